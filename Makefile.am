@@ -1,0 +1,30 @@
+# Each folder's local.am lists its sources and their unit tests.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(BLIS_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) \
+    $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(UTF8PROC_CFLAGS) $(XXHASH_CFLAGS)
+AM_CFLAGS = $(CB_CFLAGS) $(OPENMP_CFLAGS)
+ARFLAGS = cr
+
+# Everything but main() is in one archive, which the program and the tests link.
+noinst_LIBRARIES = libcorebert.a
+libcorebert_a_SOURCES = core/backend.h core/tokenizer.h
+libcorebert_a_LIBADD =
+LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) $(UTF8PROC_LIBS) \
+    $(XXHASH_LIBS)
+
+bin_PROGRAMS =
+unit_tests =
+command_tests =
+EXTRA_DIST =
+
+include core/base/local.am
+include core/io/local.am
+include core/data/local.am
+include core/model/local.am
+include core/train/local.am
+include tokenizer/local.am
+include cpu/local.am
+include cpu/machine/local.am
+include cli/local.am
+include cli/terminal/local.am
+include tests/local.am

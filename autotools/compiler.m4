@@ -1,0 +1,34 @@
+# CB_IF_COMPILES(FLAGS, PROLOGUE, IF-YES, IF-NO)
+AC_DEFUN([CB_IF_COMPILES],
+[AC_MSG_CHECKING([whether $CC takes $1])
+cb_saved_cflags=$CFLAGS
+CFLAGS="$CFLAGS -Werror $1"
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([$2])], [cb_compiles=yes], [cb_compiles=no])
+CFLAGS=$cb_saved_cflags
+AC_MSG_RESULT([$cb_compiles])
+AS_IF([test $cb_compiles = yes], [$3], [$4])])
+
+# CB_COMPILER_FLAGS
+# Contraction is off so that a product and a sum fuse only where the source says so.
+AC_DEFUN([CB_COMPILER_FLAGS],
+[AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+CB_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno"
+CB_CFLAGS="$CB_CFLAGS -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla"
+AS_IF([test "$enable_werror" = yes], [CB_CFLAGS="$CB_CFLAGS -Werror"])
+AS_IF([test "$enable_sanitizers" = yes],
+    [CB_CFLAGS="$CB_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([CB_CFLAGS])])
+
+# CB_INSTRUCTION_SETS
+# Only the kernel files get these flags; the program chooses among them when it starts.
+AC_DEFUN([CB_INSTRUCTION_SETS],
+[cb_kernels=generic
+AS_IF([test "$host_cpu" = x86_64],
+    [AC_SUBST([AVX2_CFLAGS], ["-mavx2 -mfma"])
+     AC_SUBST([AVX512_CFLAGS], ["-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma"])
+     AC_SUBST([AVX512BF16_CFLAGS], ["$AVX512_CFLAGS -mavx512bf16"])
+     CB_IF_COMPILES([$AVX512BF16_CFLAGS], [[#include <immintrin.h>]],
+        [cb_kernels="generic avx2 avx512 avx512bf16"],
+        [AC_MSG_ERROR([$CC cannot compile the AVX-512 kernels. Use gcc 10 or clang 9, or newer.])])])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])])

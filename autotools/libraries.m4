@@ -1,0 +1,49 @@
+# CB_REQUIRE(VARIABLE, MODULE, DEBIAN-PACKAGE)
+AC_DEFUN([CB_REQUIRE],
+[PKG_CHECK_MODULES([$1], [$2], [],
+    [AC_MSG_ERROR([$2 was not found. On Debian or Ubuntu, install $3.])])])
+
+# CB_OPTIONAL(NAME, VARIABLE, MODULE, DEBIAN-PACKAGE, PURPOSE)
+# Uses a library if it is there, and insists on it after --with-NAME.
+AC_DEFUN([CB_OPTIONAL],
+[AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1], [$5 (default: if found)])], [], [with_$1=check])
+AS_IF([test "$with_$1" != no],
+    [PKG_CHECK_MODULES([$2], [$3],
+        [with_$1=yes
+         AC_DEFINE([HAVE_$2], [1], [Define to build $5.])],
+        [AS_IF([test "$with_$1" = yes],
+            [AC_MSG_ERROR([--with-$1 was given, but $3 was not found. On Debian or Ubuntu, install $4.])])
+         with_$1=no])])
+AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])])
+
+# CB_BLIS
+# Debian's BLIS has no pkg-config file, so this looks for the header and the library.
+AC_DEFUN([CB_BLIS],
+[AC_ARG_WITH([blis], [AS_HELP_STRING([--with-blis=DIR], [where BLIS is installed])])
+BLIS_LIBS=-lblis
+AS_CASE([$with_blis],
+    [no], [AC_MSG_ERROR([corebert cannot be built without BLIS.])],
+    [yes|""], [AS_IF([test -d /usr/include/blis], [BLIS_CFLAGS="-isystem /usr/include/blis"])],
+    [BLIS_CFLAGS="-isystem $with_blis/include/blis -isystem $with_blis/include"
+     BLIS_LIBS="-L$with_blis/lib -Wl,-rpath,$with_blis/lib -lblis"])
+cb_saved_cflags=$CFLAGS
+cb_saved_libs=$LIBS
+CFLAGS="$CFLAGS $OPENMP_CFLAGS $BLIS_CFLAGS"
+LIBS="$BLIS_LIBS $LIBS"
+AC_MSG_CHECKING([for BLIS])
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <blis.h>]], [[bli_init();]])], [],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([BLIS was not found. On Debian or Ubuntu, install libblis-openmp-dev; elsewhere, give --with-blis=DIR.])])
+# blis.h does not state its version before 1.0, so the library that goes with it is asked.
+AC_RUN_IFELSE(
+    [AC_LANG_PROGRAM([[#include <blis.h>]],
+        [[FILE *file = fopen("conftest.version", "w");
+          return !file || fputs(bli_info_get_version_str(), file) < 0 || fclose(file);]])],
+    [cb_blis_version=$(cat conftest.version)], [cb_blis_version=unknown], [cb_blis_version=unknown])
+AC_MSG_RESULT([$cb_blis_version])
+AC_DEFINE_UNQUOTED([CB_BLIS_VERSION], ["$cb_blis_version"], [The BLIS whose header was compiled in.])
+AC_CHECK_DECLS([bli_cntx_get_ukr_dt], [], [], [[#include <blis.h>]])
+CFLAGS=$cb_saved_cflags
+LIBS=$cb_saved_libs
+AC_SUBST([BLIS_CFLAGS])
+AC_SUBST([BLIS_LIBS])])

@@ -1,0 +1,26 @@
+// Messages and progress on standard error: a live bar on a terminal, plain lines in a pipe.
+#ifndef CB_CLI_CONSOLE_H
+#define CB_CLI_CONSOLE_H
+
+#include <stdbool.h>
+
+#include "core/base/error.h"
+#include "core/base/sink.h"
+
+// Prints the library's notes, warnings and downloads.
+const cb_sink *cb_console_sink(void);
+
+// One aligned line of what a run is about to do: "  kernels    AVX2, ...".
+void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
+// A line that stays, above the bar if there is one.
+void cb_console_line(const char *format, ...) CB_PRINTF(1);
+void cb_console_error(const cb_error *err);
+
+// Shows how far `title` has come (0 to 1), then details that are separated by two spaces, the most
+// important first. Call it as often as you like: a terminal is redrawn ten times a second at most,
+// and a pipe gets a line only when none has been printed for half a minute.
+void cb_console_progress(const char *title, double share, const char *format, ...) CB_PRINTF(3);
+// Removes the bar.
+void cb_console_progress_end(void);
+
+#endif

@@ -1,0 +1,59 @@
+// Command lines, parsed and explained from one table per command.
+#ifndef CB_CLI_OPTIONS_H
+#define CB_CLI_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/base/error.h"
+
+typedef enum {
+    CB_SWITCH,    // bool; takes no value
+    CB_STRING,    // const char *
+    CB_CHARACTER, // char; "tab" and "\t" mean a tab
+    CB_INTEGER,   // int64_t
+    CB_NUMBER,    // double
+    CB_SIZE,      // uint64_t bytes, written 4G or 4Gi
+    CB_CHOICE,    // int or an enum: the index of the value in `choices`
+} cb_option_type;
+
+typedef struct {
+    const char *name;  // with hyphens and no leading dashes; NULL ends a table
+    const char *value; // what --help calls the value: "N", "FILE"
+    const char *help;
+    cb_option_type type;
+    size_t offset; // of the field, in the group's struct
+    // Parsed into the field first, and shown by --help. Without one the field is left as it was.
+    const char *initial;
+    double least, most;         // inclusive bounds of an integer or a number
+    const char *const *choices; // ends with NULL; any case is taken
+    const char *aliases;        // other names, between spaces: the peers' spellings
+} cb_option;
+
+// Options that several commands can share.
+typedef struct {
+    const char *title; // NULL ends a list
+    const cb_option *options;
+    size_t offset; // of the group's struct, in the command's settings
+} cb_option_group;
+
+typedef struct {
+    const char *name;
+    const char *synopsis; // what follows the name: "--model M --data FILE [flags]"
+    const char *summary;  // one line
+    const char *example;  // a whole command line, or several
+    const cb_option_group *groups;
+} cb_usage;
+
+// Whether the words after the command's name ask for help.
+bool cb_options_want_help(int count, char *const *words);
+// Prints the usage to standard output.
+void cb_options_help(const cb_usage *usage);
+// Parses the words after the command's name into `settings`.
+cb_status cb_options_parse(const cb_usage *usage, int count, char *const *words, void *settings,
+                           cb_error *err);
+
+// The candidate closest to a mistyped word, or NULL if none is close. `candidates` ends with NULL.
+const char *cb_nearest(const char *word, const char *const *candidates);
+
+#endif

@@ -1,0 +1,50 @@
+AC_PREREQ([2.69])
+AC_INIT([corebert], [0.1.0])
+AC_CONFIG_SRCDIR([core/backend.h])
+AC_CONFIG_AUX_DIR([autotools/aux])
+AC_CONFIG_MACRO_DIRS([autotools])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_AWK
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+
+CB_COMPILER_FLAGS
+CB_INSTRUCTION_SETS
+
+AC_OPENMP
+AS_IF([test -z "$OPENMP_CFLAGS"],
+      [AC_MSG_ERROR([$CC has no OpenMP. With clang on Debian or Ubuntu, install libomp-dev.])])
+AC_SEARCH_LIBS([exp], [m])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
+CB_BLIS
+CB_REQUIRE([HWLOC], [hwloc >= 2.0], [libhwloc-dev])
+CB_REQUIRE([JANSSON], [jansson >= 2.11], [libjansson-dev])
+CB_REQUIRE([UTF8PROC], [libutf8proc], [libutf8proc-dev])
+CB_REQUIRE([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
+CB_OPTIONAL([curl], [CURL], [libcurl >= 7.62], [libcurl4-openssl-dev], [hub downloads])
+CB_OPTIONAL([cmocka], [CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
+
+AC_ARG_VAR([PYTHON], [a Python with PyTorch, for check-oracle and bench (default: one is set up)])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+corebert $PACKAGE_VERSION
+  compiler        $CC $CFLAGS
+  kernels         $cb_kernels
+  BLIS            $cb_blis_version
+  hub downloads   $with_curl
+  unit tests      $with_cmocka
+  install prefix  $prefix
+
+SUMMARY

@@ -1,0 +1,30 @@
+// Checked allocation. Everything from here is released with free(), except pages.
+#ifndef CB_BASE_MEMORY_H
+#define CB_BASE_MEMORY_H
+
+#include <stddef.h>
+
+#include "core/base/error.h"
+
+// Points `pointer` at `count` zeroed items.
+#define CB_NEW(pointer, count, err)                                                                \
+    (((pointer) = cb_allocate((count), sizeof *(pointer), (err))) ? CB_OK : CB_FAILED)
+
+// Makes room for `count` items in a growing array whose size_t `capacity` is kept beside it.
+// New items are not zeroed; on failure the array is as it was.
+#define CB_RESERVE(pointer, capacity, count, err)                                                  \
+    cb_reserve(&(pointer), &(capacity), (count), sizeof *(pointer), (err))
+
+// NULL means failure, also for a count of zero.
+void *cb_allocate(size_t count, size_t item_size, cb_error *err);
+cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size_t item_size,
+                     cb_error *err);
+
+// A large zeroed block on huge pages where the system has them. Nothing is resident until written.
+void *cb_pages_allocate(size_t bytes, cb_error *err);
+void cb_pages_free(void *pages, size_t bytes);
+
+// The most memory that this process has had resident.
+size_t cb_peak_resident_bytes(void);
+
+#endif

@@ -1,0 +1,167 @@
+// The team lives in one OpenMP region for the whole command. A parallel-for ends when its tasks
+// are done, not when every thread has checked in, so a descheduled idle thread stalls nobody.
+#include "core/base/parallel.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/base/clock.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "corebert must see NaN and infinity: build it without -ffast-math and -Ofast"
+#endif
+
+// A waiting thread spins, then offers its core to others, then sleeps.
+static const double SPIN_SECONDS = 20e-6, YIELD_SECONDS = 2e-3;
+
+static struct {
+    _Alignas(64) atomic_llong unclaimed; // goes below zero when threads race for the last task
+    _Alignas(64) atomic_llong unfinished;
+    atomic_llong busy_nanoseconds;
+    _Alignas(64) cb_task *run; // the job; stable for as long as a claimed task is unfinished
+    void *context;
+    size_t count;
+    int threads;
+    atomic_bool closing;
+    atomic_int sleepers;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+} pool = {.threads = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+#if defined(__x86_64__)
+static const uint64_t FLUSH_SUBNORMALS = 0x8040; // MXCSR: FTZ and DAZ
+
+static uint64_t get_float_mode(void) {
+    return _mm_getcsr();
+}
+
+static void set_float_mode(uint64_t mode) {
+    _mm_setcsr((unsigned)mode);
+}
+
+static void relax(void) {
+    _mm_pause();
+}
+#elif defined(__aarch64__)
+static const uint64_t FLUSH_SUBNORMALS = 1U << 24; // FPCR: FZ
+
+static uint64_t get_float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+
+static void set_float_mode(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+static void relax(void) {
+    __asm__ volatile("yield");
+}
+#else
+#error "corebert runs on x86-64 and AArch64"
+#endif
+
+static bool has_work(void) {
+    return pool.unclaimed > 0 || pool.closing;
+}
+
+static bool job_is_done(void) {
+    return pool.unfinished == 0;
+}
+
+static void wait_until(bool (*ready)(void)) {
+    const double start = cb_wall_seconds();
+    while (!ready()) {
+        const double waited = cb_wall_seconds() - start;
+        if (waited < SPIN_SECONDS) {
+            relax();
+        } else if (waited < YIELD_SECONDS) {
+            sched_yield();
+        } else {
+            pthread_mutex_lock(&pool.lock);
+            pool.sleepers++;
+            while (!ready())
+                pthread_cond_wait(&pool.changed, &pool.lock);
+            pool.sleepers--;
+            pthread_mutex_unlock(&pool.lock);
+        }
+    }
+}
+
+static void wake_sleepers(void) {
+    if (pool.sleepers > 0) {
+        pthread_mutex_lock(&pool.lock);
+        pthread_cond_broadcast(&pool.changed);
+        pthread_mutex_unlock(&pool.lock);
+    }
+}
+
+// Runs tasks until none is left to claim. They count as finished only at the end, so the job
+// cannot change under the loop.
+static void work(int thread) {
+    long long ticket = pool.unclaimed--;
+    if (ticket <= 0)
+        return;
+    const double start = cb_thread_seconds();
+    long long finished = 0;
+    for (; ticket > 0; ticket = pool.unclaimed--, finished++)
+        pool.run(pool.context, pool.count - (size_t)ticket, thread);
+    pool.busy_nanoseconds += (long long)(1e9 * (cb_thread_seconds() - start));
+    if ((pool.unfinished -= finished) == 0 && thread != 0)
+        wake_sleepers();
+}
+
+void cb_parallel_for(size_t count, cb_task *run, void *context) {
+    pool.run = run;
+    pool.context = context;
+    pool.count = count;
+    pool.unfinished = (long long)count;
+    pool.unclaimed = (long long)count;
+    wake_sleepers();
+    work(0);
+    wait_until(job_is_done);
+}
+
+cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), void *context) {
+    cb_status status = CB_OK;
+    pool.closing = false;
+    omp_set_dynamic(0);
+#pragma omp parallel num_threads(team->threads)
+    {
+        const int thread = omp_get_thread_num();
+        const uint64_t float_mode = get_float_mode();
+        set_float_mode(float_mode | FLUSH_SUBNORMALS);
+        if (team->place)
+            team->place(team->context, thread);
+        if (thread == 0) {
+            pool.threads = omp_get_num_threads();
+            status = body(context);
+            pool.threads = 1;
+            pool.closing = true;
+            wake_sleepers();
+        }
+        while (!pool.closing) {
+            wait_until(has_work);
+            work(thread);
+        }
+        set_float_mode(float_mode);
+    }
+    return status;
+}
+
+int cb_team_threads(void) {
+    return pool.threads;
+}
+
+double cb_team_busy_seconds(void) {
+    return 1e-9 * (double)pool.busy_nanoseconds;
+}

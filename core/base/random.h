@@ -1,0 +1,29 @@
+// Counter-based random numbers: each is a pure function of a key and a counter, so there is no
+// state to save or share. These functions are part of what a seed means; do not alter them.
+#ifndef CB_BASE_RANDOM_H
+#define CB_BASE_RANDOM_H
+
+#include <stdint.h>
+
+// The uses of a run's seed. cb_random(seed, stream) is the key of each.
+typedef enum { CB_STREAM_WEIGHTS = 1, CB_STREAM_SHUFFLE = 2, CB_STREAM_DROPOUT = 3 } cb_stream;
+
+// SplitMix64's finaliser.
+static inline uint64_t cb_mix64(uint64_t x) {
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebU;
+    return x ^ x >> 31;
+}
+
+// 64 random bits, which may serve as a key in turn.
+static inline uint64_t cb_random(uint64_t key, uint64_t counter) {
+    return cb_mix64(cb_mix64(key) + (counter + 1) * 0x9e3779b97f4a7c15U);
+}
+
+// A draw from the standard normal distribution.
+float cb_random_normal(uint64_t key, uint64_t counter);
+
+// What stands at `place` in the key's permutation of 0 .. count - 1.
+uint64_t cb_random_permuted(uint64_t key, uint64_t count, uint64_t place);
+
+#endif

@@ -1,0 +1,70 @@
+#include "core/base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/memory.h"
+
+cb_text cb_text_of(const char *string) {
+    return (cb_text){string, strlen(string)};
+}
+
+bool cb_text_equal(cb_text a, cb_text b) {
+    return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+static bool is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+cb_text cb_text_trim(cb_text text) {
+    while (text.size > 0 && is_space(text.bytes[0]))
+        text.bytes++, text.size--;
+    while (text.size > 0 && is_space(text.bytes[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+char *cb_text_copy(cb_text text, cb_error *err) {
+    char *copy = cb_allocate(text.size + 1, 1, err);
+    if (copy && text.size > 0)
+        memcpy(copy, text.bytes, text.size);
+    return copy;
+}
+
+cb_status cb_buffer_append(cb_buffer *buffer, const void *bytes, size_t size, cb_error *err) {
+    CB_TRY(CB_RESERVE(buffer->bytes, buffer->capacity, buffer->size + size + 1, err));
+    if (size > 0)
+        memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->bytes[buffer->size] = '\0';
+    return CB_OK;
+}
+
+cb_status cb_buffer_printf(cb_buffer *buffer, cb_error *err, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    CB_TRY(CB_RESERVE(buffer->bytes, buffer->capacity, buffer->size + size + 1, err));
+    va_start(arguments, format);
+    vsnprintf(buffer->bytes + buffer->size, size + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += size;
+    return CB_OK;
+}
+
+void cb_buffer_free(cb_buffer *buffer) {
+    free(buffer->bytes);
+    *buffer = (cb_buffer){0};
+}
+
+void cb_string_append(char *string, size_t capacity, const char *format, ...) {
+    const size_t used = strlen(string);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(string + used, capacity - used, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,36 @@
+// Runs of bytes: borrowed (cb_text) and growing (cb_buffer).
+#ifndef CB_BASE_TEXT_H
+#define CB_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "core/base/error.h"
+
+// Not NUL-terminated, and may hold NUL.
+typedef struct {
+    const char *bytes;
+    size_t size;
+} cb_text;
+
+// Start from {0}. After any successful append, even of nothing, a NUL follows the content.
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+} cb_buffer;
+
+cb_text cb_text_of(const char *string);
+bool cb_text_equal(cb_text a, cb_text b);
+// Without ASCII white space at either end.
+cb_text cb_text_trim(cb_text text);
+// A NUL-terminated copy to free(), or NULL.
+char *cb_text_copy(cb_text text, cb_error *err);
+
+cb_status cb_buffer_append(cb_buffer *buffer, const void *bytes, size_t size, cb_error *err);
+cb_status cb_buffer_printf(cb_buffer *buffer, cb_error *err, const char *format, ...) CB_PRINTF(3);
+void cb_buffer_free(cb_buffer *buffer);
+
+// Appends to the string in a fixed array, cutting off what does not fit. For messages.
+void cb_string_append(char *string, size_t capacity, const char *format, ...) CB_PRINTF(3);
+
+#endif

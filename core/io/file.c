@@ -1,0 +1,162 @@
+#include "core/io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vsnprintf(path, CB_PATH_SIZE, format, arguments);
+    va_end(arguments);
+    if (size < 0 || size >= CB_PATH_SIZE)
+        return CB_FAIL(err, CB_BAD_INPUT, "%.80s...: a path may have %d bytes. Use a shorter one.",
+                       path, CB_PATH_SIZE - 1);
+    return CB_OK;
+}
+
+cb_status cb_path_join(char *path, const char *folder, const char *name, cb_error *err) {
+    const size_t size = strlen(folder);
+    const bool needs_slash = size > 0 && folder[size - 1] != '/';
+    return cb_path_format(path, err, "%s%s%s", folder, needs_slash ? "/" : "", name);
+}
+
+void cb_path_parent(char *parent, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        snprintf(parent, CB_PATH_SIZE, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    else
+        snprintf(parent, CB_PATH_SIZE, ".");
+}
+
+bool cb_is_folder(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool cb_is_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
+}
+
+bool cb_is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+cb_status cb_folder_create(const char *path, cb_error *err) {
+    char prefix[CB_PATH_SIZE];
+    CB_TRY(cb_path_format(prefix, err, "%s/", path));
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        const int cause = mkdir(prefix, 0777) == 0 ? 0 : errno;
+        if (cause != 0 && !cb_is_folder(prefix))
+            return CB_FAIL(err, CB_FAILED,
+                           "%s: cannot create this folder: %s. Choose a place that you can write "
+                           "to.",
+                           prefix, cause == EEXIST ? "a file has that name" : strerror(cause));
+        *slash = '/';
+    }
+    return CB_OK;
+}
+
+static cb_status cannot_read(const char *path, cb_error *err) {
+    const char *fix = errno == EACCES   ? "Check its permissions."
+                      : errno == EISDIR ? "Name a file inside it."
+                                        : "Check the path.";
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot read it: %s. %s", path, strerror(errno), fix);
+}
+
+static cb_status read_stream(FILE *stream, const char *path, size_t limit, cb_buffer *content,
+                             cb_error *err) {
+    char chunk[1 << 16];
+    size_t total = 0, size;
+    do {
+        size = fread(chunk, 1, sizeof chunk, stream);
+        if (ferror(stream))
+            return cannot_read(path, err);
+        total += size;
+        if (total > limit)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: larger than the %zu MiB that such a file may have. Check that it "
+                           "is the right file.",
+                           path, limit >> 20);
+        CB_TRY(cb_buffer_append(content, chunk, size, err));
+    } while (size == sizeof chunk);
+    return CB_OK;
+}
+
+cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return cannot_read(path, err);
+    const cb_status status = read_stream(stream, path, limit, content, err);
+    fclose(stream);
+    return status;
+}
+
+static cb_status cannot_write(const char *path, cb_error *err) {
+    const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    return CB_FAIL(err, CB_FAILED, "%s: cannot write it: %s. %s", path, strerror(errno),
+                   is_full ? "Free some space, or write elsewhere."
+                           : "Choose a place that you can write to.");
+}
+
+cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err) {
+    struct stat info;
+    const bool in_place = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
+    *writer = (cb_writer){0};
+    CB_TRY(cb_path_format(writer->path, err, "%s", path));
+    if (!in_place)
+        CB_TRY(cb_path_format(writer->partial, err, "%s" CB_PARTIAL_SUFFIX, path));
+    writer->stream = fopen(in_place ? path : writer->partial, "wbe");
+    return writer->stream ? CB_OK : cannot_write(path, err);
+}
+
+cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_error *err) {
+    if (size > 0 && fwrite(bytes, 1, size, writer->stream) != size)
+        return cannot_write(writer->path, err);
+    return CB_OK;
+}
+
+// Makes a rename durable. Some file systems cannot, which is no reason to fail.
+static void sync_parent(const char *path) {
+    char parent[CB_PATH_SIZE];
+    cb_path_parent(parent, path);
+    const int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err) {
+    if (!writer->stream)
+        return status;
+    const bool in_place = !writer->partial[0];
+    if (status == CB_OK && (fflush(writer->stream) != 0 || ferror(writer->stream) ||
+                            (!in_place && fsync(fileno(writer->stream)) != 0)))
+        status = cannot_write(writer->path, err);
+    if (fclose(writer->stream) != 0 && status == CB_OK)
+        status = cannot_write(writer->path, err);
+    writer->stream = NULL;
+    if (in_place)
+        return status;
+    if (status == CB_OK && rename(writer->partial, writer->path) != 0)
+        status = cannot_write(writer->path, err);
+    if (status == CB_OK)
+        sync_parent(writer->path);
+    else
+        unlink(writer->partial);
+    return status;
+}
+
+cb_status cb_file_write(const char *path, const void *bytes, size_t size, cb_error *err) {
+    cb_writer writer;
+    CB_TRY(cb_writer_open(&writer, path, err));
+    return cb_writer_close(&writer, cb_writer_put(&writer, bytes, size, err), err);
+}

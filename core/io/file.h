@@ -1,0 +1,48 @@
+// Paths, whole-file reads, and writes that never leave half a file.
+#ifndef CB_IO_FILE_H
+#define CB_IO_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+enum { CB_PATH_SIZE = 4096 };
+
+// Paths are arrays of CB_PATH_SIZE bytes.
+cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) CB_PRINTF(3);
+cb_status cb_path_join(char *path, const char *folder, const char *name, cb_error *err);
+void cb_path_parent(char *parent, const char *path);
+
+bool cb_is_folder(const char *path);
+// True for anything readable as a stream of bytes, pipes included.
+bool cb_is_file(const char *path);
+bool cb_is_same_file(const char *a, const char *b);
+
+// Creates the folder and any missing parents.
+cb_status cb_folder_create(const char *path, cb_error *err);
+
+// Appends a file of at most `limit` bytes to `content`.
+cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err);
+
+// A file that appears under its name only once it is whole and on the disk. A device or a pipe
+// is written in place.
+typedef struct {
+    FILE *stream;
+    char path[CB_PATH_SIZE];
+    char partial[CB_PATH_SIZE]; // empty when written in place
+} cb_writer;
+
+// Appended to the name while the file is being written.
+#define CB_PARTIAL_SUFFIX ".partial"
+
+cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err);
+cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_error *err);
+// Publishes the file if `status` is CB_OK, else discards it. Returns the final status.
+cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err);
+
+cb_status cb_file_write(const char *path, const void *bytes, size_t size, cb_error *err);
+
+#endif

@@ -1,0 +1,19 @@
+// Finds the folder that a model's name stands for: a local one, or a snapshot in the Hugging Face
+// cache, downloaded if need be.
+#ifndef CB_IO_HUB_H
+#define CB_IO_HUB_H
+
+#include "core/base/error.h"
+#include "core/base/sink.h"
+
+typedef enum {
+    CB_NEED_TOKENIZER, // the tokenizer's files
+    CB_NEED_MODEL,     // those, config.json and the weights
+} cb_need;
+
+// `name` is a folder, or a hub name with an optional @REVISION. `folder` has CB_PATH_SIZE bytes.
+// A snapshot that is whole in the cache is used without touching the network or the cache.
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
+                        cb_error *err);
+
+#endif

@@ -1,0 +1,87 @@
+#include "core/io/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "core/io/file.h"
+
+enum {
+    LARGEST_FILE = 256 << 20, // a multilingual tokenizer.json has about 20 MB
+    DIGITS = 9,               // enough to give every float back exactly
+};
+
+cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err) {
+    if (text.size >= 3 && memcmp(text.bytes, "\xEF\xBB\xBF", 3) == 0)
+        text.bytes += 3, text.size -= 3;
+    json_error_t problem;
+    *object = json_loadb(text.bytes, text.size, 0, &problem);
+    // Transformers writes "no limit" as a 31-digit integer.
+    if (!*object && json_error_code(&problem) == json_error_numeric_overflow)
+        *object = json_loadb(text.bytes, text.size, JSON_DECODE_INT_AS_REAL, &problem);
+    if (!*object)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:%d: not valid JSON: %s. Repair the file, or get a fresh copy.", name,
+                       problem.line, problem.text);
+    if (!json_is_object(*object)) {
+        json_decref(*object);
+        *object = NULL;
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: holds a JSON array where an object belongs. Check that it is the "
+                       "right file.",
+                       name);
+    }
+    return CB_OK;
+}
+
+cb_status cb_json_read(const char *path, json_t **object, cb_error *err) {
+    cb_buffer content = {0};
+    cb_status status = cb_file_read(path, LARGEST_FILE, &content, err);
+    if (status == CB_OK)
+        status = cb_json_parse((cb_text){content.bytes, content.size}, path, object, err);
+    cb_buffer_free(&content);
+    return status;
+}
+
+static cb_status dump(const json_t *value, size_t flags, cb_buffer *out, cb_error *err) {
+    char *text = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DIGITS));
+    if (!text)
+        return CB_FAIL(err, CB_FAILED, "out of memory while writing JSON. Close other programs.");
+    const cb_status status = cb_buffer_printf(out, err, "%s\n", text);
+    free(text);
+    return status;
+}
+
+cb_status cb_json_line(const json_t *value, cb_buffer *line, cb_error *err) {
+    return dump(value, 0, line, err);
+}
+
+cb_status cb_json_write(const char *path, const json_t *value, cb_error *err) {
+    cb_buffer content = {0};
+    cb_status status = dump(value, JSON_INDENT(2), &content, err);
+    if (status == CB_OK)
+        status = cb_file_write(path, content.bytes, content.size, err);
+    cb_buffer_free(&content);
+    return status;
+}
+
+json_t *cb_json_number(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *cb_json_string(const char *string) {
+    cb_buffer clean = {0};
+    cb_error ignored;
+    cb_status status = cb_buffer_append(&clean, "", 0, &ignored);
+    while (*string && status == CB_OK) {
+        utf8proc_int32_t code;
+        const utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)string, -1, &code);
+        status = size > 0 ? cb_buffer_append(&clean, string, (size_t)size, &ignored)
+                          : cb_buffer_append(&clean, "\xEF\xBF\xBD", 3, &ignored);
+        string += size > 0 ? size : 1;
+    }
+    json_t *value = status == CB_OK ? json_string(clean.bytes) : NULL;
+    cb_buffer_free(&clean);
+    return value;
+}

@@ -1,0 +1,25 @@
+// JSON files through Jansson, with this program's errors.
+#ifndef CB_IO_JSON_H
+#define CB_IO_JSON_H
+
+#include <jansson.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+// Parses an object; `name` says in an error where the text came from.
+cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err);
+cb_status cb_json_read(const char *path, json_t **object, cb_error *err);
+
+// Appends the value on one line, with a newline. Here and below a NULL value, which is what
+// Jansson's constructors give without memory, is an error.
+cb_status cb_json_line(const json_t *value, cb_buffer *line, cb_error *err);
+// Writes the value indented, atomically.
+cb_status cb_json_write(const char *path, const json_t *value, cb_error *err);
+
+// A number, or null for NaN and infinity, which JSON cannot hold.
+json_t *cb_json_number(double value);
+// A string, with U+FFFD for each byte that is not UTF-8, as in some paths.
+json_t *cb_json_string(const char *string);
+
+#endif

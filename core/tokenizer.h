@@ -1,0 +1,45 @@
+// What a tokenizer offers. The implementations are in tokenizer/.
+#ifndef CB_TOKENIZER_H
+#define CB_TOKENIZER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+typedef struct {
+    int32_t id;
+    int32_t word;        // which word of the text it is part of, from 0
+    uint32_t begin, end; // the bytes of the text that it stands for
+} cb_token;
+
+// Start from {0}; free(items) releases it.
+typedef struct {
+    cb_token *items;
+    size_t count, capacity;
+} cb_tokens;
+
+typedef struct cb_tokenizer cb_tokenizer;
+struct cb_tokenizer {
+    int32_t size;         // ids run from 0 to size - 1
+    uint64_t fingerprint; // a hash of everything that decides the ids
+    // A text is framed as `open A close`, and a pair as `open A close B close`.
+    int32_t open_id, close_id;
+    int32_t unknown_id;
+    int32_t pad_id; // -1 if there is none
+
+    // Appends the text's tokens, unframed. Bytes that are not UTF-8 are read as U+FFFD. Several
+    // threads may encode at once.
+    cb_status (*encode)(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
+                        cb_error *err);
+    // The token as the vocabulary spells it, in UTF-8.
+    const char *(*spell)(const cb_tokenizer *tokenizer, int32_t id);
+    // Writes the files with which we and Transformers load this tokenizer from the folder.
+    cb_status (*save)(const cb_tokenizer *tokenizer, const char *folder, cb_error *err);
+    // Their names; ends with NULL.
+    const char *const *saved_files;
+    void (*destroy)(cb_tokenizer *tokenizer);
+};
+
+#endif

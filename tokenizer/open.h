@@ -1,0 +1,15 @@
+// The two ways to get a tokenizer. Release it with its own destroy().
+#ifndef CB_TOKENIZER_OPEN_H
+#define CB_TOKENIZER_OPEN_H
+
+#include "core/tokenizer.h"
+
+// `path` is a model's folder or a vocab.txt. The files decide which kind of tokenizer it is.
+cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err);
+
+// Makes an uncased WordPiece vocabulary of at most `size` entries from the texts' characters and
+// commonest words, for a model that starts from random weights.
+cb_status cb_tokenizer_learn(const cb_text *texts, size_t count, int32_t size,
+                             cb_tokenizer **tokenizer, cb_error *err);
+
+#endif
