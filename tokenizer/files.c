@@ -1,0 +1,108 @@
+#include "tokenizer/files.h"
+
+#include <string.h>
+
+static cb_status read_beside(const cb_tokenizer_files *files, const char *name, cb_json_file *file,
+                             cb_error *err) {
+    CB_TRY(cb_path_join(file->path, files->folder, name, err));
+    return cb_is_file(file->path) ? cb_json_read(file->path, &file->root, err) : CB_OK;
+}
+
+static cb_status find_in_folder(cb_tokenizer_files *files, const char *folder, cb_error *err) {
+    CB_TRY(cb_path_format(files->folder, err, "%s", folder));
+    CB_TRY(cb_path_join(files->vocabulary, folder, CB_VOCABULARY_FILE, err));
+    if (!cb_is_file(files->vocabulary))
+        files->vocabulary[0] = '\0';
+    return read_beside(files, CB_PIPELINE_FILE, &files->pipeline, err);
+}
+
+bool cb_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, extension) == 0;
+}
+
+static cb_status take_named_file(cb_tokenizer_files *files, const char *path, cb_error *err) {
+    const bool is_json = cb_has_extension(path, ".json");
+    CB_TRY(cb_path_format(is_json ? files->pipeline.path : files->vocabulary, err, "%s", path));
+    cb_path_parent(files->folder, path);
+    return is_json ? cb_json_read(path, &files->pipeline.root, err) : CB_OK;
+}
+
+cb_status cb_tokenizer_files_read(cb_tokenizer_files *files, const char *path, cb_error *err) {
+    *files = (cb_tokenizer_files){0};
+    CB_TRY(cb_is_folder(path) ? find_in_folder(files, path, err)
+                              : take_named_file(files, path, err));
+    CB_TRY(read_beside(files, CB_SETTINGS_FILE, &files->settings, err));
+    if (json_object_get(files->settings.root, CB_ADDED_TOKENS_KEY))
+        return CB_OK;
+    CB_TRY(read_beside(files, "special_tokens_map.json", &files->special_map, err));
+    return read_beside(files, "added_tokens.json", &files->added_map, err);
+}
+
+void cb_tokenizer_files_free(cb_tokenizer_files *files) {
+    json_decref(files->pipeline.root);
+    json_decref(files->settings.root);
+    json_decref(files->special_map.root);
+    json_decref(files->added_map.root);
+}
+
+cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err) {
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: \"%s\" must be %s. " CB_REPAIR, path, key, wanted);
+}
+
+cb_status cb_read_flag(const char *path, const json_t *object, const char *key, bool *flag,
+                       cb_error *err) {
+    const json_t *value = json_object_get(object, key);
+    if (json_is_boolean(value))
+        *flag = json_is_true(value);
+    else if (value && !json_is_null(value))
+        return cb_wrong_type(path, key, "true or false, without quotes", err);
+    return CB_OK;
+}
+
+cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
+                     cb_error *err) {
+    const double number = json_is_number(value) ? json_number_value(value) : -1;
+    if (number < 0 || number > INT32_MAX || number != (int32_t)number)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the id of the token \"%.100s\" is not a whole number from 0 to %d. %s",
+                       path, spelling, INT32_MAX, CB_REPAIR);
+    *id = (int32_t)number;
+    return CB_OK;
+}
+
+cb_status cb_read_token(const char *path, const char *key, const json_t *value, bool special,
+                        cb_declared_token *declared, cb_error *err) {
+    const json_t *content = json_is_object(value) ? json_object_get(value, "content") : value;
+    if (json_string_length(content) == 0)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s: a token in \"%s\" has no spelling. " CB_REPAIR, path,
+                       key);
+    cb_added_token token = {.id = CB_NO_ID};
+    CB_TRY(cb_read_flag(path, value, "special", &token.special, err));
+    token.special |= special;
+    token.normalized = !token.special;
+    CB_TRY(cb_read_flag(path, value, "normalized", &token.normalized, err));
+    CB_TRY(cb_read_flag(path, value, "single_word", &token.single_word, err));
+    CB_TRY(cb_read_flag(path, value, "lstrip", &token.lstrip, err));
+    CB_TRY(cb_read_flag(path, value, "rstrip", &token.rstrip, err));
+    *declared =
+        (cb_declared_token){.path = path, .spelling = json_string_value(content), .token = token};
+    return CB_OK;
+}
+
+static const cb_json_file *file_naming(const cb_tokenizer_files *files, const char *key) {
+    return json_object_get(files->special_map.root, key) ? &files->special_map : &files->settings;
+}
+
+cb_status cb_read_special_token(const cb_tokenizer_files *files, const char *key, const char *usual,
+                                cb_declared_token *declared, cb_error *err) {
+    const cb_json_file *file = file_naming(files, key);
+    const json_t *value = json_object_get(file->root, key);
+    *declared = (cb_declared_token){.path = file->path, .token = {.id = CB_NO_ID, .special = true}};
+    if (!value)
+        declared->spelling = usual;
+    else if (!json_is_null(value))
+        CB_TRY(cb_read_token(file->path, key, value, true, declared, err));
+    declared->has_role = true;
+    return CB_OK;
+}

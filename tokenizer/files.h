@@ -1,0 +1,72 @@
+// The files in which Transformers keeps a tokenizer of any kind, and which of them has the say.
+#ifndef CB_TOKENIZER_FILES_H
+#define CB_TOKENIZER_FILES_H
+
+#include "core/io/file.h"
+#include "core/io/json.h"
+#include "tokenizer/added.h"
+
+#define CB_VOCABULARY_FILE "vocab.txt"
+#define CB_PIPELINE_FILE "tokenizer.json"
+#define CB_SETTINGS_FILE "tokenizer_config.json"
+#define CB_ADDED_TOKENS_KEY "added_tokens_decoder"
+
+// The end of a message about a damaged file.
+#define CB_REPAIR "Repair the file, or get a fresh copy."
+
+typedef struct {
+    char path[CB_PATH_SIZE];
+    json_t *root; // NULL if there is no such file
+} cb_json_file;
+
+typedef struct {
+    char folder[CB_PATH_SIZE];
+    char vocabulary[CB_PATH_SIZE]; // a token a line; empty if there is no such file
+    cb_json_file pipeline;         // tokenizer.json, whose vocabulary comes before that file's
+    cb_json_file settings;         // tokenizer_config.json
+    // The older special_tokens_map.json and added_tokens.json. They are not read where the settings
+    // list the added tokens.
+    cb_json_file special_map, added_map;
+} cb_tokenizer_files;
+
+// `path` is a folder, or a vocabulary file or tokenizer.json with the others beside it. Free the
+// files whatever the result.
+cb_status cb_tokenizer_files_read(cb_tokenizer_files *files, const char *path, cb_error *err);
+void cb_tokenizer_files_free(cb_tokenizer_files *files);
+
+// `extension` starts with its dot.
+bool cb_has_extension(const char *path, const char *extension);
+
+// Fails, saying what the key's value should be.
+cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err);
+// Reads true or false; a missing key or a null leaves `flag` as it is.
+cb_status cb_read_flag(const char *path, const json_t *object, const char *key, bool *flag,
+                       cb_error *err);
+// Reads the id of the token `spelling`: a whole number, at least 0.
+cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
+                     cb_error *err);
+
+// An added token as a file describes it. The files own the strings.
+typedef struct {
+    const char *path;
+    const char *spelling; // NULL for no token
+    cb_added_token token; // its id is CB_NO_ID where the file gives none
+    bool has_role;        // named by a key such as "cls_token"
+} cb_declared_token;
+
+// Reads a token of `key`: its spelling alone, or an object with the spelling and flags.
+cb_status cb_read_token(const char *path, const char *key, const json_t *value, bool special,
+                        cb_declared_token *declared, cb_error *err);
+// The special token that a key such as "cls_token" names; `usual` where no file has the key.
+cb_status cb_read_special_token(const cb_tokenizer_files *files, const char *key, const char *usual,
+                                cb_declared_token *declared, cb_error *err);
+
+// The file that has the say on the vocabulary, and the vocabulary in it, without added tokens.
+const char *cb_vocabulary_path(const cb_tokenizer_files *files);
+cb_status cb_read_vocabulary(const cb_tokenizer_files *files, cb_vocabulary *vocabulary,
+                             cb_error *err);
+// Lists every token that the files add, and appends those that the vocabulary lacks to it.
+cb_status cb_read_added_tokens(const cb_tokenizer_files *files, cb_vocabulary *vocabulary,
+                               cb_added_tokens *added, cb_error *err);
+
+#endif

@@ -1,0 +1,70 @@
+// Tells from its files which kind a tokenizer is.
+#include "tokenizer/open.h"
+
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "tokenizer/files.h"
+#include "tokenizer/wordpiece.h"
+
+static cb_status unsupported(const char *path, const char *kind, cb_error *err) {
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: this is a %.100s tokenizer, and only WordPiece is supported. Use a model "
+                   "with BERT's tokenizer, such as google-bert/bert-base-uncased.",
+                   path, kind);
+}
+
+// Older files do not name the kind, but its fields show it.
+static const char *kind_of(const json_t *model) {
+    if (json_is_string(json_object_get(model, "type")))
+        return json_string_value(json_object_get(model, "type"));
+    if (json_object_get(model, "merges"))
+        return "BPE";
+    return json_is_array(json_object_get(model, "vocab")) ? "Unigram" : "WordPiece";
+}
+
+static cb_status refuse_other_kinds(const char *folder, cb_error *err) {
+    static const struct {
+        const char *file, *kind;
+    } signs[] = {
+        {"merges.txt", "BPE"},
+        {"sentencepiece.bpe.model", "SentencePiece"},
+        {"spiece.model", "SentencePiece"},
+        {"spm.model", "SentencePiece"},
+        {"tokenizer.model", "SentencePiece"},
+    };
+    for (size_t i = 0; i < CB_COUNT(signs); i++) {
+        char path[CB_PATH_SIZE];
+        CB_TRY(cb_path_join(path, folder, signs[i].file, err));
+        if (cb_is_file(path))
+            return unsupported(path, signs[i].kind, err);
+    }
+    return CB_OK;
+}
+
+static cb_status load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer, cb_error *err) {
+    if (files->pipeline.root) {
+        const char *kind = kind_of(json_object_get(files->pipeline.root, "model"));
+        if (strcmp(kind, "WordPiece") != 0)
+            return unsupported(files->pipeline.path, kind, err);
+    } else if (files->vocabulary[0] == '\0') {
+        CB_TRY(refuse_other_kinds(files->folder, err));
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the folder has neither " CB_PIPELINE_FILE " nor " CB_VOCABULARY_FILE
+                       ". Copy the tokenizer's files into it, or name one with --tokenizer.",
+                       files->folder);
+    } else if (cb_has_extension(files->vocabulary, ".model")) {
+        return unsupported(files->vocabulary, "SentencePiece", err);
+    }
+    return cb_wordpiece_load(files, tokenizer, err);
+}
+
+cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err) {
+    *tokenizer = NULL;
+    cb_tokenizer_files files;
+    cb_status status = cb_tokenizer_files_read(&files, path, err);
+    if (status == CB_OK)
+        status = load(&files, tokenizer, err);
+    cb_tokenizer_files_free(&files);
+    return status;
+}

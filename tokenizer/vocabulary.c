@@ -1,0 +1,82 @@
+#include "tokenizer/vocabulary.h"
+
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+
+enum { FIRST_SLOT_COUNT = 64 };
+
+typedef struct cb_vocabulary_slot {
+    uint32_t hash;
+    int32_t number; // the id plus one, so that a zeroed slot is free
+} slot;
+
+static uint32_t hash_of(cb_text spelling) {
+    return (uint32_t)cb_hash(0, spelling.bytes, spelling.size);
+}
+
+// The slot that holds the spelling, or the free one where it belongs.
+static slot *slot_of(const cb_vocabulary *vocabulary, cb_text spelling, uint32_t hash) {
+    for (size_t i = hash;; i++) {
+        slot *tried = &vocabulary->slots[i & (vocabulary->slot_count - 1)];
+        if (tried->number == 0 ||
+            (tried->hash == hash &&
+             cb_text_equal(cb_vocabulary_spell(vocabulary, tried->number - 1), spelling)))
+            return tried;
+    }
+}
+
+static cb_status grow_table(cb_vocabulary *vocabulary, cb_error *err) {
+    const size_t count = CB_MAX(2 * vocabulary->slot_count, FIRST_SLOT_COUNT);
+    slot *slots;
+    CB_TRY(CB_NEW(slots, count, err));
+    for (size_t old = 0; old < vocabulary->slot_count; old++) {
+        const slot moved = vocabulary->slots[old];
+        if (moved.number == 0)
+            continue;
+        size_t i = moved.hash;
+        while (slots[i & (count - 1)].number != 0)
+            i++;
+        slots[i & (count - 1)] = moved;
+    }
+    free(vocabulary->slots);
+    vocabulary->slots = slots;
+    vocabulary->slot_count = count;
+    return CB_OK;
+}
+
+cb_status cb_vocabulary_append(cb_vocabulary *vocabulary, cb_text spelling, cb_error *err) {
+    const size_t count = (size_t)vocabulary->count + 1;
+    if (vocabulary->spellings.size + spelling.size >= INT32_MAX)
+        return CB_FAIL(err, CB_BAD_INPUT, "the vocabulary's words exceed 2 GiB. Use fewer.");
+    if (2 * count > vocabulary->slot_count)
+        CB_TRY(grow_table(vocabulary, err));
+    CB_TRY(CB_RESERVE(vocabulary->ends, vocabulary->ends_capacity, count, err));
+    CB_TRY(cb_buffer_append(&vocabulary->spellings, spelling.bytes, spelling.size, err));
+    CB_TRY(cb_buffer_append(&vocabulary->spellings, "", 1, err));
+    vocabulary->ends[vocabulary->count++] = (uint32_t)vocabulary->spellings.size;
+    vocabulary->longest = CB_MAX(vocabulary->longest, spelling.size);
+    const uint32_t hash = hash_of(spelling);
+    *slot_of(vocabulary, spelling, hash) = (slot){hash, vocabulary->count};
+    return CB_OK;
+}
+
+int32_t cb_vocabulary_find(const cb_vocabulary *vocabulary, cb_text spelling) {
+    if (vocabulary->count == 0 || spelling.size > vocabulary->longest)
+        return CB_NO_ID;
+    return slot_of(vocabulary, spelling, hash_of(spelling))->number - 1;
+}
+
+cb_text cb_vocabulary_spell(const cb_vocabulary *vocabulary, int32_t id) {
+    const uint32_t begin = id > 0 ? vocabulary->ends[id - 1] : 0;
+    return (cb_text){vocabulary->spellings.bytes + begin, vocabulary->ends[id] - begin - 1};
+}
+
+void cb_vocabulary_free(cb_vocabulary *vocabulary) {
+    cb_buffer_free(&vocabulary->spellings);
+    free(vocabulary->ends);
+    free(vocabulary->slots);
+    *vocabulary = (cb_vocabulary){0};
+}

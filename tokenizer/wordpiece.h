@@ -1,0 +1,56 @@
+// BERT's tokenizer: each word is cut, from the left, into the longest pieces of the vocabulary.
+#ifndef CB_TOKENIZER_WORDPIECE_H
+#define CB_TOKENIZER_WORDPIECE_H
+
+#include "core/tokenizer.h"
+#include "tokenizer/added.h"
+#include "tokenizer/files.h"
+
+// Starts the spelling of a piece that continues a word.
+#define CB_CONTINUATION "##"
+
+enum {
+    CB_CONTINUATION_SIZE = sizeof CB_CONTINUATION - 1,
+    CB_LONGEST_WORD = 100, // in characters; a longer one is unknown
+};
+
+// In the order of their ids in a new vocabulary.
+typedef enum { CB_PAD, CB_UNKNOWN, CB_OPEN, CB_CLOSE, CB_MASK, CB_ROLE_COUNT } cb_role;
+
+typedef struct {
+    const char *key;      // in tokenizer_config.json
+    const char *spelling; // unless that key says otherwise
+    bool is_needed;
+} cb_role_info;
+
+extern const cb_role_info cb_wordpiece_roles[CB_ROLE_COUNT];
+
+typedef struct {
+    cb_tokenizer interface;
+    cb_normalizer normalizer;
+    cb_vocabulary vocabulary; // the pieces, then the added tokens that are not among them
+    int32_t piece_count;
+    cb_added_tokens added;
+    int32_t role_ids[CB_ROLE_COUNT]; // CB_NO_ID for an empty role
+    bool split_special_tokens;       // "[SEP]" in a text is ordinary text
+    int32_t model_max_length;        // only kept for saving; 0 if unknown
+    cb_matcher in_source, in_normal;
+} cb_wordpiece;
+
+// Takes over an allocated tokenizer, filled in but for its interface and matchers. Hands it out
+// ready for use if `status` is CB_OK, else frees it. Returns the final status.
+cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer **tokenizer,
+                              cb_error *err);
+
+bool cb_wordpiece_is_too_long(cb_text word);
+
+// False for a piece that no word can be cut into: a blank one, one with white space in it, or one
+// that is repeated under a later id.
+bool cb_wordpiece_is_reachable(const cb_wordpiece *self, int32_t id);
+
+cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
+                            cb_error *err);
+cb_status cb_wordpiece_save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err);
+extern const char *const cb_wordpiece_saved_files[];
+
+#endif

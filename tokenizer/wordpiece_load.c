@@ -1,0 +1,131 @@
+// Builds a WordPiece tokenizer from its files, as Transformers 5 does.
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base/memory.h"
+#include "tokenizer/wordpiece.h"
+
+// Transformers' classes that are BertTokenizer by another name.
+static const char *const bert_classes[] = {
+    "BertTokenizer",     "ConvBertTokenizer",   "DistilBertTokenizer",  "ElectraTokenizer",
+    "LayoutLMTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer", NULL,
+};
+// Those that have no rules of their own, and do as tokenizer.json says.
+static const char *const generic_classes[] = {"PreTrainedTokenizer", "TokenizersBackend", NULL};
+
+static bool is_one_of(const char *class, const char *const *classes) {
+    for (; *classes; classes++) {
+        const size_t size = strlen(*classes);
+        if (strncmp(class, *classes, size) == 0 &&
+            (class[size] == '\0' || strcmp(class + size, "Fast") == 0))
+            return true;
+    }
+    return false;
+}
+
+// A missing strip_accents follows lower-casing.
+static cb_status read_rules(const char *path, const json_t *object, const char *lowercase_key,
+                            const char *ideographs_key, cb_wordpiece *self, cb_error *err) {
+    cb_text_rules rules = {.lowercase = true, .isolate_ideographs = true};
+    CB_TRY(cb_read_flag(path, object, lowercase_key, &rules.lowercase, err));
+    CB_TRY(cb_read_flag(path, object, ideographs_key, &rules.isolate_ideographs, err));
+    rules.strip_accents = rules.lowercase;
+    CB_TRY(cb_read_flag(path, object, "strip_accents", &rules.strip_accents, err));
+    self->normalizer = cb_normalizer_of(rules);
+    return CB_OK;
+}
+
+static cb_status require(const cb_json_file *pipeline, const char *step, const char *key,
+                         const char *wanted_json, cb_error *err) {
+    const json_t *value = json_object_get(json_object_get(pipeline->root, step), key);
+    char found[100] = {0};
+    if (value)
+        json_dumpb(value, found, sizeof found - 1, JSON_ENCODE_ANY);
+    if (strcmp(found, wanted_json) == 0)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: \"%s.%s\" is %s, and only BERT's %s is supported. Use a model with BERT's "
+                   "tokenizer.",
+                   pipeline->path, step, key, value ? found : "missing", wanted_json);
+}
+
+static cb_status read_pipeline_rules(const cb_json_file *pipeline, cb_wordpiece *self,
+                                     cb_error *err) {
+    char longest_word[16];
+    snprintf(longest_word, sizeof longest_word, "%d", CB_LONGEST_WORD);
+    CB_TRY(require(pipeline, "normalizer", "type", "\"BertNormalizer\"", err));
+    CB_TRY(require(pipeline, "normalizer", "clean_text", "true", err));
+    CB_TRY(require(pipeline, "pre_tokenizer", "type", "\"BertPreTokenizer\"", err));
+    CB_TRY(require(pipeline, "model", "continuing_subword_prefix", "\"" CB_CONTINUATION "\"", err));
+    CB_TRY(require(pipeline, "model", "max_input_chars_per_word", longest_word, err));
+    return read_rules(pipeline->path, json_object_get(pipeline->root, "normalizer"), "lowercase",
+                      "handle_chinese_chars", self, err);
+}
+
+// BertTokenizer takes its rules from tokenizer_config.json, whatever tokenizer.json says.
+static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
+    const cb_json_file *settings = &files->settings;
+    const char *class = json_string_value(json_object_get(settings->root, "tokenizer_class"));
+    const bool is_generic = class && is_one_of(class, generic_classes);
+    if (class && !is_generic && !is_one_of(class, bert_classes))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the tokenizer is a %.100s, which is not supported. Use a model with "
+                       "BERT's WordPiece tokenizer.",
+                       settings->path, class);
+    if (files->pipeline.root && (is_generic || !settings->root))
+        return read_pipeline_rules(&files->pipeline, self, err);
+    return read_rules(settings->path, settings->root, "do_lower_case", "tokenize_chinese_chars",
+                      self, err);
+}
+
+static cb_status read_settings(const cb_json_file *settings, cb_wordpiece *self, cb_error *err) {
+    // "No limit" is written as a huge number.
+    const double length = json_number_value(json_object_get(settings->root, "model_max_length"));
+    self->model_max_length = length > 0 && length <= INT32_MAX ? (int32_t)length : 0;
+    return cb_read_flag(settings->path, settings->root, "split_special_tokens",
+                        &self->split_special_tokens, err);
+}
+
+static cb_status fill_role(const cb_tokenizer_files *files, cb_role role, cb_wordpiece *self,
+                           cb_error *err) {
+    const cb_role_info *info = &cb_wordpiece_roles[role];
+    cb_declared_token declared;
+    CB_TRY(cb_read_special_token(files, info->key, info->spelling, &declared, err));
+    if (!declared.spelling && info->is_needed)
+        return cb_wrong_type(declared.path, info->key, "a token, not null", err);
+    const int32_t id = declared.spelling
+                           ? cb_vocabulary_find(&self->vocabulary, cb_text_of(declared.spelling))
+                           : CB_NO_ID;
+    self->role_ids[role] = id;
+    if (id == CB_NO_ID && info->is_needed)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the vocabulary has no %.100s token. Check that it is a BERT vocabulary "
+                       "with one token a line, or name the token that stands for it with \"%s\" "
+                       "in " CB_SETTINGS_FILE ".",
+                       cb_vocabulary_path(files), declared.spelling, info->key);
+    if (id == CB_NO_ID)
+        return CB_OK;
+    const cb_added_token *listed = cb_added_tokens_find(&self->added, id);
+    cb_added_token token = listed ? *listed : declared.token;
+    token.id = id;
+    token.special = true;
+    return cb_added_tokens_put(&self->added, token, err);
+}
+
+static cb_status fill(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
+    CB_TRY(choose_rules(files, self, err));
+    CB_TRY(read_settings(&files->settings, self, err));
+    CB_TRY(cb_read_vocabulary(files, &self->vocabulary, err));
+    self->piece_count = self->vocabulary.count;
+    CB_TRY(cb_read_added_tokens(files, &self->vocabulary, &self->added, err));
+    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
+        CB_TRY(fill_role(files, role, self, err));
+    return CB_OK;
+}
+
+cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
+                            cb_error *err) {
+    cb_wordpiece *self;
+    CB_TRY(CB_NEW(self, 1, err));
+    return cb_wordpiece_finish(self, fill(files, self, err), tokenizer, err);
+}
