@@ -1,0 +1,101 @@
+#include "core/data/cell.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+
+static cb_text without_ends(cb_text cell, cb_text end) {
+    if (cell.size >= end.size && memcmp(cell.bytes, end.bytes, end.size) == 0)
+        cell.bytes += end.size, cell.size -= end.size;
+    if (cell.size >= end.size &&
+        memcmp(cell.bytes + cell.size - end.size, end.bytes, end.size) == 0)
+        cell.size -= end.size;
+    return cell;
+}
+
+cb_text cb_cell_trim(cb_text cell) {
+    static const cb_text wide_spaces[] = {
+        {"\xc2\xa0", 2}, {"\xe2\x80\x8b", 3}, {"\xe3\x80\x80", 3}, {"\xef\xbb\xbf", 3}};
+    for (size_t before = 0; cell.size != before;) {
+        before = cell.size;
+        cell = cb_text_trim(cell);
+        for (size_t i = 0; i < CB_COUNT(wide_spaces); i++)
+            cell = without_ends(cell, wide_spaces[i]);
+    }
+    return cell;
+}
+
+bool cb_cell_is_blank(cb_text cell) {
+    return cb_cell_trim(cell).size == 0;
+}
+
+bool cb_cell_holds(cb_text cell, char c) {
+    return cell.size > 0 && memchr(cell.bytes, c, cell.size);
+}
+
+bool cb_cell_number(cb_text cell, double *value) {
+    char digits[64];
+    cell = cb_cell_trim(cell);
+    if (cell.size == 0 || cell.size >= sizeof digits)
+        return false;
+    memcpy(digits, cell.bytes, cell.size);
+    digits[cell.size] = '\0';
+    if (strspn(digits, "0123456789+-.eE") != cell.size)
+        return false;
+    char *end;
+    *value = strtod(digits, &end) + 0.0; // the sum turns -0 into 0
+    return *end == '\0' && isfinite(*value);
+}
+
+// The next character that counts in a name, or -1.
+static int next_letter(cb_text *name) {
+    while (name->size > 0) {
+        const unsigned char c = (unsigned char)*name->bytes;
+        name->bytes++, name->size--;
+        if (c != ' ' && c != '_' && c != '-')
+            return tolower(c);
+    }
+    return -1;
+}
+
+bool cb_cell_same_name(cb_text a, cb_text b) {
+    a = cb_cell_trim(a), b = cb_cell_trim(b);
+    for (int letter = 0; letter >= 0;) {
+        letter = next_letter(&a);
+        if (letter != next_letter(&b))
+            return false;
+    }
+    return true;
+}
+
+int cb_cell_compare(const void *a, const void *b) {
+    const cb_text *x = a, *y = b;
+    const size_t shared = CB_MIN(x->size, y->size);
+    const int order = shared > 0 ? memcmp(x->bytes, y->bytes, shared) : 0;
+    return order != 0 ? order : (x->size > y->size) - (x->size < y->size);
+}
+
+bool cb_list_next(cb_text *list, cb_text *item) {
+    if (!list->bytes)
+        return false;
+    const char *comma = memchr(list->bytes, ',', list->size);
+    const size_t size = comma ? (size_t)(comma - list->bytes) : list->size;
+    *item = cb_cell_trim((cb_text){list->bytes, size});
+    *list = comma ? (cb_text){comma + 1, list->size - size - 1} : (cb_text){0};
+    return true;
+}
+
+cb_excerpt cb_cell_excerpt(cb_text cell) {
+    cb_excerpt excerpt = {{0}};
+    size_t size = CB_MIN(cell.size, sizeof excerpt.text - sizeof "...");
+    while (size > 0 && size < cell.size && (cell.bytes[size] & 0xc0) == 0x80)
+        size--; // cut between characters
+    for (size_t i = 0; i < size; i++)
+        excerpt.text[i] = iscntrl((unsigned char)cell.bytes[i]) ? ' ' : cell.bytes[i];
+    if (size < cell.size)
+        memcpy(excerpt.text + size, "...", sizeof "...");
+    return excerpt;
+}

@@ -1,0 +1,219 @@
+#include "core/data/columns.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "core/data/cell.h"
+#include "core/data/names.h"
+#include "core/data/profile.h"
+
+enum { FEW_ROWS = 10 }; // too few to expect labels to repeat
+
+typedef struct {
+    cb_role role;
+    cb_profile profile;
+} column_facts;
+
+typedef struct {
+    const cb_table *table;
+    column_facts *facts; // [columns]
+    cb_selection chosen;
+    const cb_sink *sink;
+} chooser;
+
+typedef bool column_test(const column_facts *facts);
+
+static bool is_named_text(const column_facts *f) {
+    return f->role == CB_ROLE_TEXT;
+}
+
+static bool is_named_label(const column_facts *f) {
+    return f->role == CB_ROLE_LABEL;
+}
+
+static bool is_named_like_label(const column_facts *f) {
+    return f->role == CB_ROLE_MAYBE_LABEL;
+}
+
+static bool is_data(const column_facts *f) {
+    return f->role != CB_ROLE_BOOKKEEPING && f->profile.filled > 0 && !f->profile.is_serial;
+}
+
+static bool may_be_text(const column_facts *f) {
+    return is_data(f) && !f->profile.is_numeric && !is_named_label(f) && !is_named_like_label(f);
+}
+
+static bool is_words(const column_facts *f) {
+    return may_be_text(f) && f->profile.is_wordy;
+}
+
+static bool is_free_text(const column_facts *f) {
+    return is_words(f) && !f->profile.is_repetitive;
+}
+
+static bool may_be_label(const column_facts *f) {
+    return is_data(f) &&
+           (f->profile.is_repetitive || f->profile.has_fractions || f->profile.filled <= FEW_ROWS);
+}
+
+static bool is_like_label(const column_facts *f) {
+    return is_data(f) && f->profile.distinct > 1 &&
+           (f->profile.is_repetitive || f->profile.has_fractions);
+}
+
+static bool is_free(const chooser *c, size_t column) {
+    return !cb_columns_hold(&c->chosen.text, column) && !cb_columns_hold(&c->chosen.label, column);
+}
+
+// The columns, not yet chosen, that pass the first of the tests that any of them passes.
+static cb_columns candidates(const chooser *c, column_test *const *tests) {
+    cb_columns found = {0};
+    for (; *tests && found.count == 0; tests++)
+        for (size_t i = 0; i < c->table->columns && found.count < CB_COUNT(found.at); i++)
+            if (is_free(c, i) && (*tests)(&c->facts[i]))
+                found.at[found.count++] = i;
+    return found;
+}
+#define CANDIDATES(c, ...) candidates((c), (column_test *const[]){__VA_ARGS__, NULL})
+
+// The listed columns if the table has them all and none is taken; else none.
+static cb_columns find_free(const chooser *c, const char *list) {
+    cb_columns found = {0};
+    cb_error ignored;
+    if (!list || cb_columns_find(c->table, list, "", &found, &ignored) != CB_OK)
+        return (cb_columns){0};
+    for (size_t i = 0; i < found.count; i++)
+        if (!is_free(c, found.at[i]))
+            return (cb_columns){0};
+    return found;
+}
+
+// Those of the columns that are at least half as long as the longest.
+static cb_columns longest(const chooser *c, cb_columns columns) {
+    double most = 0;
+    for (size_t i = 0; i < columns.count; i++)
+        most = CB_MAX(most, c->facts[columns.at[i]].profile.mean_bytes);
+    cb_columns found = {0};
+    for (size_t i = 0; i < columns.count; i++)
+        if (2 * c->facts[columns.at[i]].profile.mean_bytes >= most)
+            found.at[found.count++] = columns.at[i];
+    return found;
+}
+
+// `wanted` is 1 for one text, 2 for a pair, 0 for either. Gives no columns unless it is clear.
+static cb_columns detect_text(const chooser *c, size_t wanted) {
+    for (const char *const *names = cb_pair_names; *names; names++) {
+        const cb_columns pair = find_free(c, *names);
+        if (pair.count > 0)
+            return wanted == 1 ? (cb_columns){0} : pair;
+    }
+    cb_columns found = wanted == 2 ? (cb_columns){0} : CANDIDATES(c, is_named_text);
+    if (found.count == 0) {
+        found = wanted == 2 ? CANDIDATES(c, is_words, may_be_text)
+                            : CANDIDATES(c, is_free_text, is_words, may_be_text);
+        if (found.count > CB_MAX(wanted, 1))
+            found = longest(c, found);
+    }
+    if (c->table->columns == 1 && is_free(c, 0))
+        found = (cb_columns){.count = 1};
+    return found.count == CB_MAX(wanted, 1) ? found : (cb_columns){0};
+}
+
+static cb_columns detect_label(const chooser *c) {
+    const cb_columns found =
+        CANDIDATES(c, is_named_label, is_named_like_label, is_like_label, may_be_label);
+    return found.count == 1 ? found : (cb_columns){0};
+}
+
+// Columns known only by their numbers may be others in this file. They are trusted if they look
+// the part and the file does not name them; `usual` is what the file itself suggests.
+static cb_columns recall(const chooser *c, const char *list, column_test *looks_right,
+                         cb_columns usual, const char *flag) {
+    const cb_columns found = find_free(c, list);
+    if (found.count == 0 || list[strspn(list, "0123456789,")] != '\0')
+        return found;
+    bool is_usual = true;
+    for (size_t i = 0; i < found.count; i++) {
+        if (!looks_right(&c->facts[found.at[i]]))
+            return (cb_columns){0};
+        is_usual &= cb_columns_hold(&usual, found.at[i]);
+    }
+    if (is_usual)
+        return found;
+    if (usual.count > 0 && c->table->names)
+        return (cb_columns){0};
+    cb_say(c->sink, CB_WARNING,
+           "%s: assuming %s %s, as in training. %s. If their order has changed, pass %s.",
+           c->table->path, flag, list, cb_columns_describe(c->table).text, flag);
+    return found;
+}
+
+static cb_status choose_text(chooser *c, const char *remembered, cb_error *err) {
+    const size_t wanted = !remembered ? 0 : strchr(remembered, ',') ? 2 : 1;
+    const cb_columns usual = detect_text(c, wanted);
+    const bool has_words = CANDIDATES(c, is_words).count >= CB_MAX(wanted, 1);
+    const cb_columns recalled =
+        recall(c, remembered, has_words ? is_words : may_be_text, usual, "--text");
+    c->chosen.text = recalled.count > 0 ? recalled : usual;
+    if (c->chosen.text.count > 0)
+        return CB_OK;
+    static const char *const questions[] = {
+        "which column holds the text", "which column holds the one text that the model reads",
+        "which columns hold the pair of texts that the model reads"};
+    static const char *const flags[] = {"--text COL, or --text COL,COL for a pair", "--text COL",
+                                        "--text COL,COL"};
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot tell %s. %s. Pass %s.", c->table->path,
+                   questions[wanted], cb_columns_describe(c->table).text, flags[wanted]);
+}
+
+static cb_status choose_label(chooser *c, const char *remembered, cb_error *err) {
+    const cb_columns usual = detect_label(c);
+    const cb_columns recalled = recall(c, remembered, may_be_label, usual, "--label");
+    c->chosen.label = recalled.count == 1 ? recalled : usual;
+    if (c->chosen.label.count > 0)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot tell which column holds the labels. %s. %s",
+                   c->table->path, cb_columns_describe(c->table).text,
+                   c->table->columns == 1
+                       ? "Use a file with labels, or name its delimiter with --delimiter."
+                       : "Pass --label COL, or use a file with labels.");
+}
+
+static cb_status take_given(chooser *c, const char *text, const char *label, cb_error *err) {
+    cb_selection *chosen = &c->chosen;
+    if (text)
+        CB_TRY(cb_columns_find(c->table, text, "--text", &chosen->text, err));
+    if (!label)
+        return CB_OK;
+    CB_TRY(cb_columns_find(c->table, label, "--label", &chosen->label, err));
+    if (chosen->label.count > 1 || cb_columns_hold(&chosen->text, chosen->label.at[0]))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: '%s' cannot be the label. %s. Give --label one column that --text "
+                       "does not name.",
+                       c->table->path, label, cb_columns_describe(c->table).text);
+    return CB_OK;
+}
+
+static cb_status choose(chooser *c, const cb_layout *layout, bool is_labelled, cb_error *err) {
+    CB_TRY(take_given(c, layout->text, is_labelled ? layout->label : NULL, err));
+    if (!layout->text)
+        CB_TRY(choose_text(c, layout->remembered_text, err));
+    if (!layout->label && is_labelled)
+        CB_TRY(choose_label(c, layout->remembered_label, err));
+    return CB_OK;
+}
+
+cb_status cb_columns_choose(const cb_table *table, const cb_layout *layout, cb_labelling labelling,
+                            cb_selection *selection, const cb_sink *sink, cb_error *err) {
+    chooser c = {.table = table, .sink = sink};
+    CB_TRY(CB_NEW(c.facts, table->columns, err));
+    for (size_t i = 0; i < table->columns; i++)
+        c.facts[i] = (column_facts){table->names ? cb_name_role(table->names[i]) : CB_ROLE_NONE,
+                                    cb_profile_column(table, i, 0)};
+    const cb_status status = choose(&c, layout, labelling == CB_LABELLED, err);
+    *selection = c.chosen;
+    free(c.facts);
+    return status;
+}

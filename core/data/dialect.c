@@ -1,0 +1,164 @@
+#include "core/data/dialect.h"
+
+#include <stdint.h>
+
+#include "core/base/arithmetic.h"
+#include "core/data/cell.h"
+#include "core/data/names.h"
+
+enum { SAMPLED_ROWS = 1000, TITLE_LINES = 10 };
+
+// Rarest in text first: where two fit equally well, the rarer is the delimiter.
+static const char delimiters[] = {'\t', ';', '|', ','};
+
+// How well some rows read with one delimiter and quoting. Blank rows are left out.
+typedef struct {
+    size_t rows;
+    size_t width;    // fields in the first row
+    size_t regular;  // rows with that many
+    size_t split;    // rows with more than one
+    size_t spaced;   // of those, the rows with a space after every delimiter, as in prose
+    size_t quoted;   // sound fields in quotes
+    size_t needful;  // of those, the ones that a CSV writer would have had to quote
+    size_t escaped;  // of those, the ones with doubled quotes
+    size_t unwanted; // fields with quotes that no CSV writer would have left
+} survey;
+
+static void survey_quotes(survey *s, cb_field field) {
+    const bool has_quote = cb_cell_holds(field.text, '"');
+    if (field.fault != CB_FIELD_SOUND || !field.is_quoted) {
+        s->unwanted += has_quote || field.fault != CB_FIELD_SOUND;
+        return;
+    }
+    s->quoted++;
+    s->escaped += has_quote;
+    s->needful += has_quote || field.text.size == 0 || cb_cell_holds(field.text, '\n') ||
+                  cb_cell_holds(field.text, '\r') || cb_cell_holds(field.text, '\t') ||
+                  cb_cell_holds(field.text, ',');
+}
+
+static void survey_row(survey *s, cb_scanner *scanner) {
+    size_t width = 0;
+    bool is_blank = true, is_spaced = true;
+    for (cb_field field = {0}; !field.ends_row; width++) {
+        field = cb_scan_field(scanner);
+        survey_quotes(s, field);
+        is_blank &= cb_text_trim(field.text).size == 0;
+        is_spaced &= width == 0 || field.text.size == 0 || field.text.bytes[0] == ' ';
+    }
+    if (is_blank)
+        return;
+    if (s->rows++ == 0)
+        s->width = width;
+    s->regular += width == s->width;
+    s->split += width > 1;
+    s->spaced += width > 1 && is_spaced;
+}
+
+static survey survey_rows(cb_scanner scanner, bool quoted, size_t limit) {
+    survey s = {0};
+    scanner.quoted = quoted;
+    while (scanner.at < scanner.end && s.rows < limit)
+        survey_row(&s, &scanner);
+    return s;
+}
+
+// CSV always has quoting. TSV and plain lines have it only if the quotes look a CSV writer's work.
+static bool uses_quoting(cb_scanner scanner, const cb_table_hints *hints, size_t limit) {
+    if (hints->dialect.quoted != CB_DETECT)
+        return hints->dialect.quoted == CB_YES;
+    if (scanner.delimiter != '\t' && scanner.delimiter != 0)
+        return true;
+    const survey with = survey_rows(scanner, true, limit);
+    if (with.quoted == 0 || with.unwanted > 0)
+        return with.escaped > with.unwanted;
+    const survey without = survey_rows(scanner, false, limit);
+    const bool swallows_rows =
+        without.width > 1 && without.regular == without.rows && without.rows > with.rows;
+    return !swallows_rows && (with.needful > 0 || with.quoted + 1 >= with.rows);
+}
+
+bool cb_dialect_knows_name(cb_text name, const cb_table_hints *hints) {
+    double number;
+    return cb_name_role(name) != CB_ROLE_NONE ||
+           (cb_name_is_listed(name, hints->names) && !cb_cell_number(name, &number));
+}
+
+// Known names in the next row that is not blank, if the delimiter splits that row.
+static size_t count_known_names(cb_scanner scanner, const cb_table_hints *hints) {
+    size_t known = 0, width = 0;
+    scanner.quoted = true;
+    for (bool is_blank = true; is_blank && scanner.at < scanner.end;) {
+        width = 0;
+        for (cb_field field = {0}; !field.ends_row; width++) {
+            field = cb_scan_field(&scanner);
+            known += cb_dialect_knows_name(field.text, hints);
+            is_blank &= cb_cell_is_blank(field.text);
+        }
+    }
+    return width > 1 || scanner.delimiter == 0 ? known : 0;
+}
+
+// How well the scanner's delimiter fits: 0 not at all, over 2 if it splits a known header.
+static double fit(cb_scanner scanner, const cb_table_hints *hints) {
+    const survey s = survey_rows(scanner, uses_quoting(scanner, hints, SAMPLED_ROWS), SAMPLED_ROWS);
+    if (s.rows == 0)
+        return 0;
+    const double split = (double)s.split / (double)s.rows;
+    const double regular = s.width > 1 ? (double)s.regular / (double)s.rows : 0;
+    const size_t known = count_known_names(scanner, hints);
+    if (known > 0)
+        return 2 * (double)known + split + regular;
+    const bool is_prose = scanner.delimiter != '\t' && 2 * s.spaced > s.split;
+    if (hints->may_be_lines && (is_prose || split <= 0.5))
+        return 0;
+    return split + regular;
+}
+
+static char best_delimiter(cb_scanner scanner, const cb_table_hints *hints) {
+    if (hints->dialect.delimiter)
+        return hints->dialect.delimiter;
+    scanner.delimiter = 0;
+    if (hints->may_be_lines && count_known_names(scanner, hints) > 0)
+        return 0;
+    char best = 0;
+    double best_fit = 0;
+    for (size_t i = 0; i < CB_COUNT(delimiters); i++) {
+        scanner.delimiter = delimiters[i];
+        const double this_fit = fit(scanner, hints);
+        if (this_fit > best_fit)
+            best = delimiters[i], best_fit = this_fit;
+    }
+    return best;
+}
+
+// The most known names that any delimiter finds in the next row.
+static size_t most_known_names(cb_scanner scanner, const cb_table_hints *hints) {
+    size_t most = 0;
+    for (size_t i = 0; i < CB_COUNT(delimiters); i++) {
+        scanner.delimiter = hints->dialect.delimiter ? hints->dialect.delimiter : delimiters[i];
+        const size_t known = count_known_names(scanner, hints);
+        most = CB_MAX(most, known);
+    }
+    return most;
+}
+
+// One known name could be a text or a label by chance, so a header below the top needs two.
+static cb_scanner skip_title(cb_scanner start, const cb_table_hints *hints) {
+    if (hints->dialect.header == CB_NO || count_known_names(start, hints) > 0 ||
+        most_known_names(start, hints) > 0)
+        return start;
+    for (cb_scanner next = start; next.line <= TITLE_LINES && next.at < next.end;) {
+        cb_scan_line(&next);
+        if (most_known_names(next, hints) >= 2)
+            return next;
+    }
+    return start;
+}
+
+cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints) {
+    cb_scanner scanner = skip_title(cb_scanner_start(content), hints);
+    scanner.delimiter = best_delimiter(scanner, hints);
+    scanner.quoted = uses_quoting(scanner, hints, SIZE_MAX);
+    return scanner;
+}

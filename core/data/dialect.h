@@ -1,0 +1,24 @@
+// Works out how a table is written: its delimiter, its quoting and its header.
+#ifndef CB_DATA_DIALECT_H
+#define CB_DATA_DIALECT_H
+
+#include "core/data/scanner.h"
+#include "core/data/table.h"
+
+// A scanner with the content's delimiter and quoting. It stands at the start, or at a header of
+// known names that has a title above it.
+cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints);
+
+// Whether the name is a usual one, or one that the caller expects.
+bool cb_dialect_knows_name(cb_text name, const cb_table_hints *hints);
+
+typedef enum {
+    CB_HEADER_ABSENT,
+    CB_HEADER_LIKELY, // the first row is unlike the others
+    CB_HEADER_KNOWN,  // it holds known names
+} cb_header_evidence;
+
+// Judges the first of the table's rows, of which there is at least one.
+cb_header_evidence cb_header_detect(const cb_table *table, const cb_table_hints *hints);
+
+#endif

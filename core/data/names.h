@@ -1,0 +1,26 @@
+// The names that people usually give to columns.
+#ifndef CB_DATA_NAMES_H
+#define CB_DATA_NAMES_H
+
+#include <stdbool.h>
+
+#include "core/base/text.h"
+
+typedef enum {
+    CB_ROLE_NONE,
+    CB_ROLE_TEXT,
+    CB_ROLE_MAYBE_TEXT,
+    CB_ROLE_LABEL,
+    CB_ROLE_MAYBE_LABEL,
+    CB_ROLE_BOOKKEEPING, // ids, indexes and the like, which are never chosen
+} cb_role;
+
+// Pairs of texts as "FIRST,SECOND"; ends with NULL.
+extern const char *const cb_pair_names[];
+
+cb_role cb_name_role(cb_text name);
+
+// Whether the name is in a comma-separated list, which may be NULL.
+bool cb_name_is_listed(cb_text name, const char *list);
+
+#endif
