@@ -6,6 +6,11 @@
 #include "core/base/error.h"
 #include "core/base/sink.h"
 
+// Ends every message about a model that cannot be downloaded.
+#define CB_OFFLINE_ADVICE                                                                          \
+    "To work offline, run `corebert export --model NAME --output DIR` on a connected machine and " \
+    "give that folder as the model, or copy its cache and set HF_HUB_OFFLINE=1."
+
 typedef enum {
     CB_NEED_TOKENIZER, // the tokenizer's files
     CB_NEED_MODEL,     // those, config.json and the weights

@@ -1,0 +1,187 @@
+#include "core/io/hub.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "config.h"
+#include "core/base/arithmetic.h"
+#include "core/io/hub_cache.h"
+#include "core/io/hub_remote.h"
+#include "core/io/hub_settings.h"
+
+// In the order of download. A snapshot counts as whole once it has a vocabulary and, for a model,
+// the weights, because Transformers fetches only the files that it reads. So whatever changes the
+// meaning of those comes before them.
+enum {
+    CONFIG,
+    TOKENIZER_CONFIG,
+    SPECIAL_TOKENS,
+    ADDED_TOKENS,
+    TOKENIZER,
+    VOCABULARY,
+    WEIGHTS,
+    FILE_COUNT
+};
+
+static const char *const file_names[FILE_COUNT] = {
+    [CONFIG] = "config.json",
+    [TOKENIZER_CONFIG] = "tokenizer_config.json",
+    [SPECIAL_TOKENS] = "special_tokens_map.json",
+    [ADDED_TOKENS] = "added_tokens.json",
+    [TOKENIZER] = "tokenizer.json",
+    [VOCABULARY] = "vocab.txt",
+    [WEIGHTS] = "model.safetensors",
+};
+
+// Names the first thing needed that is not among the files, or returns NULL.
+static const char *find_missing(const bool *has, cb_need need) {
+    if (need == CB_NEED_MODEL && !has[CONFIG])
+        return file_names[CONFIG];
+    if (need == CB_NEED_MODEL && !has[WEIGHTS])
+        return file_names[WEIGHTS];
+    return has[TOKENIZER] || has[VOCABULARY] ? NULL : "vocab.txt or tokenizer.json";
+}
+
+#ifdef HAVE_CURL
+
+static cb_status explain_missing(cb_hub_remote *remote, const char *missing, cb_error *err) {
+    static const char *const other_weights[] = {"pytorch_model.bin", "model.safetensors.index.json",
+                                                "pytorch_model.bin.index.json"};
+    const cb_hub_name *name = remote->name;
+    if (!remote->commit[0])
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: no such folder, and %s has no such model with a %s at revision %s. "
+                       "Check the name and the revision.",
+                       name->given, cb_http_home(remote->http), missing, name->revision);
+    for (size_t i = 0; missing == file_names[WEIGHTS] && i < CB_COUNT(other_weights); i++) {
+        cb_remote_file file;
+        CB_TRY(cb_hub_remote_ask(remote, other_weights[i], &file, err));
+        if (file.presence == CB_REMOTE_PRESENT)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: its weights are in %s, and corebert reads a single "
+                           "model.safetensors. Convert them: load the model and its tokenizer in "
+                           "Transformers, call save_pretrained(DIR, max_shard_size=\"100GB\") on "
+                           "each, and give DIR as the model.",
+                           name->given, file.name);
+    }
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: this model has no %s. Choose a BERT model that has.",
+                   name->given, missing);
+}
+
+// Learns of every file before any is downloaded, so that an unusable model costs nothing.
+static cb_status survey(cb_hub_remote *remote, cb_need need, cb_remote_file *files, cb_error *err) {
+    bool has[FILE_COUNT] = {0};
+    for (int i = 0; i < FILE_COUNT; i++) {
+        if (i != WEIGHTS || need == CB_NEED_MODEL)
+            CB_TRY(cb_hub_remote_ask(remote, file_names[i], &files[i], err));
+        has[i] = files[i].presence == CB_REMOTE_PRESENT;
+    }
+    const char *missing = find_missing(has, need);
+    return missing ? explain_missing(remote, missing, err) : CB_OK;
+}
+
+static cb_status store_file(cb_hub_remote *remote, const cb_hub_cache *cache,
+                            const cb_remote_file *file, cb_error *err) {
+    if (file->presence == CB_REMOTE_ABSENT)
+        return cb_hub_cache_mark_absent(cache, file->name, err);
+    if (file->presence != CB_REMOTE_PRESENT || cb_hub_cache_has(cache, file->name))
+        return CB_OK;
+    char blob[CB_PATH_SIZE];
+    CB_TRY(cb_hub_cache_blob(cache, file->etag, blob, err));
+    CB_TRY(cb_hub_remote_download(remote, file, blob, err));
+    return cb_hub_cache_link(cache, file->name, file->etag, err);
+}
+
+static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const cb_remote_file *files,
+                       cb_error *err) {
+    memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
+    cb_say(remote->sink, CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
+    int lock;
+    cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
+    for (int i = 0; i < FILE_COUNT && status == CB_OK; i++)
+        status = store_file(remote, cache, &files[i], err);
+    if (status == CB_OK)
+        status = cb_hub_cache_publish(cache, err);
+    if (lock >= 0)
+        close(lock);
+    return status;
+}
+
+static cb_status fetch(cb_hub_cache *cache, cb_need need, const cb_sink *sink, cb_error *err) {
+    cb_hub_remote remote;
+    cb_remote_file files[FILE_COUNT] = {0};
+    cb_status status = cb_hub_remote_open(&remote, cache->name, sink, err);
+    if (status == CB_OK)
+        status = survey(&remote, need, files, err);
+    if (status == CB_OK)
+        status = store(&remote, cache, files, err);
+    cb_hub_remote_close(&remote);
+    return status;
+}
+
+#else
+
+static cb_status fetch(cb_hub_cache *cache, cb_need need, const cb_sink *sink, cb_error *err) {
+    (void)need, (void)sink;
+    return CB_FAIL(err, CB_FAILED,
+                   "%s: no such folder or cached model, and this corebert was built without "
+                   "downloads. Install libcurl and configure it again with "
+                   "--with-curl. " CB_OFFLINE_ADVICE,
+                   cache->name->given);
+}
+
+#endif
+
+// "runs/typo" is a valid hub name, but beside a folder "runs" it is meant as a path.
+static bool is_meant_as_path(const char *given) {
+    char parent[CB_PATH_SIZE];
+    cb_path_parent(parent, given);
+    return strchr(given, '/') && !strchr(given, '@') && cb_is_folder(parent);
+}
+
+static cb_status complete_snapshot(cb_hub_cache *cache, cb_need need, const cb_sink *sink,
+                                   cb_error *err) {
+    const char *given = cache->name->given;
+    bool has[FILE_COUNT];
+    for (int i = 0; i < FILE_COUNT; i++)
+        has[i] = cb_hub_cache_has(cache, file_names[i]);
+    const char *missing = find_missing(has, need);
+    if (!missing) {
+        if (!has[TOKENIZER] && !has[TOKENIZER_CONFIG] &&
+            !cb_hub_cache_is_marked_absent(cache, file_names[TOKENIZER_CONFIG]))
+            cb_say(sink, CB_WARNING,
+                   "%s: the cached copy has no tokenizer_config.json, so it counts as uncased. If "
+                   "that is wrong, delete %s/%s to download it afresh.",
+                   given, cache->root, cache->folder);
+        return CB_OK;
+    }
+    if (!cache->commit[0] && is_meant_as_path(given))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: no such folder. Check the path, or write %s@main for the hub's model "
+                       "of that name.",
+                       given, given);
+    if (cb_hub_is_offline())
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: no such folder, the cache %s has no %s for it, and HF_HUB_OFFLINE "
+                       "forbids a download. Check the name, or unset HF_HUB_OFFLINE (and "
+                       "TRANSFORMERS_OFFLINE). " CB_OFFLINE_ADVICE,
+                       given, cache->root, missing);
+    return fetch(cache, need, sink, err);
+}
+
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
+                        cb_error *err) {
+    if (cb_is_folder(name))
+        return cb_path_format(folder, err, "%s", name);
+    if (cb_is_file(name))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: this is a file, and a model is a folder. Give the folder that holds "
+                       "config.json, the weights and the tokenizer.",
+                       name);
+    cb_hub_name parsed;
+    cb_hub_cache cache;
+    CB_TRY(cb_hub_name_parse(name, &parsed, err));
+    CB_TRY(cb_hub_cache_open(&cache, &parsed, err));
+    CB_TRY(complete_snapshot(&cache, need, sink, err));
+    return cb_hub_cache_snapshot(&cache, folder, err);
+}
