@@ -1,0 +1,464 @@
+// Downloads from a mock hub, which keeps its weights on a second server as the real one does.
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/io/file.h"
+#include "core/io/hub.h"
+#include "tests/support/hub_environment.h"
+#include "tests/support/server.h"
+
+#define SNAPSHOT "snapshots/" COMMIT
+#define OTHER_COMMIT "ffffffffffffffffffffffffffffffffffffffff"
+#define AT_COMMIT "X-Repo-Commit: " COMMIT "\r\n"
+#define BUSY "Retry-After: 0\r\n"
+
+enum { WEIGHTS_SIZE = 300000, PIECE = 120000 };
+
+static char weights[WEIGHTS_SIZE + 1], folder[CB_PATH_SIZE];
+static http_server hub, store;
+
+// Answers in the usual handler's place, or returns false.
+typedef bool override(const http_request *request);
+
+static struct {
+    override *hub, *store;
+    const char *weights_name;
+    int status; // with `headers`, what answer_all() sends
+    const char *headers;
+    atomic_int requests, downloads, unpinned, store_requests, hub_tokens, store_tokens;
+    atomic_size_t first_byte; // of the store's last request
+} mock;
+
+static struct {
+    uint64_t done, total;
+    int endings;
+    bool went_back;
+} progress;
+
+// ---- The mock
+
+// Sends at most `limit` bytes of the body that the headers promise.
+static void send_weights(const http_request *request, size_t first, int limit) {
+    if (first)
+        respond(request, 206, "Content-Length: %zu\r\nContent-Range: bytes %zu-%d/%d\r\n",
+                WEIGHTS_SIZE - first, first, WEIGHTS_SIZE - 1, WEIGHTS_SIZE);
+    else
+        respond(request, 200, "Content-Length: %d\r\nETag: \"stores-own\"\r\n", WEIGHTS_SIZE);
+    dprintf(request->connection, "%.*s", limit, weights + first);
+}
+
+static void serve_store(const http_request *request) {
+    mock.store_requests++;
+    mock.store_tokens += request->authorization[0] != '\0';
+    mock.first_byte = request->first_byte;
+    if (!mock.store || !mock.store(request))
+        send_weights(request, request->first_byte, WEIGHTS_SIZE);
+}
+
+// A small file holds its own name, and its ETag is the first letter of that.
+static void serve_small_file(const http_request *request, const char *file) {
+    if (!strstr(request->target, "/api/")) {
+        respond(request, 307, AT_COMMIT "Location: /api/" COMMIT "/%s\r\nContent-Length: 5\r\n",
+                file);
+        file = "moved";
+    } else {
+        respond(request, 200, "etag: W/\"%c\"\r\ncontent-length: %zu\r\n", *file, strlen(file));
+    }
+    if (!request->is_head)
+        dprintf(request->connection, "%s", file);
+}
+
+static void serve_hub(const http_request *request) {
+    const char *file = strrchr(request->target, '/') + 1;
+    mock.requests++;
+    mock.downloads += !request->is_head;
+    mock.unpinned += !strstr(request->target, COMMIT);
+    mock.hub_tokens += strcmp(request->authorization, "Bearer secret") == 0;
+    if (mock.hub && mock.hub(request))
+        return;
+    if (strcmp(file, mock.weights_name) == 0)
+        respond(request, 302,
+                AT_COMMIT "X-Linked-Etag: \"w\"\r\nX-Linked-Size: %d\r\nLocation: %s/signed\r\n",
+                WEIGHTS_SIZE, store.url);
+    else if (strstr("config.json tokenizer_config.json vocab.txt", file))
+        serve_small_file(request, file);
+    else
+        respond(request, 404, AT_COMMIT "X-Error-Code: EntryNotFound\r\n");
+}
+
+static bool answer_all(const http_request *request) {
+    respond(request, mock.status, "%s", mock.headers);
+    return true;
+}
+
+static int set_up(void **state) {
+    (void)state;
+    reset_hub_environment();
+    memset(&mock, 0, sizeof mock);
+    memset(&progress, 0, sizeof progress);
+    mock.weights_name = "model.safetensors";
+    server_start(&hub, serve_hub);
+    server_start(&store, serve_store);
+    return setenv("HF_ENDPOINT", hub.url, 1);
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    server_stop(&hub);
+    server_stop(&store);
+    return 0;
+}
+
+// ---- The client
+
+static void watch(void *context, const char *name, uint64_t done, uint64_t total) {
+    (void)context;
+    if (strcmp(name, "model.safetensors") != 0)
+        return;
+    progress.went_back |= done < progress.done;
+    progress.endings += done == total;
+    progress.done = done;
+    progress.total = total;
+}
+
+static cb_status locate(const char *name, cb_need need) {
+    return cb_hub_locate(name, need, folder, &(cb_sink){.message = hear, .transfer = watch}, &err);
+}
+
+static cb_status get_model(void) {
+    return locate("owner/model", CB_NEED_MODEL);
+}
+
+static bool is_cached(const char *entry) {
+    return access(scratch_path(cached(entry)), F_OK) == 0;
+}
+
+static void assert_cached(const char *entry, const char *want) {
+    cb_buffer content = {0};
+    assert_ok(cb_file_read(scratch_path(cached(entry)), 1 << 20, &content, &err));
+    assert_int_equal(content.size, strlen(want));
+    assert_memory_equal(content.bytes, want, content.size);
+    cb_buffer_free(&content);
+}
+
+static void assert_gets_model(void) {
+    assert_ok(get_model());
+    assert_string_equal(folder, scratch_path(cached(SNAPSHOT)));
+    assert_cached(SNAPSHOT "/model.safetensors", weights);
+    assert_false(is_cached("blobs/w.corebert.incomplete"));
+}
+
+// ---- Good servers
+
+static void a_download_has_the_standard_layout(void **state) {
+    (void)state;
+    assert_gets_model();
+    assert_cached("refs/main", COMMIT);
+    assert_cached("blobs/c", "config.json");
+    assert_cached(SNAPSHOT "/vocab.txt", "vocab.txt");
+    assert_cached(".no_exist/" COMMIT "/added_tokens.json", "");
+    char target[64] = "";
+    const char *link = scratch_path(cached(SNAPSHOT "/model.safetensors"));
+    assert_return_code(readlink(link, target, sizeof target - 1), 0);
+    assert_string_equal(target, "../../blobs/w");
+    assert_int_equal(mock.unpinned, 1);
+    assert_int_equal(progress.total, WEIGHTS_SIZE);
+    assert_int_equal(progress.endings, 1);
+
+    mock.requests = 0;
+    assert_gets_model();
+    assert_int_equal(mock.requests, 0);
+}
+
+static void only_what_is_needed_and_missing_is_fetched(void **state) {
+    (void)state;
+    assert_ok(locate("owner/model", CB_NEED_TOKENIZER));
+    assert_int_equal(mock.store_requests, 0);
+    mock.downloads = 0;
+    assert_gets_model();
+    assert_int_equal(mock.downloads, 1);
+
+    unlink(scratch_path(cached(SNAPSHOT "/model.safetensors")));
+    assert_gets_model();
+    assert_int_equal(mock.downloads, 1);
+    unlink(scratch_path(cached("blobs/w")));
+    assert_gets_model();
+    assert_int_equal(mock.downloads, 2);
+}
+
+static bool know_one_revision(const http_request *request) {
+    if (strstr(request->target, COMMIT) || strstr(request->target, "/resolve/refs%2Fpr%2F1/"))
+        return false;
+    respond(request, 404, "X-Error-Code: RevisionNotFound\r\n");
+    return true;
+}
+
+static void revisions_are_resolved(void **state) {
+    (void)state;
+    mock.hub = know_one_revision;
+    assert_fails(locate("owner/model@v2", CB_NEED_MODEL), CB_BAD_INPUT, "no revision v2");
+    assert_ok(locate("owner/model@" COMMIT, CB_NEED_MODEL));
+    assert_false(is_cached("refs"));
+    assert_ok(locate("owner/model@refs/pr/1", CB_NEED_MODEL));
+    assert_cached("refs/refs/pr/1", COMMIT);
+}
+
+static void the_token_goes_only_to_the_hub(void **state) {
+    (void)state;
+    setenv("HF_TOKEN", "secret", 1);
+    assert_gets_model();
+    assert_int_equal(mock.hub_tokens, mock.requests);
+    assert_int_equal(mock.store_requests, 1);
+    assert_int_equal(mock.store_tokens, 0);
+}
+
+static void a_proxy_is_used(void **state) {
+    (void)state;
+    setenv("HF_ENDPOINT", store.url, 1);
+    setenv("http_proxy", hub.url, 1);
+    assert_ok(locate("owner/model", CB_NEED_TOKENIZER));
+    assert_int_equal(mock.store_requests, 0);
+}
+
+static bool refuse_added_tokens(const http_request *request) {
+    return strstr(request->target, "added_tokens") && answer_all(request);
+}
+
+static void a_bare_refusal_leaves_no_mark(void **state) {
+    (void)state;
+    mock.hub = refuse_added_tokens;
+    mock.status = 403, mock.headers = "";
+    assert_gets_model();
+    assert_false(is_cached(".no_exist/" COMMIT "/added_tokens.json"));
+}
+
+static void release_lock(void *lock, cb_level level, const char *text) {
+    (void)level;
+    if (strstr(text, "Waiting") && mock.downloads == 0) {
+        close(*(int *)lock);
+        *(int *)lock = -1;
+    }
+}
+
+static void a_second_download_waits_for_the_first(void **state) {
+    (void)state;
+    const char *path = scratch_file(cached("../.locks/models--owner--model/corebert.lock"), "");
+    int lock = open(path, O_RDWR);
+    assert_return_code(flock(lock, LOCK_EX), 0);
+    const cb_sink sink = {.context = &lock, .message = release_lock};
+    assert_ok(cb_hub_locate("owner/model", CB_NEED_MODEL, folder, &sink, &err));
+    assert_int_equal(lock, -1);
+}
+
+// ---- Unusable models
+
+static void refusals_are_explained(void **state) {
+    (void)state;
+    const struct {
+        int status;
+        const char *headers, *message;
+    } cases[] = {{401, "", "HF_TOKEN"},
+                 {404, "X-Error-Code: RepoNotFound\r\n", "no such model"},
+                 {403, "X-Error-Code: GatedRepo\r\n", "gated"},
+                 {404, "", "no such model"},
+                 {403, "", "no such model"}};
+    mock.hub = answer_all;
+    for (size_t i = 0; i < CB_COUNT(cases); i++) {
+        mock.status = cases[i].status, mock.headers = cases[i].headers;
+        assert_fails(get_model(), CB_BAD_INPUT, "owner/model", cases[i].message);
+    }
+    assert_false(cb_is_folder(scratch_path(hub_home)));
+}
+
+static void other_weights_get_a_way_to_convert(void **state) {
+    (void)state;
+    mock.weights_name = "pytorch_model.bin";
+    assert_fails(get_model(), CB_BAD_INPUT, "pytorch_model.bin", "save_pretrained");
+    mock.weights_name = "model.safetensors.index.json";
+    assert_fails(get_model(), CB_BAD_INPUT, "index.json", "max_shard_size");
+    mock.weights_name = "model.onnx";
+    assert_fails(get_model(), CB_BAD_INPUT, "has no model.safetensors");
+    assert_int_equal(mock.downloads, 0);
+}
+
+// ---- Bad networks
+
+static void an_unreachable_hub_is_not_retried(void **state) {
+    (void)state;
+    server_stop(&hub);
+    const cb_status status = get_model();
+    server_start(&hub, serve_hub);
+    assert_fails(status, CB_FAILED, "corebert export", "HF_HUB_OFFLINE");
+    assert_string_equal(heard, "");
+}
+
+static bool falter(const http_request *request) {
+    if (mock.requests == 2 || mock.requests == 3)
+        respond(request, mock.requests == 2 ? 429 : 503, BUSY);
+    return mock.requests <= 3; // the first gets no answer at all
+}
+
+static void passing_faults_are_retried(void **state) {
+    (void)state;
+    mock.hub = falter;
+    assert_gets_model();
+    assert_non_null(strstr(heard, "HTTP status 429. Trying again in 0 s"));
+}
+
+static bool cut(const http_request *request) {
+    send_weights(request, request->first_byte, PIECE);
+    return true;
+}
+
+static void a_cut_download_is_resumed(void **state) {
+    (void)state;
+    mock.store = cut;
+    assert_gets_model();
+    assert_int_equal(mock.store_requests, 3);
+    assert_int_equal(mock.first_byte, 2 * PIECE);
+}
+
+static bool cut_and_ignore_range(const http_request *request) {
+    send_weights(request, 0, mock.store_requests == 1 ? PIECE : WEIGHTS_SIZE);
+    return true;
+}
+
+static void a_server_may_ignore_range(void **state) {
+    (void)state;
+    mock.store = cut_and_ignore_range;
+    assert_gets_model();
+    assert_int_equal(mock.first_byte, PIECE);
+    assert_false(progress.went_back);
+}
+
+static bool stall_once(const http_request *request) {
+    if (mock.store_requests > 1)
+        return false;
+    cut(request);
+    stall(request);
+    return true;
+}
+
+static void a_stalled_download_is_resumed(void **state) {
+    (void)state;
+    setenv("HF_HUB_DOWNLOAD_TIMEOUT", "0.5", 1);
+    mock.store = stall_once;
+    assert_gets_model();
+    assert_non_null(strstr(heard, "nothing came for 0.5 s"));
+}
+
+static bool cut_and_fail(const http_request *request) {
+    return mock.store_requests == 1 ? cut(request) : answer_all(request);
+}
+
+static void a_broken_download_never_looks_whole(void **state) {
+    (void)state;
+    mock.store = cut_and_fail;
+    mock.status = 500, mock.headers = BUSY;
+    assert_fails(get_model(), CB_FAILED, "model.safetensors", "HTTP status 500");
+    assert_false(is_cached("blobs/w"));
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    assert_fails(locate("owner/model@" COMMIT, CB_NEED_MODEL), CB_BAD_INPUT, "model.safetensors");
+
+    unsetenv("HF_HUB_OFFLINE");
+    mock.store = NULL;
+    assert_gets_model();
+    assert_int_equal(mock.first_byte, PIECE);
+}
+
+static void an_unwritable_cache_names_the_variable(void **state) {
+    (void)state;
+    scratch_file(hub_home, "a file");
+    assert_fails(get_model(), CB_FAILED, hub_home, "HF_HOME");
+}
+
+// ---- Bad servers
+
+static void bad_headers_write_nothing(void **state) {
+    (void)state;
+    const struct {
+        int status;
+        const char *headers, *message;
+    } cases[] = {
+        {200, "ETag: a\r\nContent-Length: 1\r\n", "X-Repo-Commit"},
+        {200, "X-Repo-Commit: ../../x\r\nETag: a\r\nContent-Length: 1\r\n", "X-Repo-Commit"},
+        {200, "X-Repo-Commit: " COMMIT "/..\r\nETag: a\r\nContent-Length: 1\r\n", "X-Repo-Commit"},
+        {200, AT_COMMIT "ETag: \"../../x\"\r\nContent-Length: 1\r\n", "ETag"},
+        {200, AT_COMMIT "Content-Length: 1\r\n", "ETag"},
+        {200, AT_COMMIT "ETag: a\r\n", "size"},
+        {200, AT_COMMIT "ETag: a\r\nX-Linked-Size: -1\r\n", "size"},
+        {200, AT_COMMIT "ETag: a\r\nX-Linked-Size: 99999999999999999999\r\n", "size"},
+        {302, "Location: /again\r\n", "lead nowhere"},
+        {302, "Location: file:///nonexistent\r\n", "unsafe address"},
+        {400, "", "HTTP status 400"},
+    };
+    mock.hub = answer_all;
+    for (size_t i = 0; i < CB_COUNT(cases); i++) {
+        mock.status = cases[i].status, mock.headers = cases[i].headers;
+        assert_fails(get_model(), CB_FAILED, cases[i].message);
+    }
+    mock.status = 200, mock.headers = AT_COMMIT "ETag: a\r\nContent-Length: 1\r\n";
+    assert_fails(locate("owner/model@" OTHER_COMMIT, CB_NEED_MODEL), CB_FAILED, "another commit");
+    assert_false(cb_is_folder(scratch_path(hub_home)));
+}
+
+static bool send_a_page(const http_request *request) {
+    answer_all(request);
+    dprintf(request->connection, "<html>");
+    return true;
+}
+
+static bool send_too_much(const http_request *request) {
+    answer_all(request);
+    dprintf(request->connection, "%s!", weights);
+    return true;
+}
+
+static void a_wrong_body_is_discarded(void **state) {
+    (void)state;
+    const struct {
+        override *send;
+        int status;
+        const char *headers;
+    } cases[] = {{send_a_page, 200, "Content-Length: 6\r\n"},
+                 {send_a_page, 200, ""},
+                 {send_a_page, 206, "Content-Range: bytes 7-12/300000\r\n"},
+                 {send_a_page, 206, "Content-Range: bytes 0-5/6\r\n"},
+                 {answer_all, 206, ""},
+                 {send_too_much, 200, ""}};
+    for (size_t i = 0; i < CB_COUNT(cases); i++) {
+        mock.store = cases[i].send, mock.status = cases[i].status, mock.headers = cases[i].headers;
+        assert_fails(get_model(), CB_FAILED, "wrong size");
+        assert_false(is_cached("blobs/w") || is_cached("blobs/w.corebert.incomplete"));
+    }
+}
+
+int main(void) {
+    for (size_t i = 0; i < WEIGHTS_SIZE; i++)
+        weights[i] = (char)('a' + i * i / 7 % 23);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_download_has_the_standard_layout, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(only_what_is_needed_and_missing_is_fetched, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(revisions_are_resolved, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_token_goes_only_to_the_hub, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_proxy_is_used, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_bare_refusal_leaves_no_mark, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_second_download_waits_for_the_first, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(refusals_are_explained, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(other_weights_get_a_way_to_convert, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_unreachable_hub_is_not_retried, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(passing_faults_are_retried, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_cut_download_is_resumed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_server_may_ignore_range, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_stalled_download_is_resumed, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_broken_download_never_looks_whole, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_unwritable_cache_names_the_variable, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(bad_headers_write_nothing, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_wrong_body_is_discarded, set_up, tear_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,62 @@
+#include "core/io/json.h"
+
+#include <math.h>
+
+#include "tests/support/unit.h"
+
+static cb_status parse(const char *text, json_t **object) {
+    return cb_json_parse(cb_text_of(text), "given.json", object, &err);
+}
+
+static void a_bom_and_a_huge_integer_are_accepted(void **state) {
+    (void)state;
+    json_t *object;
+    assert_ok(parse("\xEF\xBB\xBF{\"limit\": 1000000000000000019884624838656}", &object));
+    assert_near(json_number_value(json_object_get(object, "limit")), 1e30, 0);
+    json_decref(object);
+}
+
+static void errors_name_the_place(void **state) {
+    (void)state;
+    json_t *object;
+    assert_fails(parse("{\n\"a\": 1,\n}", &object), CB_BAD_INPUT, "given.json:3: not valid JSON");
+    assert_fails(parse("[1]", &object), CB_BAD_INPUT, "given.json", "array");
+    assert_null(object);
+    assert_fails(cb_json_read(scratch_file("empty.json", ""), &object, &err), CB_BAD_INPUT,
+                 "empty.json:1");
+    assert_fails(cb_json_read(scratch_path("absent.json"), &object, &err), CB_BAD_INPUT,
+                 "absent.json: cannot read");
+}
+
+static void a_float_survives_a_file(void **state) {
+    (void)state;
+    const float value = nextafterf(0.1F, 1);
+    json_t *written = json_pack("{s:f}", "x", (double)value), *read;
+    assert_ok(cb_json_write(scratch_path("x.json"), written, &err));
+    assert_ok(cb_json_read(scratch_path("x.json"), &read, &err));
+    assert_true((float)json_real_value(json_object_get(read, "x")) == value);
+    json_decref(written);
+    json_decref(read);
+}
+
+static void a_line_is_always_valid_json(void **state) {
+    (void)state;
+    cb_buffer line = {0};
+    json_t *value = json_pack("[oooo]", cb_json_number(0.5), cb_json_number(NAN),
+                              cb_json_number(-INFINITY), cb_json_string("\xC3\xA9\xFF\n\xE2"));
+    assert_ok(cb_json_line(value, &line, &err));
+    assert_string_equal(line.bytes, "[0.5, null, null, \"\xC3\xA9\xEF\xBF\xBD\\n\xEF\xBF\xBD\"]\n");
+    assert_fails(cb_json_line(NULL, &line, &err), CB_FAILED, "out of memory");
+    json_decref(value);
+    cb_buffer_free(&line);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bom_and_a_huge_integer_are_accepted),
+        cmocka_unit_test(errors_name_the_place),
+        cmocka_unit_test(a_float_survives_a_file),
+        cmocka_unit_test(a_line_is_always_valid_json),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
