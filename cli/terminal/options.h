@@ -25,7 +25,7 @@ typedef struct {
     size_t offset; // of the field, in the group's struct
     // Parsed into the field first, and shown by --help. Without one the field is left as it was.
     const char *initial;
-    double least, most;         // inclusive bounds of an integer or a number
+    double least, most;         // inclusive bounds of an integer or a number; none if both are 0
     const char *const *choices; // ends with NULL; any case is taken
     const char *aliases;        // other names, between spaces: the peers' spellings
 } cb_option;

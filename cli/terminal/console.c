@@ -1,0 +1,199 @@
+#include "cli/terminal/console.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/terminal/display.h"
+#include "cli/terminal/format.h"
+#include "core/base/arithmetic.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+enum { TEXT_SIZE = 4096, DETAILS_SIZE = 512, TOPIC_COLUMNS = 10 };
+enum { BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
+static const double REDRAW_SECONDS = 0.1, QUIET_SECONDS = 30;
+
+static const char RED[] = "\033[1;31m", YELLOW[] = "\033[1;33m", CYAN[] = "\033[36m";
+static const char PLAIN[] = "\033[0m", ERASE_REST[] = "\033[K";
+
+static struct {
+    bool visible;
+    double drawn_at;
+    char title[128], details[DETAILS_SIZE]; // already safe to show
+    double share;
+} bar;
+
+static double spoke_at; // when a line was last printed; 0 before the first call
+
+#define FORMAT_INTO(array, format)                                                                 \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf((array), sizeof(array), (format), arguments);                                    \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static bool is_live(void) {
+    return isatty(STDERR_FILENO) && strcmp(variable("TERM"), "dumb") != 0;
+}
+
+static const char *paint(const char *colour) {
+    return is_live() && !*variable("NO_COLOR") ? colour : "";
+}
+
+static bool locale_is_utf8(void) {
+    const char *locale = variable("LC_ALL");
+    locale = *locale ? locale : variable("LC_CTYPE");
+    locale = *locale ? locale : variable("LANG");
+    return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+}
+
+static int terminal_columns(void) {
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+static void append_gauge(char *line, int columns) {
+    const bool utf8 = locale_is_utf8();
+    const int filled = (int)(bar.share * columns);
+    cb_string_append(line, TEXT_SIZE, " %s", paint(CYAN));
+    for (int i = 0; i < filled; i++)
+        cb_string_append(line, TEXT_SIZE, "%s", utf8 ? "━" : "#");
+    cb_string_append(line, TEXT_SIZE, "%s", paint(PLAIN));
+    for (int i = filled; i < columns; i++)
+        cb_string_append(line, TEXT_SIZE, "%s", utf8 ? "─" : "-");
+}
+
+// Appends the leading details that fit whole, each after two spaces.
+static void append_details(char *line, int columns) {
+    char shown[DETAILS_SIZE];
+    cb_display(shown, sizeof shown, bar.details, columns - 2);
+    size_t size = strlen(shown);
+    while (size > 0 && bar.details[size] && strncmp(bar.details + size, "  ", 2) != 0)
+        size--;
+    if (size > 0)
+        cb_string_append(line, TEXT_SIZE, "  %.*s", (int)size, shown);
+}
+
+// A line that wraps cannot be redrawn, so what does not fit is left out: details from the last,
+// then the gauge, then the end of the title. Some terminals wrap on filling their last column.
+static void draw_bar(void) {
+    enum { PERCENT_COLUMNS = 5 };
+    const int columns = terminal_columns();
+    int room = columns - 1 - PERCENT_COLUMNS;
+    char line[TEXT_SIZE];
+    room -= cb_display(line, sizeof line, bar.title, room);
+    const int gauge = columns > 100 ? BAR_COLUMNS : SHORT_BAR_COLUMNS;
+    if (room > gauge) {
+        append_gauge(line, gauge);
+        room -= gauge + 1;
+    }
+    if (room >= 0)
+        cb_string_append(line, sizeof line, " %3d%%", (int)(100 * bar.share));
+    append_details(line, room);
+    fprintf(stderr, "\r%s%s", line, ERASE_REST);
+}
+
+static void erase_bar(void) {
+    if (bar.visible)
+        fprintf(stderr, "\r%s", ERASE_REST);
+}
+
+// `label` is the program's own text; `text` may be anybody's.
+static void print_line(const char *colour, const char *label, const char *text) {
+    char shown[4 * TEXT_SIZE];
+    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
+    erase_bar();
+    fprintf(stderr, "%s%s%s%s\n", colour ? paint(colour) : "", label, colour ? paint(PLAIN) : "",
+            shown);
+    if (bar.visible)
+        draw_bar();
+    spoke_at = cb_wall_seconds();
+}
+
+void cb_console_fact(const char *topic, const char *format, ...) {
+    char label[64], text[TEXT_SIZE];
+    snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
+    FORMAT_INTO(text, format);
+    print_line(CYAN, label, text);
+}
+
+void cb_console_line(const char *format, ...) {
+    char text[TEXT_SIZE];
+    FORMAT_INTO(text, format);
+    // A format without a newline gives one line, whatever its arguments hold.
+    const char *breaks = strchr(format, '\n') ? "\n" : "";
+    for (char *rest = text; rest;)
+        print_line(NULL, "", strsep(&rest, breaks));
+}
+
+void cb_console_error(const cb_error *err) {
+    cb_console_progress_end();
+    print_line(RED, "error: ", err->message);
+}
+
+void cb_console_progress(const char *title, double share, const char *format, ...) {
+    const double now = cb_wall_seconds();
+    if (spoke_at == 0)
+        spoke_at = now;
+    if (bar.visible && now - bar.drawn_at < REDRAW_SECONDS)
+        return;
+    const bool live = is_live();
+    if (!live && now - spoke_at < QUIET_SECONDS)
+        return;
+
+    char details[DETAILS_SIZE];
+    FORMAT_INTO(details, format);
+    share = share > 0 ? CB_MIN(share, 1) : 0; // NaN too becomes 0
+    if (!live) {
+        cb_console_line("%s %d%%%s%s", title, (int)(100 * share), *details ? "  " : "", details);
+        return;
+    }
+    cb_display(bar.title, sizeof bar.title, title, CB_ANY_WIDTH);
+    cb_display(bar.details, sizeof bar.details, details, CB_ANY_WIDTH);
+    bar.share = share;
+    bar.visible = true;
+    bar.drawn_at = now;
+    draw_bar();
+}
+
+void cb_console_progress_end(void) {
+    erase_bar();
+    bar.visible = false;
+}
+
+static void show_message(void *context, cb_level level, const char *text) {
+    (void)context;
+    if (level == CB_WARNING)
+        print_line(YELLOW, "warning: ", text);
+    else
+        print_line(NULL, "", text);
+}
+
+static void show_transfer(void *context, const char *name, uint64_t done, uint64_t total) {
+    (void)context;
+    if (done == total) {
+        cb_console_progress_end();
+        if (total > 0)
+            cb_console_fact("downloaded", "%s, %s", name, cb_format_bytes(total).text);
+    } else if (total == 0) {
+        cb_console_progress(name, 0, "%s", cb_format_bytes(done).text);
+    } else {
+        cb_console_progress(name, (double)done / (double)total, "%s of %s",
+                            cb_format_bytes(done).text, cb_format_bytes(total).text);
+    }
+}
+
+const cb_sink *cb_console_sink(void) {
+    static const cb_sink sink = {.message = show_message, .transfer = show_transfer};
+    return &sink;
+}

@@ -1,0 +1,54 @@
+#include "cli/terminal/display.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <utf8proc.h>
+
+typedef struct {
+    char bytes[16];
+    int width;
+} glyph;
+
+static bool acts_on_terminal(int32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || // C0, DEL and C1
+           (code >= 0x2028 && code <= 0x202e) ||           // line breaks, direction overrides
+           (code >= 0x2066 && code <= 0x2069);             // direction isolates
+}
+
+// Takes one character from `*text`.
+static glyph next_glyph(const char **text) {
+    const uint8_t *bytes = (const uint8_t *)*text;
+    int32_t code;
+    const ptrdiff_t size = utf8proc_iterate(bytes, (ptrdiff_t)strnlen(*text, 4), &code);
+    *text += size > 0 ? size : 1;
+
+    glyph next = {0};
+    if (size > 0 && !acts_on_terminal(code)) {
+        memcpy(next.bytes, bytes, (size_t)size);
+        next.width = utf8proc_charwidth(code);
+    } else if (size > 1) {
+        next.width = snprintf(next.bytes, sizeof next.bytes, "\\u%04x", (unsigned)code);
+    } else if (bytes[0] >= '\a' && bytes[0] <= '\r') {
+        next.width = snprintf(next.bytes, sizeof next.bytes, "\\%c", "abtnvfr"[bytes[0] - '\a']);
+    } else {
+        next.width = snprintf(next.bytes, sizeof next.bytes, "\\x%02x", bytes[0]);
+    }
+    return next;
+}
+
+int cb_display(char *shown, size_t capacity, const char *text, int columns) {
+    size_t used = 0;
+    int width = 0;
+    while (*text) {
+        const glyph next = next_glyph(&text);
+        const size_t size = strlen(next.bytes);
+        if (used + size >= capacity || width + next.width > columns)
+            break;
+        memcpy(shown + used, next.bytes, size);
+        used += size;
+        width += next.width;
+    }
+    shown[used] = '\0';
+    return width;
+}

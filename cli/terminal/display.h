@@ -1,0 +1,15 @@
+// Text made safe for a terminal, and measured in its columns.
+#ifndef CB_CLI_DISPLAY_H
+#define CB_CLI_DISPLAY_H
+
+#include <limits.h>
+#include <stddef.h>
+
+enum { CB_ANY_WIDTH = INT_MAX };
+
+// Copies as many whole characters of `text` as fit in `capacity` bytes and `columns` columns, and
+// returns their width. Control characters, direction overrides and bytes that are not UTF-8 are
+// spelled out (\n, \x1b, \u202e), so the copy cannot act on a terminal.
+int cb_display(char *shown, size_t capacity, const char *text, int columns);
+
+#endif

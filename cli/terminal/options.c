@@ -1,0 +1,106 @@
+#include "cli/terminal/options.h"
+
+#include <string.h>
+
+#include "cli/terminal/spelling.h"
+#include "cli/terminal/value.h"
+
+typedef struct {
+    const cb_option *option; // NULL if none is close
+    size_t offset;           // of its field, in the command's settings
+    int unlikeness;
+} match;
+
+// The least over the option's name and its aliases.
+static int option_unlikeness(const cb_option *option, cb_text name) {
+    int least = cb_unlikeness(name, cb_text_of(option->name));
+    for (const char *rest = option->aliases; rest && *rest; rest += strspn(rest, " ")) {
+        const cb_text alias = {rest, strcspn(rest, " ")};
+        const int unlikeness = alias.size > 0 ? cb_unlikeness(name, alias) : CB_UNLIKE;
+        least = unlikeness < least ? unlikeness : least;
+        rest += alias.size;
+    }
+    return least;
+}
+
+static match closest_option(const cb_usage *usage, cb_text name) {
+    match best = {.unlikeness = CB_UNLIKE};
+    for (const cb_option_group *group = usage->groups; group && group->title; group++) {
+        for (const cb_option *option = group->options; option->name; option++) {
+            const int unlikeness = option_unlikeness(option, name);
+            if (unlikeness < best.unlikeness)
+                best = (match){option, group->offset + option->offset, unlikeness};
+        }
+    }
+    return best;
+}
+
+static cb_status set_initial_values(const cb_usage *usage, char *settings, cb_error *err) {
+    for (const cb_option_group *group = usage->groups; group && group->title; group++) {
+        for (const cb_option *option = group->options; option->name; option++) {
+            if (option->initial)
+                CB_TRY(cb_value_parse(option, cb_text_of(option->name), option->initial,
+                                      settings + group->offset + option->offset, err));
+        }
+    }
+    return CB_OK;
+}
+
+// Finds the option that a word names. `flag` is the word up to any '='.
+static cb_status find_option(const cb_usage *usage, const char *word, cb_text flag, match *found,
+                             cb_error *err) {
+    const size_t dashes = strspn(word, "-");
+    const cb_text name = {word + dashes, flag.size - dashes};
+    *found = closest_option(usage, name);
+    if (dashes == 2 && found->option && found->unlikeness == 0)
+        return CB_OK;
+
+    if (dashes == 0 || name.size == 0 || strchr(".0123456789", name.bytes[0]))
+        cb_error_set(err,
+                     "unexpected word \"%.200s\". Each value follows its own flag, in quotes if it "
+                     "has spaces.",
+                     word);
+    else
+        cb_error_set(err, "%s has no flag %.*s.", usage->name,
+                     flag.size < 200 ? (int)flag.size : 200, flag.bytes);
+    if (found->option && (dashes > 0 || found->unlikeness == 0))
+        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message,
+                       found->option->name);
+    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
+}
+
+static cb_status missing_value(const cb_option *option, const char *flag, cb_error *err) {
+    char wanted[512] = "";
+    cb_value_describe(option, wanted, sizeof wanted);
+    return CB_FAIL(err, CB_BAD_INPUT, "%s needs a value. Follow it with %s.", flag, wanted);
+}
+
+cb_status cb_options_parse(const cb_usage *usage, int count, char *const *words, void *settings,
+                           cb_error *err) {
+    CB_TRY(set_initial_values(usage, settings, err));
+    for (int i = 0; i < count; i++) {
+        const char *word = words[i];
+        const cb_text flag = {word, strcspn(word, "=")};
+        match found;
+        CB_TRY(find_option(usage, word, flag, &found, err));
+        void *field = (char *)settings + found.offset;
+
+        if (word[flag.size] == '=')
+            CB_TRY(cb_value_parse(found.option, flag, word + flag.size + 1, field, err));
+        else if (found.option->type == CB_SWITCH)
+            *(bool *)field = true;
+        else if (i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+            CB_TRY(cb_value_parse(found.option, flag, words[++i], field, err));
+        else
+            return missing_value(found.option, word, err);
+    }
+    return CB_OK;
+}
+
+bool cb_options_want_help(int count, char *const *words) {
+    for (int i = 0; i < count; i++) {
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,15 @@
+// The value of one option, from its text.
+#ifndef CB_CLI_VALUE_H
+#define CB_CLI_VALUE_H
+
+#include "cli/terminal/options.h"
+#include "core/base/text.h"
+
+// Fills the field of any option but a switch. An error starts with `flag`, the option as typed.
+cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text, void *field,
+                         cb_error *err);
+
+// Appends what the option takes: "a whole number from 1 to 512", "auto, cpu or cuda".
+void cb_value_describe(const cb_option *option, char *string, size_t capacity);
+
+#endif
