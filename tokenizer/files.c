@@ -33,6 +33,8 @@ cb_status cb_tokenizer_files_read(cb_tokenizer_files *files, const char *path, c
     CB_TRY(cb_is_folder(path) ? find_in_folder(files, path, err)
                               : take_named_file(files, path, err));
     CB_TRY(read_beside(files, CB_SETTINGS_FILE, &files->settings, err));
+    if (!json_is_string(json_object_get(files->settings.root, CB_CLASS_KEY)))
+        CB_TRY(read_beside(files, "config.json", &files->model, err));
     if (json_object_get(files->settings.root, CB_ADDED_TOKENS_KEY))
         return CB_OK;
     CB_TRY(read_beside(files, "special_tokens_map.json", &files->special_map, err));
@@ -44,6 +46,7 @@ void cb_tokenizer_files_free(cb_tokenizer_files *files) {
     json_decref(files->settings.root);
     json_decref(files->special_map.root);
     json_decref(files->added_map.root);
+    json_decref(files->model.root);
 }
 
 cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err) {

@@ -10,6 +10,7 @@
 #define CB_PIPELINE_FILE "tokenizer.json"
 #define CB_SETTINGS_FILE "tokenizer_config.json"
 #define CB_ADDED_TOKENS_KEY "added_tokens_decoder"
+#define CB_CLASS_KEY "tokenizer_class"
 
 // The end of a message about a damaged file.
 #define CB_REPAIR "Repair the file, or get a fresh copy."
@@ -27,6 +28,7 @@ typedef struct {
     // The older special_tokens_map.json and added_tokens.json. They are not read where the settings
     // list the added tokens.
     cb_json_file special_map, added_map;
+    cb_json_file model; // config.json, read only where the settings name no class
 } cb_tokenizer_files;
 
 // `path` is a folder, or a vocabulary file or tokenizer.json with the others beside it. Free the

@@ -16,9 +16,9 @@ typedef struct {
 
 static cb_status count_in(tally *seen, cb_text spelling, uint64_t times, cb_error *err) {
     int32_t id = cb_vocabulary_find(&seen->spellings, spelling);
+    CB_TRY(CB_RESERVE(seen->counts, seen->capacity, (size_t)seen->spellings.count + 1, err));
     if (id == CB_NO_ID) {
         id = seen->spellings.count;
-        CB_TRY(CB_RESERVE(seen->counts, seen->capacity, (size_t)id + 1, err));
         seen->counts[id] = 0;
         CB_TRY(cb_vocabulary_append(&seen->spellings, spelling, err));
     }

@@ -65,13 +65,14 @@ static cb_status read_pipeline_rules(const cb_json_file *pipeline, cb_wordpiece 
 // BertTokenizer takes its rules from tokenizer_config.json, whatever tokenizer.json says.
 static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
     const cb_json_file *settings = &files->settings;
-    const char *class = json_string_value(json_object_get(settings->root, "tokenizer_class"));
+    const cb_json_file *naming = files->model.root ? &files->model : settings;
+    const char *class = json_string_value(json_object_get(naming->root, CB_CLASS_KEY));
     const bool is_generic = class && is_one_of(class, generic_classes);
     if (class && !is_generic && !is_one_of(class, bert_classes))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the tokenizer is a %.100s, which is not supported. Use a model with "
                        "BERT's WordPiece tokenizer.",
-                       settings->path, class);
+                       naming->path, class);
     if (files->pipeline.root && (is_generic || !settings->root))
         return read_pipeline_rules(&files->pipeline, self, err);
     return read_rules(settings->path, settings->root, "do_lower_case", "tokenize_chinese_chars",

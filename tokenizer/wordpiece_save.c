@@ -83,7 +83,7 @@ static json_t *describe_settings(const cb_wordpiece *self) {
     }
     const cb_text_rules rules = self->normalizer.rules;
     json_t *settings =
-        json_pack("{ss sb sb sb sb}", "tokenizer_class", "BertTokenizer", "do_lower_case",
+        json_pack("{ss sb sb sb sb}", CB_CLASS_KEY, "BertTokenizer", "do_lower_case",
                   rules.lowercase, "strip_accents", rules.strip_accents, "tokenize_chinese_chars",
                   rules.isolate_ideographs, "split_special_tokens", self->split_special_tokens);
     if (self->model_max_length > 0)
