@@ -95,10 +95,9 @@ static void added_tokens_come_from_any_file(void **state) {
     check_ids(folder_with("vocab.txt", letters, "added_tokens.json", "{\"<y>\": 8, \"<x>\": 7}",
                           "special_tokens_map.json", "{\"additional_special_tokens\": [\"<y>\"]}"),
               "<X><y><Y>", "7 8 1 1 1");
-    check_ids(folder_with("vocab.txt", letters, "tokenizer_config.json",
-                          "{\"extra_special_tokens\": [\"<x>\"], \"model_max_length\": "
-                          "1000000000000000019884624838656}"),
-              "<x>", "7");
+    const char *settings = "{\"extra_special_tokens\": [\"<x>\"], \"model_max_length\": "
+                           "1000000000000000019884624838656}";
+    check_ids(folder_with("vocab.txt", letters, "tokenizer_config.json", settings), "<x>", "7");
     check_ids(folder_with("vocab.txt", letters, "added_tokens.json", "{\"x\": 7}",
                           "tokenizer_config.json", "{\"added_tokens_decoder\": {}}"),
               "x", "1");
