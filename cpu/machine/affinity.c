@@ -9,17 +9,32 @@
 
 #include "cpu/machine/procfs.h"
 
-bool cb_affinity_get(hwloc_bitmap_t cpus) {
-    cpu_set_t *mask = CPU_ALLOC(CB_MAX_CPUS);
-    const size_t size = CPU_ALLOC_SIZE(CB_MAX_CPUS);
-    bool known = mask && sched_getaffinity(0, size, mask) == 0;
-    if (known)
-        hwloc_bitmap_zero(cpus);
-    for (unsigned cpu = 0; known && cpu < CB_MAX_CPUS; cpu++)
-        known = !CPU_ISSET_S(cpu, size, mask) || hwloc_bitmap_set(cpus, cpu) == 0;
-    CPU_FREE(mask);
-    return known;
+typedef struct {
+    cpu_set_t sets[CB_MAX_CPUS / CPU_SETSIZE]; // one alone ends at 1024 CPUs
+} kernel_mask;
+
+static bool to_bitmap(const kernel_mask *mask, hwloc_bitmap_t cpus) {
+    hwloc_bitmap_zero(cpus);
+    for (unsigned cpu = 0; cpu < CB_MAX_CPUS; cpu++) {
+        if (CPU_ISSET_S(cpu, sizeof *mask, mask->sets) && hwloc_bitmap_set(cpus, cpu) != 0)
+            return false;
+    }
+    return !hwloc_bitmap_iszero(cpus);
 }
+
+bool cb_affinity_get(hwloc_bitmap_t cpus) {
+    kernel_mask mask;
+    return sched_getaffinity(0, sizeof mask, mask.sets) == 0 && to_bitmap(&mask, cpus);
+}
+
+// glibc runs .preinit_array before any library's constructor. Elsewhere the mask stays empty.
+static kernel_mask mask_at_start;
+
+static void note_mask_at_start(void) {
+    sched_getaffinity(0, sizeof mask_at_start, mask_at_start.sets);
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*at_start)(void) = note_mask_at_start;
 
 static bool add_place(hwloc_bitmap_t cpus, int place) {
     const int count = omp_get_place_num_procs(place);
@@ -33,8 +48,19 @@ static bool add_place(hwloc_bitmap_t cpus, int place) {
     return added;
 }
 
-// Asked to bind, libgomp narrows the first thread to one place before main. It makes its places
-// from the mask that it found, so together they give that back and never more.
+// libgomp does not check GOMP_CPU_AFFINITY against the mask, so places can lie outside it.
+static bool keep_inside_start(hwloc_bitmap_t cpus) {
+    hwloc_bitmap_t start = hwloc_bitmap_alloc();
+    bool kept = start != NULL;
+    if (kept && to_bitmap(&mask_at_start, start))
+        kept = (hwloc_bitmap_intersects(cpus, start) ? hwloc_bitmap_and(cpus, cpus, start)
+                                                     : hwloc_bitmap_copy(cpus, start)) == 0;
+    hwloc_bitmap_free(start);
+    return kept && !hwloc_bitmap_iszero(cpus);
+}
+
+// Asked to bind, libgomp narrows the first thread to one place before main. All the places together
+// are the mask that it found, or the CPUs that the user listed.
 bool cb_affinity_inherited(hwloc_bitmap_t cpus) {
     const int places = omp_get_proc_bind() == omp_proc_bind_false ? 0 : omp_get_num_places();
     if (places == 0)
@@ -44,7 +70,7 @@ bool cb_affinity_inherited(hwloc_bitmap_t cpus) {
         if (!add_place(cpus, place))
             return false;
     }
-    return true;
+    return keep_inside_start(cpus);
 }
 
 bool cb_affinity_set(hwloc_topology_t topology, hwloc_const_bitmap_t cpus) {

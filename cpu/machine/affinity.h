@@ -7,7 +7,7 @@
 
 // The thread's mask now.
 bool cb_affinity_get(hwloc_bitmap_t cpus);
-// The mask that the process started with, as far as OpenMP's own binding has left it to be known.
+// The same, but undoing OpenMP's own binding: every CPU of its places that the process inherited.
 bool cb_affinity_inherited(hwloc_bitmap_t cpus);
 // False if the system refuses.
 bool cb_affinity_set(hwloc_topology_t topology, hwloc_const_bitmap_t cpus);
