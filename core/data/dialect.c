@@ -1,6 +1,7 @@
 #include "core/data/dialect.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/data/cell.h"
@@ -79,9 +80,13 @@ static bool uses_quoting(cb_scanner scanner, const cb_table_hints *hints, size_t
 }
 
 bool cb_dialect_knows_name(cb_text name, const cb_table_hints *hints) {
+    const cb_role role = cb_name_role(name);
     double number;
-    return cb_name_role(name) != CB_ROLE_NONE ||
-           (cb_name_is_listed(name, hints->names) && !cb_cell_number(name, &number));
+    if (cb_name_is_listed(name, hints->names))
+        return !cb_cell_number(name, &number);
+    // "I lost my ID" ends like an id's name.
+    return role == CB_ROLE_BOOKKEEPING ? !cb_cell_holds(cb_cell_trim(name), ' ')
+                                       : role != CB_ROLE_NONE;
 }
 
 // Known names in the next row that is not blank, if the delimiter splits that row.
@@ -156,9 +161,24 @@ static cb_scanner skip_title(cb_scanner start, const cb_table_hints *hints) {
     return start;
 }
 
+// Steps over a first line such as "sep=;", which tells Excel the delimiter, and gives that or 0.
+static char take_declared_delimiter(cb_scanner *scanner) {
+    cb_scanner next = *scanner;
+    const cb_text line = cb_scan_line(&next);
+    if (line.size != 5 || memcmp(line.bytes, "sep=", 4) != 0)
+        return 0;
+    *scanner = next;
+    return line.bytes[4];
+}
+
 cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints) {
-    cb_scanner scanner = skip_title(cb_scanner_start(content), hints);
-    scanner.delimiter = best_delimiter(scanner, hints);
+    cb_scanner scanner = cb_scanner_start(content);
+    const char declared = take_declared_delimiter(&scanner);
+    cb_table_hints known = *hints;
+    if (known.dialect.delimiter == 0)
+        known.dialect.delimiter = declared;
+    scanner = skip_title(scanner, &known);
+    scanner.delimiter = best_delimiter(scanner, &known);
     scanner.quoted = uses_quoting(scanner, hints, SIZE_MAX);
     return scanner;
 }

@@ -5,6 +5,7 @@
 #include "core/base/memory.h"
 #include "core/data/cell.h"
 #include "core/data/columns.h"
+#include "core/data/names.h"
 
 // The layout with what it leaves open taken from its GLUE task. A file in another shape gets only
 // the task's columns, as remembered ones, and `glue` is cleared.
@@ -101,20 +102,35 @@ static cb_status gather(cb_records *records, const cb_selection *columns, const 
     return CB_OK;
 }
 
+static void report_totals(const cb_table *table, const cb_sink *sink) {
+    const size_t last = table->rows - 1;
+    if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
+        cb_say(sink, CB_WARNING, "%s:%zu: this looks like a row of totals; if it is, remove it.",
+               table->path, table->lines[last]);
+}
+
 static cb_status check_labelled(const cb_records *records, const cb_sink *sink, cb_error *err) {
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: no row has a label in column '%s'. Fill it in, or name another column "
                        "with --label.",
                        records->path, records->label);
-    size_t empty = 0, first_line = 0;
-    for (const cb_record *r = records->items; r < records->items + records->count; r++)
-        if (cb_cell_is_blank(r->first) && cb_cell_is_blank(r->second) && empty++ == 0)
+    size_t empty = 0, incomplete = 0, first_line = 0;
+    for (const cb_record *r = records->items; r < records->items + records->count; r++) {
+        const bool lacks_first = cb_cell_is_blank(r->first);
+        const bool lacks_second = cb_cell_is_blank(r->second);
+        empty += lacks_first && lacks_second;
+        if ((lacks_first || (lacks_second && records->is_pair)) && incomplete++ == 0)
             first_line = r->line;
-    if (empty > 0)
-        cb_say(sink, CB_WARNING,
-               "%s: keeping %zu row%s with a label but no text, from line %zu on.", records->path,
-               empty, empty == 1 ? "" : "s", first_line);
+    }
+    if (empty == records->count)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: no labelled row has any text in '%s'. Name another column with --text.",
+                       records->path, records->text);
+    if (incomplete > 0)
+        cb_say(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
+               records->path, incomplete, incomplete == 1 ? "" : "s", first_line);
+    report_totals(&records->table, sink);
     return CB_OK;
 }
 

@@ -44,6 +44,7 @@ typedef struct {
     cb_buffer joined;   // and the joined ones
 } cb_records;
 
+// `path` must outlive the records.
 // Free the records whatever the result; freeing zeroed ones does nothing.
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
                           cb_labelling labelling, const cb_sink *sink, cb_error *err);

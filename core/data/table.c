@@ -7,8 +7,10 @@
 #include "core/data/content.h"
 #include "core/data/dialect.h"
 
-// A spreadsheet's limit. Short rows are padded, so the width must be bounded.
-enum { MAX_COLUMNS = 16384 };
+enum {
+    MAX_COLUMNS = 16384,  // as in a spreadsheet
+    MAX_PADDING = 1 << 22 // cells beyond one for each byte of the file
+};
 
 typedef struct {
     size_t line;
@@ -72,6 +74,11 @@ static cb_status scan_row(cb_table *table, cb_scanner *scanner, row_shape *row, 
 // Makes the scanned row the table's last, cut or padded to the table's width.
 static cb_status keep_row(cb_table *table, row_shape row, cb_error *err) {
     const size_t start = table->rows * table->columns;
+    if (start > table->content.size + MAX_PADDING)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:%zu: %zu fields, far more than the rows below have. Remove the empty "
+                       "columns.",
+                       table->path, table->line_store[0], table->columns);
     CB_TRY(CB_RESERVE(table->cell_store, table->cell_capacity, start + table->columns, err));
     CB_TRY(CB_RESERVE(table->line_store, table->line_capacity, table->rows + 1, err));
     for (size_t column = row.fields; column < table->columns; column++)
@@ -85,7 +92,7 @@ static cb_status refuse_width(const cb_table *table, row_shape first, row_shape 
     const char delimiter = table->dialect.delimiter;
     const char name[] = {'\'', delimiter, '\'', '\0'};
     const char *fix = "Give the row all its fields, on one line";
-    if (first.filled == 1 && table->rows == 1)
+    if (first.fields == 1 || (first.filled == 1 && table->rows == 1))
         fix = "Remove any title above the header";
     else if (row.fields > first.fields)
         fix = "Put double quotes around a field that holds the delimiter";
@@ -190,7 +197,7 @@ cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, const cb_
     table->dialect.delimiter = scanner.delimiter;
     table->dialect.quoted = scanner.quoted ? CB_YES : CB_NO;
     if (scanner.line > 1)
-        cb_say(sink, CB_WARNING, "%s: ignoring what stands above the header, up to line %zu.",
+        cb_say(sink, CB_WARNING, "%s: ignoring what stands above the table, up to line %zu.",
                table->path, scanner.line - 1);
     CB_TRY(scan_rows(table, scanner, hints, err));
     if (table->rows == 0)

@@ -1,0 +1,14 @@
+// Finds labels that would become classes by mistake.
+#ifndef CB_DATA_SLIPS_H
+#define CB_DATA_SLIPS_H
+
+#include "core/data/labels.h"
+
+// Refuses the first slip among classes that were collected from these records.
+cb_status cb_labels_check_slips(const cb_labels *labels, const cb_records *records, cb_error *err);
+
+// Fails with "FILE:LINE: the label 'LABEL' CAUSE. FIX"
+cb_status cb_label_refuse(const cb_records *records, size_t row, const char *cause, const char *fix,
+                          cb_error *err);
+
+#endif

@@ -1,0 +1,122 @@
+#include "core/data/labels.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "tests/support/unit.h"
+
+enum { MAX_ROWS = CB_MAX_CLASSES + 1 };
+
+static cb_record items[MAX_ROWS];
+static cb_records records = {.path = "l.csv", .items = items};
+static cb_labels labels;
+
+// One row for each word, from line 1.
+static void fill(const char *words) {
+    for (records.count = 0; *words; records.count++) {
+        const size_t size = strcspn(words, " ");
+        items[records.count] = (cb_record){.label = {words, size}, .line = records.count + 1};
+        words += size + (words[size] == ' ');
+    }
+}
+
+static cb_status collect(const char *words, cb_task_kind task) {
+    fill(words);
+    cb_labels_free(&labels);
+    return cb_labels_collect(&labels, &records, task, &err);
+}
+
+static cb_status detect(const char *words) {
+    return collect(words, CB_TASK_DETECT);
+}
+
+static cb_status collect_distinct(int count, cb_task_kind task) {
+    static char words[MAX_ROWS * 8];
+    for (int i = 0, used = 0; i < count; i++)
+        used += snprintf(words + used, sizeof words - (size_t)used, "%d ", count - 1 - i);
+    return collect(words, task);
+}
+
+static void check_classes(const char *words, cb_task_kind task, const char *want) {
+    char shown[256] = "";
+    assert_ok(collect(words, task));
+    assert_int_equal(labels.task, CB_TASK_CLASSIFY);
+    for (int id = 0; id < labels.count; id++) {
+        cb_string_append(shown, sizeof shown, "%s%s", id > 0 ? " " : "", labels.names[id]);
+        assert_int_equal(cb_labels_find(&labels, cb_text_of(labels.names[id])), id);
+    }
+    assert_string_equal(shown, want);
+}
+
+static void classes_are_sorted_by_value_or_bytes(void **state) {
+    (void)state;
+    check_classes("pos neg Zero none pos", CB_TASK_DETECT, "Zero neg none pos");
+    check_classes("10 2.0 -1 2 -0.00 0 10.", CB_TASK_DETECT, "-1 -0 2 10");
+    assert_int_equal(cb_labels_find(&labels, cb_text_of("1e1")), 3);
+    assert_int_equal(cb_labels_find(&labels, cb_text_of("0xa")), -1);
+    check_classes("10 2 other 2 other", CB_TASK_DETECT, "10 2 other");
+    check_classes("1.5 0.5 1.50", CB_TASK_CLASSIFY, "0.5 1.5");
+    check_classes("9007199254740993 9007199254740992", CB_TASK_DETECT,
+                  "9007199254740992 9007199254740993");
+}
+
+static void fractions_regress(void **state) {
+    (void)state;
+    float target;
+    assert_ok(detect("1 2.5 -3e-1"));
+    assert_int_equal(labels.task, CB_TASK_REGRESS);
+    assert_int_equal(labels.count, 0);
+    assert_ok(cb_labels_target(&labels, &records, 2, &target, &err));
+    assert_near(target, -0.3, 1e-7);
+    assert_ok(collect("1 2", CB_TASK_REGRESS));
+    assert_int_equal(labels.task, CB_TASK_REGRESS);
+    assert_fails(detect("1 2.5 NaN"), CB_BAD_INPUT, "l.csv:3:", "'NaN'");
+    assert_fails(collect("1 inf", CB_TASK_REGRESS), CB_BAD_INPUT, "l.csv:2:", "finite");
+    assert_fails(collect("1 1e39", CB_TASK_REGRESS), CB_BAD_INPUT, "l.csv:2:", "finite");
+}
+
+static void slips_become_classes_only_on_request(void **state) {
+    (void)state;
+    assert_fails(detect("a b nan nan"), CB_BAD_INPUT, "l.csv:3:", "not a value");
+    assert_fails(detect("0 1 0 NA NA"), CB_BAD_INPUT, "l.csv:4:", "not a value");
+    assert_fails(detect("3,5 4,5"), CB_BAD_INPUT, "l.csv:1:", "decimal comma");
+    assert_fails(detect("Mood 0 1 0"), CB_BAD_INPUT, "l.csv:1:", "only once");
+    assert_fails(detect("Yes yes no yes"), CB_BAD_INPUT, "l.csv:1:", "'yes' on line 2");
+    assert_fails(detect("yes no yes."), CB_BAD_INPUT, "l.csv:3:");
+    assert_fails(detect("\xc3\xa9 E\xcc\x81"), CB_BAD_INPUT, "l.csv:2:", "--task classify");
+    check_classes("a A nan", CB_TASK_CLASSIFY, "A a nan");
+}
+
+static void the_number_of_classes_is_checked(void **state) {
+    (void)state;
+    assert_fails(detect("1 1.0"), CB_BAD_INPUT, "every row has the label '1'");
+    assert_ok(collect_distinct(20, CB_TASK_DETECT));
+    assert_fails(collect_distinct(21, CB_TASK_DETECT), CB_BAD_INPUT, "21 different", "--label");
+    assert_ok(collect_distinct(CB_MAX_CLASSES, CB_TASK_CLASSIFY));
+    assert_int_equal(cb_labels_find(&labels, cb_text_of("9876")), 9876);
+    assert_fails(collect_distinct(CB_MAX_CLASSES + 1, CB_TASK_CLASSIFY), CB_BAD_INPUT, "10000");
+}
+
+static void an_unseen_label_is_refused_with_the_known_ones(void **state) {
+    (void)state;
+    float target;
+    assert_ok(detect("up down"));
+    fill("up sideways");
+    assert_ok(cb_labels_target(&labels, &records, 0, &target, &err));
+    assert_near(target, 1, 0);
+    assert_fails(cb_labels_target(&labels, &records, 1, &target, &err), CB_BAD_INPUT,
+                 "l.csv:2:", "'sideways'", "'down', 'up'");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(classes_are_sorted_by_value_or_bytes),
+        cmocka_unit_test(fractions_regress),
+        cmocka_unit_test(slips_become_classes_only_on_request),
+        cmocka_unit_test(the_number_of_classes_is_checked),
+        cmocka_unit_test(an_unseen_label_is_refused_with_the_known_ones),
+    };
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    cb_labels_free(&labels);
+    return failures;
+}
