@@ -7,7 +7,7 @@ ARFLAGS = cr
 
 # Everything but main() is in one archive, which the program and the tests link.
 noinst_LIBRARIES = libcorebert.a
-libcorebert_a_SOURCES = core/backend.h core/tokenizer.h
+libcorebert_a_SOURCES = core/backend.h core/dropout.h core/tokenizer.h
 libcorebert_a_LIBADD =
 LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) $(UTF8PROC_LIBS) \
     $(XXHASH_LIBS)

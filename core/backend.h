@@ -1,0 +1,192 @@
+// What a device offers the model: memory, fused operations and the update.
+//
+// Operations may run asynchronously, in the order of the calls. They allocate nothing and return
+// nothing; a device's failure is reported by the next call that returns a status. Their results
+// depend on their arguments alone, never on how many threads computed them.
+#ifndef CB_BACKEND_H
+#define CB_BACKEND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "core/base/error.h"
+#include "core/dropout.h"
+
+typedef enum { CB_F32, CB_BF16, CB_I32 } cb_type;
+
+// A row-major array in the backend's memory. One with NULL data stands for "none".
+typedef struct {
+    void *data;
+    cb_type type;
+    int capacity; // in rows; each operation says how many it uses
+    int columns;
+} cb_tensor;
+
+// Which tokens the rows of a tensor are: all those of some packed sequences, or a selection.
+// The arrays are in the backend's memory.
+typedef struct {
+    int count, sequences;
+    const int32_t *start;     // [sequences + 1] each sequence's first row
+    const int32_t *batch_row; // [count] the sequence's place in the update's whole batch
+    const int32_t *position;  // [count] the token's place in its sequence
+    const int32_t *source;    // [count] of a selection: the row that it was picked from, ascending
+} cb_rows;
+
+typedef enum {
+    CB_VECTOR, // [columns] a bias or a norm's weight; never decayed
+    CB_MATRIX, // [outputs, inputs]
+    CB_TABLE,  // [entries, columns] embeddings
+} cb_param_kind;
+
+typedef struct {
+    char name[96]; // in the model's file
+    cb_param_kind kind;
+    int rows, columns;
+    bool frozen;   // has no gradient and no optimiser state
+    void *storage; // the backend's, in its own layout
+} cb_param;
+
+// The fp32 arrays that a parameter has.
+typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_SLOTS } cb_slot;
+
+// Everything that a model will ask of the backend's memory.
+typedef struct {
+    cb_param *params;
+    size_t param_count;
+    cb_tensor *const *tensors;
+    size_t tensor_count;
+    int max_rows;   // of any operation
+    int max_length; // of a sequence
+    int head_size;  // in attention
+} cb_memory_plan;
+
+typedef enum { CB_IDENTITY, CB_GELU, CB_GELU_TANH, CB_RELU, CB_TANH } cb_activation;
+
+// A linear layer. Forward passes fill `slope`, if there is one, for the backward pass.
+typedef struct {
+    cb_param *weight, *bias;
+    cb_activation activation;
+    cb_tensor slope; // [rows, outputs] the activation's derivative
+} cb_dense;
+
+// LayerNorm. Forward passes fill the tensors, if there are any, for the backward pass.
+typedef struct {
+    cb_param *weight, *bias;
+    float epsilon;
+    cb_tensor normalized;        // [rows, width] before the weight and bias
+    cb_tensor inverse_deviation; // [rows, 1] fp32
+} cb_norm;
+
+// A row of a table for each token.
+typedef struct {
+    cb_param *table;
+    const int32_t *ids; // [rows] in the backend's memory
+    int32_t padding_id; // an entry that gets no gradient, or -1
+} cb_lookup;
+
+typedef struct {
+    const cb_rows *queries, *keys; // of the same sequences
+    int heads;
+    cb_dropout dropout;
+    cb_tensor query;      // [queries, hidden]
+    cb_tensor key, value; // [keys, hidden]
+    cb_tensor log_sum;    // [queries, heads] fp32, of each softmax; kept for the backward pass
+} cb_attention;
+
+// Where the gradient of a linear layer's input goes.
+typedef struct {
+    cb_tensor into;  // none if it is not needed
+    cb_tensor slope; // if any, a factor: takes the gradient back through an activation
+    bool add;        // to what `into` holds
+} cb_flow;
+
+typedef enum { CB_CROSS_ENTROPY, CB_SQUARED_ERROR } cb_loss;
+
+// One step of the Adam family:
+//     g = gradient * min(1, clip / (norm + 1e-6))
+//     m = beta1 * m + (1 - beta1) * g            v = beta2 * v + (1 - beta2) * g * g
+//     w = w * (1 - rate * decay) - rate * (m / correction1) / (sqrt(v / correction2) + epsilon)
+typedef struct {
+    double rate, decay, beta1, beta2, epsilon;
+    double correction1, correction2;
+    double clip; // 0 for none
+} cb_update_rule;
+
+typedef struct {
+    double loss;
+    double gradient_norm; // before clipping
+    bool applied;         // false if either is not finite: nothing was changed
+} cb_update_result;
+
+typedef struct cb_backend cb_backend;
+struct cb_backend {
+    const char *device;      // "cpu"
+    char kernels[96];        // which ones were chosen
+    cb_type activation_type; // of stored activations, and of the inputs of products
+
+    // Memory. A backend holds one model: allocate() fills in the plan's parameters and tensors,
+    // all zero, and they live until destroy().
+    size_t (*measure)(cb_backend *, const cb_memory_plan *plan);
+    cb_status (*allocate)(cb_backend *, const cb_memory_plan *plan, cb_error *err);
+    void (*destroy)(cb_backend *);
+
+    // Whole rows of a parameter, as fp32 in Transformers' layout. Gradients cannot be written.
+    void (*write_param)(cb_backend *, cb_param *, cb_slot, int first, int count, const float *rows);
+    void (*read_param)(cb_backend *, const cb_param *, cb_slot, int first, int count, float *rows);
+    // The first bytes of a tensor. The host's memory is free again on return.
+    void (*upload)(cb_backend *, cb_tensor into, const void *host, size_t bytes);
+    cb_status (*download)(cb_backend *, cb_tensor from, void *host, size_t bytes, cb_error *err);
+
+    // Backward operations add to their parameters' gradients, so they take no frozen ones.
+
+    // output = norm(sum of the lookups)
+    void (*embed)(cb_backend *, const cb_rows *, const cb_lookup *, int lookups, const cb_norm *,
+                  cb_tensor output);
+    void (*embed_backward)(cb_backend *, const cb_rows *, const cb_lookup *, int lookups,
+                           cb_tensor d_sum);
+
+    // output = activation(input * weight' + bias)
+    void (*dense)(cb_backend *, const cb_rows *, const cb_dense *, cb_tensor input,
+                  cb_tensor output);
+    // d_linear is the gradient before the activation.
+    void (*dense_backward)(cb_backend *, const cb_rows *, const cb_dense *, cb_tensor input,
+                           cb_tensor d_linear, cb_flow d_input);
+
+    // output = norm(dropout(input * weight' + bias) + residual)
+    void (*dense_norm)(cb_backend *, const cb_rows *, const cb_dense *, cb_dropout, const cb_norm *,
+                       cb_tensor input, cb_tensor residual, cb_tensor output);
+    // d_sum, fp32, is the gradient of what was normalised, and so of the residual. d_linear, if
+    // any, is that taken back through the dropout. The three tensors are distinct.
+    void (*norm_backward)(cb_backend *, const cb_rows *, const cb_norm *, cb_dropout,
+                          cb_tensor d_output, cb_tensor d_sum, cb_tensor d_linear);
+
+    // context = dropout(softmax(query * key' / sqrt(head size))) * value, within each sequence
+    void (*attend)(cb_backend *, const cb_attention *, cb_tensor context);
+    void (*attend_backward)(cb_backend *, const cb_attention *, cb_tensor d_context,
+                            cb_tensor d_query, cb_tensor d_key, cb_tensor d_value);
+
+    // In place; it is its own backward pass.
+    void (*dropout)(cb_backend *, const cb_rows *, cb_dropout, cb_tensor values);
+    // picked[i] = all[source[i]]
+    void (*gather)(cb_backend *, const cb_rows *selection, cb_tensor all, cb_tensor picked);
+    // all[source[i]] += picked[i]
+    void (*scatter_add)(cb_backend *, const cb_rows *selection, cb_tensor picked, cb_tensor all);
+    void (*clear)(cb_backend *, const cb_rows *, cb_tensor values);
+
+    // Adds weight * (each row's loss) to the update's loss, and gives the gradient of that.
+    // The tensors are fp32; targets is [rows, 1], a class's id or a value.
+    void (*loss)(cb_backend *, const cb_rows *, cb_loss, cb_tensor logits, cb_tensor targets,
+                 float weight, cb_tensor d_logits);
+
+    // Starts an update's gradient phase from zero, whatever became of the last one.
+    void (*clear_gradients)(cb_backend *);
+    // Takes the norm of all gradients, clips and updates. It cannot be interrupted.
+    cb_status (*update)(cb_backend *, const cb_update_rule *, cb_update_result *, cb_error *err);
+};
+
+static inline size_t cb_type_size(cb_type type) {
+    return type == CB_BF16 ? 2 : 4;
+}
+
+#endif

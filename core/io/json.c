@@ -44,10 +44,15 @@ cb_status cb_json_read(const char *path, json_t **object, cb_error *err) {
     return status;
 }
 
+cb_status cb_json_check(const void *value, cb_error *err) {
+    if (!value)
+        return CB_FAIL(err, CB_FAILED, "out of memory while making JSON. Close other programs.");
+    return CB_OK;
+}
+
 static cb_status dump(const json_t *value, size_t flags, cb_buffer *out, cb_error *err) {
     char *text = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DIGITS));
-    if (!text)
-        return CB_FAIL(err, CB_FAILED, "out of memory while writing JSON. Close other programs.");
+    CB_TRY(cb_json_check(text, err));
     const cb_status status = cb_buffer_printf(out, err, "%s\n", text);
     free(text);
     return status;

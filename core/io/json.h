@@ -11,8 +11,9 @@
 cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err);
 cb_status cb_json_read(const char *path, json_t **object, cb_error *err);
 
-// Appends the value on one line, with a newline. Here and below a NULL value, which is what
-// Jansson's constructors give without memory, is an error.
+// Fails on NULL, which is what Jansson's constructors give without memory. So do the next two.
+cb_status cb_json_check(const void *value, cb_error *err);
+// Appends the value on one line, with a newline.
 cb_status cb_json_line(const json_t *value, cb_buffer *line, cb_error *err);
 // Writes the value indented, atomically.
 cb_status cb_json_write(const char *path, const json_t *value, cb_error *err);

@@ -1,0 +1,165 @@
+#include "core/model/config.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/io/json.h"
+
+typedef struct {
+    const json_t *json;
+    const char *path;
+    cb_error *err;
+} reader;
+
+// A key that is missing or null takes Transformers' default.
+static cb_status read_number(reader r, const char *key, double fallback, double least, double most,
+                             double *number) {
+    const json_t *value = json_object_get(r.json, key);
+    const bool is_set = value && !json_is_null(value);
+    *number = is_set ? json_number_value(value) : fallback;
+    if (is_set && !json_is_number(value))
+        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is not a number. Correct it.", r.path, key);
+    if (*number < least || *number > most)
+        return CB_FAIL(r.err, CB_BAD_INPUT,
+                       "%s: \"%s\" is %.9g, but must be from %.9g to %.9g. Correct it.", r.path,
+                       key, *number, least, most);
+    return CB_OK;
+}
+
+static cb_status read_count(reader r, const char *key, int fallback, int least, int most,
+                            int *count) {
+    double number;
+    CB_TRY(read_number(r, key, fallback, least, most, &number));
+    if (number != floor(number))
+        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is %.9g, not a whole number. Correct it.",
+                       r.path, key, number);
+    *count = (int)number;
+    return CB_OK;
+}
+
+static const char *read_string(reader r, const char *key, const char *fallback) {
+    const json_t *value = json_object_get(r.json, key);
+    if (!value || json_is_null(value))
+        return fallback;
+    return json_is_string(value) ? json_string_value(value) : "(not a string)";
+}
+
+static cb_status read_family(reader r, const cb_family **family) {
+    // Google's own configs are older than the key.
+    const char *type = read_string(r, "model_type", "bert");
+    char known[256] = "";
+    for (*family = CB_FAMILIES; (*family)->model_type; ++*family) {
+        if (strcmp((*family)->model_type, type) == 0)
+            return CB_OK;
+        cb_string_append(known, sizeof known, "%s%s", known[0] ? ", " : "", (*family)->model_type);
+    }
+    return CB_FAIL(r.err, CB_BAD_INPUT,
+                   "%s: this is a \"%.60s\" model, which corebert cannot run. Choose one whose "
+                   "model_type is: %s.",
+                   r.path, type, known);
+}
+
+static cb_status read_activation(reader r, cb_activation *activation) {
+    static const struct {
+        const char *name;
+        cb_activation activation;
+    } known[] = {{"gelu", CB_GELU},           {"gelu_python", CB_GELU},
+                 {"gelu_new", CB_GELU_TANH},  {"gelu_pytorch_tanh", CB_GELU_TANH},
+                 {"gelu_fast", CB_GELU_TANH}, {"relu", CB_RELU}};
+    const char *name = read_string(r, "hidden_act", "gelu");
+    for (size_t i = 0; i < CB_COUNT(known); i++) {
+        *activation = known[i].activation;
+        if (strcmp(known[i].name, name) == 0)
+            return CB_OK;
+    }
+    return CB_FAIL(r.err, CB_BAD_INPUT,
+                   "%s: \"hidden_act\" is \"%.60s\", which corebert lacks. Choose a model with "
+                   "gelu, gelu_new or relu.",
+                   r.path, name);
+}
+
+// Settings under which the same tensors would compute something else.
+static cb_status refuse_variants(reader r) {
+    const char *positions = read_string(r, "position_embedding_type", "absolute");
+    if (strcmp(positions, "absolute") != 0)
+        return CB_FAIL(r.err, CB_BAD_INPUT,
+                       "%s: \"position_embedding_type\" is \"%.60s\". Choose a model with absolute "
+                       "positions.",
+                       r.path, positions);
+    if (json_is_true(json_object_get(r.json, "is_decoder")))
+        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: this model is a decoder. Choose an encoder.",
+                       r.path);
+    return CB_OK;
+}
+
+// The upper limits are far above any real model, and keep every size within an int.
+static cb_status read_shape(reader r, cb_config *c) {
+    CB_TRY(read_count(r, "vocab_size", 30522, 1, 1 << 24, &c->vocabulary));
+    CB_TRY(read_count(r, "max_position_embeddings", 512, 3, 1 << 15, &c->positions));
+    CB_TRY(read_count(r, "type_vocab_size", 2, 1, 1 << 10, &c->types));
+    CB_TRY(read_count(r, "num_hidden_layers", 12, 1, 1 << 10, &c->layers));
+    CB_TRY(read_count(r, "hidden_size", 768, 1, 1 << 14, &c->hidden));
+    CB_TRY(read_count(r, "num_attention_heads", 12, 1, c->hidden, &c->heads));
+    CB_TRY(read_count(r, "intermediate_size", 3072, 1, 1 << 16, &c->intermediate));
+    const int no_padding = json_is_null(json_object_get(r.json, "pad_token_id")) ? -1 : 0;
+    CB_TRY(read_count(r, "pad_token_id", no_padding, -1, c->vocabulary - 1, &c->padding_id));
+    if (c->hidden % c->heads != 0)
+        return CB_FAIL(r.err, CB_BAD_INPUT,
+                       "%s: a hidden_size of %d cannot be shared among %d attention heads. Correct "
+                       "one of them.",
+                       r.path, c->hidden, c->heads);
+    return CB_OK;
+}
+
+static cb_status parse(cb_config *c, const char *path, cb_error *err) {
+    const reader r = {c->json, path, err};
+    CB_TRY(read_family(r, &c->family));
+    CB_TRY(refuse_variants(r));
+    CB_TRY(read_shape(r, c));
+    CB_TRY(read_activation(r, &c->activation));
+    CB_TRY(read_number(r, "layer_norm_eps", 1e-12, 1e-30, 1, &c->epsilon));
+    CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initial_deviation));
+    CB_TRY(read_number(r, "hidden_dropout_prob", 0.1, 0, 0.99, &c->hidden_dropout));
+    CB_TRY(read_number(r, "attention_probs_dropout_prob", 0.1, 0, 0.99, &c->attention_dropout));
+    return read_number(r, "classifier_dropout", c->hidden_dropout, 0, 0.99, &c->head_dropout);
+}
+
+cb_status cb_config_read(cb_config *config, const char *path, cb_error *err) {
+    *config = (cb_config){0};
+    CB_TRY(cb_json_read(path, &config->json, err));
+    return parse(config, path, err);
+}
+
+cb_status cb_config_of_size(cb_config *config, const char *size, int vocabulary, int32_t padding_id,
+                            cb_error *err) {
+    static const struct {
+        const char *name;
+        int layers, hidden;
+    } sizes[] = {{"tiny", 2, 128},   {"mini", 4, 256},  {"small", 4, 512},
+                 {"medium", 8, 512}, {"base", 12, 768}, {"large", 24, 1024}};
+    *config = (cb_config){0};
+    for (size_t i = 0; i < CB_COUNT(sizes); i++) {
+        if (strcmp(sizes[i].name, size) != 0)
+            continue;
+        const int hidden = sizes[i].hidden;
+        config->json = json_pack(
+            "{s:s, s:i, s:o, s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:f, s:f, s:f, s:f}", "model_type",
+            "bert", "vocab_size", vocabulary, "pad_token_id",
+            padding_id < 0 ? json_null() : json_integer(padding_id), "max_position_embeddings", 512,
+            "type_vocab_size", 2, "num_hidden_layers", sizes[i].layers, "hidden_size", hidden,
+            "num_attention_heads", hidden / 64, "intermediate_size", 4 * hidden, "hidden_act",
+            "gelu", "layer_norm_eps", 1e-12, "initializer_range", 0.02, "hidden_dropout_prob", 0.1,
+            "attention_probs_dropout_prob", 0.1);
+        CB_TRY(cb_json_check(config->json, err));
+        return parse(config, size, err);
+    }
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "scratch:%.60s: no such size. Choose tiny, mini, small, medium, base or large.",
+                   size);
+}
+
+void cb_config_free(cb_config *config) {
+    json_decref(config->json);
+    *config = (cb_config){0};
+}

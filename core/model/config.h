@@ -1,0 +1,34 @@
+// A model's shape and arithmetic, as its config.json states them.
+#ifndef CB_MODEL_CONFIG_H
+#define CB_MODEL_CONFIG_H
+
+#include <jansson.h>
+
+#include "core/backend.h"
+#include "core/model/family.h"
+
+typedef struct {
+    const cb_family *family;
+    int vocabulary, positions, types; // rows of the three tables
+    int layers, hidden, heads, intermediate;
+    int32_t padding_id; // the word that gets no gradient, or -1
+    cb_activation activation;
+    double epsilon;           // of LayerNorm
+    double initial_deviation; // of new weights
+    double hidden_dropout, attention_dropout, head_dropout;
+    json_t *json; // the whole file, so that what we do not read is passed on
+} cb_config;
+
+// Free the config whatever the result; freeing a zeroed one does nothing.
+cb_status cb_config_read(cb_config *config, const char *path, cb_error *err);
+// A BERT of a standard size: tiny, mini, small, medium, base or large.
+cb_status cb_config_of_size(cb_config *config, const char *size, int vocabulary, int32_t padding_id,
+                            cb_error *err);
+void cb_config_free(cb_config *config);
+
+// The most tokens that a sequence can have.
+static inline int cb_config_longest(const cb_config *config) {
+    return config->positions - config->family->first_position;
+}
+
+#endif

@@ -1,0 +1,44 @@
+// A head reads some of the encoder's output rows and makes logits of them.
+#ifndef CB_MODEL_HEAD_H
+#define CB_MODEL_HEAD_H
+
+#include "core/data/example.h"
+#include "core/model/inventory.h"
+
+enum { CB_MAX_HEADS = 2 };
+
+typedef struct cb_head cb_head;
+
+typedef struct {
+    // Declares the head's parameters and inner tensors.
+    void (*declare)(cb_head *head, cb_inventory *inventory);
+    // Lists the example's positions that the head reads, ascending, each with its target.
+    // Returns how many.
+    int (*pick_rows)(const cb_example *example, int32_t *positions, float *targets);
+    // How many terms the example adds to the head's mean loss.
+    int (*count_terms)(const cb_example *example);
+    // input -> logits, and d_logits -> d_input.
+    void (*forward)(cb_head *head, cb_backend *backend, const cb_rows *rows, cb_dropout dropout);
+    void (*backward)(cb_head *head, cb_backend *backend, const cb_rows *rows, cb_dropout dropout);
+} cb_head_kind;
+
+typedef struct {
+    const cb_head_kind *kind;
+    int outputs;
+    cb_loss loss;
+} cb_head_spec;
+
+struct cb_head {
+    cb_head_spec spec;
+    cb_tensor input, d_input;   // [rows, hidden]
+    cb_tensor logits, d_logits; // [rows, outputs] fp32
+    cb_tensor targets;          // [rows, 1] fp32
+    // For the kind's own use: every head is a transform and then an output layer.
+    cb_dense transform, output;
+    cb_tensor transformed, d_transformed;
+};
+
+// One row of logits for each sequence, from its first token: classification and regression.
+extern const cb_head_kind CB_SEQUENCE_HEAD;
+
+#endif

@@ -1,0 +1,178 @@
+#include "core/model/model.h"
+
+static void declare_head(cb_head *head, cb_head_spec spec, cb_inventory *inventory) {
+    const int hidden = inventory->config->hidden;
+    head->spec = spec;
+    inventory->frozen = !inventory->training;
+    spec.kind->declare(head, inventory);
+    cb_declare_tensor(inventory, &head->input, inventory->activation_type, hidden);
+    cb_declare_tensor(inventory, &head->logits, CB_F32, spec.outputs);
+    cb_declare_tensor(inventory, &head->targets, CB_F32, 1);
+    if (inventory->training) {
+        cb_declare_tensor(inventory, &head->d_input, CB_F32, hidden);
+        cb_declare_tensor(inventory, &head->d_logits, CB_F32, spec.outputs);
+    }
+}
+
+cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *backend,
+                        cb_error *err) {
+    *model = (cb_model){.spec = *spec,
+                        .backend = backend,
+                        .inventory = {.config = spec->config,
+                                      .activation_type = backend->activation_type,
+                                      .max_rows = spec->token_budget,
+                                      .training = spec->training}};
+    const int frozen_stages = spec->training ? spec->frozen_stages : spec->config->layers + 1;
+    CB_TRY(cb_inventory_reserve(&model->inventory, err));
+    CB_TRY(cb_piece_declare(&model->piece, &model->inventory, err));
+    CB_TRY(cb_encoder_declare(&model->encoder, &model->inventory, backend, frozen_stages, err));
+    for (int h = 0; h < spec->head_count; h++)
+        declare_head(&model->heads[h], spec->heads[h], &model->inventory);
+    return CB_OK;
+}
+
+static cb_memory_plan memory_plan(const cb_model *model) {
+    const cb_inventory *inventory = &model->inventory;
+    return (cb_memory_plan){.params = inventory->params,
+                            .param_count = inventory->param_count,
+                            .tensors = inventory->tensors,
+                            .tensor_count = inventory->tensor_count,
+                            .max_rows = inventory->max_rows,
+                            .max_length = model->spec.max_length,
+                            .head_size = inventory->config->hidden / inventory->config->heads};
+}
+
+size_t cb_model_bytes(const cb_model *model) {
+    const cb_memory_plan plan = memory_plan(model);
+    return model->backend->measure(model->backend, &plan);
+}
+
+size_t cb_model_weight_count(const cb_model *model) {
+    size_t count = 0;
+    for (size_t i = 0; i < model->inventory.param_count; i++)
+        count += (size_t)model->inventory.params[i].rows * model->inventory.params[i].columns;
+    return count;
+}
+
+cb_status cb_model_allocate(cb_model *model, cb_error *err) {
+    const cb_memory_plan plan = memory_plan(model);
+    return model->backend->allocate(model->backend, &plan, err);
+}
+
+void cb_model_free(cb_model *model) {
+    cb_encoder_free(&model->encoder);
+    cb_piece_free(&model->piece);
+    cb_inventory_free(&model->inventory);
+}
+
+static bool should_stop(const cb_hooks *hooks) {
+    return hooks && hooks->should_stop && hooks->should_stop(hooks->context);
+}
+
+static cb_dropout head_dropout(const cb_model *model, const cb_pass *pass, int head) {
+    return cb_pass_dropout(pass, head, CB_SITE_HEAD, model->spec.config->head_dropout);
+}
+
+// Takes the next piece of the examples from `first` on. Returns the index after it.
+static int load_piece(cb_model *model, const cb_example *examples, int first, int count) {
+    const int taken = cb_piece_take(examples + first, count - first, model->spec.token_budget);
+    cb_piece_load(&model->piece, model->backend, examples + first, taken, first, model->heads,
+                  model->spec.head_count);
+    return first + taken;
+}
+
+static bool forward(cb_model *model, const cb_pass *pass, const cb_hooks *hooks) {
+    cb_backend *b = model->backend;
+    for (int stage = 0; stage <= model->spec.config->layers; stage++) {
+        if (should_stop(hooks))
+            return false;
+        cb_encoder_forward(&model->encoder, pass, stage);
+    }
+    for (int h = 0; h < model->spec.head_count; h++) {
+        cb_head *head = &model->heads[h];
+        const cb_rows *rows = &model->piece.of_head[h];
+        b->gather(b, rows, cb_encoder_output(&model->encoder), head->input);
+        head->spec.kind->forward(head, b, rows, head_dropout(model, pass, h));
+    }
+    return true;
+}
+
+static void heads_backward(cb_model *model, const cb_pass *pass, const float *weights) {
+    cb_backend *b = model->backend;
+    b->clear(b, &model->piece.wanted, model->encoder.d_hidden);
+    for (int h = 0; h < model->spec.head_count; h++) {
+        cb_head *head = &model->heads[h];
+        const cb_rows *rows = &model->piece.of_head[h];
+        b->loss(b, rows, head->spec.loss, head->logits, head->targets, weights[h], head->d_logits);
+        head->spec.kind->backward(head, b, rows, head_dropout(model, pass, h));
+        b->scatter_add(b, rows, head->d_input, model->encoder.d_hidden);
+    }
+}
+
+// The stage after the last layer is the heads.
+static void announce(const cb_model *model, int stage, const cb_hooks *hooks) {
+    const int layers = model->spec.config->layers;
+    size_t count;
+    cb_param *params = cb_encoder_params(&model->encoder, stage > layers ? layers : stage, &count);
+    if (stage > layers) {
+        params += count;
+        count = model->inventory.param_count - (size_t)(params - model->inventory.params);
+    }
+    if (hooks && hooks->gradients_ready)
+        hooks->gradients_ready(hooks->context, params, count);
+}
+
+static bool backward(cb_model *model, const cb_pass *pass, const float *weights, bool is_last_piece,
+                     const cb_hooks *hooks) {
+    const int heads_stage = model->spec.config->layers + 1;
+    for (int stage = heads_stage; stage >= model->encoder.frozen_stages; stage--) {
+        if (should_stop(hooks))
+            return false;
+        if (stage == heads_stage)
+            heads_backward(model, pass, weights);
+        else
+            cb_encoder_backward(&model->encoder, pass, stage);
+        if (is_last_piece)
+            announce(model, stage, hooks);
+    }
+    return true;
+}
+
+bool cb_model_gradients(cb_model *model, const cb_example *batch, int count, uint64_t step_key,
+                        const cb_hooks *hooks) {
+    // A term weighs the same in whichever piece it falls: one over the whole batch's count.
+    float weights[CB_MAX_HEADS] = {0};
+    for (int h = 0; h < model->spec.head_count; h++) {
+        int64_t terms = 0;
+        for (int i = 0; i < count; i++)
+            terms += model->heads[h].spec.kind->count_terms(&batch[i]);
+        weights[h] = terms > 0 ? 1 / (float)terms : 0;
+    }
+
+    const cb_pass pass = {&model->piece, .drops = true, .step_key = step_key};
+    model->backend->clear_gradients(model->backend);
+    for (int next = 0; next < count;) {
+        next = load_piece(model, batch, next, count);
+        if (!forward(model, &pass, hooks) || !backward(model, &pass, weights, next == count, hooks))
+            return false;
+    }
+    return true;
+}
+
+cb_status cb_model_logits(cb_model *model, const cb_example *examples, int count, float *logits,
+                          const cb_hooks *hooks, bool *done, cb_error *err) {
+    const cb_pass pass = {.piece = &model->piece};
+    const cb_tensor from = model->heads[0].logits;
+    *done = true;
+    for (int next = 0; next < count;) {
+        next = load_piece(model, examples, next, count);
+        *done = forward(model, &pass, hooks);
+        if (!*done)
+            break;
+        const size_t floats = (size_t)model->piece.of_head[0].count * from.columns;
+        CB_TRY(
+            model->backend->download(model->backend, from, logits, floats * sizeof *logits, err));
+        logits += floats;
+    }
+    return CB_OK;
+}

@@ -1,0 +1,58 @@
+// A model is the encoder and a list of heads, in a backend's memory.
+#ifndef CB_MODEL_MODEL_H
+#define CB_MODEL_MODEL_H
+
+#include "core/model/encoder.h"
+
+// A piece this large keeps the products efficient; more would only cost memory.
+enum { CB_TOKEN_BUDGET = 768 };
+
+typedef struct {
+    const cb_config *config;
+    cb_head_spec heads[CB_MAX_HEADS];
+    int head_count;
+    bool training;
+    int frozen_stages; // when training: the embeddings count as one, then each layer
+    int max_length;    // of a sequence
+    int token_budget;  // of a piece; at least max_length
+} cb_model_spec;
+
+typedef struct {
+    cb_model_spec spec;
+    cb_backend *backend;
+    cb_inventory inventory;
+    cb_piece piece;
+    cb_encoder encoder;
+    cb_head heads[CB_MAX_HEADS];
+} cb_model;
+
+// Lays the model out without taking the backend's memory. It must not move afterwards. Free it
+// whatever the result; freeing a zeroed one does nothing. The backend stays the caller's.
+cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *backend,
+                        cb_error *err);
+size_t cb_model_bytes(const cb_model *model);
+size_t cb_model_weight_count(const cb_model *model);
+// After this, load or initialise the weights (weights.h).
+cb_status cb_model_allocate(cb_model *model, cb_error *err);
+void cb_model_free(cb_model *model);
+
+// How a caller takes part in a pass. Either function may be NULL, and so may the whole.
+typedef struct {
+    void *context;
+    // Asked between layers; true abandons the pass.
+    bool (*should_stop)(void *context);
+    // These parameters' gradients are now final for the update.
+    void (*gradients_ready)(void *context, cb_param *params, size_t count);
+} cb_hooks;
+
+// The gradient phase of a step: leaves in the backend the sum of the heads' mean losses over the
+// batch, and its gradient. Returns false if abandoned. Either way no weight has changed.
+bool cb_model_gradients(cb_model *model, const cb_example *batch, int count, uint64_t step_key,
+                        const cb_hooks *hooks);
+
+// The first head's logits for each of its rows, in order, with no dropout. If the pass is
+// abandoned, `*done` is false and they are not all there.
+cb_status cb_model_logits(cb_model *model, const cb_example *examples, int count, float *logits,
+                          const cb_hooks *hooks, bool *done, cb_error *err);
+
+#endif

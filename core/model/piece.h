@@ -1,0 +1,34 @@
+// A piece is as many whole sequences of a batch as the token budget allows, packed with no padding.
+#ifndef CB_MODEL_PIECE_H
+#define CB_MODEL_PIECE_H
+
+#include "core/model/head.h"
+
+typedef struct {
+    cb_rows tokens;
+    cb_rows wanted;                           // the tokens that any head reads
+    cb_rows of_head[CB_MAX_HEADS];            // each head's, as a selection of those
+    const int32_t *words, *positions, *types; // [tokens] rows of the three tables
+
+    const cb_config *config;
+    int budget;
+    cb_tensor numbers; // holds all the arrays above, so that one upload fills them
+    int32_t *host_numbers;
+    float *host_targets;  // [heads][budget]
+    int32_t *wanted_rows; // [budget] for each token of a sequence, its row in `wanted` or -1
+} cb_piece;
+
+// Free the piece whatever the result.
+cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, cb_error *err);
+void cb_piece_free(cb_piece *piece);
+
+// How many of the examples go into the next piece, so that their pieces are few and even. No
+// example may be longer than the budget.
+int cb_piece_take(const cb_example *examples, int count, int budget);
+
+// Packs the examples, whose rows in the whole batch start at `first_row`, and uploads them with
+// the heads' targets.
+void cb_piece_load(cb_piece *piece, cb_backend *backend, const cb_example *examples, int count,
+                   int first_row, const cb_head *heads, int head_count);
+
+#endif

@@ -1,0 +1,47 @@
+// logits = classifier(dropout(tanh(pooler(first token))))
+#include "core/model/head.h"
+
+#include <stdio.h>
+
+static void declare(cb_head *head, cb_inventory *inventory) {
+    const cb_family *family = inventory->config->family;
+    const int hidden = inventory->config->hidden;
+    inventory->part = CB_PART_POOLER;
+    snprintf(inventory->scope, sizeof inventory->scope, "%s", family->prefix);
+    cb_declare_dense(inventory, &head->transform, family->pooler, hidden, hidden, CB_TANH);
+    inventory->part = CB_PART_HEAD;
+    inventory->scope[0] = '\0';
+    cb_declare_dense(inventory, &head->output, family->classifier, hidden, head->spec.outputs,
+                     CB_IDENTITY);
+    cb_declare_tensor(inventory, &head->transformed, inventory->activation_type, hidden);
+    if (inventory->training)
+        cb_declare_tensor(inventory, &head->d_transformed, inventory->activation_type, hidden);
+}
+
+static int pick_rows(const cb_example *example, int32_t *positions, float *targets) {
+    positions[0] = 0;
+    targets[0] = example->target;
+    return 1;
+}
+
+static int count_terms(const cb_example *example) {
+    (void)example;
+    return 1;
+}
+
+static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
+    b->dense(b, rows, &head->transform, head->input, head->transformed);
+    b->dropout(b, rows, dropout, head->transformed);
+    b->dense(b, rows, &head->output, head->transformed, head->logits);
+}
+
+// The mask and the slope are both factors, so their order does not matter.
+static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
+    b->dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
+                      (cb_flow){.into = head->d_transformed, .slope = head->transform.slope});
+    b->dropout(b, rows, dropout, head->d_transformed);
+    b->dense_backward(b, rows, &head->transform, head->input, head->d_transformed,
+                      (cb_flow){.into = head->d_input});
+}
+
+const cb_head_kind CB_SEQUENCE_HEAD = {declare, pick_rows, count_terms, forward, backward};

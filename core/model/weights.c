@@ -1,0 +1,238 @@
+#include "core/model/weights.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/base/parallel.h"
+
+enum { CHUNK_FLOATS = 1 << 20, TASK_FLOATS = 1 << 16 }; // no row is longer than a chunk
+
+static const char *without_prefix(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
+}
+
+// Files differ in having the family's prefix, and older ones call a norm's members gamma and beta.
+static bool names_match(const char *stored, const char *ours, const char *prefix) {
+    stored = without_prefix(stored, prefix);
+    ours = without_prefix(ours, prefix);
+    const size_t module = (size_t)(strrchr(ours, '.') - ours) + 1;
+    if (strncmp(stored, ours, module) != 0)
+        return false;
+    const char *old_member = strcmp(ours + module, "weight") == 0 ? "gamma" : "beta";
+    return strcmp(stored + module, ours + module) == 0 || strcmp(stored + module, old_member) == 0;
+}
+
+static cb_stored_tensor describe(const cb_param *param) {
+    if (param->kind == CB_VECTOR)
+        return (cb_stored_tensor){.name = param->name, .rank = 1, .shape = {param->columns}};
+    return (cb_stored_tensor){
+        .name = param->name, .rank = 2, .shape = {param->rows, param->columns}};
+}
+
+static const char *spell_shape(const cb_stored_tensor *tensor, char text[static 64]) {
+    text[0] = '\0';
+    for (int i = 0; i < tensor->rank; i++)
+        cb_string_append(text, 64, "%s%lld", i ? " x " : "", (long long)tensor->shape[i]);
+    return tensor->rank > 0 ? text : "one number";
+}
+
+static cb_status check_shape(const char *path, const cb_stored_tensor *stored,
+                             const cb_param *param, cb_error *err) {
+    const cb_stored_tensor wanted = describe(param);
+    if (stored->rank == wanted.rank &&
+        memcmp(stored->shape, wanted.shape, wanted.rank * sizeof *wanted.shape) == 0)
+        return CB_OK;
+    char has[64], needs[64];
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: tensor %s is %s, but config.json calls for %s. Use the config that belongs "
+                   "to these weights.",
+                   path, stored->name, spell_shape(stored, has), spell_shape(&wanted, needs));
+}
+
+// The tensor that parameter `index` is loaded from, or NULL if it is new.
+static cb_status find_tensor(const cb_model *model, cb_weight_source source, size_t index,
+                             const cb_stored_tensor **found, cb_error *err) {
+    const cb_param *param = &model->inventory.params[index];
+    const cb_part part = model->inventory.origins[index].part;
+    const cb_safetensors *file = source.file;
+    *found = NULL;
+    if (!file || (part == CB_PART_HEAD && source.head == CB_HEAD_NEW))
+        return CB_OK;
+    for (size_t i = 0; i < file->count; i++) {
+        if (names_match(file->tensors[i].name, param->name, model->spec.config->family->prefix)) {
+            *found = &file->tensors[i];
+            return check_shape(file->path, *found, param, err);
+        }
+    }
+    if (part == CB_PART_POOLER && source.head == CB_HEAD_NEW)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: tensor %s is missing. The file is incomplete, or does not belong to its "
+                   "config.json: get the model again.",
+                   file->path, param->name);
+}
+
+// A list of modules for a message: "cls.predictions, classifier".
+typedef struct {
+    char text[256];
+    char last[96];
+    int tensors, modules;
+} module_list;
+
+static void list_module(module_list *list, const char *name, const char *prefix) {
+    enum { SHOWN = 4 };
+    name = without_prefix(name, prefix);
+    const char *dot = strchr(name, '.'), *second = dot ? strchr(dot + 1, '.') : NULL;
+    const char *end = second ? second : dot ? dot : name + strlen(name);
+    char module[sizeof list->last];
+    snprintf(module, sizeof module, "%.*s", (int)(end - name), name);
+    if (list->tensors++ > 0 && strcmp(module, list->last) == 0)
+        return;
+    memcpy(list->last, module, sizeof module);
+    if (list->modules++ <= SHOWN)
+        cb_string_append(list->text, sizeof list->text, "%s%s", list->modules > 1 ? ", " : "",
+                         list->modules > SHOWN ? "..." : module);
+}
+
+static cb_status list_differences(const cb_model *model, cb_weight_source source, bool *is_used,
+                                  const cb_sink *sink, cb_error *err) {
+    const cb_family *family = model->spec.config->family;
+    module_list unused = {0}, new = {0};
+    for (size_t i = 0; i < model->inventory.param_count; i++) {
+        const cb_stored_tensor *tensor;
+        CB_TRY(find_tensor(model, source, i, &tensor, err));
+        if (tensor)
+            is_used[tensor - source.file->tensors] = true;
+        else
+            list_module(&new, model->inventory.params[i].name, family->prefix);
+    }
+    for (size_t i = 0; i < source.file->count; i++) {
+        const char *name = source.file->tensors[i].name;
+        if (is_used[i] || strstr(name, "position_ids")) // an index that old versions saved
+            continue;
+        const char *module = without_prefix(name, family->prefix);
+        if (without_prefix(module, family->layer) != module)
+            cb_say(unused.tensors ? NULL : sink, CB_WARNING,
+                   "%s has layer tensors, such as %s, that its config.json has no place for.",
+                   source.file->path, name);
+        list_module(&unused, name, family->prefix);
+    }
+    if (new.tensors > 0)
+        cb_say(sink, CB_NOTE,
+               "Unused tensors: %s. New tensors: %s. This is expected when a model learns a new "
+               "task.",
+               unused.tensors ? unused.text : "none", new.text);
+    else if (unused.tensors > 0)
+        cb_say(sink, CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
+    return CB_OK;
+}
+
+cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_sink *sink,
+                           cb_error *err) {
+    if (!source.file)
+        return CB_OK;
+    bool *is_used;
+    CB_TRY(CB_NEW(is_used, source.file->count, err));
+    const cb_status status = list_differences(model, source, is_used, sink, err);
+    free(is_used);
+    return status;
+}
+
+// Some rows of one parameter, on their way in.
+typedef struct {
+    const cb_safetensors *file;
+    const cb_stored_tensor *tensor; // or else:
+    cb_start start;
+    uint64_t key;
+    float deviation;
+    size_t first, count; // elements
+    float *values;
+    cb_status statuses[CHUNK_FLOATS / TASK_FLOATS];
+    cb_error errors[CHUNK_FLOATS / TASK_FLOATS];
+} chunk;
+
+static void fill_chunk(void *context, size_t task, int thread) {
+    chunk *c = context;
+    (void)thread;
+    const size_t begin = task * TASK_FLOATS, end = CB_MIN(begin + TASK_FLOATS, c->count);
+    if (c->tensor) {
+        c->statuses[task] = cb_safetensors_read(c->file, c->tensor, c->first + begin, end - begin,
+                                                c->values + begin, &c->errors[task]);
+        return;
+    }
+    for (size_t i = begin; i < end; i++)
+        c->values[i] = c->start == CB_START_NORMAL
+                           ? c->deviation * cb_random_normal(c->key, c->first + i)
+                           : (float)(c->start == CB_START_ONE);
+}
+
+static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, float *buffer,
+                            cb_error *err) {
+    const cb_config *config = model->spec.config;
+    cb_param *param = &model->inventory.params[index];
+    // New weights are keyed by name, so that they do not depend on what else the model has.
+    chunk c = {.file = source.file,
+               .start = model->inventory.origins[index].start,
+               .key = cb_random(cb_random(source.seed, CB_STREAM_WEIGHTS),
+                                cb_hash(0, param->name, strlen(param->name))),
+               .deviation = (float)config->initial_deviation,
+               .values = buffer};
+    CB_TRY(find_tensor(model, source, index, &c.tensor, err));
+    const int chunk_rows = CHUNK_FLOATS / param->columns;
+    for (int row = 0; row < param->rows; row += chunk_rows) {
+        const int rows = CB_MIN(chunk_rows, param->rows - row);
+        c.first = (size_t)row * param->columns;
+        c.count = (size_t)rows * param->columns;
+        cb_parallel_for(CB_CEIL_DIV(c.count, TASK_FLOATS), fill_chunk, &c);
+        for (size_t task = 0; task < CB_COUNT(c.statuses); task++)
+            if (c.statuses[task] != CB_OK)
+                return CB_FAIL(err, c.statuses[task], "%s", c.errors[task].message);
+        model->backend->write_param(model->backend, param, CB_VALUE, row, rows, buffer);
+    }
+    if (!c.tensor && param == model->encoder.words && config->padding_id >= 0) {
+        memset(buffer, 0, param->columns * sizeof *buffer);
+        model->backend->write_param(model->backend, param, CB_VALUE, config->padding_id, 1, buffer);
+    }
+    return CB_OK;
+}
+
+cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err) {
+    float *buffer;
+    CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
+    cb_status status = CB_OK;
+    for (size_t i = 0; i < model->inventory.param_count && status == CB_OK; i++)
+        status = load_param(model, source, i, buffer, err);
+    free(buffer);
+    return status;
+}
+
+typedef struct {
+    cb_backend *backend;
+    const cb_param *params;
+    cb_slot slot;
+} saving;
+
+static void give_rows(void *context, size_t index, size_t first, size_t count, float *values) {
+    const saving *s = context;
+    const cb_param *param = &s->params[index];
+    s->backend->read_param(s->backend, param, s->slot, (int)(first / param->columns),
+                           (int)(count / param->columns), values);
+}
+
+cb_status cb_weights_save(const cb_model *model, cb_slot slot, const char *path, cb_error *err) {
+    saving s = {model->backend, model->inventory.params, slot};
+    size_t count = model->inventory.param_count;
+    for (; slot != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first
+        s.params++;
+    cb_stored_tensor *tensors;
+    CB_TRY(CB_NEW(tensors, count, err));
+    for (size_t i = 0; i < count; i++)
+        tensors[i] = describe(&s.params[i]);
+    const cb_status status = cb_safetensors_write(path, tensors, count, give_rows, &s, err);
+    free(tensors);
+    return status;
+}

@@ -1,0 +1,31 @@
+// A model's weights: from a file in Transformers' layout or from random numbers, and back to a
+// file.
+#ifndef CB_MODEL_WEIGHTS_H
+#define CB_MODEL_WEIGHTS_H
+
+#include "core/base/sink.h"
+#include "core/io/safetensors.h"
+#include "core/model/model.h"
+
+// Where the heads' weights come from. The encoder's must be in the file.
+typedef enum {
+    CB_HEAD_STORED, // the file, which must have them all
+    CB_HEAD_NEW,    // random numbers; so does the pooler, if the file has none
+} cb_head_source;
+
+typedef struct {
+    const cb_safetensors *file; // NULL: every weight is new
+    cb_head_source head;
+    uint64_t seed; // of the new weights
+} cb_weight_source;
+
+// Checks a planned model's names and shapes against the file, and says in one line which tensors
+// go unused and which are new.
+cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_sink *sink,
+                           cb_error *err);
+// Fills an allocated model.
+cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err);
+// Writes one slot of every parameter that has it, as fp32 safetensors.
+cb_status cb_weights_save(const cb_model *model, cb_slot slot, const char *path, cb_error *err);
+
+#endif

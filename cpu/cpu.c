@@ -1,0 +1,79 @@
+#include "cpu/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/base/memory.h"
+#include "cpu/kernels/blis.h"
+#include "cpu/state.h"
+
+static void destroy(cb_backend *backend) {
+    cb_cpu *cpu = cb_cpu_of(backend);
+    cb_pages_free(cpu->pages, cpu->page_bytes);
+    free(cpu);
+}
+
+// Multiplies small whole numbers, for which every precision is exact, and then adds them again.
+static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
+    enum { DEPTH = 38, WIDTH = CB_TILE_MOST };
+    float numbers[DEPTH][2][WIDTH];
+    _Alignas(64) cb_word panels[2][DEPTH * WIDTH + CB_PANEL_SLACK] = {{0}};
+    _Alignas(64) float c[WIDTH][WIDTH];
+    for (int side = 0; side < 2; side++) {
+        const int width = side == 0 ? tile->rows : tile->columns;
+        for (int k = 0; k < DEPTH; k++)
+            for (int i = 0; i < width; i++)
+                numbers[k][side][i] = (float)(cb_random(side, k * WIDTH + i) % 16) - 8;
+        kernels->pack_columns(panels[side], 0, tile->type, width,
+                              cb_view_of_floats(numbers[0][side], 2 * WIDTH), DEPTH, width);
+    }
+    const int steps = cb_steps_of(tile->type, DEPTH);
+    tile->multiply(tile, steps, panels[0], panels[1], c[0], WIDTH, false);
+    tile->multiply(tile, steps, panels[0], panels[1], c[0], WIDTH, true);
+    for (int i = 0; i < tile->rows; i++) {
+        for (int j = 0; j < tile->columns; j++) {
+            for (int k = 0; k < DEPTH; k++)
+                c[i][j] -= 2 * numbers[k][0][i] * numbers[k][1][j];
+            if (c[i][j] != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_tile *tile, cb_backend **backend,
+                           cb_error *err) {
+    if (!tile_works(kernels, tile))
+        return CB_FAIL(err, CB_FAILED,
+                       "the %s matrix kernel gives wrong results on this processor. Choose another "
+                       "with --precision or a lower --isa, and report this.",
+                       tile->name);
+    cb_cpu *cpu;
+    CB_TRY(CB_NEW(cpu, 1, err));
+    cpu->kernels = *kernels;
+    cpu->tile = *tile;
+    *backend = &cpu->backend;
+    **backend = (cb_backend){.device = "cpu", .activation_type = tile->type, .destroy = destroy};
+    cb_cpu_fill_memory(*backend);
+    cb_cpu_fill_params(*backend);
+    cb_cpu_fill_dense(*backend);
+    cb_cpu_fill_norm(*backend);
+    cb_cpu_fill_attention(*backend);
+    cb_cpu_fill_rows(*backend);
+    cb_cpu_fill_loss(*backend);
+    cb_cpu_fill_update(*backend);
+    return CB_OK;
+}
+
+cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backend, cb_error *err) {
+    const cb_isa isa = cb_isa_choose(ceiling);
+    cb_kernels kernels;
+    cb_kernels_fill(&kernels, isa);
+    const bool is_bf16 =
+        precision == CB_PRECISION_AUTO ? isa >= CB_ISA_AVX512_BF16 : precision == CB_PRECISION_BF16;
+    const cb_tile tile = is_bf16 ? kernels.bf16_tile : cb_blis_tile(ceiling);
+    CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
+    snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d", CB_ISA_NAMES[isa],
+             tile.name, tile.rows, tile.columns);
+    return CB_OK;
+}

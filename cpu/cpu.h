@@ -1,0 +1,18 @@
+// The CPU backend. Use it from the body of a team (core/base/parallel.h).
+#ifndef CB_CPU_H
+#define CB_CPU_H
+
+#include "core/backend.h"
+#include "cpu/kernels/isa.h"
+
+// Automatic is bf16 where the processor multiplies it natively.
+typedef enum { CB_PRECISION_AUTO, CB_PRECISION_FP32, CB_PRECISION_BF16 } cb_precision;
+
+// Chooses the best kernels up to the ceiling. Release the backend with its own destroy().
+cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backend, cb_error *err);
+
+// The same over given kernels, for testing those that the processor would not choose.
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_tile *tile, cb_backend **backend,
+                           cb_error *err);
+
+#endif

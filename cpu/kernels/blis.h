@@ -1,0 +1,16 @@
+// The fp32 tile, which is BLIS's micro-kernel.
+#ifndef CB_CPU_BLIS_H
+#define CB_CPU_BLIS_H
+
+#include "cpu/kernels/isa.h"
+
+// The tile of the best sub-configuration that the processor's features and the ceiling allow.
+// BLIS can be configured once in a process, so the first call's ceiling holds for later ones.
+cb_tile cb_blis_tile(cb_isa ceiling);
+
+// A tile over bli_sgemm, which cb_blis_tile gives for a BLIS whose insides it cannot trust.
+cb_tile cb_blis_fallback_tile(void);
+
+const char *cb_blis_version(void);
+
+#endif

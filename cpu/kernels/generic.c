@@ -1,0 +1,213 @@
+// The kernels in plain C: their specification, and the fallback on any processor.
+#include "cpu/kernels/kernels.h"
+
+#include "core/base/arithmetic.h"
+
+static float activate(cb_activation activation, float x, float *slope) {
+    switch (activation) {
+    case CB_GELU: {
+        const float below = 0.5f * erfcf(-x * (float)M_SQRT1_2);
+        *slope = below + x * expf(-0.5f * x * x) * (float)(0.5 * M_2_SQRTPI * M_SQRT1_2);
+        return x * below;
+    }
+    case CB_GELU_TANH: {
+        const float k = (float)(M_2_SQRTPI * M_SQRT1_2);
+        const float t = tanhf(k * x * (1 + 0.044715f * x * x));
+        *slope = 0.5f * (1 + t) + 0.5f * x * (1 - t * t) * k * (1 + 3 * 0.044715f * x * x);
+        return 0.5f * x * (1 + t);
+    }
+    case CB_RELU:
+        *slope = x > 0 ? 1 : 0;
+        return x * *slope;
+    case CB_TANH: {
+        const float t = tanhf(x);
+        *slope = 1 - t * t;
+        return t;
+    }
+    case CB_IDENTITY:
+        break;
+    }
+    *slope = 1;
+    return x;
+}
+
+static float mask(cb_dropout token, uint32_t element) {
+    if (token.threshold == 0)
+        return 1;
+    return cb_dropout_keeps(token, element) ? token.scale : 0;
+}
+
+static void map(const cb_map *m, cb_block block) {
+    for (int i = block.row; i < block.row + block.rows; i++) {
+        cb_dropout token = m->dropout;
+        if (token.threshold > 0)
+            token = cb_dropout_of_token(token, m->tokens->batch_row[i], m->tokens->position[i]);
+        for (int j = block.column; j < block.column + block.columns; j++) {
+            float slope, x = cb_view_get(m->input, i - block.row, j - block.column);
+            x = activate(m->activation, m->bias ? x + m->bias[j] : x, &slope);
+            if (m->slope.data)
+                cb_view_set(m->slope, i, j, slope);
+            if (m->factor.data)
+                x *= cb_view_get(m->factor, i, j);
+            x *= mask(token, j);
+            if (m->addend.data)
+                x += cb_view_get(m->addend, i, j);
+            cb_view_set(m->output, i, j, x);
+        }
+    }
+}
+
+static float normalize(const float *input, int width, const float *weight, const float *bias,
+                       float epsilon, cb_view normalized, cb_view output) {
+    double sum = 0, squares = 0;
+    for (int j = 0; j < width; j++)
+        sum += input[j];
+    const float mean = (float)(sum / width);
+    for (int j = 0; j < width; j++)
+        squares += (input[j] - mean) * (input[j] - mean);
+    const float inverse_deviation = 1 / sqrtf((float)(squares / width) + epsilon);
+    for (int j = 0; j < width; j++) {
+        const float x = (input[j] - mean) * inverse_deviation;
+        if (normalized.data)
+            cb_view_set(normalized, 0, j, x);
+        cb_view_set(output, 0, j, x * weight[j] + bias[j]);
+    }
+    return inverse_deviation;
+}
+
+static void normalize_backward(cb_view d_output, cb_view normalized, int width, const float *weight,
+                               float inverse_deviation, float *d_input) {
+    double sum = 0, along = 0;
+    for (int j = 0; j < width; j++) {
+        d_input[j] = cb_view_get(d_output, 0, j) * weight[j];
+        sum += d_input[j];
+        along += d_input[j] * cb_view_get(normalized, 0, j);
+    }
+    for (int j = 0; j < width; j++) {
+        const double absorbed = (sum + along * cb_view_get(normalized, 0, j)) / width;
+        d_input[j] = (d_input[j] - (float)absorbed) * inverse_deviation;
+    }
+}
+
+static void sum_columns(cb_view values, cb_view factor, int rows, int columns, float *sums) {
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < columns; j++)
+            sums[j] += cb_view_get(values, i, j) * (factor.data ? cb_view_get(factor, i, j) : 1);
+}
+
+static double sum_squares(const float *values, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i] * values[i];
+    return sum;
+}
+
+static void transpose(cb_word *to, size_t to_stride, const cb_word *from, size_t from_stride,
+                      int rows, int columns) {
+    for (int j = 0; j < columns; j++)
+        for (int i = 0; i < rows; i++)
+            to[j * to_stride + i] = from[i * from_stride + j];
+}
+
+static void pack_columns(cb_word *panels, size_t panel_stride, cb_type type, int width,
+                         cb_view from, int depth, int columns) {
+    const int group = type == CB_BF16 ? 2 : 1;
+    for (int k = 0; k < CB_ROUND_UP(depth, group); k++) {
+        for (int j = 0; j < CB_ROUND_UP(columns, width); j++) {
+            cb_word *word = panels + j / width * panel_stride + k / group * width + j % width;
+            const float value = k < depth && j < columns ? cb_view_get(from, k, j) : 0;
+            cb_view_set((cb_view){word, 0, type}, 0, k % group, value);
+        }
+    }
+}
+
+static void stream(cb_word *to, const cb_word *from, size_t count) {
+    memcpy(to, from, count * sizeof *to);
+}
+
+static void stream_fence(void) {}
+
+static void multiply_small(float *c, cb_strided a, const float *b, int rows, int columns, int depth,
+                           bool add) {
+    for (int i = 0; i < rows; i++, c += columns) {
+        if (!add)
+            memset(c, 0, columns * sizeof *c);
+        for (int k = 0; k < depth; k++) {
+            const float x = a.data[i * a.row_stride + k * a.depth_stride];
+            for (int j = 0; j < columns; j++)
+                c[j] += x * b[k * columns + j];
+        }
+    }
+}
+
+static float softmax(float *scores, int count, float scale, cb_dropout dropout, uint32_t element) {
+    float largest = -INFINITY, sum = 0;
+    for (int j = 0; j < count; j++)
+        largest = fmaxf(largest, scores[j] * scale);
+    for (int j = 0; j < count; j++)
+        sum += scores[j] = expf(scores[j] * scale - largest);
+    for (int j = 0; j < count; j++)
+        scores[j] *= mask(dropout, element + j) / sum;
+    return largest + logf(sum);
+}
+
+static void softmax_backward(float *scores, float *gradient, int count, float scale, float log_sum,
+                             cb_dropout dropout, uint32_t element) {
+    float expected = 0;
+    for (int j = 0; j < count; j++) {
+        scores[j] = expf(scores[j] * scale - log_sum);
+        gradient[j] *= mask(dropout, element + j);
+        expected += scores[j] * gradient[j];
+    }
+    for (int j = 0; j < count; j++) {
+        gradient[j] = scores[j] * (gradient[j] - expected) * scale;
+        scores[j] *= mask(dropout, element + j);
+    }
+}
+
+static void adam(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        w[i] *= rule->keep;
+        if (!m)
+            continue;
+        const float gradient = g ? g[i] * rule->clip : 0;
+        m[i] = rule->beta1 * m[i] + rule->rest1 * gradient;
+        v[i] = rule->beta2 * v[i] + rule->rest2 * gradient * gradient;
+        w[i] -= rule->step * m[i] / (sqrtf(v[i]) * rule->unbias + rule->epsilon);
+    }
+}
+
+enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
+
+static void multiply_bf16(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
+                          float *c, size_t c_stride, bool add) {
+    (void)tile;
+    float sums[TILE_ROWS][TILE_COLUMNS] = {{0}};
+    for (int step = 0; step < steps; step++, a += TILE_ROWS, b += TILE_COLUMNS)
+        for (int i = 0; i < TILE_ROWS; i++)
+            for (int j = 0; j < TILE_COLUMNS; j++)
+                sums[i][j] += cb_bf16_widen(a[i]) * cb_bf16_widen(b[j]) +
+                              cb_bf16_widen(a[i] >> 16) * cb_bf16_widen(b[j] >> 16);
+    for (int i = 0; i < TILE_ROWS; i++)
+        for (int j = 0; j < TILE_COLUMNS; j++)
+            c[i * c_stride + j] = (add ? c[i * c_stride + j] : 0) + sums[i][j];
+}
+
+void cb_kernels_fill_generic(cb_kernels *kernels) {
+    *kernels = (cb_kernels){
+        .map = map,
+        .normalize = normalize,
+        .normalize_backward = normalize_backward,
+        .sum_columns = sum_columns,
+        .sum_squares = sum_squares,
+        .transpose = transpose,
+        .pack_columns = pack_columns,
+        .stream = stream,
+        .stream_fence = stream_fence,
+        .multiply_small = multiply_small,
+        .softmax = softmax,
+        .softmax_backward = softmax_backward,
+        .adam = adam,
+        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16},
+    };
+}

@@ -1,0 +1,53 @@
+#include "cpu/kernels/isa.h"
+
+const char *const CB_ISA_NAMES[] = {"auto",   "generic",    "neon", "avx2",
+                                    "avx512", "avx512bf16", NULL};
+
+#ifdef __x86_64__
+
+// The builtin asks CPUID, and XGETBV for whether the system saves the registers.
+static bool is_supported(cb_isa isa) {
+    switch (isa) {
+    case CB_ISA_AVX2:
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    case CB_ISA_AVX512:
+        return is_supported(CB_ISA_AVX2) && __builtin_cpu_supports("avx512f") &&
+               __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+               __builtin_cpu_supports("avx512vl");
+    case CB_ISA_AVX512_BF16:
+        return is_supported(CB_ISA_AVX512) && __builtin_cpu_supports("avx512bf16");
+    default:
+        return isa == CB_ISA_GENERIC;
+    }
+}
+
+void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
+    cb_kernels_fill_generic(kernels);
+    if (isa >= CB_ISA_AVX2)
+        cb_kernels_fill_avx2(kernels);
+    if (isa >= CB_ISA_AVX512)
+        cb_kernels_fill_avx512(kernels);
+    if (isa >= CB_ISA_AVX512_BF16)
+        cb_kernels_fill_avx512bf16(kernels);
+}
+
+#else
+
+static bool is_supported(cb_isa isa) {
+    return isa == CB_ISA_GENERIC || isa == CB_ISA_NEON;
+}
+
+void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
+    cb_kernels_fill_generic(kernels);
+    if (isa == CB_ISA_NEON)
+        cb_kernels_fill_neon(kernels);
+}
+
+#endif
+
+cb_isa cb_isa_choose(cb_isa ceiling) {
+    cb_isa isa = ceiling == CB_ISA_BEST ? CB_ISA_COUNT - 1 : ceiling;
+    while (!is_supported(isa))
+        isa--;
+    return isa;
+}

@@ -1,0 +1,27 @@
+// Instruction sets, and the choice of kernels by what the processor can run.
+#ifndef CB_CPU_ISA_H
+#define CB_CPU_ISA_H
+
+#include "cpu/kernels/kernels.h"
+
+// On one architecture, each level includes those before it.
+typedef enum {
+    CB_ISA_BEST, // as a ceiling: none
+    CB_ISA_GENERIC,
+    CB_ISA_NEON,
+    CB_ISA_AVX2,
+    CB_ISA_AVX512,
+    CB_ISA_AVX512_BF16,
+    CB_ISA_COUNT,
+} cb_isa;
+
+// By cb_isa; ends with NULL.
+extern const char *const CB_ISA_NAMES[];
+
+// The highest level that the processor and the system support, up to the ceiling.
+cb_isa cb_isa_choose(cb_isa ceiling);
+
+// `isa` is a result of cb_isa_choose.
+void cb_kernels_fill(cb_kernels *kernels, cb_isa isa);
+
+#endif

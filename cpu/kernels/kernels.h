@@ -1,0 +1,96 @@
+// The CPU's kernels other than the fp32 tile. generic.c is their specification; the vector
+// versions agree with it to rounding. All arithmetic is fp32, whatever the views' types.
+#ifndef CB_CPU_KERNELS_H
+#define CB_CPU_KERNELS_H
+
+#include "cpu/kernels/tile.h"
+#include "cpu/kernels/view.h"
+
+enum {
+    CB_PAD = 16,         // attention's scratch rows are padded to a multiple of this
+    CB_STRIP_MOST = 256, // columns in one call of pack_columns
+};
+
+// What happens to each element on its way from `input` to `output`, in this order. All but those
+// two are optional, and `output` may be the input or the addend.
+typedef struct {
+    cb_view input;
+    const float *bias; // [columns] added
+    cb_activation activation;
+    cb_view slope;  // receives the activation's derivative
+    cb_view factor; // multiplied in
+    cb_dropout dropout;
+    const cb_rows *tokens; // what the rows are, for dropout
+    cb_view addend;
+    cb_view output;
+} cb_map;
+
+typedef struct {
+    int row, rows, column, columns;
+} cb_block;
+
+// w = w * keep - step * m / (sqrt(v) * unbias + epsilon), after the moments take in g * clip.
+typedef struct {
+    float clip, beta1, beta2, rest1, rest2; // rest = 1 - beta
+    float keep, step, unbias, epsilon;
+} cb_adam;
+
+// An operand of multiply_small, read at any strides.
+typedef struct {
+    const float *data;
+    size_t row_stride, depth_stride;
+} cb_strided;
+
+typedef struct {
+    // Maps one block of the views. `input` starts at the block; the rest are indexed by it.
+    // An element's result does not depend on the block that it is in.
+    void (*map)(const cb_map *map, cb_block block);
+
+    // LayerNorm of one row. Returns the inverse deviation; `normalized` is optional.
+    float (*normalize)(const float *input, int width, const float *weight, const float *bias,
+                       float epsilon, cb_view normalized, cb_view output);
+    void (*normalize_backward)(cb_view d_output, cb_view normalized, int width, const float *weight,
+                               float inverse_deviation, float *d_input);
+
+    // sums[j] += the sum over i of values[i][j] * factor[i][j]; `factor` is optional.
+    void (*sum_columns)(cb_view values, cb_view factor, int rows, int columns, float *sums);
+    double (*sum_squares)(const float *values, size_t count);
+
+    // to[j][i] = from[i][j]
+    void (*transpose)(cb_word *to, size_t to_stride, const cb_word *from, size_t from_stride,
+                      int rows, int columns);
+    // Cuts from[depth][columns] into panels of `width` columns that lie `panel_stride` words apart.
+    void (*pack_columns)(cb_word *panels, size_t panel_stride, cb_type type, int width,
+                         cb_view from, int depth, int columns);
+    // Copies past the caches, to memory that will not be read soon. Other threads are sure to see
+    // it only after stream_fence().
+    void (*stream)(cb_word *to, const cb_word *from, size_t count);
+    void (*stream_fence)(void);
+
+    // c[rows][columns] = (add ? c : 0) + a[rows][depth] * b[depth][columns], where `columns` is a
+    // multiple of CB_PAD and also the stride of b and c.
+    void (*multiply_small)(float *c, cb_strided a, const float *b, int rows, int columns, int depth,
+                           bool add);
+    // Turns one query's scores into dropout(softmax(scores * scale)); returns the log of the
+    // softmax's denominator. `element` numbers the first score for the token's dropout.
+    // This and the next may overwrite the rows' padding.
+    float (*softmax)(float *scores, int count, float scale, cb_dropout dropout, uint32_t element);
+    // Does the same to `scores` from the known log_sum, and turns `gradient` from that of the
+    // result into that of the scores.
+    void (*softmax_backward)(float *scores, float *gradient, int count, float scale, float log_sum,
+                             cb_dropout dropout, uint32_t element);
+
+    // A NULL g is zero. NULL moments are zero and stay so, which leaves only the decay.
+    void (*adam)(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count);
+
+    cb_tile bf16_tile;
+} cb_kernels;
+
+// Each overwrites the entries that it does better, over those of the level below it.
+void cb_kernels_fill_generic(cb_kernels *kernels);
+void cb_kernels_fill_avx2(cb_kernels *kernels);
+void cb_kernels_fill_avx512(cb_kernels *kernels);
+void cb_kernels_fill_avx512bf16(cb_kernels *kernels);
+void cb_kernels_fill_neon(cb_kernels *kernels);
+
+#endif

@@ -1,0 +1,35 @@
+// The micro-kernel of the matrix products: one tile of the result from two packed panels.
+//
+// A panel is [steps][width] 32-bit words. A word is one float, or two bf16 values that follow one
+// another in depth, the earlier in the low half; so a step is one or two of the depth. Panels are
+// padded with zeros to their full width and to a whole step.
+#ifndef CB_CPU_TILE_H
+#define CB_CPU_TILE_H
+
+#include "core/backend.h"
+
+enum {
+    CB_TILE_MOST = 64,   // no tile has more rows or columns
+    CB_PANEL_SLACK = 256 // words past its panel that a kernel may load and ignore
+};
+
+// 32 bits of either kind, free to alias both.
+typedef uint32_t __attribute__((may_alias)) cb_word;
+
+typedef struct cb_tile cb_tile;
+struct cb_tile {
+    char name[48];
+    cb_type type;      // of the panels
+    int rows, columns; // the widths of panels a and b; columns is even
+    int steps;         // the most in one call that suits the caches
+    // c[rows][columns] = (add ? c : 0) + a' * b, in fp32. A panel starts on a 64-byte boundary,
+    // and a and b lie a multiple of 16 steps into theirs.
+    void (*multiply)(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b, float *c,
+                     size_t c_stride, bool add);
+};
+
+static inline int cb_steps_of(cb_type type, int depth) {
+    return type == CB_BF16 ? (depth + 1) / 2 : depth;
+}
+
+#endif

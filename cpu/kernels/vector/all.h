@@ -1,0 +1,25 @@
+// Every vector kernel, for the instruction set whose primitives were included before.
+#ifndef CB_CPU_VECTOR_ALL_H
+#define CB_CPU_VECTOR_ALL_H
+
+#include "cpu/kernels/vector/bf16_tile.h"
+#include "cpu/kernels/vector/blockwise.h"
+#include "cpu/kernels/vector/rowwise.h"
+
+static void fill_vector_kernels(cb_kernels *kernels) {
+    kernels->map = map;
+    kernels->normalize = normalize;
+    kernels->normalize_backward = normalize_backward;
+    kernels->sum_columns = sum_columns;
+    kernels->sum_squares = sum_squares;
+    kernels->pack_columns = pack_columns;
+    kernels->stream = stream;
+    kernels->stream_fence = stream_fence;
+    kernels->multiply_small = multiply_small;
+    kernels->softmax = softmax;
+    kernels->softmax_backward = softmax_backward;
+    kernels->adam = adam;
+    kernels->bf16_tile = BF16_TILE;
+}
+
+#endif

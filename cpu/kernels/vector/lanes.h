@@ -1,0 +1,106 @@
+// The vector kernels are written once, over the compiler's vector types, and compiled for each
+// instruction set. An instruction set's folder defines LANES, TILE_ROWS and TILE_VECTORS, includes
+// this file and supplies the primitives declared here.
+#ifndef CB_CPU_VECTOR_LANES_H
+#define CB_CPU_VECTOR_LANES_H
+
+#include "core/base/arithmetic.h"
+#include "cpu/kernels/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+typedef int32_t flags __attribute__((vector_size(4 * LANES))); // from comparisons: 0 or -1
+
+INLINE floats splat(float value);
+INLINE words splat_word(uint32_t value);
+INLINE floats multiply_add(floats a, floats b, floats c); // a * b + c, rounded once
+INLINE floats square_root(floats x);
+INLINE float sum_lanes(floats x);
+INLINE float largest_lane(floats x);
+INLINE words load_halves(const uint16_t *from);    // LANES of them, zero-extended
+INLINE void store_halves(uint16_t *to, words x);   // each below 65536
+INLINE void store_streaming(cb_word *to, words x); // `to` is aligned to the vector's size
+INLINE void fence_streaming(void);
+
+INLINE words lane_numbers(void) {
+    static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    words lanes;
+    memcpy(&lanes, numbers, sizeof lanes);
+    return lanes;
+}
+
+INLINE flags first_lanes(int count) {
+    return (flags)lane_numbers() < count;
+}
+
+INLINE floats choose(flags which, floats yes, floats no) {
+    return (floats)((which & (flags)yes) | (~which & (flags)no));
+}
+
+INLINE floats zero_unless(flags which, floats x) {
+    return (floats)(which & (flags)x);
+}
+
+// `count` lanes are moved, or all if it is more; the others load as zero. Short moves go through
+// a function of their own, which keeps the whole ones in registers.
+static __attribute__((noinline, unused)) floats load_few(const void *from, size_t bytes) {
+    floats x = {0};
+    memcpy(&x, from, bytes);
+    return x;
+}
+
+static __attribute__((noinline, unused)) void store_few(void *to, floats x, size_t bytes) {
+    memcpy(to, &x, bytes);
+}
+
+INLINE floats load(const void *from, int count) {
+    if (__builtin_expect(count < LANES, 0))
+        return load_few(from, count * sizeof(float));
+    floats x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(void *to, floats x, int count) {
+    if (__builtin_expect(count < LANES, 0))
+        store_few(to, x, count * sizeof(float));
+    else
+        memcpy(to, &x, sizeof x);
+}
+
+// As cb_bf16_narrow, into the low half of each lane.
+INLINE words narrow(floats x) {
+    const words bits = (words)x;
+    const words rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    const flags is_nan = (flags)(bits & 0x7fffffff) > 0x7f800000;
+    return (words)choose(is_nan, (floats)splat_word(0x7fc0), (floats)rounded);
+}
+
+// From the view's first row.
+INLINE floats view_load(cb_view view, int column, int count) {
+    if (view.type != CB_BF16)
+        return load((const float *)view.data + column, count);
+    const uint16_t *from = (const uint16_t *)view.data + column;
+    if (__builtin_expect(count >= LANES, 1))
+        return (floats)(load_halves(from) << 16);
+    uint16_t few[LANES] = {0};
+    memcpy(few, from, count * sizeof *few);
+    return (floats)(load_halves(few) << 16);
+}
+
+INLINE void view_store(cb_view view, int column, floats x, int count) {
+    if (view.type != CB_BF16) {
+        store((float *)view.data + column, x, count);
+    } else if (__builtin_expect(count >= LANES, 1)) {
+        store_halves((uint16_t *)view.data + column, narrow(x));
+    } else {
+        uint16_t few[LANES];
+        store_halves(few, narrow(x));
+        memcpy((uint16_t *)view.data + column, few, count * sizeof *few);
+    }
+}
+
+#endif

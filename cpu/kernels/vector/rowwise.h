@@ -1,0 +1,175 @@
+// The vector kernels that walk along rows: maps, LayerNorm, sums, softmax and Adam.
+#ifndef CB_CPU_VECTOR_ROWWISE_H
+#define CB_CPU_VECTOR_ROWWISE_H
+
+#include "cpu/kernels/vector/functions.h"
+
+INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation) {
+    const float *bias = m->bias;
+    for (int i = block.row; i < block.row + block.rows; i++) {
+        const cb_view input = cb_view_at(m->input, i - block.row, 0);
+        const cb_view slopes = cb_view_at(m->slope, i, block.column);
+        const cb_view factor = cb_view_at(m->factor, i, block.column);
+        const cb_view addend = cb_view_at(m->addend, i, block.column);
+        const cb_view output = cb_view_at(m->output, i, block.column);
+        cb_dropout token = m->dropout;
+        if (token.threshold > 0)
+            token = cb_dropout_of_token(token, m->tokens->batch_row[i], m->tokens->position[i]);
+        for (int j = 0; j < block.columns; j += LANES) {
+            const int left = block.columns - j;
+            floats slope, x = view_load(input, j, left);
+            if (bias)
+                x += load(bias + block.column + j, left);
+            x = activate(activation, x, &slope);
+            if (slopes.data)
+                view_store(slopes, j, slope, left);
+            if (factor.data)
+                x *= view_load(factor, j, left);
+            if (token.threshold > 0)
+                x *= mask(token, block.column + j);
+            if (addend.data)
+                x += view_load(addend, j, left);
+            view_store(output, j, x, left);
+        }
+    }
+}
+
+// The two common cases get loops of their own.
+static void map(const cb_map *m, cb_block block) {
+    if (m->activation == CB_IDENTITY)
+        map_with(m, block, CB_IDENTITY);
+    else if (m->activation == CB_GELU)
+        map_with(m, block, CB_GELU);
+    else
+        map_with(m, block, m->activation);
+}
+
+static float normalize(const float *input, int width, const float *weight, const float *bias,
+                       float epsilon, cb_view normalized, cb_view output) {
+    floats sums = {0}, squares = {0};
+    for (int j = 0; j < width; j += LANES)
+        sums += load(input + j, width - j);
+    const float mean = sum_lanes(sums) / (float)width;
+    for (int j = 0; j < width; j += LANES) {
+        const floats x = zero_unless(first_lanes(width - j), load(input + j, width - j) - mean);
+        squares = multiply_add(x, x, squares);
+    }
+    const float inverse_deviation = 1 / sqrtf(sum_lanes(squares) / (float)width + epsilon);
+    for (int j = 0; j < width; j += LANES) {
+        const int left = width - j;
+        const floats x = (load(input + j, left) - mean) * inverse_deviation;
+        if (normalized.data)
+            view_store(normalized, j, x, left);
+        view_store(output, j, multiply_add(x, load(weight + j, left), load(bias + j, left)), left);
+    }
+    return inverse_deviation;
+}
+
+static void normalize_backward(cb_view d_output, cb_view normalized, int width, const float *weight,
+                               float inverse_deviation, float *d_input) {
+    floats sums = {0}, alongs = {0};
+    for (int j = 0; j < width; j += LANES) {
+        const int left = width - j;
+        const floats d = view_load(d_output, j, left) * load(weight + j, left);
+        sums += d;
+        alongs = multiply_add(d, view_load(normalized, j, left), alongs);
+        store(d_input + j, d, left);
+    }
+    const floats mean = splat(sum_lanes(sums) / (float)width);
+    const floats along = splat(sum_lanes(alongs) / (float)width);
+    for (int j = 0; j < width; j += LANES) {
+        const int left = width - j;
+        const floats absorbed = multiply_add(along, view_load(normalized, j, left), mean);
+        store(d_input + j, (load(d_input + j, left) - absorbed) * inverse_deviation, left);
+    }
+}
+
+static void sum_columns(cb_view values, cb_view factor, int rows, int columns, float *sums) {
+    for (int i = 0; i < rows; i++) {
+        const cb_view row = cb_view_at(values, i, 0), row_factor = cb_view_at(factor, i, 0);
+        for (int j = 0; j < columns; j += LANES) {
+            const int left = columns - j;
+            floats x = view_load(row, j, left);
+            if (row_factor.data)
+                x *= view_load(row_factor, j, left);
+            store(sums + j, load(sums + j, left) + x, left);
+        }
+    }
+}
+
+static double sum_squares(const float *values, size_t count) {
+    enum { CHAINS = 4, ROUND = CHAINS * LANES }; // independent sums hide the latency of adding
+    floats sums[CHAINS] = {{0}};
+    for (; count >= ROUND; count -= ROUND, values += ROUND) {
+        UNROLLED for (int chain = 0; chain < CHAINS; chain++) {
+            const floats x = load(values + chain * LANES, LANES);
+            sums[chain] = multiply_add(x, x, sums[chain]);
+        }
+    }
+    floats total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (int j = 0; j < (int)count; j += LANES) {
+        const floats x = load(values + j, (int)count - j);
+        total = multiply_add(x, x, total);
+    }
+    return sum_lanes(total);
+}
+
+static float softmax(float *scores, int count, float scale, cb_dropout dropout, uint32_t element) {
+    floats largest_yet = splat(-INFINITY), sums = {0};
+    for (int j = 0; j < count; j += LANES) {
+        const floats x = load(scores + j, LANES);
+        largest_yet = choose(first_lanes(count - j) & (x > largest_yet), x, largest_yet);
+    }
+    const float largest = largest_lane(largest_yet) * scale;
+    for (int j = 0; j < count; j += LANES) {
+        const floats e = exponential(load(scores + j, LANES) * scale - largest);
+        sums += zero_unless(first_lanes(count - j), e);
+        store(scores + j, dropout.threshold > 0 ? e * mask(dropout, element + j) : e, LANES);
+    }
+    const float sum = sum_lanes(sums), share = 1 / sum;
+    for (int j = 0; j < count; j += LANES)
+        store(scores + j, load(scores + j, LANES) * share, LANES);
+    return largest + logf(sum);
+}
+
+// With p the softmax and q what dropout leaves of it, the gradient is (q g - p sum(q g)) * scale.
+static void softmax_backward(float *scores, float *gradient, int count, float scale, float log_sum,
+                             cb_dropout dropout, uint32_t element) {
+    floats sums = {0};
+    for (int j = 0; j < count; j += LANES) {
+        const floats p = exponential(load(scores + j, LANES) * scale - log_sum);
+        const floats factor = dropout.threshold > 0 ? mask(dropout, element + j) : splat(1);
+        const floats qg = p * factor * load(gradient + j, LANES);
+        sums += zero_unless(first_lanes(count - j), qg);
+        store(gradient + j, qg, LANES);
+        // p is never negative, so its sign can carry the mask to the second pass.
+        store(scores + j, choose(factor > 0.0f, p, -p), LANES);
+    }
+    const float expected = sum_lanes(sums), kept = dropout.threshold > 0 ? dropout.scale : 1;
+    for (int j = 0; j < count; j += LANES) {
+        const floats p = load(scores + j, LANES);
+        store(gradient + j, (load(gradient + j, LANES) - magnitude(p) * expected) * scale, LANES);
+        store(scores + j, zero_unless(p > 0.0f, p * kept), LANES);
+    }
+}
+
+static void adam(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count) {
+    const cb_adam r = *rule;
+    for (size_t i = 0; i < count; i += LANES) {
+        const int left = (int)CB_MIN(count - i, LANES);
+        floats weight = load(w + i, left) * r.keep;
+        if (m) {
+            const floats gradient = g ? load(g + i, left) * r.clip : splat(0);
+            const floats mean = multiply_add(splat(r.beta1), load(m + i, left), r.rest1 * gradient);
+            const floats square =
+                multiply_add(splat(r.beta2), load(v + i, left), r.rest2 * gradient * gradient);
+            weight -= r.step * mean /
+                      multiply_add(square_root(square), splat(r.unbias), splat(r.epsilon));
+            store(m + i, mean, left);
+            store(v + i, square, left);
+        }
+        store(w + i, weight, left);
+    }
+}
+
+#endif

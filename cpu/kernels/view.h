@@ -1,0 +1,60 @@
+// A window on a row-major array of fp32 or bf16.
+#ifndef CB_CPU_VIEW_H
+#define CB_CPU_VIEW_H
+
+#include <math.h>
+#include <string.h>
+
+#include "core/backend.h"
+
+// One with NULL data stands for "none".
+typedef struct {
+    void *data;
+    size_t stride; // elements from one row to the next
+    cb_type type;
+} cb_view;
+
+static inline cb_view cb_view_of(cb_tensor tensor) {
+    return (cb_view){tensor.data, (size_t)tensor.columns, tensor.type};
+}
+
+static inline cb_view cb_view_of_floats(const float *data, size_t stride) {
+    return (cb_view){(void *)data, stride, CB_F32};
+}
+
+// The view from (row, column) on. None stays none.
+static inline cb_view cb_view_at(cb_view view, size_t row, size_t column) {
+    if (view.data)
+        view.data = (char *)view.data + (row * view.stride + column) * cb_type_size(view.type);
+    return view;
+}
+
+static inline float cb_bf16_widen(uint16_t half) {
+    const uint32_t bits = (uint32_t)half << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// To the nearest, ties to even.
+static inline uint16_t cb_bf16_narrow(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? 0x7fc0 : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+}
+
+static inline float cb_view_get(cb_view view, size_t row, size_t column) {
+    const size_t i = row * view.stride + column;
+    return view.type == CB_BF16 ? cb_bf16_widen(((const uint16_t *)view.data)[i])
+                                : ((const float *)view.data)[i];
+}
+
+static inline void cb_view_set(cb_view view, size_t row, size_t column, float value) {
+    const size_t i = row * view.stride + column;
+    if (view.type == CB_BF16)
+        ((uint16_t *)view.data)[i] = cb_bf16_narrow(value);
+    else
+        ((float *)view.data)[i] = value;
+}
+
+#endif

@@ -1,0 +1,91 @@
+// LayerNorm.
+#include "cpu/state.h"
+
+typedef struct {
+    const cb_cpu *cpu;
+    int rows;
+    const cb_norm *norm;
+    cb_tensor output;
+} forward_job;
+
+static void forward_task(void *context, size_t task, int thread) {
+    const forward_job *j = context;
+    const cb_norm *norm = j->norm;
+    (void)thread;
+    const cb_block block = cb_row_task_block(task, j->rows, j->output.columns);
+    for (int i = block.row; i < block.row + block.rows; i++) {
+        const float inverse_deviation = j->cpu->kernels.normalize(
+            j->cpu->sums + (size_t)i * block.columns, block.columns,
+            cb_slot_of(norm->weight, CB_VALUE), cb_slot_of(norm->bias, CB_VALUE), norm->epsilon,
+            cb_view_at(cb_view_of(norm->normalized), i, 0),
+            cb_view_at(cb_view_of(j->output), i, 0));
+        if (norm->inverse_deviation.data)
+            ((float *)norm->inverse_deviation.data)[i] = inverse_deviation;
+    }
+}
+
+void cb_cpu_normalize_sums(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output) {
+    cb_parallel_for(cb_row_tasks(rows), forward_task, &(forward_job){cpu, rows, norm, output});
+}
+
+typedef struct {
+    const cb_kernels *kernels;
+    const cb_rows *rows;
+    const cb_norm *norm;
+    cb_dropout dropout;
+    cb_view d_output, d_sum, d_linear;
+    int width;
+} backward_job;
+
+// The parameters' gradients are sums down whole columns, so they need no partial sums.
+static void sum_parameter_gradients(const backward_job *j, cb_block strip) {
+    const cb_view d_output = cb_view_at(j->d_output, 0, strip.column);
+    const cb_view normalized = cb_view_at(cb_view_of(j->norm->normalized), 0, strip.column);
+    j->kernels->sum_columns(d_output, normalized, strip.rows, strip.columns,
+                            cb_slot_of(j->norm->weight, CB_GRADIENT) + strip.column);
+    j->kernels->sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
+                            cb_slot_of(j->norm->bias, CB_GRADIENT) + strip.column);
+}
+
+static void pass_gradient_down(const backward_job *j, cb_block block) {
+    const float *inverse_deviation = j->norm->inverse_deviation.data;
+    for (int i = block.row; i < block.row + block.rows; i++)
+        j->kernels->normalize_backward(cb_view_at(j->d_output, i, 0),
+                                       cb_view_at(cb_view_of(j->norm->normalized), i, 0), j->width,
+                                       cb_slot_of(j->norm->weight, CB_VALUE), inverse_deviation[i],
+                                       cb_view_at(j->d_sum, i, 0).data);
+    if (j->d_linear.data)
+        j->kernels->map(&(cb_map){.input = cb_view_at(j->d_sum, block.row, 0),
+                                  .dropout = j->dropout,
+                                  .tokens = j->rows,
+                                  .output = j->d_linear},
+                        block);
+}
+
+static void backward_task(void *context, size_t task, int thread) {
+    const backward_job *j = context;
+    (void)thread;
+    const size_t strips = cb_column_tasks(j->width);
+    if (task < strips)
+        sum_parameter_gradients(j, cb_column_task_block(task, j->rows->count, j->width));
+    else
+        pass_gradient_down(j, cb_row_task_block(task - strips, j->rows->count, j->width));
+}
+
+static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_norm *norm,
+                          cb_dropout dropout, cb_tensor d_output, cb_tensor d_sum,
+                          cb_tensor d_linear) {
+    backward_job j = {.kernels = &cb_cpu_of(backend)->kernels,
+                      .rows = rows,
+                      .norm = norm,
+                      .dropout = dropout,
+                      .d_output = cb_view_of(d_output),
+                      .d_sum = cb_view_of(d_sum),
+                      .d_linear = cb_view_of(d_linear),
+                      .width = d_output.columns};
+    cb_parallel_for(cb_column_tasks(j.width) + cb_row_tasks(rows->count), backward_task, &j);
+}
+
+void cb_cpu_fill_norm(cb_backend *backend) {
+    backend->norm_backward = norm_backward;
+}

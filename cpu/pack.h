@@ -1,0 +1,35 @@
+// Turns matrices into the panels that a tile multiplies (kernels/tile.h).
+#ifndef CB_CPU_PACK_H
+#define CB_CPU_PACK_H
+
+#include "cpu/kernels/kernels.h"
+
+// A matrix as one side of a product sees it: `breadth` lines of the result by the shared depth.
+typedef struct {
+    cb_word *words;
+    size_t stride; // from one panel to the next; a multiple of 16
+    cb_type type;
+    int width; // of a panel
+    int breadth, depth;
+} cb_panels;
+
+// Lays panels out at `words`.
+cb_panels cb_panels_at(cb_word *words, cb_type type, int width, int breadth, int depth);
+// The words that they take, with the slack that a tile may read after them.
+size_t cb_panels_size(cb_panels panels);
+
+// Makes one panel of from[rows][depth], where rows <= width.
+void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
+                  int rows, int depth);
+
+// A whole matrix to pack, as tasks for a parallel-for.
+typedef struct {
+    cb_panels panels;
+    cb_view from;
+    bool depth_first; // from is [depth][breadth]; otherwise [breadth][depth]
+} cb_packing;
+
+size_t cb_packing_tasks(const cb_packing *packing);
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task);
+
+#endif

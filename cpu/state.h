@@ -1,0 +1,114 @@
+// What the files of the CPU backend share: its state, how it stores parameters, and its operations.
+#ifndef CB_CPU_STATE_H
+#define CB_CPU_STATE_H
+
+#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
+#include "cpu/product.h"
+
+// What the update must do for a table's row. Most rows of a vocabulary are in no batch.
+typedef enum {
+    CB_ROW_STILL,    // has never had a gradient: its moments are zero, and it only decays
+    CB_ROW_COASTING, // has moments, and a zero gradient
+    CB_ROW_DRIVEN,   // has a gradient in this update
+} cb_row_state;
+
+// A vector or a table is stored row-major. A matrix [outputs, inputs] is stored as fp32 panels
+// of outputs, [outputs / width][inputs, padded][width]: the weight gradient's tiles land in it
+// whole, and in fp32 it is the forward product's operand as it stands.
+typedef struct {
+    const cb_param *param;
+    float *slots[CB_SLOTS]; // a frozen parameter has only its value
+    // The update's tasks take whole units: a matrix's panels, or the others' rows.
+    int units, units_per_task;
+    size_t unit_floats;
+
+    cb_panels forward, backward; // of a matrix: the products' operands, by outputs and by inputs
+    bool is_stale;               // they must be made again from the value
+    bool has_gradient;           // of a matrix: else its gradient's memory stands for zero
+    double gradient_squares;     // of a matrix: summed as the gradient is produced
+
+    uint8_t *row_states; // of a table: a cb_row_state each
+} cb_storage;
+
+typedef struct {
+    cb_storage *storage;
+    int first_unit;
+} cb_update_task;
+
+typedef struct {
+    cb_backend backend;
+    cb_kernels kernels;
+    cb_tile tile;
+
+    void *pages; // all that follows is in here
+    size_t page_bytes;
+    cb_storage *storage;
+    size_t param_count;
+    cb_update_task *update_tasks;
+    size_t update_task_count;
+    double *partials;    // one for each task of an operation, to be added in order
+    cb_word *packed[3];  // activations as panels
+    float *sums;         // [rows, width] what a norm is about to normalise
+    float *scratch;      // for each thread
+    size_t scratch_size; // floats that one thread has
+    double loss;         // of the update so far
+} cb_cpu;
+
+static inline cb_cpu *cb_cpu_of(cb_backend *backend) {
+    return (cb_cpu *)backend;
+}
+
+static inline float *cb_slot_of(const cb_param *param, cb_slot slot) {
+    return ((const cb_storage *)param->storage)->slots[slot];
+}
+
+static inline float *cb_scratch_of(const cb_cpu *cpu, int thread) {
+    return cpu->scratch + thread * cpu->scratch_size;
+}
+
+// Operations along rows take this many to a task, and those down columns this many columns.
+enum { CB_TASK_ROWS = 8, CB_TASK_COLUMNS = 64 };
+
+static inline size_t cb_row_tasks(int rows) {
+    return CB_CEIL_DIV(rows, CB_TASK_ROWS);
+}
+
+static inline size_t cb_column_tasks(int columns) {
+    return CB_CEIL_DIV(columns, CB_TASK_COLUMNS);
+}
+
+static inline cb_block cb_row_task_block(size_t task, int rows, int columns) {
+    const int row = (int)task * CB_TASK_ROWS;
+    return (cb_block){row, CB_MIN(CB_TASK_ROWS, rows - row), 0, columns};
+}
+
+static inline cb_block cb_column_task_block(size_t task, int rows, int columns) {
+    const int column = (int)task * CB_TASK_COLUMNS;
+    return (cb_block){0, rows, column, CB_MIN(CB_TASK_COLUMNS, columns - column)};
+}
+
+// Each file fills in its part of the backend.
+void cb_cpu_fill_memory(cb_backend *backend);
+void cb_cpu_fill_params(cb_backend *backend);
+void cb_cpu_fill_dense(cb_backend *backend);
+void cb_cpu_fill_norm(cb_backend *backend);
+void cb_cpu_fill_attention(cb_backend *backend);
+void cb_cpu_fill_rows(cb_backend *backend);
+void cb_cpu_fill_loss(cb_backend *backend);
+void cb_cpu_fill_update(cb_backend *backend);
+
+// params.c: makes a matrix's operands from some inputs of one panel of its value. `first` is a
+// multiple of the panel's width. End the task with stream_fence().
+void cb_cpu_derive_operands(const cb_cpu *cpu, const cb_storage *matrix, int panel, int first,
+                            int count);
+// params.c: the matrix's storage, with operands that match its value.
+cb_storage *cb_cpu_fresh_matrix(cb_cpu *cpu, const cb_param *param);
+
+// norm.c: output = norm(cpu->sums).
+void cb_cpu_normalize_sums(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output);
+
+// attention.c: the floats of scratch that one thread needs.
+size_t cb_cpu_attention_scratch(int max_length, int head_size);
+
+#endif
