@@ -28,3 +28,8 @@ include cpu/machine/local.am
 include cli/local.am
 include cli/terminal/local.am
 include tests/local.am
+include tests/kernels/local.am
+include tests/golden/local.am
+include tests/commands/local.am
+include tests/oracle/local.am
+include bench/local.am

@@ -116,7 +116,7 @@ static void work(int thread) {
     for (; ticket > 0; ticket = pool.unclaimed--, finished++)
         pool.run(pool.context, pool.count - (size_t)ticket, thread);
     pool.busy_nanoseconds += (long long)(1e9 * (cb_thread_seconds() - start));
-    if ((pool.unfinished -= finished) == 0 && thread != 0)
+    if (atomic_fetch_sub(&pool.unfinished, finished) == finished && thread != 0)
         wake_sleepers();
 }
 
