@@ -1,5 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([corebert], [0.1.0])
+CB_SPARE_CORE_FOLDER
 AC_CONFIG_SRCDIR([core/backend.h])
 AC_CONFIG_AUX_DIR([autotools/aux])
 AC_CONFIG_MACRO_DIRS([autotools])
