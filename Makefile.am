@@ -15,7 +15,7 @@ LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) $(
 bin_PROGRAMS =
 unit_tests =
 command_tests =
-EXTRA_DIST =
+EXTRA_DIST = LICENSE bootstrap autotools/setup.sh
 
 include core/base/local.am
 include core/io/local.am
@@ -33,3 +33,4 @@ include tests/golden/local.am
 include tests/commands/local.am
 include tests/oracle/local.am
 include bench/local.am
+include examples/local.am
