@@ -1,0 +1,1 @@
+"""Training speed of corebert beside stock and tuned PyTorch."""
