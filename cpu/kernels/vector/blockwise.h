@@ -71,28 +71,32 @@ static void stream_fence(void) {
     fence_streaming();
 }
 
-// A short tile computes its last row again in the place of those that it lacks.
+// A short tile computes its last row again in the place of those that it lacks. The loops over
+// vectors have a constant bound because clang unrolls them before it knows `vectors`, and would
+// then keep the sums in memory.
 INLINE void multiply_tile(float *c, cb_strided a, const float *b, int stride, int rows, int vectors,
                           int depth, bool add) {
     const float *a_rows[TILE_ROWS];
     floats sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
         a_rows[i] = a.data + CB_MIN(i, rows - 1) * a.row_stride;
-        UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = splat(0);
     }
     for (size_t k = 0; k < depth * a.depth_stride; k += a.depth_stride, b += stride) {
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const floats x = splat(a_rows[i][k]);
-            UNROLLED for (int j = 0; j < vectors; j++) {
-                sums[i][j] = multiply_add(x, load(b + j * LANES, LANES), sums[i][j]);
+            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+                if (j < vectors)
+                    sums[i][j] = multiply_add(x, load(b + j * LANES, LANES), sums[i][j]);
             }
         }
     }
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLLED for (int j = 0; j < vectors; j++) {
-            float *to = c + CB_MIN(i, rows - 1) * stride + j * LANES;
-            if (i < rows)
+        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
+            if (i < rows && j < vectors) {
+                float *to = c + i * stride + j * LANES;
                 store(to, add ? sums[i][j] + load(to, LANES) : sums[i][j], LANES);
+            }
         }
     }
 }
