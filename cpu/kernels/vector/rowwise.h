@@ -149,7 +149,7 @@ static void softmax_backward(float *scores, float *gradient, int count, float sc
     for (int j = 0; j < count; j += LANES) {
         const floats p = load(scores + j, LANES);
         store(gradient + j, (load(gradient + j, LANES) - magnitude(p) * expected) * scale, LANES);
-        store(scores + j, zero_unless(p > 0.0f, p * kept), LANES);
+        store(scores + j, zero_unless(~(p < 0.0f), p * kept), LANES);
     }
 }
 
