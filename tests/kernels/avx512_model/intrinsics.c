@@ -1,0 +1,99 @@
+#include "tests/kernels/avx512_model/immintrin.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cpu/kernels/view.h"
+
+enum { LANES = 16 };
+
+typedef uint32_t dwords __attribute__((vector_size(64)));
+
+__m512 _mm512_set1_ps(float value) {
+    __m512 x = {0};
+    for (int i = 0; i < LANES; i++)
+        x[i] = value;
+    return x;
+}
+
+__m512i _mm512_set1_epi32(int value) {
+    return (__m512i)((dwords){0} + (uint32_t)value);
+}
+
+__m512 _mm512_fmadd_ps(__m512 a, __m512 b, __m512 c) {
+    for (int i = 0; i < LANES; i++)
+        c[i] = fmaf(a[i], b[i], c[i]);
+    return c;
+}
+
+__m512 _mm512_sqrt_ps(__m512 x) {
+    for (int i = 0; i < LANES; i++)
+        x[i] = sqrtf(x[i]);
+    return x;
+}
+
+float _mm512_reduce_add_ps(__m512 x) {
+    for (int half = LANES / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++)
+            x[i] += x[i + half];
+    return x[0];
+}
+
+// As VMAXPS, gives the second operand if either is NaN.
+float _mm512_reduce_max_ps(__m512 x) {
+    for (int half = LANES / 2; half > 0; half /= 2)
+        for (int i = 0; i < half; i++)
+            x[i] = x[i] > x[i + half] ? x[i] : x[i + half];
+    return x[0];
+}
+
+static float flushed(float x) {
+    return fabsf(x) < FLT_MIN ? copysignf(0, x) : x;
+}
+
+// VDPBF16PS: two fused multiply-adds, the upper halves first. Subnormals are zero going in and
+// coming out, whatever MXCSR says.
+__m512 _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b) {
+    for (int half = 2 * LANES - 1; half >= 0; half--)
+        sums[half / 2] = flushed(fmaf(flushed(cb_bf16_widen(a[half])),
+                                      flushed(cb_bf16_widen(b[half])), flushed(sums[half / 2])));
+    return sums;
+}
+
+__m512i _mm512_cvtepu16_epi32(__m256i x) {
+    dwords wide = {0};
+    for (int i = 0; i < LANES; i++)
+        wide[i] = x.halves[i];
+    return (__m512i)wide;
+}
+
+// VPMOVDW truncates; it does not saturate.
+__m256i _mm512_cvtepi32_epi16(__m512i x) {
+    __m256i narrow;
+    for (int i = 0; i < LANES; i++)
+        narrow.halves[i] = (uint16_t)((dwords)x)[i];
+    return narrow;
+}
+
+__m256i _mm256_loadu_si256(const __m256i *from) {
+    __m256i x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+void _mm256_storeu_si256(__m256i *to, __m256i x) {
+    memcpy(to, &x, sizeof x);
+}
+
+void _mm512_stream_si512(void *to, __m512i x) {
+    if ((uintptr_t)to % 64 != 0) {
+        fprintf(stderr, "VMOVNTDQ would fault: %p is not on a 64-byte boundary\n", to);
+        abort();
+    }
+    memcpy(to, &x, sizeof x);
+}
+
+void _mm_sfence(void) {
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+}

@@ -1,0 +1,297 @@
+// The model's gradients: against finite differences, and the same however they are computed.
+#include "core/base/arithmetic.h"
+#include "tests/kernels/rig.h"
+#include "tests/kernels/variants.h"
+
+static const cb_head_spec CLASSIFIER = {&CB_SEQUENCE_HEAD, RIG_CLASSES, CB_CROSS_ENTROPY};
+static const cb_head_spec REGRESSOR = {&CB_SEQUENCE_HEAD, 1, CB_SQUARED_ERROR};
+
+static cb_head_spec tagger(void) {
+    return (cb_head_spec){token_head(), 2, CB_CROSS_ENTROPY};
+}
+
+static double length_of(const float *values, size_t count) {
+    return sqrt(dot(values, values, count));
+}
+
+// Softmax ignores what is added to all of a query's scores, so this one's true gradient is zero.
+static bool is_key_bias(const cb_param *param) {
+    return strstr(param->name, "key.bias") != NULL;
+}
+
+static void check_direction(rig *r, cb_param *param, const float *gradient, const float *towards) {
+    const size_t count = size_of(param);
+    const double h = 0.01, length = length_of(towards, count);
+    const float *start = rig_read(r, param, CB_VALUE);
+    float *moved = rig_memory(count, sizeof *moved);
+    double measured = 0;
+    for (int sign = -1; sign <= 1; sign += 2) {
+        for (size_t i = 0; i < count; i++)
+            moved[i] = (float)(start[i] + sign * h * towards[i] / length);
+        r->backend->write_param(r->backend, param, CB_VALUE, 0, param->rows, moved);
+        measured += sign * rig_gradients(r, 0) / (2 * h);
+    }
+    r->backend->write_param(r->backend, param, CB_VALUE, 0, param->rows, start);
+    // The constant is the loss's rounding over h.
+    const double slope = dot(gradient, towards, count) / length;
+    if (!(fabs(measured - slope) <= 1e-3 * length_of(gradient, count) + 5e-5))
+        fail_msg("%s: the slope is %.6g, but the gradient says %.6g", param->name, measured, slope);
+}
+
+// Along the gradient, which tests its size, and along a random direction, which finds what it
+// lacks.
+static void check_finite_differences(rig_options options) {
+    rig *r = rig_open(options);
+    rig_gradients(r, 0);
+    const float *gradient = rig_read_all(r, CB_GRADIENT);
+    for (size_t p = 0; p < r->param_count; gradient += size_of(&r->params[p++])) {
+        cb_param *param = &r->params[p];
+        float *noise = rig_memory(size_of(param), sizeof *noise);
+        for (size_t i = 0; i < size_of(param); i++)
+            noise[i] = cb_random_normal(p, i);
+        check_direction(r, param, gradient, noise);
+        if (is_key_bias(param))
+            continue;
+        assert_true(length_of(gradient, size_of(param)) > 0.01);
+        check_direction(r, param, gradient, gradient);
+    }
+    rig_close(r);
+}
+
+static void cross_entropy_matches_finite_differences(void **state) {
+    (void)state;
+    check_finite_differences((rig_options){0});
+}
+
+static void regression_matches_finite_differences(void **state) {
+    (void)state;
+    check_finite_differences((rig_options){.heads = {REGRESSOR}, .activation = "gelu_new"});
+}
+
+static void two_heads_in_pieces_match_finite_differences(void **state) {
+    (void)state;
+    check_finite_differences((rig_options){.heads = {CLASSIFIER, tagger()}, .budget = RIG_LONGEST});
+}
+
+// The second step's gradient phase, so that every buffer has been used before.
+static rig *with_gradients(rig_options options, double *loss) {
+    rig *r = rig_open(options);
+    rig_gradients(r, 1);
+    *loss = rig_gradients(r, 0);
+    return r;
+}
+
+// Each trainable tensor is within a share of its own length; a key's bias, of the whole gradient's.
+static void assert_same_gradients(const rig *got, const rig *want, double share) {
+    const double whole = length_of(rig_read_all(want, CB_GRADIENT), want->weight_count);
+    for (size_t p = 0; p < got->param_count; p++) {
+        const cb_param *param = &got->params[p];
+        const size_t count = size_of(param);
+        const float *wanted = rig_read(want, &want->params[p], CB_GRADIENT);
+        float *difference = rig_read(got, param, CB_GRADIENT);
+        for (size_t i = 0; i < count; i++)
+            difference[i] -= wanted[i];
+        const double length = is_key_bias(param) ? whole : length_of(wanted, count);
+        if (!param->frozen && !(length_of(difference, count) <= share * length))
+            fail_msg("%s is off by %.3g of %.3g", param->name, length_of(difference, count),
+                     length);
+    }
+}
+
+static void assert_matches(rig_options options, const rig *want, double want_loss, double share) {
+    double loss;
+    rig *r = with_gradients(options, &loss);
+    assert_near(loss, want_loss, share * want_loss);
+    assert_same_gradients(r, want, share);
+    rig_close(r);
+}
+
+static void the_token_budget_changes_only_rounding(void **state) {
+    (void)state;
+    static const int budgets[] = {RIG_LONGEST, 54, 59, 84, 102, BATCH_TOKENS - 1, CB_TOKEN_BUDGET};
+    const rig_options models[] = {{.is_wide = true},
+                                  {.is_wide = true, .is_bf16 = true},
+                                  {.heads = {tagger()}},
+                                  {.heads = {tagger(), REGRESSOR}}};
+    for (size_t m = 0; m < CB_COUNT(models); m++) {
+        double loss;
+        rig_options options = models[m];
+        rig *whole = with_gradients(options, &loss);
+        for (size_t i = 0; i < CB_COUNT(budgets); i++) {
+            options.budget = budgets[i];
+            assert_matches(options, whole, loss, 2e-6);
+        }
+        rig_close(whole);
+    }
+}
+
+static void frozen_stages_leave_the_other_gradients_as_they_were(void **state) {
+    (void)state;
+    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+        double loss;
+        rig_options options = {.layers = 3, .is_bf16 = is_bf16, .budget = 70};
+        rig *learning = with_gradients(options, &loss);
+        for (options.frozen_stages = 1; options.frozen_stages <= 4; options.frozen_stages++)
+            assert_matches(options, learning, loss, 0);
+        rig_close(learning);
+    }
+}
+
+// Without dropout, whose masks follow a head's place in the list.
+static void two_heads_give_the_sum_of_each_alone(void **state) {
+    (void)state;
+    double losses[3];
+    rig *rigs[] = {
+        with_gradients((rig_options){.without_dropout = true, .heads = {CLASSIFIER}}, &losses[0]),
+        with_gradients((rig_options){.without_dropout = true, .heads = {tagger()}}, &losses[1]),
+        with_gradients((rig_options){.without_dropout = true, .heads = {CLASSIFIER, tagger()}},
+                       &losses[2])};
+    assert_near(losses[2], losses[0] + losses[1], 1e-6);
+    const float *first = rig_read_all(rigs[0], CB_GRADIENT);
+    const float *second = rig_read_all(rigs[1], CB_GRADIENT);
+    const float *both = rig_read_all(rigs[2], CB_GRADIENT);
+    const size_t ends[] = {rigs[0]->weight_count, rigs[1]->weight_count, rigs[2]->weight_count};
+    const size_t encoder = ends[0] + ends[1] - ends[2];
+    for (size_t i = 0; i < encoder; i++)
+        assert_near(both[i], first[i] + second[i], 1e-6);
+    for (size_t i = encoder; i < ends[2]; i++)
+        assert_near(both[i], i < ends[0] ? first[i] : second[i - ends[0] + encoder], 1e-6);
+    for (size_t i = 0; i < CB_COUNT(rigs); i++)
+        rig_close(rigs[i]);
+}
+
+static void a_batch_with_no_targets_has_no_loss_and_no_gradient(void **state) {
+    (void)state;
+    double loss;
+    rig *r = with_gradients((rig_options){.heads = {tagger()}}, &loss);
+    assert_true(cb_model_gradients(&r->model, batch_of(0)->examples + 5, 2, key_of(0), NULL));
+    assert_near(length_of(rig_read_all(r, CB_GRADIENT), r->weight_count), 0, 0);
+    const cb_update_result result =
+        rig_update(r, &(cb_update_rule){.epsilon = 1, .correction1 = 1, .correction2 = 1});
+    assert_true(result.applied && result.loss == 0 && result.gradient_norm == 0);
+    rig_close(r);
+}
+
+static void the_padding_row_gets_no_gradient(void **state) {
+    (void)state;
+    rig *r = rig_open((rig_options){0});
+    const int32_t ids[] = {0, 1, 0, 1};
+    const int width = r->config.hidden;
+    assert_true(cb_model_gradients(&r->model, &(cb_example){ids, 4, 4, 1}, 1, key_of(0), NULL));
+    const float *words = rig_read(r, r->model.encoder.words, CB_GRADIENT);
+    assert_near(length_of(words, width), 0, 0);
+    assert_true(length_of(words + width, width) > 0.01);
+    // Row 0 of the other tables is an ordinary one.
+    assert_true(length_of(rig_read(r, r->model.encoder.positions, CB_GRADIENT), width) > 0.01);
+    assert_true(length_of(rig_read(r, r->model.encoder.types, CB_GRADIENT), width) > 0.01);
+    rig_close(r);
+}
+
+// Two steps, so that the second uses the operands that the update made.
+static rig *trained(const variant *v, const cb_tile *tile, double *loss) {
+    rig *r =
+        rig_open((rig_options){.is_wide = true, .kernels = v ? &v->kernels : NULL, .tile = tile});
+    assert_true(rig_train(r, 0).applied);
+    *loss = rig_gradients(r, 0);
+    return r;
+}
+
+static void assert_aligned_with(const rig *got, const rig *want) {
+    for (size_t p = 0; p < got->param_count; p++) {
+        const size_t count = size_of(&got->params[p]);
+        const float *a = rig_read(got, &got->params[p], CB_GRADIENT);
+        const float *b = rig_read(want, &want->params[p], CB_GRADIENT);
+        if (is_key_bias(&got->params[p]))
+            continue;
+        assert_near(dot(a, b, count) / length_of(a, count) / length_of(b, count), 1, 0.01);
+        assert_near(length_of(a, count) / length_of(b, count), 1, 0.05);
+    }
+}
+
+static void every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32(void **state) {
+    (void)state;
+    double want_loss, loss;
+    rig *want = trained(NULL, NULL, &want_loss);
+    variant variants[MOST_VARIANTS];
+    const int count = list_variants(variants);
+    for (const variant *v = variants; v < variants + count; v++) {
+        rig *r = trained(v, &v->kernels.bf16_tile, &loss);
+        assert_near(loss, want_loss, 0.02);
+        assert_aligned_with(r, want);
+        rig_close(r);
+    }
+    rig_close(want);
+}
+
+static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void **state) {
+    (void)state;
+    double want_loss, loss;
+    rig *want = trained(NULL, NULL, &want_loss);
+    variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512)};
+    cb_kernels_fill_generic(&variants[0].kernels);
+    for (size_t i = 0; i < CB_COUNT(variants); i++) {
+        rig *r = trained(&variants[i], &SKX_MODEL_TILE, &loss);
+        assert_near(loss, want_loss, 1e-5);
+        assert_same_gradients(r, want, 1e-4);
+        rig_close(r);
+    }
+    rig_close(want);
+}
+
+static float *logits_of(rig_options options) {
+    rig *r = rig_open(options);
+    float *logits = rig_memory(BATCH_ROWS * RIG_CLASSES, sizeof *logits);
+    bool done;
+    assert_ok(
+        cb_model_logits(&r->model, batch_of(0)->examples, BATCH_ROWS, logits, NULL, &done, &err));
+    assert_true(done);
+    rig_close(r);
+    return logits;
+}
+
+static void inference_and_training_models_give_the_same_logits(void **state) {
+    (void)state;
+    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+        rig_options options = {.layers = 3, .is_wide = true, .is_bf16 = is_bf16};
+        const float *training = logits_of(options);
+        options.for_inference = true, options.budget = RIG_LONGEST;
+        assert_memory_equal(logits_of(options), training, sizeof(float) * BATCH_ROWS * RIG_CLASSES);
+    }
+}
+
+static void the_loss_is_the_mean_over_the_logits(void **state) {
+    (void)state;
+    const float *classes = logits_of((rig_options){0});
+    const float *values = logits_of((rig_options){.heads = {REGRESSOR}});
+    double entropy = 0, squares = 0, loss;
+    for (int i = 0; i < BATCH_ROWS; i++, classes += RIG_CLASSES) {
+        const double target = batch_of(0)->examples[i].target;
+        double sum = 0;
+        for (int c = 0; c < RIG_CLASSES; c++)
+            sum += exp((double)classes[c]);
+        entropy += log(sum) - classes[(int)target];
+        squares += pow(values[i] - target, 2);
+    }
+    rig_close(with_gradients((rig_options){.without_dropout = true}, &loss));
+    assert_near(loss, entropy / BATCH_ROWS, 1e-6);
+    rig_close(with_gradients((rig_options){.without_dropout = true, .heads = {REGRESSOR}}, &loss));
+    assert_near(loss, squares / BATCH_ROWS, 1e-6);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        rig_test(cross_entropy_matches_finite_differences),
+        rig_test(regression_matches_finite_differences),
+        rig_test(two_heads_in_pieces_match_finite_differences),
+        rig_test(the_token_budget_changes_only_rounding),
+        rig_test(frozen_stages_leave_the_other_gradients_as_they_were),
+        rig_test(two_heads_give_the_sum_of_each_alone),
+        rig_test(a_batch_with_no_targets_has_no_loss_and_no_gradient),
+        rig_test(the_padding_row_gets_no_gradient),
+        rig_test(every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32),
+        rig_test(plain_c_and_the_avx512_software_model_give_the_same_fp32_step),
+        rig_test(inference_and_training_models_give_the_same_logits),
+        rig_test(the_loss_is_the_mean_over_the_logits),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,253 @@
+// Every variant of every kernel against plain C. `tests/bin/kernels --time` times them instead.
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "tests/kernels/harness.h"
+
+#define CLOSE 2e-6  // a few roundings
+#define SUMMED 2e-5 // a sum of up to some hundreds of terms, in another order
+
+static cb_dropout any_dropout(bool is_on) {
+    const cb_dropout site = cb_dropout_at(any(1000, 0), 0, 0, 0.1 + 0.2 * any(5, 0));
+    return is_on ? site : (cb_dropout){0};
+}
+
+static void poison_floats(float *values, int count) {
+    poison(cb_view_of_floats(values, 0), 1, count);
+}
+
+enum { BIAS = 1, SLOPE = 2, FACTOR = 4, DROPOUT = 8, ADDEND = 16, OPTIONS = 32 };
+typedef enum { APART, ONTO_INPUT, ONTO_ADDEND, PLACES } output_place;
+
+// Without a curved activation the result is exact, and so are dropout's masks.
+static void map_block(const cb_kernels *k, cb_activation activation, int options,
+                      output_place place, int width) {
+    enum { MOST_ROWS = 16 };
+    static const int32_t batch_rows[MOST_ROWS] = {0, 0, 1, 7, 70000, 70000};
+    static const int32_t positions[MOST_ROWS] = {0, 1, 0, 511, 2, 3};
+    cb_block b = {.columns = width};
+    b.row = any(3, 0), b.rows = 1 + any(3, MOST_ROWS - 1), b.column = any(20, 0);
+    const int rows = b.row + b.rows, columns = b.column + b.columns;
+    const double tolerance = activation == CB_IDENTITY || activation == CB_RELU ? EXACT : 1e-5;
+
+    cb_map m = {.activation = activation, .dropout = any_dropout(options & DROPOUT)};
+    m.tokens = &(cb_rows){.batch_row = batch_rows, .position = positions};
+    m.output = result_view(any_type(), rows, columns, tolerance);
+    m.input = place == ONTO_INPUT ? cb_view_at(m.output, b.row, b.column)
+                                  : given_view(any_type(), b.rows, b.columns);
+    if (options & BIAS)
+        m.bias = given_floats(columns);
+    if (options & SLOPE)
+        m.slope = result_view(any_type(), rows, columns, tolerance);
+    if (options & FACTOR)
+        m.factor = given_view(any_type(), rows, columns);
+    if (options & ADDEND)
+        m.addend = place == ONTO_ADDEND ? m.output : given_view(any_type(), rows, columns);
+    poison(m.input, b.rows, b.columns);
+    CALL(k->map(&m, b));
+}
+
+static void map_options(const cb_kernels *k) {
+    const cb_activation activation = each(CB_TANH + 1, CB_IDENTITY);
+    const int options = each(OPTIONS, BIAS | DROPOUT | ADDEND);
+    const output_place place = each(PLACES, APART);
+    map_block(k, activation, options, place, any_edge(128));
+}
+
+static void map_edges(const cb_kernels *k) {
+    const cb_activation activation = each(CB_TANH + 1, CB_GELU);
+    const int width = each_edge(128);
+    map_block(k, activation, each(2, 0) ? OPTIONS - 1 : BIAS | SLOPE, APART, width);
+}
+
+// Ties, their neighbours, the largest floats and NaNs whose payload would round to infinity.
+static void narrowing(const cb_kernels *k) {
+    static const uint32_t bits[] = {0x3f808000, 0x3f818000, 0x3f807fff, 0x3f808001, 0xbf818000,
+                                    0x3fffffff, 0x7f7fffff, 0xff7f8000, 0x7f800001, 0xffffffff,
+                                    0x7f800000, 0x00800000, 0x80000000};
+    const int count = each_edge(768);
+    float *from = given_floats(count);
+    for (int i = 0; i < count; i++)
+        memcpy(&from[i], &bits[i % CB_COUNT(bits)], sizeof *from);
+    const cb_map m = {.input = cb_view_of_floats(from, 0),
+                      .output = result_view(CB_BF16, 1, count, EXACT)};
+    CALL(k->map(&m, (cb_block){.rows = 1, .columns = count}));
+}
+
+static void normalize(const cb_kernels *k) {
+    const int width = each_edge(768);
+    const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
+    const cb_view normalized = each(2, 1) ? result_view(type, 1, width, SUMMED) : (cb_view){0};
+    const cb_view output = result_view(type, 1, width, SUMMED);
+    float *input = given_floats(width), *inverse = result_floats(1, SUMMED);
+    const float *weight = given_floats(width), *bias = given_floats(width);
+    for (int j = 0; j < width; j++)
+        input[j] += 3; // a mean that the lanes past the end would not share
+    poison_floats(input, width);
+    CALL(*inverse = k->normalize(input, width, weight, bias, 1e-3f, normalized, output));
+}
+
+static void normalize_backward(const cb_kernels *k) {
+    const int width = each_edge(768);
+    const cb_view d_output = given_view(each(2, 0) ? CB_BF16 : CB_F32, 1, width);
+    const cb_view normalized = given_view(each(2, 0) ? CB_BF16 : CB_F32, 1, width);
+    const float *weight = given_floats(width);
+    float *d_input = result_floats(width, CLOSE);
+    poison(d_output, 1, width);
+    CALL(k->normalize_backward(d_output, normalized, width, weight, 0.7f, d_input));
+}
+
+static void sum_columns(const cb_kernels *k) {
+    const int columns = each_edge(64), rows = any_edge(256);
+    const cb_view values = given_view(each(2, 0) ? CB_BF16 : CB_F32, rows, columns);
+    const cb_view factor = each(2, 1) ? given_view(any_type(), rows, columns) : (cb_view){0};
+    float *sums = result_floats(columns, SUMMED);
+    poison(values, rows, columns);
+    CALL(k->sum_columns(values, factor, rows, columns, sums));
+}
+
+static void sum_squares(const cb_kernels *k) {
+    const int count = 1 + each(200, 4095);
+    float *values = given_floats(count), *sum = result_floats(1, CLOSE);
+    poison_floats(values, count);
+    CALL(*sum = (float)k->sum_squares(values, count));
+}
+
+static void transpose(const cb_kernels *k) {
+    const int rows = 1 + each(25, 5), columns = each_edge(768);
+    const cb_view from = given_view(CB_F32, rows, columns);
+    const cb_view to = result_view(CB_F32, columns, rows, EXACT);
+    CALL(k->transpose(to.data, to.stride, from.data, from.stride, rows, columns));
+}
+
+static void pack_columns(const cb_kernels *k) {
+    static const int widths[] = {4, 5, 6, 8, 12, 16, 24, 32, 64};
+    const int width = widths[each(CB_COUNT(widths), 5)];
+    const int most = CB_STRIP_MOST / width * width;
+    const int sizes[] = {1, width - 1, width, width + 1, 3 * width, most - 1, most};
+    const int columns = sizes[each(CB_COUNT(sizes), 6)];
+    const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
+    const int depth = 1 + each(4, 31);
+    const cb_view from = given_view(each(2, 0) ? CB_BF16 : CB_F32, depth, columns);
+    const int words = cb_steps_of(type, depth) * width;
+    const cb_view panels = result_view(CB_F32, CB_CEIL_DIV(columns, width), words, EXACT);
+    poison(from, depth, columns);
+    CALL(k->pack_columns(panels.data, panels.stride, type, width, from, depth, columns));
+}
+
+static void stream(const cb_kernels *k) {
+    const int count = each_edge(1024), offset = each(17, 0);
+    const cb_word *from = given_view(CB_F32, 1, count).data;
+    cb_word *to = (cb_word *)result_floats(offset + count, EXACT) + offset;
+    CALL(k->stream(to, from, count));
+    k->stream_fence();
+}
+
+static void multiply_small(const cb_kernels *k) {
+    const int rows = 1 + each(13, 47), columns = CB_PAD * (1 + each(6, 3)), depth = any_edge(64);
+    const bool is_transposed = each(2, 0), add = any(2, 0);
+    const cb_view a =
+        is_transposed ? given_view(CB_F32, depth, rows) : given_view(CB_F32, rows, depth);
+    const cb_strided strided = {a.data, is_transposed ? 1 : a.stride, is_transposed ? a.stride : 1};
+    float *b = given_floats(depth * columns), *c = result_floats(rows * columns, SUMMED);
+    if (!add)
+        memset(c, 0xff, sizeof *c * rows * columns);
+    poison_floats(b, depth * columns);
+    CALL(k->multiply_small(c, strided, b, rows, columns, depth, add));
+}
+
+// Scores far apart, and far from zero, overflow unless the largest is taken off.
+static float *any_scores(int count, float spread, float middle) {
+    float *scores = padded_result_floats(count, SUMMED);
+    for (int j = 0; j < count; j++)
+        scores[j] = middle + spread * scores[j];
+    return scores;
+}
+
+static void softmax(const cb_kernels *k) {
+    const int count = each_edge(128), element = any(5000, 0);
+    const float spread = each(2, 0) ? 400 : 4, middle = 1000 * (float)(each(3, 1) - 1);
+    const cb_dropout dropout = any_dropout(each(2, 1));
+    float *scores = any_scores(count, spread, middle), *log_sum = result_floats(1, CLOSE);
+    if (each(2, 0)) // the padding may hold large numbers too
+        for (int j = count; j % CB_PAD != 0; j++)
+            scores[j] = 1e30f;
+    poison_floats(scores, count);
+    CALL(*log_sum = k->softmax(scores, count, 0.25f, dropout, element));
+}
+
+static void softmax_backward(const cb_kernels *k) {
+    const int count = each_edge(128), element = any(5000, 0);
+    const cb_dropout dropout = any_dropout(each(2, 1));
+    float *scores = any_scores(count, each(2, 0) ? 200 : 4, 0);
+    float *gradient = padded_result_floats(count, CLOSE);
+    const bool poisons_scores = each(2, 0);
+    poison_floats(poisons_scores ? scores : gradient, count);
+    double sum = 0;
+    for (int j = 0; j < count; j++)
+        sum += exp(0.25 * scores[j]);
+    const float log_sum = isfinite(log(sum)) ? (float)log(sum) : NAN; // as softmax gives it
+    CALL(k->softmax_backward(scores, gradient, count, 0.25f, log_sum, dropout, element));
+}
+
+static void adam(const cb_kernels *k) {
+    static const cb_adam rule = {0.5f, 0.9f, 0.99f, 0.1f, 0.01f, 0.97f, 0.3f, 1.7f, 0.05f};
+    enum { STILL, COASTING, DRIVEN };
+    const int count = each_edge(4096), kind = each(3, DRIVEN);
+    float *w = result_floats(count, CLOSE), *g = kind == DRIVEN ? given_floats(count) : NULL;
+    float *m = kind == STILL ? NULL : result_floats(count, CLOSE);
+    float *v = kind == STILL ? NULL : result_floats(count, CLOSE);
+    for (int i = 0; v && i < count; i++)
+        v[i] *= v[i];
+    poison_floats(g ? g : w, count);
+    CALL(k->adam(&rule, w, g, m, v, count));
+}
+
+// Tiles differ in shape, so each covers the same block, from panels that plain C packs for it.
+static void bf16_tile(const cb_kernels *k) {
+    enum { ROWS = 12, COLUMNS = 64, MOST_STEPS = 128 };
+    static _Alignas(64) cb_word a[ROWS * MOST_STEPS], b[COLUMNS * MOST_STEPS];
+    const cb_tile *tile = &k->bf16_tile;
+    const int depth = each_edge(2 * MOST_STEPS), steps = cb_steps_of(CB_BF16, depth);
+    const bool add = each(2, 1);
+    if (ROWS % tile->rows != 0 || COLUMNS % tile->columns != 0)
+        abort();
+    const cb_view left = given_view(CB_BF16, depth, ROWS);
+    const cb_view right = given_view(CB_BF16, depth, COLUMNS);
+    const cb_view c = result_view(CB_F32, ROWS, COLUMNS, SUMMED);
+    for (int i = 0; !add && i < ROWS; i++)
+        memset(cb_view_at(c, i, 0).data, 0xff, COLUMNS * sizeof(float));
+    poison(left, depth, ROWS);
+
+    cb_kernels plain;
+    cb_kernels_fill_generic(&plain);
+    plain.pack_columns(a, MOST_STEPS * tile->rows, CB_BF16, tile->rows, left, depth, ROWS);
+    plain.pack_columns(b, MOST_STEPS * tile->columns, CB_BF16, tile->columns, right, depth,
+                       COLUMNS);
+    while (call_again())
+        for (int i = 0; i < ROWS; i += tile->rows)
+            for (int j = 0; j < COLUMNS; j += tile->columns)
+                tile->multiply(tile, steps, a + i * MOST_STEPS, b + j * MOST_STEPS,
+                               cb_view_at(c, i, j).data, c.stride, add);
+}
+
+int main(int argc, char **argv) {
+    static const kernel_check checks[] = {
+        {"map options", map_options},
+        {"map edges", map_edges},
+        {"narrowing", narrowing},
+        {"normalize", normalize},
+        {"normalize_backward", normalize_backward},
+        {"sum_columns", sum_columns},
+        {"sum_squares", sum_squares},
+        {"transpose", transpose},
+        {"pack_columns", pack_columns},
+        {"stream", stream},
+        {"multiply_small", multiply_small},
+        {"softmax", softmax},
+        {"softmax_backward", softmax_backward},
+        {"adam", adam},
+        {"bf16 tile", bf16_tile},
+    };
+    return run_checks(checks, CB_COUNT(checks), argc, argv);
+}

@@ -1,0 +1,79 @@
+// A small model of awkward sizes on the CPU backend, and batches for it.
+#ifndef CB_TESTS_RIG_H
+#define CB_TESTS_RIG_H
+
+#include "core/model/model.h"
+#include "cpu/cpu.h"
+#include "tests/support/unit.h"
+
+enum { RIG_WORDS = 211, RIG_LONGEST = 53, RIG_CLASSES = 3 };
+
+// The three rates differ, so that a site cannot use another's unseen.
+#define RIG_HIDDEN_DROPOUT 0.1
+#define RIG_ATTENTION_DROPOUT 0.25
+#define RIG_HEAD_DROPOUT 0.4
+
+// What is left zero takes the default.
+typedef struct {
+    int layers;             // 2
+    bool is_wide;           // 69 x 131 instead of 21 x 37: more than a task or a tile covers
+    const char *activation; // gelu
+    bool without_dropout;
+    cb_head_spec heads[CB_MAX_HEADS]; // one classifier
+    bool for_inference;
+    int frozen_stages;
+    int budget; // enough for a batch
+    bool is_bf16;
+    const cb_kernels *kernels; // the processor's best
+    const cb_tile *tile;       // goes with the kernels
+} rig_options;
+
+typedef struct {
+    cb_config config;
+    cb_backend *backend;
+    cb_model model;
+    cb_param *params;
+    size_t param_count, weight_count;
+} rig;
+
+// A parameter's first weights depend only on its name and shape.
+rig *rig_open(rig_options options);
+void rig_close(rig *r);
+
+// Reads the tokens whose ids are multiples of 3, in sequences longer than 5; so several or none.
+const cb_head_kind *token_head(void);
+
+enum { BATCH_ROWS = 7, BATCH_TOKENS = 143 };
+
+typedef struct {
+    cb_example examples[BATCH_ROWS];
+    int32_t ids[BATCH_TOKENS];
+} batch;
+
+// The lengths are always the same, from 1 to RIG_LONGEST; the ids, none of them the padding id 0,
+// and the classes follow the step. The batch lasts until the next call.
+batch *batch_of(int step);
+uint64_t key_of(int step);
+
+// Runs the gradient phase on a step's batch, and returns the loss. No weight or moment changes.
+double rig_gradients(rig *r, int step);
+// A gradient phase and an AdamW update.
+cb_update_result rig_train(rig *r, int step);
+cb_update_result rig_update(rig *r, const cb_update_rule *rule);
+
+static inline size_t size_of(const cb_param *param) {
+    return (size_t)param->rows * param->columns;
+}
+
+// Zeroed memory, and copies of a slot. They last until rig_teardown. A frozen parameter has
+// zeros in the slots that it lacks.
+void *rig_memory(size_t count, size_t item_size);
+float *rig_read(const rig *r, const cb_param *param, cb_slot slot);
+float *rig_read_all(const rig *r, cb_slot slot); // [weight_count]
+int rig_teardown(void **state);
+
+#define rig_test(test) cmocka_unit_test_teardown(test, rig_teardown)
+
+double dot(const float *a, const float *b, size_t count);
+
+#endif

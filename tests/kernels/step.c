@@ -1,0 +1,276 @@
+// The two phases of a step: what may change the weights, what may not, and the update's arithmetic.
+#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
+#include "tests/kernels/rig.h"
+
+static const cb_slot KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
+
+// All that one step hands to the next.
+typedef struct {
+    float *slots[CB_COUNT(KEPT_SLOTS)];
+    size_t count;
+} snapshot;
+
+static snapshot snapshot_of(const rig *r) {
+    snapshot s = {.count = r->weight_count};
+    for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
+        s.slots[i] = rig_read_all(r, KEPT_SLOTS[i]);
+    return s;
+}
+
+static void assert_identical(snapshot got, snapshot want) {
+    for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
+        assert_memory_equal(got.slots[i], want.slots[i], want.count * sizeof(float));
+}
+
+typedef struct {
+    bool is_bf16;
+    int threads;
+    cb_update_result last;
+    snapshot end;
+} team_run;
+
+static cb_status train_in_team(void *context) {
+    team_run *run = context;
+    rig *r = rig_open((rig_options){.is_wide = true,
+                                    .is_bf16 = run->is_bf16,
+                                    .budget = 110,
+                                    .heads = {[1] = {token_head(), 2, CB_CROSS_ENTROPY}}});
+    for (int step = 0; step < 3; step++)
+        run->last = rig_train(r, step);
+    run->threads = cb_team_threads();
+    run->end = snapshot_of(r);
+    rig_close(r);
+    return CB_OK;
+}
+
+static void weights_are_identical_for_any_thread_count(void **state) {
+    (void)state;
+    static const int threads[] = {1, 2, 3, 64};
+    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+        team_run runs[CB_COUNT(threads)];
+        for (size_t i = 0; i < CB_COUNT(threads); i++) {
+            runs[i] = (team_run){.is_bf16 = is_bf16};
+            assert_ok(cb_team_run(&(cb_team){.threads = threads[i]}, train_in_team, &runs[i]));
+            assert_int_equal(runs[i].threads, threads[i]);
+            assert_true(runs[i].last.applied);
+            assert_near(runs[i].last.loss, runs[0].last.loss, 0);
+            assert_near(runs[i].last.gradient_norm, runs[0].last.gradient_norm, 0);
+            assert_identical(runs[i].end, runs[0].end);
+        }
+    }
+}
+
+static bool count_down(void *context) {
+    int *left = context;
+    return (*left)-- == 0;
+}
+
+// Two steps, with another batch's gradient phase between them. Returns whether that was abandoned.
+static bool train_around(rig_options options, int stop_after, snapshot *end) {
+    rig *r = rig_open(options);
+    rig_train(r, 0);
+    const cb_hooks hooks = {.context = &stop_after, .should_stop = count_down};
+    const bool is_abandoned =
+        stop_after >= 0 &&
+        !cb_model_gradients(&r->model, batch_of(9)->examples, BATCH_ROWS, key_of(9), &hooks);
+    rig_train(r, 1);
+    *end = snapshot_of(r);
+    rig_close(r);
+    return is_abandoned;
+}
+
+static void an_abandoned_gradient_phase_changes_nothing_that_follows(void **state) {
+    (void)state;
+    enum { PIECES = 2, LAYERS = 2 };
+    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+        const rig_options options = {.layers = LAYERS, .is_bf16 = is_bf16, .budget = 90};
+        snapshot want, got;
+        train_around(options, -1, &want);
+        int points = 0;
+        for (; train_around(options, points, &got); points++)
+            assert_identical(got, want);
+        assert_identical(got, want); // nor does a finished one with no update
+        assert_int_equal(points, PIECES * (2 * (LAYERS + 1) + 1));
+    }
+}
+
+// The copy's tables do not know which rows have never had a gradient.
+static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
+    (void)state;
+    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+        rig *r = rig_open((rig_options){.is_bf16 = is_bf16});
+        rig *copy = rig_open((rig_options){.is_bf16 = is_bf16});
+        rig_train(r, 0);
+        for (size_t p = 0; p < r->param_count; p++)
+            for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
+                copy->backend->write_param(copy->backend, &copy->params[p], KEPT_SLOTS[i], 0,
+                                           r->params[p].rows,
+                                           rig_read(r, &r->params[p], KEPT_SLOTS[i]));
+        rig_train(r, 1);
+        rig_train(copy, 1);
+        assert_identical(snapshot_of(copy), snapshot_of(r));
+        rig_close(r);
+        rig_close(copy);
+    }
+}
+
+typedef struct {
+    const rig *rig;
+    float **gradients; // of each parameter, as it was announced
+} listener;
+
+static void hear_gradients(void *context, cb_param *params, size_t count) {
+    const listener *l = context;
+    for (cb_param *param = params; param < params + count; param++) {
+        assert_false(param->frozen);
+        assert_null(l->gradients[param - l->rig->params]);
+        l->gradients[param - l->rig->params] = rig_read(l->rig, param, CB_GRADIENT);
+    }
+}
+
+static void each_trainable_parameter_is_announced_once_with_its_final_gradient(void **state) {
+    (void)state;
+    for (int frozen_stages = 0; frozen_stages <= 3; frozen_stages++) {
+        rig *r = rig_open((rig_options){.frozen_stages = frozen_stages,
+                                        .budget = RIG_LONGEST,
+                                        .heads = {[1] = {token_head(), 2, CB_CROSS_ENTROPY}}});
+        listener l = {r, rig_memory(r->param_count, sizeof *l.gradients)};
+        const cb_hooks hooks = {.context = &l, .gradients_ready = hear_gradients};
+        assert_true(
+            cb_model_gradients(&r->model, batch_of(0)->examples, BATCH_ROWS, key_of(0), &hooks));
+        for (size_t p = 0; p < r->param_count; p++) {
+            assert_int_equal(l.gradients[p] == NULL, r->params[p].frozen);
+            if (l.gradients[p])
+                assert_memory_equal(l.gradients[p], rig_read(r, &r->params[p], CB_GRADIENT),
+                                    size_of(&r->params[p]) * sizeof(float));
+        }
+        rig_close(r);
+    }
+}
+
+static void frozen_stages_never_change_and_the_rest_do(void **state) {
+    (void)state;
+    enum { IN_EMBEDDINGS = 5, IN_A_LAYER = 16 };
+    for (size_t stages = 1; stages <= 3; stages++) {
+        rig *r = rig_open((rig_options){.frozen_stages = (int)stages});
+        const float *before = rig_read_all(r, CB_VALUE);
+        for (int step = 0; step < 3; step++)
+            assert_true(rig_train(r, step).applied);
+        for (size_t p = 0; p < r->param_count; before += size_of(&r->params[p++])) {
+            const void *after = rig_read(r, &r->params[p], CB_VALUE);
+            assert_int_equal(memcmp(after, before, size_of(&r->params[p]) * sizeof(float)) == 0,
+                             p < IN_EMBEDDINGS + (stages - 1) * IN_A_LAYER);
+        }
+        rig_close(r);
+    }
+}
+
+static void (*real_loss)(cb_backend *, const cb_rows *, cb_loss, cb_tensor, cb_tensor, float,
+                         cb_tensor);
+static float spoiler;
+
+// The loss stays finite; only its gradient does not.
+static void spoiled_loss(cb_backend *b, const cb_rows *rows, cb_loss kind, cb_tensor logits,
+                         cb_tensor targets, float weight, cb_tensor d_logits) {
+    real_loss(b, rows, kind, logits, targets, weight, d_logits);
+    b->upload(b, d_logits, &spoiler, sizeof spoiler);
+}
+
+static void a_gradient_that_is_not_finite_changes_nothing(void **state) {
+    (void)state;
+    for (int i = 0; i < 4; i++) {
+        const rig_options options = {.is_bf16 = i % 2, .budget = 90};
+        snapshot want;
+        train_around(options, -1, &want);
+        rig *r = rig_open(options);
+        rig_train(r, 0);
+        const snapshot before = snapshot_of(r);
+        spoiler = i < 2 ? NAN : INFINITY;
+        real_loss = r->backend->loss;
+        r->backend->loss = spoiled_loss;
+        const cb_update_result result = rig_train(r, 9);
+        r->backend->loss = real_loss;
+        assert_true(!result.applied && isfinite(result.loss) && !isfinite(result.gradient_norm));
+        assert_identical(snapshot_of(r), before);
+        assert_true(rig_train(r, 1).applied); // and no NaN lingers in a buffer
+        assert_identical(snapshot_of(r), want);
+        rig_close(r);
+    }
+}
+
+typedef struct {
+    double w, m, v;
+} adam_state;
+
+// The rule of core/backend.h on every weight, with no regard to which rows had a gradient.
+static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_update_rule rule,
+                       double clip) {
+    for (const cb_param *param = r->params; param < r->params + r->param_count; param++) {
+        const double decay = param->kind == CB_VECTOR ? 0 : rule.decay;
+        for (size_t i = 0; i < size_of(param); i++, s++) {
+            const double g = *gradient++ * clip;
+            s->m = rule.beta1 * s->m + (1 - rule.beta1) * g;
+            s->v = rule.beta2 * s->v + (1 - rule.beta2) * g * g;
+            s->w -= rule.rate * (decay * s->w + s->m / rule.correction1 /
+                                                    (sqrt(s->v / rule.correction2) + rule.epsilon));
+        }
+    }
+}
+
+// A step has two tokens, so a word is seen about twice in the run and some never are.
+static void check_adam(cb_update_rule rule, bool corrects_bias) {
+    enum { STEPS = 200 };
+    rig *r = rig_open((rig_options){.layers = 1});
+    const size_t count = r->weight_count;
+    const float *start = rig_read_all(r, CB_VALUE);
+    adam_state *want = rig_memory(count, sizeof *want);
+    for (size_t i = 0; i < count; i++)
+        want[i].w = start[i];
+    int clipped = 0;
+    for (int step = 0; step < STEPS; step++) {
+        rule.rate = 1e-3 * (STEPS - step) / STEPS;
+        rule.correction1 = corrects_bias ? 1 - pow(rule.beta1, step + 1) : 1;
+        rule.correction2 = corrects_bias ? 1 - pow(rule.beta2, step + 1) : 1;
+        assert_true(
+            cb_model_gradients(&r->model, &batch_of(step)->examples[1], 1, key_of(step), NULL));
+        const float *gradient = rig_read_all(r, CB_GRADIENT);
+        const double norm = sqrt(dot(gradient, gradient, count));
+        const double clip = rule.clip > 0 ? fmin(1, rule.clip / (norm + 1e-6)) : 1;
+        clipped += clip < 1;
+        assert_near(rig_update(r, &rule).gradient_norm, norm, 1e-6 * norm);
+        dense_adam(r, want, gradient, rule, clip);
+    }
+    assert_true(rule.clip == 0 || (clipped > 10 && clipped < STEPS - 10));
+    const snapshot got = snapshot_of(r);
+    for (size_t i = 0; i < count; i++) {
+        assert_near(got.slots[0][i], want[i].w, 5e-6);
+        assert_near(got.slots[1][i], want[i].m, 1e-5 * sqrt(want[i].v) + 1e-20);
+        assert_near(got.slots[2][i], want[i].v, 1e-5 * want[i].v + 1e-30);
+    }
+    rig_close(r);
+}
+
+static void updates_match_a_dense_adam_in_double_precision(void **state) {
+    (void)state;
+    for (int i = 0; i < 8; i++)
+        check_adam((cb_update_rule){.beta1 = 0.9,
+                                    .beta2 = 0.999,
+                                    .epsilon = 1e-6,
+                                    .decay = i & 1 ? 0.1 : 0,
+                                    .clip = i & 2 ? 5 : 0},
+                   i & 4);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        rig_test(weights_are_identical_for_any_thread_count),
+        rig_test(an_abandoned_gradient_phase_changes_nothing_that_follows),
+        rig_test(a_copy_of_the_weights_and_moments_trains_identically),
+        rig_test(each_trainable_parameter_is_announced_once_with_its_final_gradient),
+        rig_test(frozen_stages_never_change_and_the_rest_do),
+        rig_test(a_gradient_that_is_not_finite_changes_nothing),
+        rig_test(updates_match_a_dense_adam_in_double_precision),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,59 @@
+#include "tests/kernels/variants.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+// cb_kernels_fill_avx512 and cb_kernels_fill_avx512bf16, as local.am renames them.
+void fill_avx512_model(cb_kernels *kernels);
+void fill_avx512bf16_model(cb_kernels *kernels);
+
+variant model_of(cb_isa isa) {
+    variant v = {.name = "avx512 (software model)", .is_model = true};
+    cb_kernels_fill(&v.kernels, cb_isa_choose(CB_ISA_AVX2));
+    fill_avx512_model(&v.kernels);
+    if (isa == CB_ISA_AVX512_BF16) {
+        v.name = "avx512bf16 (software model)";
+        fill_avx512bf16_model(&v.kernels);
+    }
+    return v;
+}
+
+int list_variants(variant variants[MOST_VARIANTS]) {
+    int count = 0;
+    for (cb_isa isa = CB_ISA_GENERIC; isa < CB_ISA_COUNT; isa++) {
+        if (cb_isa_choose(isa) != isa)
+            continue;
+        variants[count] = (variant){.name = CB_ISA_NAMES[isa]};
+        cb_kernels_fill(&variants[count++].kernels, isa);
+    }
+    variants[count++] = model_of(CB_ISA_AVX512);
+    variants[count++] = model_of(CB_ISA_AVX512_BF16);
+    return count;
+}
+
+enum { SKX_ROWS = 12, SKX_COLUMNS = 32 };
+
+// The real kernel reads b with aligned loads, and one step ahead of its sums.
+static void multiply_skx(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
+                         float *c, size_t c_stride, bool add) {
+    if ((uintptr_t)a % 64 != 0 || (uintptr_t)b % 64 != 0 || steps < 1 || steps > tile->steps) {
+        fprintf(stderr, "a tile was given %d steps of panels at %p and %p\n", steps,
+                (const void *)a, (const void *)b);
+        abort();
+    }
+    (void)((const volatile cb_word *)b)[(steps + 1) * SKX_COLUMNS - 1];
+    for (int i = 0; i < SKX_ROWS; i++, c += c_stride) {
+        float sums[SKX_COLUMNS] = {0};
+        for (int step = 0; step < steps; step++) {
+            float x, y[SKX_COLUMNS];
+            memcpy(&x, a + step * SKX_ROWS + i, sizeof x);
+            memcpy(y, b + step * SKX_COLUMNS, sizeof y);
+            for (int j = 0; j < SKX_COLUMNS; j++)
+                sums[j] += x * y[j];
+        }
+        for (int j = 0; j < SKX_COLUMNS; j++)
+            c[j] = add ? c[j] + sums[j] : sums[j];
+    }
+}
+
+const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS, SKX_COLUMNS, 384, multiply_skx};

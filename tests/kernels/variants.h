@@ -1,0 +1,24 @@
+// The sets of kernels that can be tested on this processor.
+#ifndef CB_TESTS_VARIANTS_H
+#define CB_TESTS_VARIANTS_H
+
+#include "cpu/kernels/isa.h"
+
+typedef struct {
+    const char *name;
+    cb_kernels kernels;
+    bool is_model; // runs on avx512_model/, not on the real instructions
+} variant;
+
+enum { MOST_VARIANTS = CB_ISA_COUNT + 2 };
+
+// Plain C, then each instruction set that the processor has, then the AVX-512 models.
+int list_variants(variant variants[MOST_VARIANTS]);
+
+// `isa` is CB_ISA_AVX512 or CB_ISA_AVX512_BF16.
+variant model_of(cb_isa isa);
+
+// An fp32 tile in plain C with the shape of BLIS's AVX-512 kernel, and as strict about alignment.
+extern const cb_tile SKX_MODEL_TILE;
+
+#endif
