@@ -27,6 +27,7 @@ static struct {
     double share;
 } bar;
 
+static bool facts_are_results;
 static double spoke_at; // when a line was last printed; 0 before the first call
 
 #define FORMAT_INTO(array, format)                                                                 \
@@ -124,7 +125,17 @@ void cb_console_fact(const char *topic, const char *format, ...) {
     char label[64], text[TEXT_SIZE];
     snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
     FORMAT_INTO(text, format);
-    print_line(CYAN, label, text);
+    if (!facts_are_results) {
+        print_line(CYAN, label, text);
+        return;
+    }
+    char shown[4 * TEXT_SIZE];
+    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
+    printf("%s%s\n", label, shown);
+}
+
+void cb_console_facts_are_results(bool are_results) {
+    facts_are_results = are_results;
 }
 
 void cb_console_line(const char *format, ...) {

@@ -12,6 +12,8 @@ const cb_sink *cb_console_sink(void);
 
 // One aligned line of what a run is about to do: "  kernels    AVX2, ...".
 void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
+// Sends the facts to standard output from now on, as for a dry run.
+void cb_console_facts_are_results(bool are_results);
 // A line that stays, above the bar if there is one.
 void cb_console_line(const char *format, ...) CB_PRINTF(1);
 void cb_console_error(const cb_error *err);

@@ -1,10 +1,12 @@
 #include "core/base/memory.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/base/arithmetic.h"
 
@@ -54,6 +56,15 @@ void *cb_pages_allocate(size_t bytes, cb_error *err) {
 void cb_pages_free(void *pages, size_t bytes) {
     if (pages)
         munmap(pages, bytes);
+}
+
+size_t cb_resident_bytes(void) {
+    char line[128] = ""; // "SIZE RESIDENT ...", in pages
+    FILE *file = fopen("/proc/self/statm", "re");
+    const char *space = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    if (file)
+        fclose(file);
+    return space ? strtoul(space, NULL, 10) * sysconf(_SC_PAGESIZE) : cb_peak_resident_bytes();
 }
 
 size_t cb_peak_resident_bytes(void) {

@@ -24,7 +24,8 @@ cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size
 void *cb_pages_allocate(size_t bytes, cb_error *err);
 void cb_pages_free(void *pages, size_t bytes);
 
-// The most memory that this process has had resident.
+// The memory that this process has resident now, and the most that it has had.
+size_t cb_resident_bytes(void);
 size_t cb_peak_resident_bytes(void);
 
 #endif

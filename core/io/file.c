@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/hash.h"
+
 cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -71,32 +73,54 @@ static cb_status cannot_read(const char *path, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot read it: %s. %s", path, strerror(errno), fix);
 }
 
-static cb_status read_stream(FILE *stream, const char *path, size_t limit, cb_buffer *content,
-                             cb_error *err) {
-    char chunk[1 << 16];
-    size_t total = 0, size;
-    do {
-        size = fread(chunk, 1, sizeof chunk, stream);
-        if (ferror(stream))
-            return cannot_read(path, err);
-        total += size;
-        if (total > limit)
-            return CB_FAIL(err, CB_BAD_INPUT,
-                           "%s: larger than the %zu MiB that such a file may have. Check that it "
-                           "is the right file.",
-                           path, limit >> 20);
-        CB_TRY(cb_buffer_append(content, chunk, size, err));
-    } while (size == sizeof chunk);
-    return CB_OK;
-}
+typedef cb_status chunk_taker(void *context, const char *bytes, size_t size, cb_error *err);
 
-cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err) {
+// Hands the file over in chunks of one size; the last is shorter, and may be empty.
+static cb_status read_chunks(const char *path, chunk_taker *take, void *context, cb_error *err) {
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return cannot_read(path, err);
-    const cb_status status = read_stream(stream, path, limit, content, err);
+    char chunk[1 << 16];
+    cb_status status = CB_OK;
+    while (status == CB_OK && !feof(stream)) {
+        const size_t size = fread(chunk, 1, sizeof chunk, stream);
+        status = ferror(stream) ? cannot_read(path, err) : take(context, chunk, size, err);
+    }
     fclose(stream);
     return status;
+}
+
+typedef struct {
+    const char *path;
+    size_t limit, total;
+    cb_buffer *content;
+} reading;
+
+static cb_status keep_chunk(void *context, const char *bytes, size_t size, cb_error *err) {
+    reading *r = context;
+    r->total += size;
+    if (r->total > r->limit)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: larger than the %zu MiB that such a file may have. Check that it is "
+                       "the right file.",
+                       r->path, r->limit >> 20);
+    return cb_buffer_append(r->content, bytes, size, err);
+}
+
+cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err) {
+    return read_chunks(path, keep_chunk, &(reading){path, limit, 0, content}, err);
+}
+
+static cb_status hash_chunk(void *context, const char *bytes, size_t size, cb_error *err) {
+    uint64_t *hash = context;
+    (void)err;
+    *hash = cb_hash(*hash, bytes, size);
+    return CB_OK;
+}
+
+cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err) {
+    *hash = 0;
+    return read_chunks(path, hash_chunk, hash, err);
 }
 
 static cb_status cannot_write(const char *path, cb_error *err) {
@@ -159,4 +183,14 @@ cb_status cb_file_write(const char *path, const void *bytes, size_t size, cb_err
     cb_writer writer;
     CB_TRY(cb_writer_open(&writer, path, err));
     return cb_writer_close(&writer, cb_writer_put(&writer, bytes, size, err), err);
+}
+
+static cb_status put_chunk(void *writer, const char *bytes, size_t size, cb_error *err) {
+    return cb_writer_put(writer, bytes, size, err);
+}
+
+cb_status cb_file_copy(const char *from, const char *to, cb_error *err) {
+    cb_writer writer;
+    CB_TRY(cb_writer_open(&writer, to, err));
+    return cb_writer_close(&writer, read_chunks(from, put_chunk, &writer, err), err);
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "core/base/error.h"
@@ -27,6 +28,9 @@ cb_status cb_folder_create(const char *path, cb_error *err);
 // Appends a file of at most `limit` bytes to `content`.
 cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err);
 
+// A hash of the file's content.
+cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err);
+
 // A file that appears under its name only once it is whole and on the disk. A device or a pipe
 // is written in place.
 typedef struct {
@@ -44,5 +48,6 @@ cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_er
 cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err);
 
 cb_status cb_file_write(const char *path, const void *bytes, size_t size, cb_error *err);
+cb_status cb_file_copy(const char *from, const char *to, cb_error *err);
 
 #endif

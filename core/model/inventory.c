@@ -22,6 +22,16 @@ void cb_inventory_free(cb_inventory *inventory) {
     *inventory = (cb_inventory){0};
 }
 
+cb_memory_plan cb_inventory_plan(const cb_inventory *inventory, int max_length) {
+    return (cb_memory_plan){.params = inventory->params,
+                            .param_count = inventory->param_count,
+                            .tensors = inventory->tensors,
+                            .tensor_count = inventory->tensor_count,
+                            .max_rows = inventory->max_rows,
+                            .max_length = max_length,
+                            .head_size = inventory->config->hidden / inventory->config->heads};
+}
+
 void cb_declare_tensor(cb_inventory *inventory, cb_tensor *tensor, cb_type type, int columns) {
     assert(inventory->tensor_count < inventory->capacity);
     *tensor = (cb_tensor){.type = type, .capacity = inventory->max_rows, .columns = columns};

@@ -36,6 +36,8 @@ typedef struct {
 // Makes room for everything that a model of `inventory->config` can declare.
 cb_status cb_inventory_reserve(cb_inventory *inventory, cb_error *err);
 void cb_inventory_free(cb_inventory *inventory);
+// What to ask of the backend once all is declared, for sequences of up to `max_length` tokens.
+cb_memory_plan cb_inventory_plan(const cb_inventory *inventory, int max_length);
 
 // A tensor of max_rows rows. It must stay at its address until the backend has allocated it.
 void cb_declare_tensor(cb_inventory *inventory, cb_tensor *tensor, cb_type type, int columns);

@@ -31,19 +31,8 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
     return CB_OK;
 }
 
-static cb_memory_plan memory_plan(const cb_model *model) {
-    const cb_inventory *inventory = &model->inventory;
-    return (cb_memory_plan){.params = inventory->params,
-                            .param_count = inventory->param_count,
-                            .tensors = inventory->tensors,
-                            .tensor_count = inventory->tensor_count,
-                            .max_rows = inventory->max_rows,
-                            .max_length = model->spec.max_length,
-                            .head_size = inventory->config->hidden / inventory->config->heads};
-}
-
 size_t cb_model_bytes(const cb_model *model) {
-    const cb_memory_plan plan = memory_plan(model);
+    const cb_memory_plan plan = cb_inventory_plan(&model->inventory, model->spec.max_length);
     return model->backend->measure(model->backend, &plan);
 }
 
@@ -55,7 +44,7 @@ size_t cb_model_weight_count(const cb_model *model) {
 }
 
 cb_status cb_model_allocate(cb_model *model, cb_error *err) {
-    const cb_memory_plan plan = memory_plan(model);
+    const cb_memory_plan plan = cb_inventory_plan(&model->inventory, model->spec.max_length);
     return model->backend->allocate(model->backend, &plan, err);
 }
 

@@ -1,0 +1,19 @@
+// The flags that say how to read a table.
+#ifndef CB_CLI_COLUMNS_H
+#define CB_CLI_COLUMNS_H
+
+#include "cli/terminal/options.h"
+#include "core/data/records.h"
+
+typedef struct {
+    const char *text, *label, *task_name, *quote;
+    char delimiter;
+    bool header, no_header;
+    int64_t max_length; // 0 if not given
+} cb_column_settings;
+
+extern const cb_option CB_COLUMN_OPTIONS[];
+
+cb_status cb_layout_of(const cb_column_settings *settings, cb_layout *layout, cb_error *err);
+
+#endif

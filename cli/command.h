@@ -1,0 +1,15 @@
+// The program's commands.
+#ifndef CB_CLI_COMMAND_H
+#define CB_CLI_COMMAND_H
+
+#include "cli/terminal/options.h"
+
+typedef struct {
+    cb_usage usage;
+    // Takes the words after the command's name.
+    cb_status (*run)(int count, char *const *words, cb_error *err);
+} cb_command;
+
+extern const cb_command CB_TRAIN, CB_EVAL, CB_PREDICT, CB_TOKENIZE, CB_EXPORT, CB_DOCTOR;
+
+#endif

@@ -1,0 +1,145 @@
+// corebert doctor
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "cli/results.h"
+#include "cli/session.h"
+#include "cli/terminal/format.h"
+#include "core/io/json.h"
+#include "cpu/machine/findings.h"
+
+typedef struct {
+    bool json;
+    cb_session session;
+    cb_error *err;
+} command;
+
+#define AT(field) .offset = offsetof(command, field)
+static const cb_option OPTIONS[] = {
+    {"sysroot", "DIR", "read proc/ and sys/fs/cgroup/ from here, to examine another machine",
+     CB_STRING, AT(session.sysroot)},
+    {"json", NULL, "print the report as JSON", CB_SWITCH, AT(json)},
+    {0},
+};
+
+static const cb_option_group GROUPS[] = {
+    {"Report", OPTIONS, 0},
+    {"Machine", CB_MACHINE_OPTIONS, AT(session.settings)},
+    {0},
+};
+
+static void check_kernels(const cb_session *session, cb_findings *findings) {
+    const cb_isa best = cb_isa_choose(CB_ISA_BEST), used = cb_isa_choose(session->settings.isa);
+    if (used < best)
+        cb_finding_fix(cb_findings_add(findings, "slow-kernels",
+                                       "--isa holds the kernels to %s, but this processor has %s.",
+                                       CB_ISA_NAMES[used], CB_ISA_NAMES[best]),
+                       "--isa auto");
+    else if (used == CB_ISA_GENERIC)
+        cb_finding_fix(cb_findings_add(findings, "slow-kernels",
+                                       "This processor shows no AVX2, so training is several times "
+                                       "slower than it could be. A virtual machine may hide it."),
+                       "qemu-system-x86_64 -cpu host ...  # or your hypervisor's like setting");
+    if (session->backend->activation_type == CB_BF16 && used < CB_ISA_AVX512_BF16)
+        cb_finding_fix(
+            cb_findings_add(findings, "slow-kernels",
+                            "The %s kernels only emulate bf16, which is slower than fp32.",
+                            CB_ISA_NAMES[used]),
+            "--precision auto");
+}
+
+static json_t *number_or_null(double value) {
+    return value > 0 ? json_real(value) : json_null();
+}
+
+static json_t *describe(const cb_session *session, const cb_findings *findings) {
+    const cb_machine *m = &session->machine;
+    json_t *list = json_array();
+    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
+        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:b}", "id", f->id, "message",
+                                              cb_json_string(f->message), "fix",
+                                              cb_json_string(f->fix), "harmless", f->harmless));
+    // clang-format off
+    return json_pack("{s:o, s:i, s:i, s:i, s:o, s:I, s:i, s:b, s:s, s:s, s:s, s:s, s:b, s:o}",
+        "processor", cb_json_string(m->name),
+        "cpus_allowed", m->cpus_allowed,
+        "cores_allowed", m->cores_allowed,
+        "numa_nodes", m->numa_nodes,
+        "cpu_quota", number_or_null(m->cpu_quota),
+        "memory_available_bytes", (json_int_t)m->memory_bytes,
+        "threads", session->plan.threads,
+        "pinned", session->plan.pinned,
+        "threads_reason", session->plan.reason,
+        "device", session->backend->device,
+        "kernels", session->backend->kernels,
+        "precision", cb_session_precision(session),
+        "healthy", cb_findings_healthy(findings),
+        "findings", list);
+    // clang-format on
+}
+
+static const char *plural(int count) {
+    return count == 1 ? "" : "s";
+}
+
+static cb_figure known_bytes(uint64_t bytes) {
+    return bytes > 0 ? cb_format_bytes(bytes) : (cb_figure){"unknown"};
+}
+
+static void print_machine(const cb_machine *m) {
+    printf("Machine\n  processor  %s\n", m->name);
+    printf("  topology   %d core%s, %d hardware thread%s\n", m->cores_total, plural(m->cores_total),
+           m->cpus_total, plural(m->cpus_total));
+    printf("  caches     L1 %s, L2 %s, L3 %s\n", known_bytes(m->l1_bytes).text,
+           known_bytes(m->l2_bytes).text, known_bytes(m->l3_bytes).text);
+    printf("  allowed    CPU%s %s: %d core%s in %d package%s and %d NUMA node%s\n",
+           plural(m->cpus_allowed), m->allowed_list.text, m->cores_allowed,
+           plural(m->cores_allowed), m->packages, plural(m->packages), m->numa_nodes,
+           plural(m->numa_nodes));
+    if (m->cpu_quota > 0)
+        printf("  quota      %.3g CPUs\n", m->cpu_quota);
+    else
+        printf("  quota      none\n");
+    printf("  memory     %s available of %s\n", known_bytes(m->memory_bytes).text,
+           known_bytes(m->memory_limit ? m->memory_limit : m->memory_total).text);
+}
+
+static void print_plan(const cb_session *session) {
+    const cb_thread_plan *plan = &session->plan;
+    printf("\nPlan\n  device     %s (" CB_NO_GPU_REASON ")\n", session->backend->device);
+    printf("  threads    %d, %s (%s)\n", plan->threads, plan->pinned ? "pinned" : "unpinned",
+           plan->reason);
+    printf("  kernels    %s\n  precision  %s\n", session->backend->kernels,
+           cb_session_precision(session));
+}
+
+static void print_findings(const cb_findings *findings) {
+    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
+        printf("\n%s: %s\n  %s\n", f->id, f->message, f->fix);
+    if (cb_findings_healthy(findings))
+        printf("\nThis machine is healthy: nothing keeps corebert from using all of it.\n");
+}
+
+static cb_status examine(void *context) {
+    const command *c = context;
+    cb_findings findings = cb_findings_of(&c->session.machine, &c->session.plan);
+    check_kernels(&c->session, &findings);
+    if (c->json)
+        return cb_print_json(describe(&c->session, &findings), c->err);
+    print_machine(&c->session.machine);
+    print_plan(&c->session);
+    print_findings(&findings);
+    return CB_OK;
+}
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    command c = {.err = err};
+    CB_TRY(cb_options_parse(&CB_DOCTOR.usage, count, words, &c, err));
+    return cb_session_run(&c.session, examine, &c, err);
+}
+
+const cb_command CB_DOCTOR = {
+    {"doctor", "[flags]", "Show the machine, the thread plan and the kernels chosen.",
+     "corebert doctor", GROUPS},
+    run,
+};

@@ -1,0 +1,76 @@
+#include "config.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/signals.h"
+#include "cli/terminal/console.h"
+#include "core/base/arithmetic.h"
+#include "cpu/kernels/blis.h"
+
+static const cb_command *const COMMANDS[] = {&CB_TRAIN,    &CB_EVAL,   &CB_PREDICT,
+                                             &CB_TOKENIZE, &CB_EXPORT, &CB_DOCTOR};
+
+static void print_overview(FILE *stream) {
+    fprintf(stream, "corebert trains BERT models on the CPU.\n\n"
+                    "Usage: corebert COMMAND [flags]\n\nCommands:\n");
+    for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
+        fprintf(stream, "  %-10s%s\n", COMMANDS[i]->usage.name, COMMANDS[i]->usage.summary);
+    fprintf(stream, "\n`corebert COMMAND --help` explains a command's flags.\n");
+}
+
+static cb_status find_command(const char *name, const cb_command **command, cb_error *err) {
+    const char *names[CB_COUNT(COMMANDS) + 1] = {0};
+    if (strcmp(name, "experiment") == 0) // Ludwig's name for it
+        name = CB_TRAIN.usage.name;
+    for (size_t i = 0; i < CB_COUNT(COMMANDS); i++) {
+        *command = COMMANDS[i];
+        names[i] = COMMANDS[i]->usage.name;
+        if (strcmp(name, names[i]) == 0)
+            return CB_OK;
+    }
+    const char *nearest = cb_nearest(name, names);
+    if (nearest)
+        return CB_FAIL(err, CB_BAD_INPUT, "there is no command \"%s\". Did you mean \"%s\"?", name,
+                       nearest);
+    return CB_FAIL(err, CB_BAD_INPUT, "there is no command \"%s\". `corebert --help` lists them.",
+                   name);
+}
+
+static cb_status dispatch(int count, char *const *words, cb_error *err) {
+    if (strcmp(words[0], "--version") == 0) {
+        printf("corebert %s\nBLIS %s\n", PACKAGE_VERSION, cb_blis_version());
+        return CB_OK;
+    }
+    const bool is_help = strcmp(words[0], "help") == 0 || cb_options_want_help(1, words);
+    if (is_help && count == 1) {
+        print_overview(stdout);
+        return CB_OK;
+    }
+    const cb_command *command;
+    CB_TRY(find_command(words[is_help], &command, err));
+    if (!is_help && !cb_options_want_help(count - 1, words + 1))
+        return command->run(count - 1, words + 1, err);
+    cb_options_help(&command->usage);
+    return CB_OK;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return CB_BAD_INPUT;
+    }
+    cb_error err;
+    cb_status status = dispatch(argc - 1, argv + 1, &err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == CB_OK && errno != EPIPE)
+        status = CB_FAIL(&err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
+                         strerror(errno));
+    cb_console_progress_end();
+    if (status != CB_OK) {
+        cb_console_error(&err);
+        return status;
+    }
+    return cb_stop_signal() ? 128 + cb_stop_signal() : 0;
+}

@@ -1,0 +1,33 @@
+// What --model and --tokenizer stand for: a config, a tokenizer and a file of weights.
+#ifndef CB_CLI_MODEL_FILES_H
+#define CB_CLI_MODEL_FILES_H
+
+#include "core/io/file.h"
+#include "core/io/safetensors.h"
+#include "core/model/config.h"
+#include "core/tokenizer.h"
+
+// Start from {0}.
+typedef struct {
+    char folder[CB_PATH_SIZE], config_path[CB_PATH_SIZE]; // empty for random weights
+    cb_config config;
+    cb_tokenizer *tokenizer;
+    cb_safetensors weights;
+} cb_model_files;
+
+// The size in "scratch:SIZE", or NULL for any other name.
+const char *cb_scratch_size(const char *model);
+
+// `name` is a folder, a hub name or a vocabulary file.
+cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error *err);
+
+// Opens a folder or a hub name. `tokenizer` names another than the model's own, or is NULL.
+// Close the files whatever the result.
+cb_status cb_model_files_open(cb_model_files *files, const char *model, const char *tokenizer,
+                              cb_error *err);
+void cb_model_files_close(cb_model_files *files);
+
+// Refuses a --max-length beyond the model's position table.
+cb_status cb_model_files_check_length(const cb_model_files *files, int64_t length, cb_error *err);
+
+#endif

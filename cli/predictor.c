@@ -1,0 +1,52 @@
+#include "cli/predictor.h"
+
+#include "cli/terminal/console.h"
+#include "core/model/weights.h"
+
+#define AT(field) .offset = offsetof(cb_model_settings, field)
+const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
+    {"model", "M",
+     "a run's folder, a Hugging Face folder, or a hub name with an optional @REVISION", CB_STRING,
+     AT(model)},
+    {"tokenizer", "T", "a folder, a hub name or a vocab.txt (default: the model's)", CB_STRING,
+     AT(tokenizer)},
+    {0},
+};
+
+cb_status cb_predictor_open(cb_predictor *p, const cb_model_settings *model,
+                            const cb_column_settings *columns, cb_error *err) {
+    if (!model->model)
+        return CB_FAIL(err, CB_BAD_INPUT, "no model was named. Give --model a run's folder.");
+    CB_TRY(cb_layout_of(columns, &p->layout, err));
+    CB_TRY(cb_model_files_open(&p->files, model->model, model->tokenizer, err));
+    if (!cb_config_has_task(&p->files.config))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s has no head that gives a text one class or value. Fine-tune it with "
+                       "`corebert train`, and give --model the run's folder.",
+                       model->model);
+    CB_TRY(cb_task_read(&p->task, &p->files.config, p->files.config_path, err));
+    CB_TRY(cb_model_files_check_length(&p->files, columns->max_length, err));
+    if (columns->max_length > 0)
+        p->task.max_length = (int)columns->max_length;
+    p->layout = cb_task_layout(&p->task, p->layout);
+    return CB_OK;
+}
+
+cb_status cb_predictor_load(cb_predictor *p, const cb_session *session, cb_error *err) {
+    const cb_model_spec spec = {.config = &p->files.config,
+                                .heads = {cb_task_head(&p->task)},
+                                .head_count = 1,
+                                .max_length = p->task.max_length};
+    const cb_weight_source source = {.file = &p->files.weights, .head = CB_HEAD_STORED};
+    size_t bytes;
+    CB_TRY(cb_session_plan_model(session, &p->model, spec, &bytes, err));
+    CB_TRY(cb_weights_check(&p->model, source, cb_console_sink(), err));
+    CB_TRY(cb_model_allocate(&p->model, err));
+    return cb_weights_load(&p->model, source, err);
+}
+
+void cb_predictor_free(cb_predictor *p) {
+    cb_model_free(&p->model);
+    cb_task_free(&p->task);
+    cb_model_files_close(&p->files);
+}

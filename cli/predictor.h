@@ -1,0 +1,31 @@
+// A trained model, loaded for inference: what `eval` and `predict` share.
+#ifndef CB_CLI_PREDICTOR_H
+#define CB_CLI_PREDICTOR_H
+
+#include "cli/columns.h"
+#include "cli/model_files.h"
+#include "cli/session.h"
+#include "core/data/dataset.h"
+#include "core/train/task.h"
+
+typedef struct {
+    const char *model, *tokenizer;
+} cb_model_settings;
+
+extern const cb_option CB_TRAINED_MODEL_OPTIONS[];
+
+// Start from {0}.
+typedef struct {
+    cb_model_files files;
+    cb_task task;
+    cb_layout layout; // for its data
+    cb_model model;
+} cb_predictor;
+
+// Reads all but the weights. Free the predictor whatever the result.
+cb_status cb_predictor_open(cb_predictor *predictor, const cb_model_settings *model,
+                            const cb_column_settings *columns, cb_error *err);
+cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);
+void cb_predictor_free(cb_predictor *predictor);
+
+#endif

@@ -1,0 +1,138 @@
+#include "cli/session.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/terminal/console.h"
+#include "cli/terminal/format.h"
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "core/base/parallel.h"
+
+static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
+
+#define AT(field) .offset = offsetof(cb_machine_settings, field)
+const cb_option CB_MACHINE_OPTIONS[] = {
+    {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, AT(device), .initial = "auto"},
+    {"precision", "TYPE", "auto is bf16 where the processor multiplies it natively", CB_CHOICE,
+     AT(precision), .initial = "auto", .choices = PRECISIONS},
+    {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER, AT(threads),
+     .least = 1, .most = CB_MAX_THREADS},
+    {"isa", "NAME", "the highest instruction set to use", CB_CHOICE, AT(isa), .initial = "auto",
+     .choices = CB_ISA_NAMES},
+    {"memory-limit", "SIZE", "the most memory to use, such as 4G", CB_SIZE, AT(memory_limit)},
+    {0},
+};
+
+static cb_status check_device(const char *device, cb_error *err) {
+    if (strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0)
+        return CB_OK;
+    if (strcmp(device, "cuda") == 0 || strncmp(device, "cuda:", 5) == 0)
+        return CB_FAIL(err, CB_FAILED,
+                       "--device %s: " CB_NO_GPU_REASON ". --device cpu runs the same recipe on "
+                       "the CPU.",
+                       device);
+    return CB_FAIL(err, CB_BAD_INPUT, "--device %s: no such device. Give auto, cpu or cuda[:N].",
+                   device);
+}
+
+static cb_status open_backend(const cb_session *session, cb_backend **backend, cb_error *err) {
+    return cb_cpu_open(session->settings.isa, session->settings.precision, backend, err);
+}
+
+cb_status cb_session_speed(const cb_session *session, int hidden, cb_speed *speed, cb_error *err) {
+    cb_backend *backend;
+    CB_TRY(open_backend(session, &backend, err));
+    const cb_status status = cb_measure_speed(backend, hidden, speed, err);
+    backend->destroy(backend);
+    return status;
+}
+
+typedef struct {
+    const cb_session *session;
+    cb_speed speed;
+    cb_error *err;
+} trial;
+
+static cb_status run_trial(void *context) {
+    trial *t = context;
+    return cb_session_speed(t->session, 768, &t->speed, t->err);
+}
+
+// A core's hardware threads share its multipliers, so they are used only where that clearly pays.
+// The choice cannot change a result.
+static cb_status consider_siblings(cb_session *session, cb_error *err) {
+    cb_thread_plan rival = cb_plan_with_siblings(&session->machine);
+    if (rival.threads == session->plan.threads || !session->machine.topology)
+        return CB_OK;
+    trial alone = {.session = session, .err = err}, shared = alone;
+    CB_TRY(cb_plan_run(&session->machine, &session->plan, run_trial, &alone));
+    CB_TRY(cb_plan_run(&session->machine, &rival, run_trial, &shared));
+    if (shared.speed.flops > 1.05 * alone.speed.flops)
+        session->plan = rival;
+    return CB_OK;
+}
+
+static cb_status start(cb_session *session, cb_error *err) {
+    CB_TRY(check_device(session->settings.device, err));
+    CB_TRY(cb_machine_examine(&session->machine, session->sysroot, err));
+    session->plan = cb_plan_threads(&session->machine, (int)session->settings.threads);
+    if (session->settings.threads == 0)
+        CB_TRY(consider_siblings(session, err));
+    return open_backend(session, &session->backend, err);
+}
+
+cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
+                         cb_error *err) {
+    cb_status status = start(session, err);
+    if (status == CB_OK)
+        status = cb_plan_run(&session->machine, &session->plan, body, context);
+    if (session->backend)
+        session->backend->destroy(session->backend);
+    cb_machine_free(&session->machine);
+    return status;
+}
+
+const char *cb_session_precision(const cb_session *session) {
+    return session->backend->activation_type == CB_BF16 ? "bf16" : "fp32";
+}
+
+void cb_session_tell(const cb_session *session) {
+    const cb_machine *machine = &session->machine;
+    const cb_thread_plan *plan = &session->plan;
+    const bool was_chosen = strcmp(session->settings.device, "auto") == 0;
+    cb_console_fact("device", "%s: %s%s", session->backend->device, machine->name,
+                    was_chosen ? " (" CB_NO_GPU_REASON ")" : "");
+    cb_console_fact("cores", "%d of %d, with %d %s thread%s (%s)",
+                    CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
+                    plan->threads, plan->pinned ? "pinned" : "unpinned",
+                    plan->threads == 1 ? "" : "s", plan->reason);
+    cb_console_fact("kernels", "%s", session->backend->kernels);
+    cb_console_fact("precision", "%s", cb_session_precision(session));
+}
+
+cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
+                                size_t *bytes, cb_error *err) {
+    enum { BUFFER_BYTES = 16 << 20 }; // for loading and saving
+    const size_t held = cb_resident_bytes();
+    const uint64_t flag = session->settings.memory_limit, free = session->machine.memory_bytes;
+    const bool by_flag = flag > 0 && (free == 0 || flag < free);
+    const uint64_t limit = by_flag ? flag : free;
+
+    spec.token_budget = CB_MAX(CB_TOKEN_BUDGET, spec.max_length);
+    for (;;) {
+        CB_TRY(cb_model_plan(model, &spec, session->backend, err));
+        *bytes = held + BUFFER_BYTES + cb_model_bytes(model);
+        if (limit == 0 || *bytes <= limit)
+            return CB_OK;
+        if (spec.token_budget == spec.max_length)
+            break;
+        spec.token_budget = CB_MAX(spec.token_budget / 2, spec.max_length);
+        cb_model_free(model);
+    }
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "this model needs at least %s of memory, but %s %s. Choose a smaller model or "
+                   "--max-length%s, or allow more memory.",
+                   cb_format_bytes(*bytes).text, by_flag ? "--memory-limit is" : "there is only",
+                   cb_format_bytes(limit).text, spec.training ? ", --freeze some layers" : "");
+}

@@ -1,0 +1,49 @@
+// The machine's side of a command: its flags, its team of threads and its backend.
+#ifndef CB_CLI_SESSION_H
+#define CB_CLI_SESSION_H
+
+#include "cli/terminal/options.h"
+#include "core/model/model.h"
+#include "core/train/estimate.h"
+#include "cpu/cpu.h"
+#include "cpu/machine/plan.h"
+
+typedef struct {
+    const char *device;
+    cb_precision precision;
+    int64_t threads; // 0 for the plan's own choice
+    cb_isa isa;
+    uint64_t memory_limit; // 0 for none
+} cb_machine_settings;
+
+extern const cb_option CB_MACHINE_OPTIONS[];
+
+typedef struct {
+    cb_machine_settings settings;
+    const char *sysroot; // another machine's files, to be described but not used; or NULL
+    cb_machine machine;
+    cb_thread_plan plan;
+    cb_backend *backend;
+} cb_session;
+
+// Why a run is not on a GPU.
+#define CB_NO_GPU_REASON "this corebert has no CUDA backend"
+
+// Takes a session with only its first two fields set, fills in the rest, and runs `body` on the
+// planned team.
+cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
+                         cb_error *err);
+
+// Tells the device, the cores and the kernels.
+void cb_session_tell(const cb_session *session);
+const char *cb_session_precision(const cb_session *session);
+
+// Measures the running team on a model of this width.
+cb_status cb_session_speed(const cb_session *session, int hidden, cb_speed *speed, cb_error *err);
+
+// Plans the model with the largest token budget that fits in memory, and gives the bytes that the
+// whole process will then need. The spec's own budget is ignored.
+cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
+                                size_t *bytes, cb_error *err);
+
+#endif

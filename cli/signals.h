@@ -1,0 +1,12 @@
+// Turns the signals that ask a run to end into a flag, so that it can save first.
+#ifndef CB_CLI_SIGNALS_H
+#define CB_CLI_SIGNALS_H
+
+// From now on SIGINT, SIGTERM, SIGHUP and SIGUSR1 only set the flag, though a second SIGINT quits
+// at once, and a closed output pipe ends nothing.
+void cb_catch_stop_signals(void);
+
+// The signal that came, or 0.
+int cb_stop_signal(void);
+
+#endif

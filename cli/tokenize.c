@@ -1,0 +1,91 @@
+// corebert tokenize
+#include <stdlib.h>
+
+#include "cli/command.h"
+#include "cli/lines.h"
+#include "cli/predictor.h"
+#include "cli/results.h"
+#include "core/io/json.h"
+
+typedef struct {
+    cb_model_settings model;
+    bool json;
+
+    cb_tokenizer *tokenizer;
+    cb_lines input;
+    cb_tokens tokens;
+} command;
+
+#define AT(field) .offset = offsetof(command, field)
+static const cb_option OPTIONS[] = {
+    {"json", NULL, "a JSON object with ids and tokens for each line", CB_SWITCH, AT(json)},
+    {0},
+};
+
+static const cb_option_group GROUPS[] = {
+    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(model)},
+    {"Result", OPTIONS, 0},
+    {0},
+};
+
+// Of the framed line: `index` runs up to the count of tokens plus 1.
+static int32_t framed_id(const command *c, size_t index) {
+    if (index == 0)
+        return c->tokenizer->open_id;
+    return index <= c->tokens.count ? c->tokens.items[index - 1].id : c->tokenizer->close_id;
+}
+
+static cb_status print_json(const command *c, cb_error *err) {
+    json_t *ids = json_array(), *tokens = json_array();
+    const size_t count = c->tokens.count + 2;
+    for (size_t i = 0; i < count; i++) {
+        const int32_t id = framed_id(c, i);
+        json_array_append_new(ids, json_integer(id));
+        json_array_append_new(tokens, cb_json_string(c->tokenizer->spell(c->tokenizer, id)));
+    }
+    const bool is_whole = json_array_size(ids) == count && json_array_size(tokens) == count;
+    return cb_print_json(json_pack("{s:o, s:o}", is_whole ? "ids" : NULL, ids, "tokens", tokens),
+                         err);
+}
+
+static void print_plain(const command *c) {
+    for (size_t i = 0; i < c->tokens.count + 2; i++)
+        printf("%s%s", i ? " " : "", c->tokenizer->spell(c->tokenizer, framed_id(c, i)));
+    putchar('\n');
+}
+
+static cb_status tokenize_lines(command *c, cb_error *err) {
+    for (;;) {
+        cb_text line;
+        size_t count;
+        CB_TRY(cb_lines_next(&c->input, &line, 1, &count, err));
+        if (count == 0)
+            return CB_OK;
+        c->tokens.count = 0;
+        CB_TRY(c->tokenizer->encode(c->tokenizer, line, &c->tokens, err));
+        if (c->json)
+            CB_TRY(print_json(c, err));
+        else
+            print_plain(c);
+    }
+}
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    command c = {0};
+    CB_TRY(cb_options_parse(&CB_TOKENIZE.usage, count, words, &c, err));
+    const char *name = c.model.tokenizer ? c.model.tokenizer : c.model.model;
+    if (!name)
+        return CB_FAIL(err, CB_BAD_INPUT, "no tokenizer was named. Give --model or --tokenizer.");
+    CB_TRY(cb_tokenizer_find(name, &c.tokenizer, err));
+    const cb_status status = tokenize_lines(&c, err);
+    free(c.tokens.items);
+    cb_buffer_free(&c.input.buffer);
+    c.tokenizer->destroy(c.tokenizer);
+    return status;
+}
+
+const cb_command CB_TOKENIZE = {
+    {"tokenize", "--model M [flags]", "Show the tokens of each line of standard input.",
+     "echo 'Unbelievable!' | corebert tokenize --model google-bert/bert-base-uncased", GROUPS},
+    run,
+};

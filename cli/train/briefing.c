@@ -1,0 +1,157 @@
+// What a job is about to do, and what that will cost.
+#include "cli/results.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/format.h"
+#include "cli/train/job.h"
+#include "core/base/arithmetic.h"
+#include "core/io/json.h"
+
+static const double LONG_RUN_SECONDS = 30 * 60;
+static const double SURELY_SHORT_FLOPS = 1e12; // a real run below this is not worth measuring for
+static const double PRODUCT_SHARE = 0.9;       // of the gradient phase's time
+
+static int64_t steps_of(const cb_job *job) {
+    return cb_recipe_steps(&job->settings.recipe, job->data[CB_TRAIN_PART].count);
+}
+
+static double forward_flops(const cb_config *config, const cb_dataset *data) {
+    return cb_forward_flops(config, (double)data->count, (double)data->tokens);
+}
+
+// Of the whole job, were its model of this shape.
+static double count_flops(const cb_job *job, const cb_config *config) {
+    const cb_recipe *recipe = &job->settings.recipe;
+    const double steps = (double)steps_of(job);
+    const double epochs = steps / (double)cb_recipe_epoch_steps(recipe, job->data[0].count);
+    const double reviews = recipe->eval_interval ? steps / (double)recipe->eval_interval : epochs;
+    const double frozen = (double)CB_MAX(job->settings.freeze, 0) / job->files.config.layers;
+    return (3 - 2 * frozen) * epochs * forward_flops(config, &job->data[CB_TRAIN_PART]) +
+           CB_MAX(reviews, 1) * forward_flops(config, &job->data[CB_DEV_PART]) +
+           forward_flops(config, &job->data[CB_MISMATCHED_PART]) +
+           forward_flops(config, &job->data[CB_TEST_PART]);
+}
+
+// Leaves 0 where no estimate is called for.
+static cb_status estimate_seconds(const cb_job *job, double *seconds, cb_error *err) {
+    const double flops = count_flops(job, &job->files.config);
+    *seconds = 0;
+    if (flops < SURELY_SHORT_FLOPS && !job->settings.dry_run)
+        return CB_OK;
+    cb_speed speed;
+    CB_TRY(cb_session_speed(&job->session, job->files.config.hidden, &speed, err));
+    const double updated = (double)steps_of(job) * (double)cb_model_weight_count(&job->model);
+    *seconds = flops / (PRODUCT_SHARE * speed.flops) + updated / speed.weights;
+    return CB_OK;
+}
+
+// The model, and its successor while that is being written.
+static uint64_t disk_bytes(const cb_job *job) {
+    return 2 * sizeof(float) * cb_model_weight_count(&job->model);
+}
+
+static void tell_labels(const cb_labels *labels) {
+    enum { SHOWN = 6 };
+    char names[512] = "";
+    for (int id = 0; id < CB_MIN(labels->count, SHOWN); id++)
+        cb_string_append(names, sizeof names, "%s%.40s", id ? ", " : "", labels->names[id]);
+    if (labels->task == CB_TASK_REGRESS)
+        cb_console_fact("labels", "numbers, to regress on");
+    else
+        cb_console_fact("labels", "%d classes: %s%s", labels->count, names,
+                        labels->count > SHOWN ? ", ..." : "");
+}
+
+static void tell_data(const cb_job *job) {
+    const cb_dataset *train = &job->data[CB_TRAIN_PART];
+    char rows[256] = "";
+    for (int part = 0; part < CB_PARTS; part++)
+        if (job->data[part].count > 0)
+            cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
+                             cb_format_count(job->data[part].count).text, CB_PART_NAMES[part]);
+    cb_console_fact("rows", "%s", rows);
+    cb_console_fact("columns", "%s %s; label %s", job->task.is_pair ? "texts" : "text",
+                    job->task.text, job->task.label);
+    tell_labels(&job->task.labels);
+    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s rows truncated to %d",
+                    cb_format_count(train->tokens).text,
+                    100 * (double)train->unknown_tokens / (double)train->tokens,
+                    cb_format_count(train->truncated).text, job->task.max_length);
+}
+
+static void tell_model(const cb_job *job) {
+    const cb_config *config = &job->files.config;
+    const cb_recipe *recipe = &job->settings.recipe;
+    cb_console_fact("model", "%s: %d layers of %d, %.1f million weights", job->settings.model,
+                    config->layers, config->hidden,
+                    (double)cb_model_weight_count(&job->model) / 1e6);
+    cb_console_fact("recipe", "%s steps of %lld rows; %s, lr %g, %s after %s of warm-up",
+                    cb_format_count(steps_of(job)).text, (long long)cb_recipe_batch(recipe),
+                    CB_OPTIMIZER_NAMES[recipe->optimizer], recipe->rate,
+                    CB_SCHEDULE_NAMES[recipe->schedule],
+                    cb_format_count(cb_recipe_warmup_steps(recipe, job->data[0].count)).text);
+}
+
+static void tell_cost(const cb_job *job, double seconds) {
+    const uint64_t available = job->session.machine.memory_bytes;
+    cb_console_fact("memory", "%s needed, %s available", cb_format_bytes(job->memory_bytes).text,
+                    available ? cb_format_bytes(available).text : "an unknown amount");
+    cb_console_fact("output", "%s, up to %s of disk", job->output,
+                    cb_format_bytes(disk_bytes(job)).text);
+    if (seconds > 0)
+        cb_console_fact("time", "about %s", cb_format_duration(seconds).text);
+
+    const cb_config small = {.layers = 6, .hidden = 384, .intermediate = 1536};
+    const double gain = count_flops(job, &job->files.config) / count_flops(job, &small);
+    if (seconds > LONG_RUN_SECONDS && gain > 1.5)
+        cb_say(cb_console_sink(), CB_NOTE,
+               "A smaller model would be faster: --model sentence-transformers/all-MiniLM-L6-v2 "
+               "(English) is 1/%.0f of the work, usually for a somewhat lower score.",
+               gain);
+}
+
+static json_t *describe(const cb_job *job, double seconds) {
+    const cb_session *session = &job->session;
+    json_t *labels = json_array();
+    for (int id = 0; id < job->task.labels.count; id++)
+        json_array_append_new(labels, json_string(job->task.labels.names[id]));
+    // clang-format off
+    return json_pack("{s:s, s:o, s:s, s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:I, s:i, s:s, s:I, s:f,"
+                     " s:f, s:f, s:f, s:s, s:s, s:s, s:i}",
+        "status", "dry-run",
+        "output", cb_json_string(job->output),
+        "task", cb_task_name(&job->task),
+        "text", job->task.text,
+        "label", job->task.label,
+        "labels", labels,
+        "train_rows", (json_int_t)job->data[CB_TRAIN_PART].count,
+        "dev_rows", (json_int_t)job->data[CB_DEV_PART].count,
+        "test_rows", (json_int_t)job->data[CB_TEST_PART].count,
+        "train_tokens", (json_int_t)job->data[CB_TRAIN_PART].tokens,
+        "truncated_rows", (json_int_t)job->data[CB_TRAIN_PART].truncated,
+        "max_length", job->task.max_length,
+        "metric", CB_METRIC_NAMES[job->metric],
+        "steps", (json_int_t)steps_of(job),
+        "lr", job->settings.recipe.rate,
+        "memory_mb", (double)job->memory_bytes / 1e6,
+        "disk_mb", (double)disk_bytes(job) / 1e6,
+        "estimated_seconds", seconds,
+        "device", session->backend->device,
+        "precision", cb_session_precision(session),
+        "kernels", session->backend->kernels,
+        "threads", session->plan.threads);
+    // clang-format on
+}
+
+cb_status cb_job_brief(const cb_job *job, cb_error *err) {
+    const bool is_result = job->settings.dry_run && !job->settings.json;
+    double seconds;
+    CB_TRY(estimate_seconds(job, &seconds, err));
+    cb_console_facts_are_results(is_result);
+    cb_session_tell(&job->session);
+    tell_data(job);
+    tell_model(job);
+    tell_cost(job, seconds);
+    if (job->settings.dry_run && job->settings.json)
+        return cb_print_json(describe(job, seconds), err);
+    return CB_OK;
+}

@@ -1,0 +1,91 @@
+// corebert train
+#include "cli/command.h"
+#include "cli/results.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/display.h"
+#include "cli/terminal/format.h"
+#include "cli/train/job.h"
+#include "core/io/json.h"
+
+static double number(const json_t *summary, const char *key) {
+    return json_number_value(json_object_get(summary, key));
+}
+
+static cb_status print_summary(const cb_job *job, json_t *summary, cb_error *err) {
+    // The folder may have moved since the summary was written.
+    json_object_set_new(summary, "output", cb_json_string(job->output));
+    if (job->settings.json)
+        return cb_print_json(json_incref(summary), err);
+    char output[CB_PATH_SIZE];
+    cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
+    putchar('\n');
+    cb_print_scores(summary, CB_PART_NAMES);
+    printf("%s steps in %s: %s tokens a second, with the cores %.0f%% busy.\n",
+           cb_format_count((uint64_t)number(summary, "steps")).text,
+           cb_format_duration(number(summary, "train_seconds")).text,
+           cb_format_count((uint64_t)number(summary, "tokens_per_second")).text,
+           100 * number(summary, "cpu_utilization"));
+    if (number(summary, "best_step") > 0)
+        printf("The model of step %s is in %s\n",
+               cb_format_count((uint64_t)number(summary, "best_step")).text, output);
+    return CB_OK;
+}
+
+static cb_status train(void *context) {
+    cb_job *job = context;
+    cb_error *err = job->err;
+    CB_TRY(cb_job_read_inputs(job, err));
+    CB_TRY(cb_job_identify(job, err));
+    if (job->settings.dry_run)
+        return cb_job_brief(job, err);
+
+    const cb_run_identity identity = {job->identity, job->files.tokenizer->saved_files,
+                                      job->settings.overwrite};
+    cb_run_folder *folder = &job->folder;
+    CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
+    if (folder->summary) {
+        cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
+    } else {
+        if (folder->was_started)
+            cb_say(cb_console_sink(), CB_NOTE, "This run did not finish before, and starts again.");
+        CB_TRY(cb_job_brief(job, err));
+        CB_TRY(cb_job_train(job, &folder->summary, err));
+    }
+    return print_summary(job, folder->summary, err);
+}
+
+static void free_job(cb_job *job) {
+    cb_run_folder_close(&job->folder);
+    json_decref(job->identity);
+    cb_model_free(&job->model);
+    cb_model_files_close(&job->files);
+    cb_task_free(&job->task);
+    for (int part = 0; part < CB_PARTS; part++) {
+        cb_dataset_free(&job->data[part]);
+        cb_records_free(&job->records[part]);
+    }
+}
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    cb_job job = {.err = err,
+                  .settings = {.metric = CB_UNSET,
+                               .freeze = CB_UNSET,
+                               .recipe = {.max_steps = CB_UNSET,
+                                          .rate = CB_UNSET,
+                                          .epsilon = CB_UNSET,
+                                          .warmup_steps = CB_UNSET,
+                                          .dropout = CB_UNSET}}};
+    CB_TRY(cb_options_parse(&CB_TRAIN.usage, count, words, &job, err));
+    const cb_status status = cb_session_run(&job.session, train, &job, err);
+    free_job(&job);
+    return status;
+}
+
+const cb_command CB_TRAIN = {
+    {"train", "(--train FILE [--dev FILE] | --task-name NAME) [flags]",
+     "Fine-tune a model, score it, and write a run folder.",
+     "corebert train --train reviews.csv --dev held-out.csv --output runs/reviews\n"
+     "corebert train --task-name SST --epochs 4 --batch-size 16 --lr 2e-5",
+     CB_TRAIN_GROUPS},
+    run,
+};

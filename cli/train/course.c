@@ -1,0 +1,226 @@
+// A job from its first step to its summary: what the loop reports is shown, logged and saved here.
+#include "config.h"
+
+#include <math.h>
+
+#include "cli/signals.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/format.h"
+#include "cli/train/job.h"
+#include "core/base/memory.h"
+#include "core/io/json.h"
+
+enum { DEFAULT_LOG_INTERVAL = 10 };
+
+typedef struct {
+    cb_job *job;
+    cb_progress progress;
+    int64_t all_steps;
+    double recent_loss; // a moving mean, for the bar
+    bool has_saved;
+    struct {
+        double loss, seconds;
+        int64_t updates, tokens;
+    } unlogged; // sums since the last line of the log
+} course;
+
+static bool should_stop(void *context) {
+    (void)context;
+    return cb_stop_signal() != 0;
+}
+
+static void show_evaluation(void *context, double share) {
+    (void)context;
+    cb_console_progress("evaluating", share, "%s", "");
+}
+
+static double epochs_done(const course *c) {
+    return (double)c->progress.examples / (double)c->job->data[CB_TRAIN_PART].count;
+}
+
+static void show_training(const course *c) {
+    const cb_progress *p = &c->progress;
+    const double left = p->seconds / (double)p->steps * (double)(c->all_steps - p->steps);
+    cb_console_progress("training", (double)p->steps / (double)c->all_steps,
+                        "loss %.4f  %s tokens/s  %s left  step %s of %s", c->recent_loss,
+                        cb_format_count((uint64_t)((double)p->tokens / p->seconds)).text,
+                        cb_format_duration(left).text, cb_format_count(p->steps).text,
+                        cb_format_count(c->all_steps).text);
+}
+
+// The loss and the speed are over the steps since the last line; the rest is this step's.
+static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
+    const double loss = c->unlogged.loss / (double)c->unlogged.updates;
+    const double speed = (double)c->unlogged.tokens / c->unlogged.seconds;
+    if (c->job->settings.log_interval > 0)
+        cb_console_line("step %s of %s  epoch %.2f  loss %.4f  lr %.3g  %s tokens/s",
+                        cb_format_count(c->progress.steps).text, cb_format_count(c->all_steps).text,
+                        epochs_done(c), loss, step->rate, cb_format_count((uint64_t)speed).text);
+    // clang-format off
+    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:o}",
+        "step", (json_int_t)c->progress.steps,
+        "epoch", epochs_done(c),
+        "loss", cb_json_number(loss),
+        "lr", step->rate,
+        "grad_norm", cb_json_number(step->update.gradient_norm),
+        "tokens", (json_int_t)c->unlogged.tokens,
+        "tokens_per_second", cb_json_number(speed));
+    // clang-format on
+    c->unlogged.loss = c->unlogged.seconds = 0;
+    c->unlogged.updates = c->unlogged.tokens = 0;
+    return cb_run_folder_log(&c->job->folder, line, err);
+}
+
+static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
+    course *c = context;
+    if (step->update.applied) {
+        const double memory = c->progress.updates < 50 ? (double)c->progress.updates : 50;
+        c->recent_loss += (step->update.loss - c->recent_loss) / memory;
+        c->unlogged.loss += step->update.loss;
+        c->unlogged.updates++;
+    } else if (c->progress.skipped_in_a_row == 1) {
+        cb_say(cb_console_sink(), CB_WARNING,
+               "step %lld: the loss or its gradient is not finite, so the update was skipped.",
+               (long long)c->progress.steps);
+    }
+    c->unlogged.tokens += step->tokens;
+    c->unlogged.seconds += step->seconds;
+    const int64_t given = c->job->settings.log_interval;
+    if (c->progress.steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
+        CB_TRY(log_step(c, step, err));
+    show_training(c);
+    return CB_OK;
+}
+
+static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error *err) {
+    course *c = context;
+    const cb_metric metric = c->job->metric;
+    char score[64] = "";
+    if (metric != CB_METRIC_LOSS)
+        snprintf(score, sizeof score, "  %s %.4f", CB_METRIC_NAMES[metric], dev->values[metric]);
+    cb_console_line("step %s of %s  epoch %.2f  dev loss %.4f%s",
+                    cb_format_count(c->progress.steps).text, cb_format_count(c->all_steps).text,
+                    epochs_done(c), dev->values[CB_METRIC_LOSS], score);
+    return cb_run_folder_log(&c->job->folder,
+                             json_pack("{s:I, s:f, s:o}", "step", (json_int_t)c->progress.steps,
+                                       "epoch", epochs_done(c), "dev", cb_metrics_json(dev)),
+                             err);
+}
+
+// The config comes last, so that the folder loads only once it is whole.
+static cb_status keep_model(void *context, cb_error *err) {
+    course *c = context;
+    const cb_job *job = c->job;
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
+    CB_TRY(cb_weights_save(&job->model, CB_VALUE, path, err));
+    if (c->has_saved)
+        return CB_OK;
+    c->has_saved = true;
+    CB_TRY(job->files.tokenizer->save(job->files.tokenizer, job->output, err));
+    CB_TRY(cb_path_join(path, job->output, CB_CONFIG_FILE, err));
+    return cb_task_write(&job->task, &job->files.config, path, err);
+}
+
+static cb_status load_kept_model(cb_job *job, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
+    cb_safetensors file = {0};
+    cb_status status = cb_safetensors_open(&file, path, err);
+    if (status == CB_OK)
+        status = cb_weights_load(&job->model, (cb_weight_source){&file, CB_HEAD_STORED, 0}, err);
+    cb_safetensors_close(&file);
+    return status;
+}
+
+// Scores the model that was kept on the parts that had no say in choosing it.
+static cb_status score_other_parts(course *c, const cb_training *training, cb_metrics *scores,
+                                   cb_ending *ending, cb_error *err) {
+    cb_job *job = c->job;
+    bool is_loaded = c->progress.best_step == c->progress.steps;
+    for (int part = CB_DEV_PART + 1; part < CB_PARTS && *ending != CB_INTERRUPTED; part++) {
+        if (job->data[part].count == 0)
+            continue;
+        if (!is_loaded)
+            CB_TRY(load_kept_model(job, err));
+        is_loaded = true;
+        CB_TRY(cb_evaluate(&job->model, cb_dataset_source(&job->data[part]), training->scoring,
+                           &training->watcher, &scores[part], err));
+        if (scores[part].rows == 0)
+            *ending = CB_INTERRUPTED;
+    }
+    return CB_OK;
+}
+
+static json_t *scores_or_null(const cb_metrics *metrics) {
+    return metrics->rows > 0 ? cb_metrics_json(metrics) : json_null();
+}
+
+static json_t *summarize(const course *c, cb_ending ending, const cb_metrics *scores) {
+    const cb_job *job = c->job;
+    const cb_session *session = &job->session;
+    const cb_progress *p = &c->progress;
+    const double per_second = p->seconds > 0 ? 1 / p->seconds : 0;
+    const cb_metrics *mismatched = &scores[CB_MISMATCHED_PART];
+    // clang-format off
+    return json_pack("{s:s, s:s, s:o, s:I, s:I, s:b, s:i, s:I, s:I, s:f, s:f, s:f, s:f, s:s, s:s,"
+                     " s:s, s:i, s:i, s:f, s:s, s:I, s:o, s:o*, s:o}",
+        "version", PACKAGE_VERSION,
+        "status", ending == CB_INTERRUPTED ? "interrupted" : CB_STATUS_FINISHED,
+        "output", cb_json_string(job->output),
+        "steps", (json_int_t)p->steps,
+        "skipped_steps", (json_int_t)(p->steps - p->updates),
+        "stopped_early", ending == CB_STOPPED_EARLY,
+        "resumed_from", 0,
+        "train_rows", (json_int_t)job->data[CB_TRAIN_PART].count,
+        "tokens", (json_int_t)p->tokens,
+        "train_seconds", p->seconds,
+        "tokens_per_second", (double)p->tokens * per_second,
+        "cpu_utilization", fmin(p->busy_seconds * per_second / session->plan.capacity, 1),
+        "peak_rss_mb", (double)cb_peak_resident_bytes() / 1e6,
+        "device", session->backend->device,
+        "precision", cb_session_precision(session),
+        "kernels", session->backend->kernels,
+        "threads", session->plan.threads,
+        "token_budget", job->model.spec.token_budget,
+        "lr", job->settings.recipe.rate,
+        "metric", CB_METRIC_NAMES[job->metric],
+        "best_step", (json_int_t)p->best_step,
+        CB_PART_NAMES[CB_DEV_PART], scores_or_null(&p->best),
+        CB_PART_NAMES[CB_MISMATCHED_PART], mismatched->rows ? cb_metrics_json(mismatched) : NULL,
+        CB_PART_NAMES[CB_TEST_PART], scores_or_null(&scores[CB_TEST_PART]));
+    // clang-format on
+}
+
+cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
+    const cb_recipe *recipe = &job->settings.recipe;
+    course c = {.job = job, .all_steps = cb_recipe_steps(recipe, job->data[CB_TRAIN_PART].count)};
+    const cb_training training = {
+        .model = &job->model,
+        .recipe = recipe,
+        .train = cb_dataset_source(&job->data[CB_TRAIN_PART]),
+        .dev = cb_dataset_source(&job->data[CB_DEV_PART]),
+        .scoring = cb_task_scoring(&job->task),
+        .metric = job->metric,
+        .watcher = {{.context = &c, .should_stop = should_stop}, show_evaluation},
+        .after_step = after_step,
+        .after_evaluation = after_evaluation,
+        .keep_model = keep_model,
+    };
+    cb_ending ending;
+    cb_metrics scores[CB_PARTS] = {0};
+    cb_catch_stop_signals();
+    CB_TRY(cb_model_allocate(&job->model, err));
+    CB_TRY(cb_weights_load(&job->model, job->weights, err));
+    CB_TRY(cb_train(&training, &c.progress, &ending, err));
+    CB_TRY(score_other_parts(&c, &training, scores, &ending, err));
+    cb_console_progress_end();
+    if (ending == CB_STOPPED_EARLY)
+        cb_say(cb_console_sink(), CB_NOTE, "Stopped early: %lld evaluations brought no better %s.",
+               (long long)recipe->early_stop, CB_METRIC_NAMES[job->metric]);
+    if (ending == CB_INTERRUPTED)
+        cb_say(cb_console_sink(), CB_WARNING, "interrupted after step %lld of %lld.",
+               (long long)c.progress.steps, (long long)c.all_steps);
+    *summary = summarize(&c, ending, scores);
+    return cb_run_folder_summarize(&job->folder, *summary, err);
+}

@@ -1,0 +1,103 @@
+// A run is identified by the contents of its data and model and by its settings, never by paths.
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/train/job.h"
+#include "core/base/hash.h"
+#include "core/io/json.h"
+
+static json_t *spell_hash(uint64_t hash) {
+    char text[24];
+    snprintf(text, sizeof text, "%016" PRIx64, hash);
+    return json_string(text);
+}
+
+static json_t *describe_data(const cb_dataset *data) {
+    if (data->count == 0)
+        return json_null();
+    return json_sprintf("%zu rows, %016" PRIx64, data->count, data->fingerprint);
+}
+
+static uint64_t hash_labels(const cb_labels *labels) {
+    uint64_t hash = 0;
+    for (int id = 0; id < labels->count; id++)
+        hash = cb_hash(hash, labels->names[id], strlen(labels->names[id]));
+    return hash;
+}
+
+static cb_status hash_json(const json_t *json, uint64_t *hash, cb_error *err) {
+    cb_buffer text = {0};
+    const cb_status status = cb_json_line(json, &text, err);
+    if (status == CB_OK)
+        *hash = cb_hash(*hash, text.bytes, text.size);
+    cb_buffer_free(&text);
+    return status;
+}
+
+static cb_status describe(cb_job *job, cb_error *err) {
+    const cb_train_settings *s = &job->settings;
+    uint64_t model = 0;
+    if (job->weights.file)
+        CB_TRY(cb_file_hash(job->weights.file->path, &model, err));
+    CB_TRY(hash_json(job->files.config.json, &model, err));
+    // clang-format off
+    job->identity = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:i, s:s, s:i, s:o}",
+        "model", spell_hash(model),
+        "tokenizer", spell_hash(job->files.tokenizer->fingerprint),
+        "train", describe_data(&job->data[CB_TRAIN_PART]),
+        "dev", describe_data(&job->data[CB_DEV_PART]),
+        "dev-mismatched", describe_data(&job->data[CB_MISMATCHED_PART]),
+        "test", describe_data(&job->data[CB_TEST_PART]),
+        "labels", spell_hash(hash_labels(&job->task.labels)),
+        "task", cb_task_name(&job->task),
+        "max-length", job->task.max_length,
+        "metric", CB_METRIC_NAMES[job->metric],
+        "positive-label", job->task.positive,
+        "freeze", s->freeze == CB_UNSET ? json_null() : json_integer(s->freeze));
+    // clang-format on
+    json_t *recipe = cb_recipe_json(&s->recipe);
+    const bool is_whole = json_object_update(job->identity, recipe) == 0;
+    json_decref(recipe);
+    return cb_json_check(is_whole ? job->identity : NULL, err);
+}
+
+// The last part of a path or a hub name, up to any of `stops`, in characters that need no quoting.
+static void shorten(const char *name, const char *stops, char word[static 48]) {
+    size_t end = strlen(name), size = 0;
+    while (end > 0 && name[end - 1] == '/')
+        end--;
+    size_t start = end;
+    while (start > 0 && name[start - 1] != '/')
+        start--;
+    for (size_t i = start; i < end && size < 47 && !strchr(stops, name[i]); i++)
+        if (isalnum((unsigned char)name[i]) || size > 0)
+            word[size++] = isalnum((unsigned char)name[i]) ? name[i] : '-';
+    snprintf(word + size, 48 - size, "%s", size > 0 ? "" : "run");
+}
+
+// runs/DATA-MODEL-HASH
+static cb_status name_output(cb_job *job, cb_error *err) {
+    const cb_train_settings *s = &job->settings;
+    char data[48], model[48];
+    uint64_t hash = 0;
+    CB_TRY(hash_json(job->identity, &hash, err));
+    shorten(job->task.glue ? job->task.glue->name : s->paths[CB_TRAIN_PART], ".", data);
+    shorten(s->model, "@", model);
+    return cb_path_format(job->output, err, "runs/%s-%s-%08" PRIx32, data, model, (uint32_t)hash);
+}
+
+cb_status cb_job_identify(cb_job *job, cb_error *err) {
+    const char *given = job->settings.output;
+    if (given && job->weights.file && cb_is_same_file(given, job->files.folder))
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "%s is the folder of --model, which training would overwrite. Choose another "
+            "--output.",
+            given);
+    if (given && cb_is_file(given))
+        return CB_FAIL(err, CB_BAD_INPUT, "%s is a file. Give --output a folder.", given);
+    CB_TRY(describe(job, err));
+    return given ? cb_path_format(job->output, err, "%s", given) : name_output(job, err);
+}

@@ -1,0 +1,73 @@
+// A fine-tuning job, from the flags of `corebert train` to its result. Each stage has a file.
+#ifndef CB_CLI_TRAIN_JOB_H
+#define CB_CLI_TRAIN_JOB_H
+
+#include "cli/columns.h"
+#include "cli/model_files.h"
+#include "cli/session.h"
+#include "core/data/dataset.h"
+#include "core/model/weights.h"
+#include "core/train/loop.h"
+#include "core/train/run_folder.h"
+#include "core/train/task.h"
+
+typedef enum {
+    CB_TRAIN_PART,
+    CB_DEV_PART,
+    CB_MISMATCHED_PART,
+    CB_TEST_PART,
+    CB_PARTS
+} cb_data_part;
+
+// The parts' keys in summary.json; ends with NULL.
+extern const char *const CB_PART_NAMES[];
+
+typedef struct {
+    const char *model, *tokenizer;
+    const char *paths[CB_PARTS], *data_dir;
+    cb_column_settings columns;
+    cb_task_kind task;
+    int metric; // a cb_metric, or CB_UNSET
+    const char *positive_label;
+    int64_t freeze; // layers, or CB_UNSET
+    cb_recipe recipe;
+    const char *output;
+    int64_t log_interval; // 0 if not given
+    bool dry_run, overwrite, json;
+} cb_train_settings;
+
+typedef struct {
+    cb_train_settings settings;
+    cb_session session;
+    cb_error *err;
+
+    // inputs.c
+    char glue_paths[CB_PARTS][CB_PATH_SIZE];
+    cb_records records[CB_PARTS];
+    cb_dataset data[CB_PARTS]; // a part that was not given has no rows
+    cb_task task;
+    cb_metric metric;
+    cb_model_files files;
+    cb_weight_source weights;
+    cb_model model;
+    size_t memory_bytes;
+
+    // identity.c
+    json_t *identity;
+    char output[CB_PATH_SIZE];
+
+    cb_run_folder folder;
+} cb_job;
+
+extern const cb_option_group CB_TRAIN_GROUPS[];
+
+// inputs.c: reads and checks everything, and plans the model.
+cb_status cb_job_read_inputs(cb_job *job, cb_error *err);
+// identity.c: says what makes this run this run, and where it goes.
+cb_status cb_job_identify(cb_job *job, cb_error *err);
+// briefing.c: tells what is about to happen; for a dry run that is the result.
+cb_status cb_job_brief(const cb_job *job, cb_error *err);
+// course.c: trains, scores the other parts, and writes the folder. Gives the summary.
+cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err);
+
+#endif

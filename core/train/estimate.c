@@ -1,0 +1,65 @@
+#include "core/train/estimate.h"
+
+#include <math.h>
+
+#include "core/base/clock.h"
+#include "core/model/inventory.h"
+
+enum { ROWS = 192, LEAST_ROUNDS = 2 };
+static const double SECONDS = 0.08;
+
+typedef struct {
+    cb_dense dense;
+    cb_tensor input, d_input, output;
+} sample;
+
+// The numbers are all zero, which takes as long as any others.
+static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb_error *err) {
+    const cb_rows rows = {.count = ROWS};
+    const cb_update_rule rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    const double weights = (double)s->input.columns * s->output.columns;
+    const double end = cb_wall_seconds() + SECONDS;
+    *speed = (cb_speed){0};
+    for (int round = 0; round < LEAST_ROUNDS || cb_wall_seconds() < end; round++) {
+        float ignored;
+        cb_update_result result;
+        const double start = cb_wall_seconds();
+        b->clear_gradients(b);
+        b->dense(b, &rows, &s->dense, s->input, s->output);
+        b->dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_flow){.into = s->d_input});
+        CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
+        const double middle = cb_wall_seconds();
+        CB_TRY(b->update(b, &rule, &result, err));
+        speed->flops = fmax(speed->flops, 6 * ROWS * weights / (middle - start));
+        speed->weights = fmax(speed->weights, weights / (cb_wall_seconds() - middle));
+    }
+    return CB_OK;
+}
+
+cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_error *err) {
+    const cb_config config = {.hidden = hidden, .heads = 1};
+    const cb_type type = backend->activation_type;
+    cb_inventory inventory = {.config = &config, .activation_type = type, .max_rows = ROWS};
+    sample s = {0};
+    cb_status status = cb_inventory_reserve(&inventory, err);
+    if (status == CB_OK) {
+        cb_declare_dense(&inventory, &s.dense, "sample", hidden, 4 * hidden, CB_GELU);
+        cb_declare_tensor(&inventory, &s.input, type, hidden);
+        cb_declare_tensor(&inventory, &s.d_input, CB_F32, hidden);
+        cb_declare_tensor(&inventory, &s.output, type, 4 * hidden);
+        const cb_memory_plan plan = cb_inventory_plan(&inventory, 1);
+        status = backend->allocate(backend, &plan, err);
+    }
+    if (status == CB_OK)
+        status = time_sample(backend, &s, speed, err);
+    cb_inventory_free(&inventory);
+    return status;
+}
+
+double cb_forward_flops(const cb_config *config, double sequences, double tokens) {
+    const double H = config->hidden, length = sequences > 0 ? tokens / sequences : 0;
+    const double keys_and_values = 2 * H * H;
+    const double the_rest = 2 * H * H + 2 * H * config->intermediate + 2 * length * H;
+    const double rows = (config->layers - 1) * tokens + sequences;
+    return 2 * (config->layers * tokens * keys_and_values + rows * the_rest);
+}

@@ -1,0 +1,21 @@
+// Scores a model on labelled rows. It alters no training state.
+#ifndef CB_TRAIN_EVALUATE_H
+#define CB_TRAIN_EVALUATE_H
+
+#include "core/model/model.h"
+#include "core/train/metrics.h"
+
+// Rows that are put to the model at once when there are many.
+enum { CB_INFERENCE_ROWS = 128 };
+
+typedef struct {
+    cb_hooks hooks;
+    // The share of the rows that is done. Gets the hooks' context, and may be NULL.
+    void (*progress)(void *context, double share);
+} cb_watcher;
+
+// If the hooks stop it, metrics->rows is 0.
+cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
+                      const cb_watcher *watcher, cb_metrics *metrics, cb_error *err);
+
+#endif

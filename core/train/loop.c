@@ -1,0 +1,126 @@
+#include "core/train/loop.h"
+
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/clock.h"
+#include "core/base/memory.h"
+#include "core/base/parallel.h"
+
+enum { MOST_SKIPS_IN_A_ROW = 10 };
+
+static bool is_complete(const cb_training *t, const cb_progress *p) {
+    return cb_recipe_steps_of(t->recipe, t->train.rows, p->examples) >=
+           cb_recipe_steps(t->recipe, t->train.rows);
+}
+
+// The next rows of this epoch's permutation of all rows. Returns how many.
+static int draw_batch(const cb_training *t, const cb_progress *p, cb_example *batch) {
+    const int64_t rows = (int64_t)t->train.rows, epoch = p->examples / rows;
+    const int64_t first = p->examples % rows;
+    const uint64_t key = cb_random(cb_random(t->recipe->seed, CB_STREAM_SHUFFLE), epoch);
+    const int count = (int)CB_MIN(cb_recipe_batch(t->recipe), rows - first);
+    for (int i = 0; i < count; i++) {
+        const size_t row =
+            t->recipe->no_shuffle ? (size_t)(first + i) : cb_random_permuted(key, rows, first + i);
+        batch[i] = t->train.example(t->train.context, row, epoch);
+    }
+    return count;
+}
+
+// An abandoned step leaves no trace.
+static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *batch, bool *abandoned,
+                           cb_error *err) {
+    const double start = cb_wall_seconds(), busy_at_start = cb_team_busy_seconds();
+    cb_backend *backend = t->model->backend;
+    const int count = draw_batch(t, p, batch);
+    const uint64_t dropout_key = cb_dropout_step_key(t->recipe->seed, p->steps);
+    *abandoned = !cb_model_gradients(t->model, batch, count, dropout_key, &t->watcher.hooks);
+    if (*abandoned)
+        return CB_OK;
+
+    const cb_update_rule rule = cb_recipe_rule(t->recipe, t->train.rows, p->examples, p->updates);
+    cb_step step = {.rate = rule.rate};
+    CB_TRY(backend->update(backend, &rule, &step.update, err));
+
+    for (int i = 0; i < count; i++)
+        step.tokens += batch[i].length;
+    step.seconds = cb_wall_seconds() - start;
+    p->steps++;
+    p->examples += count;
+    p->updates += step.update.applied;
+    p->skipped_in_a_row = step.update.applied ? 0 : p->skipped_in_a_row + 1;
+    p->tokens += step.tokens;
+    p->seconds += step.seconds;
+    p->busy_seconds += cb_team_busy_seconds() - busy_at_start;
+    step.is_last = is_complete(t, p);
+    CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
+
+    if (p->skipped_in_a_row >= MOST_SKIPS_IN_A_ROW || (step.is_last && p->updates == 0))
+        return CB_FAIL(err, CB_FAILED,
+                       "training diverged: the loss or its gradient has not been finite for %d "
+                       "steps, up to step %lld. Lower --lr, and check the labels' scale and the "
+                       "model's weights.",
+                       p->skipped_in_a_row, (long long)p->steps);
+    return CB_OK;
+}
+
+static bool is_time_to_review(const cb_training *t, const cb_progress *p) {
+    if (t->recipe->eval_interval > 0)
+        return p->steps % t->recipe->eval_interval == 0;
+    return p->examples % (int64_t)t->train.rows == 0;
+}
+
+// Scores the model, and keeps it if it is the best so far.
+static cb_status review(const cb_training *t, cb_progress *p, bool *abandoned, cb_error *err) {
+    void *context = t->watcher.hooks.context;
+    cb_metrics dev = {0};
+    if (t->dev.rows > 0) {
+        CB_TRY(cb_evaluate(t->model, t->dev, t->scoring, &t->watcher, &dev, err));
+        *abandoned = dev.rows == 0;
+        if (*abandoned)
+            return CB_OK;
+        CB_TRY(t->after_evaluation(context, &dev, err));
+    }
+    if (p->best.rows > 0 &&
+        !cb_metric_is_better(t->metric, dev.values[t->metric], p->best.values[t->metric])) {
+        p->evaluations_since_best++;
+        return CB_OK;
+    }
+    p->best = dev;
+    p->best_step = p->steps;
+    p->evaluations_since_best = 0;
+    return t->keep_model(context, err);
+}
+
+static cb_status run(const cb_training *t, cb_progress *p, cb_example *batch, cb_ending *ending,
+                     cb_error *err) {
+    bool abandoned = false;
+    while (!abandoned) {
+        if (!is_complete(t, p))
+            CB_TRY(take_step(t, p, batch, &abandoned, err));
+        if (!abandoned && (is_complete(t, p) || is_time_to_review(t, p)))
+            CB_TRY(review(t, p, &abandoned, err));
+        const int64_t patience = t->recipe->early_stop;
+        if (!abandoned &&
+            (is_complete(t, p) || (patience > 0 && p->evaluations_since_best >= patience))) {
+            *ending = is_complete(t, p) ? CB_FINISHED : CB_STOPPED_EARLY;
+            return CB_OK;
+        }
+    }
+    *ending = CB_INTERRUPTED;
+    if (p->best.rows > 0 || p->best_step == p->steps)
+        return CB_OK;
+    p->best_step = p->steps;
+    return t->keep_model(t->watcher.hooks.context, err);
+}
+
+cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending *ending,
+                   cb_error *err) {
+    cb_example *batch;
+    CB_TRY(CB_NEW(batch, CB_MIN((size_t)cb_recipe_batch(training->recipe), training->train.rows),
+                  err));
+    const cb_status status = run(training, progress, batch, ending, err);
+    free(batch);
+    return status;
+}

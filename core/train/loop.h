@@ -1,0 +1,50 @@
+// The one training loop.
+#ifndef CB_TRAIN_LOOP_H
+#define CB_TRAIN_LOOP_H
+
+#include "core/train/evaluate.h"
+#include "core/train/recipe.h"
+
+// With the weights and the moments, this is all the state of a run. Start from {0}.
+typedef struct {
+    int64_t steps;
+    int64_t examples; // seen, over all epochs: the place in the data and in the schedule
+    int64_t updates;  // steps that were not skipped
+    int skipped_in_a_row;
+
+    cb_metrics best; // on the dev set; has no rows before the first evaluation
+    int64_t best_step;
+    int64_t evaluations_since_best;
+
+    int64_t tokens;
+    double seconds, busy_seconds; // in steps alone: of the clock, and of all threads in tasks
+} cb_progress;
+
+typedef struct {
+    cb_update_result update;
+    double rate;
+    int64_t tokens;
+    double seconds;
+    bool is_last;
+} cb_step;
+
+typedef struct {
+    cb_model *model;
+    const cb_recipe *recipe; // read at each step
+    cb_source train, dev;    // dev may have no rows
+    cb_scoring scoring;
+    cb_metric metric; // chooses the model that is kept
+
+    cb_watcher watcher; // its context also goes to these:
+    cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);
+    cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
+    // The weights as they stand are the run's result so far: the best, or with no score the last.
+    cb_status (*keep_model)(void *context, cb_error *err);
+} cb_training;
+
+typedef enum { CB_FINISHED, CB_STOPPED_EARLY, CB_INTERRUPTED } cb_ending;
+
+cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending *ending,
+                   cb_error *err);
+
+#endif

@@ -1,0 +1,178 @@
+#include "core/train/metrics.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/base/memory.h"
+#include "core/io/json.h"
+
+enum { HITS_K = 3 };
+
+const char *const CB_METRIC_NAMES[] = {"loss",      "accuracy", "f1",       "macro_f1", "mcc",
+                                       "hits_at_k", "pearson",  "spearman", NULL};
+
+typedef struct cb_class_counts {
+    double labelled, predicted, both;
+} class_counts;
+
+typedef struct cb_value_pair {
+    double value[2]; // predicted and labelled
+} value_pair;
+
+bool cb_metric_applies(cb_metric metric, cb_scoring scoring) {
+    switch (metric) {
+    case CB_METRIC_LOSS:
+        return true;
+    case CB_METRIC_PEARSON:
+    case CB_METRIC_SPEARMAN:
+        return scoring.classes == 0;
+    case CB_METRIC_F1:
+        return scoring.classes == 2;
+    default:
+        return scoring.classes > 0;
+    }
+}
+
+bool cb_metric_is_better(cb_metric metric, double score, double than) {
+    if (isnan(than))
+        return !isnan(score);
+    return metric == CB_METRIC_LOSS ? score < than : score > than;
+}
+
+json_t *cb_metrics_json(const cb_metrics *metrics) {
+    json_t *object = json_pack("{s:I}", "n", (json_int_t)metrics->rows);
+    for (cb_metric m = 0; m < CB_METRIC_COUNT; m++) {
+        if (cb_metric_applies(m, metrics->scoring) &&
+            json_object_set_new(object, CB_METRIC_NAMES[m], cb_json_number(metrics->values[m]))) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
+}
+
+static int largest_of(const float *logits, int count) {
+    int best = 0;
+    for (int c = 1; c < count; c++)
+        if (logits[c] > logits[best])
+            best = c;
+    return best;
+}
+
+static double log_sum_exp(const float *logits, int count) {
+    const double largest = logits[largest_of(logits, count)];
+    double sum = 0;
+    for (int c = 0; c < count; c++)
+        sum += exp(logits[c] - largest);
+    return largest + log(sum);
+}
+
+void cb_softmax(const float *logits, int count, double *probabilities) {
+    const double log_sum = log_sum_exp(logits, count);
+    for (int c = 0; c < count; c++)
+        probabilities[c] = exp(logits[c] - log_sum);
+}
+
+cb_status cb_tally_start(cb_tally *tally, cb_scoring scoring, size_t rows, cb_error *err) {
+    *tally = (cb_tally){.scoring = scoring};
+    if (scoring.classes > 0)
+        return CB_NEW(tally->counts, scoring.classes, err);
+    return CB_NEW(tally->pairs, rows, err);
+}
+
+void cb_tally_free(cb_tally *tally) {
+    free(tally->counts);
+    free(tally->pairs);
+    *tally = (cb_tally){0};
+}
+
+void cb_tally_add(cb_tally *tally, const float *logits, float target) {
+    const int classes = tally->scoring.classes;
+    if (classes == 0) {
+        tally->loss += pow((double)logits[0] - target, 2);
+        tally->pairs[tally->rows++] = (value_pair){{logits[0], target}};
+        return;
+    }
+    const int label = (int)target, predicted = largest_of(logits, classes);
+    int rank = 0;
+    for (int c = 0; c < classes; c++)
+        rank += logits[c] > logits[label] || (logits[c] == logits[label] && c < label);
+    tally->loss += log_sum_exp(logits, classes) - logits[label];
+    tally->hits += rank < HITS_K;
+    tally->counts[label].labelled++;
+    tally->counts[predicted].predicted++;
+    tally->counts[label].both += predicted == label;
+    tally->rows++;
+}
+
+static double f1_of(class_counts c) {
+    return c.both > 0 ? 2 * c.both / (c.labelled + c.predicted) : 0;
+}
+
+static void score_classes(const cb_tally *tally, double *values) {
+    const double n = (double)tally->rows;
+    double correct = 0, by_chance = 0, labelled_squares = 0, predicted_squares = 0;
+    double f1_sum = 0, classes_seen = 0;
+    for (const class_counts *c = tally->counts; c < tally->counts + tally->scoring.classes; c++) {
+        correct += c->both;
+        by_chance += c->labelled * c->predicted;
+        labelled_squares += c->labelled * c->labelled;
+        predicted_squares += c->predicted * c->predicted;
+        f1_sum += f1_of(*c);
+        classes_seen += c->labelled + c->predicted > 0;
+    }
+    const double spread = (n * n - labelled_squares) * (n * n - predicted_squares);
+    values[CB_METRIC_ACCURACY] = correct / n;
+    values[CB_METRIC_F1] = f1_of(tally->counts[tally->scoring.positive]);
+    values[CB_METRIC_MACRO_F1] = f1_sum / classes_seen;
+    values[CB_METRIC_MCC] = spread > 0 ? (correct * n - by_chance) / sqrt(spread) : 0;
+    values[CB_METRIC_HITS_AT_K] = (double)tally->hits / n;
+}
+
+static double correlation(const value_pair *pairs, size_t count) {
+    double sums[2] = {0}, squares[2] = {0}, product = 0;
+    for (size_t i = 0; i < count; i++)
+        for (int side = 0; side < 2; side++)
+            sums[side] += pairs[i].value[side];
+    for (size_t i = 0; i < count; i++) {
+        const double x = pairs[i].value[0] - sums[0] / (double)count;
+        const double y = pairs[i].value[1] - sums[1] / (double)count;
+        squares[0] += x * x, squares[1] += y * y, product += x * y;
+    }
+    return product / sqrt(squares[0] * squares[1]);
+}
+
+static int compare_first(const void *a, const void *b) {
+    const double x = ((const value_pair *)a)->value[0], y = ((const value_pair *)b)->value[0];
+    return (x > y) - (x < y);
+}
+
+// Turns each pair's first value into its rank, with ties sharing their mean, and swaps the two.
+static void rank_and_swap(value_pair *pairs, size_t count) {
+    qsort(pairs, count, sizeof *pairs, compare_first);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && pairs[end].value[0] == pairs[first].value[0])
+            end++;
+        for (size_t i = first; i < end; i++)
+            pairs[i] = (value_pair){{pairs[i].value[1], (double)(first + end - 1) / 2}};
+    }
+}
+
+static void score_values(cb_tally *tally, double *values) {
+    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(tally->pairs, tally->rows);
+    if (isnan(values[CB_METRIC_PEARSON])) // one side is constant, or cannot be ranked
+        return;
+    rank_and_swap(tally->pairs, tally->rows);
+    rank_and_swap(tally->pairs, tally->rows);
+    values[CB_METRIC_SPEARMAN] = correlation(tally->pairs, tally->rows);
+}
+
+cb_metrics cb_tally_finish(cb_tally *tally) {
+    cb_metrics metrics = {.scoring = tally->scoring, .rows = tally->rows};
+    metrics.values[CB_METRIC_LOSS] = tally->loss / (double)tally->rows;
+    if (tally->scoring.classes > 0)
+        score_classes(tally, metrics.values);
+    else
+        score_values(tally, metrics.values);
+    return metrics;
+}

@@ -1,0 +1,113 @@
+#include "core/train/recipe.h"
+
+#include <math.h>
+
+#include "core/base/arithmetic.h"
+
+const char *const CB_OPTIMIZER_NAMES[] = {"adamw", "bertadam", NULL};
+const char *const CB_SCHEDULE_NAMES[] = {"linear", "cosine", "constant", NULL};
+
+static const struct {
+    bool corrects_bias;
+    double epsilon;
+} OPTIMIZERS[] = {[CB_ADAMW] = {true, 1e-8}, [CB_BERTADAM] = {false, 1e-6}};
+
+// The usual rates for BERT-base, raised for narrower models, which they would leave underfitted.
+static double default_rate(const cb_config *config, bool is_pretrained) {
+    const double narrowness = 768.0 / config->hidden;
+    const double rate = is_pretrained ? 2e-5 * narrowness * narrowness : 1e-4 * narrowness;
+    return CB_MAX(round(CB_MIN(rate, 5e-4) * 1e5), 1) / 1e5;
+}
+
+void cb_recipe_complete(cb_recipe *recipe, cb_config *config, bool is_pretrained) {
+    if (recipe->rate == CB_UNSET)
+        recipe->rate = default_rate(config, is_pretrained);
+    if (recipe->epsilon == CB_UNSET)
+        recipe->epsilon = OPTIMIZERS[recipe->optimizer].epsilon;
+    if (recipe->dropout != CB_UNSET)
+        config->hidden_dropout = config->attention_dropout = config->head_dropout = recipe->dropout;
+}
+
+int64_t cb_recipe_epoch_steps(const cb_recipe *recipe, size_t rows) {
+    return CB_CEIL_DIV((int64_t)rows, cb_recipe_batch(recipe));
+}
+
+int64_t cb_recipe_steps(const cb_recipe *recipe, size_t rows) {
+    if (recipe->max_steps != CB_UNSET)
+        return recipe->max_steps;
+    return (int64_t)ceil(recipe->epochs * (double)cb_recipe_epoch_steps(recipe, rows));
+}
+
+int64_t cb_recipe_warmup_steps(const cb_recipe *recipe, size_t rows) {
+    if (recipe->warmup_steps != CB_UNSET)
+        return recipe->warmup_steps;
+    return (int64_t)ceil(recipe->warmup_ratio * (double)cb_recipe_steps(recipe, rows));
+}
+
+int64_t cb_recipe_steps_of(const cb_recipe *recipe, size_t rows, int64_t examples) {
+    return examples / (int64_t)rows * cb_recipe_epoch_steps(recipe, rows) +
+           examples % (int64_t)rows / cb_recipe_batch(recipe);
+}
+
+// The share of the full rate after `done` steps. Like the peers', a warm-up starts from zero.
+static double rate_share(const cb_recipe *recipe, size_t rows, int64_t done) {
+    const int64_t warmup = cb_recipe_warmup_steps(recipe, rows);
+    if (done < warmup)
+        return (double)done / (double)warmup;
+    const int64_t decay_steps = CB_MAX(cb_recipe_steps(recipe, rows) - warmup, 1);
+    const double through = (double)(done - warmup) / (double)decay_steps;
+    switch (recipe->schedule) {
+    case CB_LINEAR:
+        return 1 - through;
+    case CB_COSINE:
+        return 0.5 * (1 + cos(M_PI * through));
+    case CB_CONSTANT:
+        break;
+    }
+    return 1;
+}
+
+cb_update_rule cb_recipe_rule(const cb_recipe *recipe, size_t rows, int64_t examples,
+                              int64_t updates) {
+    const bool corrects = OPTIMIZERS[recipe->optimizer].corrects_bias;
+    return (cb_update_rule){
+        .rate = recipe->rate * rate_share(recipe, rows, cb_recipe_steps_of(recipe, rows, examples)),
+        .decay = recipe->weight_decay,
+        .beta1 = recipe->beta1,
+        .beta2 = recipe->beta2,
+        .epsilon = recipe->epsilon,
+        .correction1 = corrects ? 1 - pow(recipe->beta1, (double)updates + 1) : 1,
+        .correction2 = corrects ? 1 - pow(recipe->beta2, (double)updates + 1) : 1,
+        .clip = recipe->clip,
+    };
+}
+
+static json_t *integer_if_set(int64_t value) {
+    return value == CB_UNSET ? json_null() : json_integer(value);
+}
+
+json_t *cb_recipe_json(const cb_recipe *r) {
+    // clang-format off
+    return json_pack("{s:f, s:o, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:o, s:s, s:o,"
+                     " s:I, s:b, s:I, s:I}",
+        "epochs", r->epochs,
+        "max-steps", integer_if_set(r->max_steps),
+        "batch-size", (json_int_t)r->batch_size,
+        "accumulate", (json_int_t)r->accumulate,
+        "optimizer", CB_OPTIMIZER_NAMES[r->optimizer],
+        "lr", r->rate,
+        "weight-decay", r->weight_decay,
+        "beta1", r->beta1,
+        "beta2", r->beta2,
+        "epsilon", r->epsilon,
+        "clip", r->clip,
+        "warmup-ratio", r->warmup_ratio,
+        "warmup-steps", integer_if_set(r->warmup_steps),
+        "lr-schedule", CB_SCHEDULE_NAMES[r->schedule],
+        "dropout", r->dropout == CB_UNSET ? json_null() : json_real(r->dropout),
+        "seed", (json_int_t)r->seed,
+        "no-shuffle", r->no_shuffle,
+        "eval-interval", (json_int_t)r->eval_interval,
+        "early-stop", (json_int_t)r->early_stop);
+    // clang-format on
+}

@@ -1,0 +1,57 @@
+// How a model is trained: the batches, the optimiser and the schedule of its rate.
+#ifndef CB_TRAIN_RECIPE_H
+#define CB_TRAIN_RECIPE_H
+
+#include <jansson.h>
+
+#include "core/model/config.h"
+
+typedef enum { CB_ADAMW, CB_BERTADAM } cb_optimizer;
+typedef enum { CB_LINEAR, CB_COSINE, CB_CONSTANT } cb_schedule;
+
+// By those enums; each ends with NULL.
+extern const char *const CB_OPTIMIZER_NAMES[], *const CB_SCHEDULE_NAMES[];
+
+enum { CB_UNSET = -1 };
+
+typedef struct {
+    double epochs;
+    int64_t max_steps; // overrides the epochs unless CB_UNSET
+    int64_t batch_size, accumulate;
+    cb_optimizer optimizer;
+    double rate, epsilon; // CB_UNSET until cb_recipe_complete
+    double weight_decay, beta1, beta2, clip;
+    double warmup_ratio;
+    int64_t warmup_steps; // overrides the ratio unless CB_UNSET
+    cb_schedule schedule;
+    double dropout; // overrides the model's unless CB_UNSET
+    int64_t seed;
+    bool no_shuffle;
+    int64_t eval_interval; // steps; 0 for each epoch
+    int64_t early_stop;    // evaluations without a better score; 0 for never
+} cb_recipe;
+
+// Chooses what was left to us, and applies the dropout to the config.
+void cb_recipe_complete(cb_recipe *recipe, cb_config *config, bool is_pretrained);
+
+// Rows in one update.
+static inline int64_t cb_recipe_batch(const cb_recipe *recipe) {
+    return recipe->batch_size * recipe->accumulate;
+}
+
+// An epoch's last batch may be short, and is a step like any other.
+int64_t cb_recipe_epoch_steps(const cb_recipe *recipe, size_t rows);
+int64_t cb_recipe_steps(const cb_recipe *recipe, size_t rows);
+int64_t cb_recipe_warmup_steps(const cb_recipe *recipe, size_t rows);
+
+// The steps that `examples` seen amount to at the recipe's present batch size.
+int64_t cb_recipe_steps_of(const cb_recipe *recipe, size_t rows, int64_t examples);
+
+// The rule for the next update, after `examples` seen and `updates` applied.
+cb_update_rule cb_recipe_rule(const cb_recipe *recipe, size_t rows, int64_t examples,
+                              int64_t updates);
+
+// The recipe under its flags' names, or NULL without memory.
+json_t *cb_recipe_json(const cb_recipe *recipe);
+
+#endif

@@ -1,0 +1,212 @@
+#include "core/train/run_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/io/json.h"
+
+enum { FORMAT_VERSION = 1 };
+static const char LOG[] = "metrics.jsonl", SUMMARY[] = "summary.json";
+
+// The lock is on the folder itself, so it leaves no file and dies with the process. A file system
+// that has no locks does without.
+static cb_status lock(cb_run_folder *run, cb_error *err) {
+    run->lock = open(run->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (run->lock < 0)
+        return CB_FAIL(err, CB_FAILED, "%s: cannot open this folder: %s. Choose another --output.",
+                       run->path, strerror(errno));
+    run->is_locked = true;
+    if (flock(run->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: another corebert is training into this folder. Wait for it, or choose "
+                       "another --output.",
+                       run->path);
+    return CB_OK;
+}
+
+// Leaves NULL if there is no such file.
+static cb_status read_if_there(const cb_run_folder *run, const char *name, json_t **json,
+                               cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, run->path, name, err));
+    return cb_is_file(path) ? cb_json_read(path, json, err) : CB_OK;
+}
+
+// Values are compared as they are written, which is how the stored ones were rounded.
+static void spell(const json_t *value, char text[static 96]) {
+    cb_buffer line = {0};
+    cb_error ignored;
+    if (!value || json_is_null(value) || cb_json_line(value, &line, &ignored) != CB_OK)
+        snprintf(text, 96, "not set");
+    else
+        snprintf(text, 96, "%.*s", (int)line.size - 1, line.bytes);
+    cb_buffer_free(&line);
+}
+
+static void list_differences(const json_t *stored, const json_t *settings, char *text,
+                             size_t size) {
+    const char *key;
+    json_t *value;
+    text[0] = '\0';
+    json_object_foreach((json_t *)settings, key, value) {
+        char was[96], is[96];
+        spell(json_object_get(stored, key), was);
+        spell(value, is);
+        if (strcmp(was, is) != 0)
+            cb_string_append(text, size, "%s%s was %s and is now %s", text[0] ? "; " : "", key, was,
+                             is);
+    }
+}
+
+static bool lists(const json_t *files, const char *name) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *listed = json_string_value(json_array_get(files, i));
+        if (listed && strcmp(listed, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+// No file that we would write may be someone else's.
+static cb_status check_no_strangers(const cb_run_folder *run, const json_t *files,
+                                    const json_t *ours, cb_error *err) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *name = json_string_value(json_array_get(files, i));
+        char path[CB_PATH_SIZE];
+        CB_TRY(cb_path_join(path, run->path, name, err));
+        if (access(path, F_OK) == 0 && !lists(ours, name))
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: this file is not from a corebert run, and training would replace "
+                           "it. Move it, or choose another --output.",
+                           path);
+    }
+    return CB_OK;
+}
+
+static cb_status remove_file(const cb_run_folder *run, const char *name, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, run->path, name, err));
+    if (unlink(path) != 0 && errno != ENOENT)
+        return CB_FAIL(err, CB_FAILED, "%s: cannot remove it: %s. Choose another --output.", path,
+                       strerror(errno));
+    return CB_OK;
+}
+
+static cb_status remove_files(const cb_run_folder *run, const json_t *files, cb_error *err) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *name = json_string_value(json_array_get(files, i));
+        if (name && name[0] && !strchr(name, '/'))
+            CB_TRY(remove_file(run, name, err));
+    }
+    return CB_OK;
+}
+
+static cb_status claim(cb_run_folder *run, const json_t *stored, const json_t *record,
+                       bool overwrite, cb_error *err) {
+    const json_t *old_files = json_object_get(stored, "files");
+    if (json_integer_value(json_object_get(stored, "format_version")) > FORMAT_VERSION)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: holds a run of a newer corebert. Upgrade, or choose another --output.",
+                       run->path);
+    if (stored && !json_is_array(old_files))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s/%s: this file is not from a corebert run. Move it, or choose another "
+                       "--output.",
+                       run->path, CB_RUN_FILE);
+    char differences[1024];
+    list_differences(json_object_get(stored, "settings"), json_object_get(record, "settings"),
+                     differences, sizeof differences);
+    run->was_started = stored && !differences[0];
+    if (run->was_started)
+        return CB_OK;
+    if (stored && !overwrite)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s holds another run: %s. Choose another --output, or add --overwrite to "
+                       "replace it.",
+                       run->path, differences);
+    CB_TRY(check_no_strangers(run, json_object_get(record, "files"), old_files, err));
+    CB_TRY(remove_files(run, old_files, err));
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, run->path, CB_RUN_FILE, err));
+    return cb_json_write(path, record, err);
+}
+
+// The summary is listed first, so that a half-removed run never looks finished.
+static json_t *make_record(const cb_run_identity *identity) {
+    json_t *files = json_pack("[s, s, s, s]", SUMMARY, LOG, CB_WEIGHTS_FILE, CB_CONFIG_FILE);
+    for (const char *const *name = identity->tokenizer_files; *name; name++) {
+        if (json_array_append_new(files, json_string(*name)) != 0) {
+            json_decref(files);
+            return NULL;
+        }
+    }
+    return json_pack("{s:i, s:O, s:o}", "format_version", FORMAT_VERSION, "settings",
+                     identity->settings, "files", files);
+}
+
+static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {
+    return CB_FAIL(err, CB_FAILED,
+                   "%s/%s: cannot write it: %s. Free some space, or write elsewhere.", run->path,
+                   LOG, strerror(errno));
+}
+
+// Keeps the summary of a finished run whose model is still there; otherwise starts the log.
+static cb_status resume_or_start(cb_run_folder *run, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(read_if_there(run, SUMMARY, &run->summary, err));
+    CB_TRY(cb_path_join(path, run->path, CB_WEIGHTS_FILE, err));
+    const char *status = json_string_value(json_object_get(run->summary, "status"));
+    if (status && strcmp(status, CB_STATUS_FINISHED) == 0 && cb_is_file(path))
+        return CB_OK;
+    json_decref(run->summary);
+    run->summary = NULL;
+    CB_TRY(remove_file(run, SUMMARY, err));
+    CB_TRY(cb_path_join(path, run->path, LOG, err));
+    run->log = fopen(path, "we");
+    return run->log ? CB_OK : cannot_log(run, err);
+}
+
+cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
+                             cb_error *err) {
+    CB_TRY(cb_path_format(run->path, err, "%s", path));
+    CB_TRY(cb_folder_create(path, err));
+    CB_TRY(lock(run, err));
+    json_t *stored = NULL, *record = make_record(identity);
+    cb_status status = cb_json_check(record, err);
+    if (status == CB_OK)
+        status = read_if_there(run, CB_RUN_FILE, &stored, err);
+    if (status == CB_OK)
+        status = claim(run, stored, record, identity->overwrite, err);
+    json_decref(stored);
+    json_decref(record);
+    return status == CB_OK ? resume_or_start(run, err) : status;
+}
+
+void cb_run_folder_close(cb_run_folder *run) {
+    if (run->log)
+        fclose(run->log);
+    if (run->is_locked)
+        close(run->lock);
+    json_decref(run->summary);
+    *run = (cb_run_folder){0};
+}
+
+cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err) {
+    cb_buffer text = {0};
+    cb_status status = cb_json_line(line, &text, err);
+    if (status == CB_OK && (fputs(text.bytes, run->log) < 0 || fflush(run->log) != 0))
+        status = cannot_log(run, err);
+    cb_buffer_free(&text);
+    json_decref(line);
+    return status;
+}
+
+cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, run->path, SUMMARY, err));
+    return cb_json_write(path, summary, err);
+}

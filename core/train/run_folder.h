@@ -1,0 +1,41 @@
+// The folder that a run writes. Its run.json says which run it holds and which files are ours.
+#ifndef CB_TRAIN_RUN_FOLDER_H
+#define CB_TRAIN_RUN_FOLDER_H
+
+#include <jansson.h>
+
+#include "core/io/file.h"
+
+// Start from {0}.
+typedef struct {
+    char path[CB_PATH_SIZE];
+    bool is_locked;
+    int lock;
+    FILE *log;
+    bool was_started; // the folder already held this run
+    json_t *summary;  // if it had finished
+} cb_run_folder;
+
+typedef struct {
+    const json_t *settings;             // an object, equal for equal runs and holding no path
+    const char *const *tokenizer_files; // ends with NULL
+    bool overwrite;                     // another run
+} cb_run_identity;
+
+// Takes the folder for this run, and for this process. Unless there is a summary, the log is then
+// open and empty. Close the folder whatever the result.
+cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
+                             cb_error *err);
+void cb_run_folder_close(cb_run_folder *run);
+
+// Appends a line to metrics.jsonl, and releases it.
+cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err);
+// A summary whose status is CB_STATUS_FINISHED marks the run as done.
+cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err);
+
+#define CB_STATUS_FINISHED "finished"
+#define CB_RUN_FILE "run.json"
+#define CB_CONFIG_FILE "config.json"
+#define CB_WEIGHTS_FILE "model.safetensors"
+
+#endif

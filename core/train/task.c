@@ -1,0 +1,182 @@
+#include "core/train/task.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/io/json.h"
+
+// Our own settings stand under this key, which Transformers keeps and ignores.
+static const char KEY[] = "corebert";
+enum { FORMAT_VERSION = 1 };
+
+static bool is_string(const json_t *value, const char *string) {
+    return json_is_string(value) && strcmp(json_string_value(value), string) == 0;
+}
+
+bool cb_config_has_task(const cb_config *config) {
+    const json_t *classes = json_object_get(config->json, "architectures");
+    return is_string(json_array_get(classes, 0), config->family->classifier_class) &&
+           !is_string(json_object_get(config->json, "problem_type"), "multi_label_classification");
+}
+
+static void spell_stand_in(char name[static 32], int id) {
+    snprintf(name, 32, "LABEL_%d", id);
+}
+
+bool cb_task_is_nameless(const cb_task *task) {
+    for (int id = 0; id < task->labels.count; id++) {
+        char stand_in[32];
+        spell_stand_in(stand_in, id);
+        if (strcmp(task->labels.names[id], stand_in) != 0)
+            return false;
+    }
+    return true;
+}
+
+// Transformers leaves id2label out when it is the default, two stand-ins.
+static cb_status read_labels(cb_labels *labels, const json_t *config, const char *path,
+                             cb_error *err) {
+    const json_t *names = json_object_get(config, "id2label");
+    const json_t *stated = json_object_get(config, "num_labels");
+    const json_int_t count = json_is_object(names)     ? (json_int_t)json_object_size(names)
+                             : json_is_integer(stated) ? json_integer_value(stated)
+                                                       : 2;
+    const bool says_regression = is_string(json_object_get(config, "problem_type"), "regression");
+    if (count < 1 || count > CB_MAX_CLASSES || (says_regression && count > 1))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the model has %lld outputs, but corebert takes one value or 2 to %d "
+                       "classes. Choose another model.",
+                       path, (long long)count, CB_MAX_CLASSES);
+    labels->task = count == 1 ? CB_TASK_REGRESS : CB_TASK_CLASSIFY;
+    for (int id = 0; count > 1 && id < count; id++) {
+        char key[32], stand_in[32];
+        snprintf(key, sizeof key, "%d", id);
+        spell_stand_in(stand_in, id);
+        const char *name =
+            json_is_object(names) ? json_string_value(json_object_get(names, key)) : stand_in;
+        if (!name || cb_labels_find(labels, cb_text_of(name)) >= 0)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: \"id2label\" gives class %d no name of its own. Correct it.", path,
+                           id);
+        CB_TRY(cb_labels_add(labels, cb_text_of(name), err));
+    }
+    return CB_OK;
+}
+
+static cb_status read_settings(cb_task *task, json_t *settings, const cb_config *config,
+                               const char *path, cb_error *err) {
+    const json_int_t version = json_integer_value(json_object_get(settings, "format_version"));
+    if (version > FORMAT_VERSION)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: written by a newer corebert (format %lld; this one reads up to %d). "
+                       "Upgrade corebert.",
+                       path, (long long)version, FORMAT_VERSION);
+    int is_pair;
+    const char *glue = NULL;
+    json_error_t problem;
+    if (json_unpack_ex(settings, &problem, 0, "{s:i, s:b, s:i, s:s, s:s, s?s}", "max_length",
+                       &task->max_length, "pair", &is_pair, "positive_class", &task->positive,
+                       "text_columns", &task->text, "label_column", &task->label, "glue_task",
+                       &glue) != 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: \"%s\" is damaged: %s. Correct or remove that entry.", path, KEY,
+                       problem.text);
+    if (task->max_length < 1 || task->max_length > cb_config_longest(config) ||
+        task->positive < 0 || task->positive >= CB_MAX(task->labels.count, 1))
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "%s: \"%s\" has a max_length or a positive_class that the model cannot have. "
+            "Correct or remove that entry.",
+            path, KEY);
+    task->is_pair = is_pair;
+    return glue ? cb_glue_find(glue, &task->glue, err) : CB_OK;
+}
+
+cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path, cb_error *err) {
+    CB_TRY(read_labels(&task->labels, config->json, path, err));
+    task->positive = task->labels.count == 2;
+    task->max_length = cb_config_longest(config);
+    json_t *settings = json_object_get(config->json, KEY);
+    return settings ? read_settings(task, settings, config, path, err) : CB_OK;
+}
+
+void cb_task_free(cb_task *task) {
+    cb_labels_free(&task->labels);
+    *task = (cb_task){0};
+}
+
+static json_t *describe(const cb_task *task, const cb_config *config) {
+    const bool classifies = task->labels.task == CB_TASK_CLASSIFY;
+    json_t *by_id = json_object(), *by_name = json_object();
+    int failures = 0;
+    for (int id = 0; id < cb_task_head(task).outputs; id++) {
+        const char *name = classifies ? task->labels.names[id] : "value";
+        char key[32];
+        snprintf(key, sizeof key, "%d", id);
+        failures += json_object_set_new(by_id, key, json_string(name)) != 0;
+        failures += json_object_set_new(by_name, name, json_integer(id)) != 0;
+    }
+    json_t *settings = json_pack(
+        "{s:i, s:i, s:b, s:i, s:s, s:s, s:s*}", "format_version", FORMAT_VERSION, "max_length",
+        task->max_length, "pair", task->is_pair, "positive_class", task->positive, "text_columns",
+        task->text, "label_column", task->label, "glue_task", task->glue ? task->glue->name : NULL);
+    json_t *entries =
+        json_pack("{s:s, s:[s], s:s, s:o, s:o, s:o}", "model_type", config->family->model_type,
+                  "architectures", config->family->classifier_class, "problem_type",
+                  classifies ? "single_label_classification" : "regression", "id2label", by_id,
+                  "label2id", by_name, KEY, settings);
+    if (failures == 0)
+        return entries;
+    json_decref(entries);
+    return NULL;
+}
+
+cb_status cb_task_write(const cb_task *task, const cb_config *config, const char *path,
+                        cb_error *err) {
+    // These described the file that the model came from.
+    static const char *const outdated[] = {"_name_or_path",   "_num_labels",         "num_labels",
+                                           "dtype",           "torch_dtype",         "auto_map",
+                                           "finetuning_task", "transformers_version"};
+    json_t *json = json_copy(config->json), *entries = describe(task, config);
+    for (size_t i = 0; i < CB_COUNT(outdated); i++)
+        json_object_del(json, outdated[i]);
+    const bool is_whole = json_object_update(json, entries) == 0;
+    const cb_status status = cb_json_write(path, is_whole ? json : NULL, err);
+    json_decref(entries);
+    json_decref(json);
+    return status;
+}
+
+cb_status cb_task_set_positive(cb_task *task, const cb_labels *labels, const char *name,
+                               cb_error *err) {
+    if (labels->count != 2)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--positive-label needs a task with two classes. Leave it out.");
+    task->positive = cb_labels_find(labels, cb_text_of(name));
+    if (task->positive < 0)
+        return CB_FAIL(err, CB_BAD_INPUT, "--positive-label %s: no such class. Give %s or %s.",
+                       name, labels->names[0], labels->names[1]);
+    return CB_OK;
+}
+
+const char *cb_task_name(const cb_task *task) {
+    return task->labels.task == CB_TASK_REGRESS ? "regress" : "classify";
+}
+
+cb_head_spec cb_task_head(const cb_task *task) {
+    if (task->labels.task == CB_TASK_REGRESS)
+        return (cb_head_spec){&CB_SEQUENCE_HEAD, 1, CB_SQUARED_ERROR};
+    return (cb_head_spec){&CB_SEQUENCE_HEAD, task->labels.count, CB_CROSS_ENTROPY};
+}
+
+cb_scoring cb_task_scoring(const cb_task *task) {
+    return (cb_scoring){task->labels.count, task->positive};
+}
+
+cb_layout cb_task_layout(const cb_task *task, cb_layout given) {
+    given.glue = given.glue ? given.glue : task->glue;
+    given.remembered_text = task->text;
+    given.remembered_label = task->label;
+    return given;
+}

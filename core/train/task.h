@@ -1,0 +1,46 @@
+// What a fine-tuned model does, and how it remembers that in its config.json.
+#ifndef CB_TRAIN_TASK_H
+#define CB_TRAIN_TASK_H
+
+#include "core/data/labels.h"
+#include "core/model/head.h"
+#include "core/train/metrics.h"
+
+// Start from {0}.
+typedef struct {
+    cb_labels labels;
+    int positive; // of two classes, the one that F1 and thresholds are about
+    int max_length;
+    bool is_pair;
+    // Where the training data stood. A model from elsewhere has none of these.
+    const char *text, *label;
+    const cb_glue_task *glue;
+} cb_task;
+
+// Whether the config says that the weights include a head for whole sequences.
+bool cb_config_has_task(const cb_config *config);
+
+// The task of such a model. It borrows from the config; `path` names that in errors.
+// Free the task whatever the result.
+cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path, cb_error *err);
+void cb_task_free(cb_task *task);
+
+// The config.json of the model once it is trained for the task.
+cb_status cb_task_write(const cb_task *task, const cb_config *config, const char *path,
+                        cb_error *err);
+
+// Whether the classes have only Transformers' stand-ins for names: LABEL_0, LABEL_1, ...
+bool cb_task_is_nameless(const cb_task *task);
+
+// Takes --positive-label, a name among `labels`: the task's own, or others for the same ids.
+cb_status cb_task_set_positive(cb_task *task, const cb_labels *labels, const char *name,
+                               cb_error *err);
+
+// "classify" or "regress".
+const char *cb_task_name(const cb_task *task);
+cb_head_spec cb_task_head(const cb_task *task);
+cb_scoring cb_task_scoring(const cb_task *task);
+// The layout in which to read more data for the task. Columns given by the user go on top.
+cb_layout cb_task_layout(const cb_task *task, cb_layout given);
+
+#endif
