@@ -136,8 +136,8 @@ static void free_trial(trial *t) {
 }
 
 static bool is_untouched(const array *a, size_t index) {
-    return memcmp(cb_view_at(a->all, 0, index).data, "\xff\xff\xff\xff",
-                  cb_type_size(a->all.type)) == 0;
+    const size_t bytes = cb_type_size(a->all.type);
+    return memcmp((const char *)a->all.data + index * bytes, "\xff\xff\xff\xff", bytes) == 0;
 }
 
 static bool numbers_agree(const array *a, double got, double want) {

@@ -216,7 +216,7 @@ static void bf16_tile(const cb_kernels *k) {
     const cb_view right = given_view(CB_BF16, depth, COLUMNS);
     const cb_view c = result_view(CB_F32, ROWS, COLUMNS, SUMMED);
     for (int i = 0; !add && i < ROWS; i++)
-        memset(cb_view_at(c, i, 0).data, 0xff, COLUMNS * sizeof(float));
+        memset((float *)c.data + i * c.stride, 0xff, COLUMNS * sizeof(float));
     poison(left, depth, ROWS);
 
     cb_kernels plain;

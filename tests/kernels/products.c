@@ -224,7 +224,7 @@ static cb_status check_edges(void *context) {
 static cb_status check_blocks(void *context) {
     check_shape(context, 259, 5, 131);
     check_shape(context, 259, 131, 6);
-    check_shape(context, 5, 259, 131);
+    check_shape(context, 2, 259, 261); // more than one of the update's tasks
     check_shape(context, 67, 66, 65);
     return CB_OK;
 }

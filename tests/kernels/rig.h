@@ -15,17 +15,16 @@ enum { RIG_WORDS = 211, RIG_LONGEST = 53, RIG_CLASSES = 3 };
 
 // What is left zero takes the default.
 typedef struct {
-    int layers;             // 2
-    bool is_wide;           // 69 x 131 instead of 21 x 37: more than a task or a tile covers
-    const char *activation; // gelu
-    bool without_dropout;
     cb_head_spec heads[CB_MAX_HEADS]; // one classifier
-    bool for_inference;
+    const char *activation;           // gelu
+    const cb_kernels *kernels;        // the processor's best
+    const cb_tile *tile;              // goes with the kernels
+    int layers;                       // 2
+    int vocabulary;                   // RIG_WORDS
+    int budget;                       // enough for a batch
     int frozen_stages;
-    int budget; // enough for a batch
-    bool is_bf16;
-    const cb_kernels *kernels; // the processor's best
-    const cb_tile *tile;       // goes with the kernels
+    bool is_wide; // 69 x 131 instead of 21 x 37: more than a task or a tile covers
+    bool is_bf16, without_dropout, for_inference;
 } rig_options;
 
 typedef struct {

@@ -9,6 +9,7 @@ static const cb_slot KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
 typedef struct {
     float *slots[CB_COUNT(KEPT_SLOTS)];
     size_t count;
+    double loss; // of the step that led here, or 0
 } snapshot;
 
 static snapshot snapshot_of(const rig *r) {
@@ -18,9 +19,18 @@ static snapshot snapshot_of(const rig *r) {
     return s;
 }
 
+static snapshot snapshot_after_step(rig *r, int step) {
+    const cb_update_result result = rig_train(r, step);
+    assert_true(result.applied);
+    snapshot s = snapshot_of(r);
+    s.loss = result.loss;
+    return s;
+}
+
 static void assert_identical(snapshot got, snapshot want) {
     for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
         assert_memory_equal(got.slots[i], want.slots[i], want.count * sizeof(float));
+    assert_near(got.loss, want.loss, 0);
 }
 
 typedef struct {
@@ -74,8 +84,7 @@ static bool train_around(rig_options options, int stop_after, snapshot *end) {
     const bool is_abandoned =
         stop_after >= 0 &&
         !cb_model_gradients(&r->model, batch_of(9)->examples, BATCH_ROWS, key_of(9), &hooks);
-    rig_train(r, 1);
-    *end = snapshot_of(r);
+    *end = snapshot_after_step(r, 1);
     rig_close(r);
     return is_abandoned;
 }
@@ -107,9 +116,7 @@ static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
                 copy->backend->write_param(copy->backend, &copy->params[p], KEPT_SLOTS[i], 0,
                                            r->params[p].rows,
                                            rig_read(r, &r->params[p], KEPT_SLOTS[i]));
-        rig_train(r, 1);
-        rig_train(copy, 1);
-        assert_identical(snapshot_of(copy), snapshot_of(r));
+        assert_identical(snapshot_after_step(copy, 1), snapshot_after_step(r, 1));
         rig_close(r);
         rig_close(copy);
     }
@@ -193,8 +200,7 @@ static void a_gradient_that_is_not_finite_changes_nothing(void **state) {
         r->backend->loss = real_loss;
         assert_true(!result.applied && isfinite(result.loss) && !isfinite(result.gradient_norm));
         assert_identical(snapshot_of(r), before);
-        assert_true(rig_train(r, 1).applied); // and no NaN lingers in a buffer
-        assert_identical(snapshot_of(r), want);
+        assert_identical(snapshot_after_step(r, 1), want); // no NaN lingers in a buffer
         rig_close(r);
     }
 }
@@ -218,10 +224,11 @@ static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_up
     }
 }
 
-// A step has two tokens, so a word is seen about twice in the run and some never are.
-static void check_adam(cb_update_rule rule, bool corrects_bias) {
+// A step has two tokens, so a word is seen about twice in the run and some never are. They are
+// `spacing` rows apart in the table.
+static void check_adam(cb_update_rule rule, bool corrects_bias, int spacing) {
     enum { STEPS = 200 };
-    rig *r = rig_open((rig_options){.layers = 1});
+    rig *r = rig_open((rig_options){.layers = 1, .vocabulary = RIG_WORDS * spacing});
     const size_t count = r->weight_count;
     const float *start = rig_read_all(r, CB_VALUE);
     adam_state *want = rig_memory(count, sizeof *want);
@@ -232,8 +239,10 @@ static void check_adam(cb_update_rule rule, bool corrects_bias) {
         rule.rate = 1e-3 * (STEPS - step) / STEPS;
         rule.correction1 = corrects_bias ? 1 - pow(rule.beta1, step + 1) : 1;
         rule.correction2 = corrects_bias ? 1 - pow(rule.beta2, step + 1) : 1;
-        assert_true(
-            cb_model_gradients(&r->model, &batch_of(step)->examples[1], 1, key_of(step), NULL));
+        cb_example example = batch_of(step)->examples[1];
+        const int32_t ids[] = {example.ids[0] * spacing, example.ids[1] * spacing};
+        example.ids = ids;
+        assert_true(cb_model_gradients(&r->model, &example, 1, key_of(step), NULL));
         const float *gradient = rig_read_all(r, CB_GRADIENT);
         const double norm = sqrt(dot(gradient, gradient, count));
         const double clip = rule.clip > 0 ? fmin(1, rule.clip / (norm + 1e-6)) : 1;
@@ -259,7 +268,7 @@ static void updates_match_a_dense_adam_in_double_precision(void **state) {
                                     .epsilon = 1e-6,
                                     .decay = i & 1 ? 0.1 : 0,
                                     .clip = i & 2 ? 5 : 0},
-                   i & 4);
+                   i & 4, i == 7 ? 20 : 1); // the last table takes more than one task
 }
 
 int main(void) {
