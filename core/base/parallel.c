@@ -4,7 +4,6 @@
 
 #include <omp.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,8 +18,12 @@
 #error "corebert must see NaN and infinity: build it without -ffast-math and -Ofast"
 #endif
 
-// A waiting thread spins, then offers its core to others, then sleeps.
-static const double SPIN_SECONDS = 20e-6, YIELD_SECONDS = 2e-3;
+// A waiting thread spins and then sleeps. Waking is slow, so it spins for longer than a task takes,
+// unless it has lately had to share its core: then spinning would only burn its turn, or hold up
+// the very thread that it waits for.
+static const double SPIN_SECONDS = 2e-3, CONTENDED_SPIN_SECONDS = 10e-6;
+static const double LOST_SECONDS = 1e-3, CONTENDED_SECONDS = 30e-3;
+static _Thread_local double contended_until;
 
 static struct {
     _Alignas(64) atomic_llong unclaimed; // goes below zero when threads race for the last task
@@ -80,21 +83,17 @@ static bool job_is_done(void) {
 
 static void wait_until(bool (*ready)(void)) {
     const double start = cb_wall_seconds();
-    while (!ready()) {
-        const double waited = cb_wall_seconds() - start;
-        if (waited < SPIN_SECONDS) {
-            relax();
-        } else if (waited < YIELD_SECONDS) {
-            sched_yield();
-        } else {
-            pthread_mutex_lock(&pool.lock);
-            pool.sleepers++;
-            while (!ready())
-                pthread_cond_wait(&pool.changed, &pool.lock);
-            pool.sleepers--;
-            pthread_mutex_unlock(&pool.lock);
-        }
-    }
+    const double end = start + (start < contended_until ? CONTENDED_SPIN_SECONDS : SPIN_SECONDS);
+    while (!ready() && cb_wall_seconds() < end)
+        relax();
+    if (ready())
+        return;
+    pthread_mutex_lock(&pool.lock);
+    pool.sleepers++;
+    while (!ready())
+        pthread_cond_wait(&pool.changed, &pool.lock);
+    pool.sleepers--;
+    pthread_mutex_unlock(&pool.lock);
 }
 
 static void wake_sleepers(void) {
@@ -111,11 +110,14 @@ static void work(int thread) {
     long long ticket = pool.unclaimed--;
     if (ticket <= 0)
         return;
-    const double start = cb_thread_seconds();
+    const double start = cb_wall_seconds(), busy_at_start = cb_thread_seconds();
     long long finished = 0;
     for (; ticket > 0; ticket = pool.unclaimed--, finished++)
         pool.run(pool.context, pool.count - (size_t)ticket, thread);
-    pool.busy_nanoseconds += (long long)(1e9 * (cb_thread_seconds() - start));
+    const double busy = cb_thread_seconds() - busy_at_start, end = cb_wall_seconds();
+    if (end - start - busy > LOST_SECONDS)
+        contended_until = end + CONTENDED_SECONDS;
+    pool.busy_nanoseconds += (long long)(1e9 * busy);
     if (atomic_fetch_sub(&pool.unfinished, finished) == finished && thread != 0)
         wake_sleepers();
 }
