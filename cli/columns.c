@@ -18,6 +18,16 @@ const cb_option CB_COLUMN_OPTIONS[] = {
     {0},
 };
 
+const char *cb_table_flag(const cb_column_settings *s) {
+    return s->task_name   ? "--task-name"
+           : s->text      ? "--text"
+           : s->label     ? "--label"
+           : s->delimiter ? "--delimiter"
+           : s->quote     ? "--quote"
+           : s->header    ? "--header"
+                          : NULL;
+}
+
 cb_status cb_layout_of(const cb_column_settings *s, cb_layout *layout, cb_error *err) {
     *layout = (cb_layout){.text = s->text, .label = s->label, .dialect.delimiter = s->delimiter};
     if (s->header && s->no_header)

@@ -14,6 +14,9 @@ typedef struct {
 
 extern const cb_option CB_COLUMN_OPTIONS[];
 
+// The first flag given that makes sense only for a table, or NULL.
+const char *cb_table_flag(const cb_column_settings *settings);
+
 cb_status cb_layout_of(const cb_column_settings *settings, cb_layout *layout, cb_error *err);
 
 #endif

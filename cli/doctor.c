@@ -78,8 +78,13 @@ static json_t *describe(const cb_session *session, const cb_findings *findings) 
     // clang-format on
 }
 
-static const char *plural(int count) {
-    return count == 1 ? "" : "s";
+static cb_figure cache_size(uint64_t bytes) {
+    cb_figure figure = {"unknown"};
+    const bool is_large = bytes >= 1 << 20;
+    if (bytes > 0)
+        snprintf(figure.text, sizeof figure.text, "%.4g %s",
+                 (double)bytes / (is_large ? 1 << 20 : 1 << 10), is_large ? "MiB" : "KiB");
+    return figure;
 }
 
 static cb_figure known_bytes(uint64_t bytes) {
@@ -88,14 +93,14 @@ static cb_figure known_bytes(uint64_t bytes) {
 
 static void print_machine(const cb_machine *m) {
     printf("Machine\n  processor  %s\n", m->name);
-    printf("  topology   %d core%s, %d hardware thread%s\n", m->cores_total, plural(m->cores_total),
-           m->cpus_total, plural(m->cpus_total));
-    printf("  caches     L1 %s, L2 %s, L3 %s\n", known_bytes(m->l1_bytes).text,
-           known_bytes(m->l2_bytes).text, known_bytes(m->l3_bytes).text);
-    printf("  allowed    CPU%s %s: %d core%s in %d package%s and %d NUMA node%s\n",
-           plural(m->cpus_allowed), m->allowed_list.text, m->cores_allowed,
-           plural(m->cores_allowed), m->packages, plural(m->packages), m->numa_nodes,
-           plural(m->numa_nodes));
+    printf("  topology   %s, %s\n", cb_format_amount(m->cores_total, "core").text,
+           cb_format_amount(m->cpus_total, "hardware thread").text);
+    printf("  caches     L1 %s, L2 %s, L3 %s\n", cache_size(m->l1_bytes).text,
+           cache_size(m->l2_bytes).text, cache_size(m->l3_bytes).text);
+    printf("  allowed    CPU%s %s: %s in %s and %s\n", m->cpus_allowed == 1 ? "" : "s",
+           m->allowed_list.text, cb_format_amount(m->cores_allowed, "core").text,
+           cb_format_amount(m->packages, "package").text,
+           cb_format_amount(m->numa_nodes, "NUMA node").text);
     if (m->cpu_quota > 0)
         printf("  quota      %.3g CPUs\n", m->cpu_quota);
     else

@@ -80,7 +80,7 @@ static cb_status evaluate(void *context) {
     cb_error *err = c->err;
     const cb_labels *labels;
     CB_TRY(cb_predictor_open(p, &c->model, &c->columns, err));
-    CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, cb_console_sink(), err));
+    CB_TRY(cb_predictor_read(p, c->data, CB_LABELLED, &c->records, err));
     CB_TRY(choose_labels(c, &labels, err));
     if (c->positive_label)
         CB_TRY(cb_task_set_positive(&p->task, labels, c->positive_label, err));

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
+
+#include "cli/terminal/console.h"
 
 enum { LONGEST_LINE = 64 << 20 };
 
@@ -19,7 +22,9 @@ static cb_status read_more(cb_lines *input, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT,
                        "standard input:%zu: this line is longer than %d MiB. Give one text a line.",
                        input->number + 1, LONGEST_LINE >> 20);
-    fflush(stdout);
+    if (fflush(NULL) != 0)
+        return CB_FAIL(err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
+                       strerror(errno));
     char chunk[1 << 16];
     ssize_t size;
     do
@@ -29,6 +34,9 @@ static cb_status read_more(cb_lines *input, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT, "standard input: cannot read it: %s. Pipe text into it.",
                        strerror(errno));
     input->has_ended = size == 0;
+    input->ends_with_cr = input->has_ended && input->number == 0;
+    if (input->ends_with_cr)
+        input->scanned = 0;
     return cb_buffer_append(buffer, chunk, (size_t)size, err);
 }
 
@@ -40,7 +48,8 @@ static bool take_line(cb_lines *input, cb_text *line) {
     const cb_buffer *buffer = &input->buffer;
     if (input->start == buffer->size)
         return false;
-    const char *end = memchr(buffer->bytes + input->scanned, '\n', buffer->size - input->scanned);
+    const char *end = memchr(buffer->bytes + input->scanned, input->ends_with_cr ? '\r' : '\n',
+                             buffer->size - input->scanned);
     input->scanned = end ? (size_t)(end - buffer->bytes) + 1 : buffer->size;
     if (!end && !input->has_ended)
         return false;
@@ -53,18 +62,49 @@ static bool take_line(cb_lines *input, cb_text *line) {
     return true;
 }
 
+// A byte-order mark, or a NUL beside each character.
+static bool is_wide(cb_text line) {
+    const char *b = line.bytes;
+    return starts_with(line, "\xFF\xFE") || starts_with(line, "\xFE\xFF") ||
+           (line.size >= 4 && ((!b[0] && !b[2]) || (!b[1] && !b[3])));
+}
+
+static bool is_utf8(cb_text line) {
+    for (size_t at = 0; at < line.size;) {
+        int32_t code;
+        const ptrdiff_t size =
+            utf8proc_iterate((const uint8_t *)line.bytes + at, (ptrdiff_t)(line.size - at), &code);
+        if (size < 1)
+            return false;
+        at += (size_t)size;
+    }
+    return true;
+}
+
+// One stray byte does not end a stream: its line still gets a result.
+static cb_status check_encoding(cb_lines *input, cb_text line, cb_error *err) {
+    if (input->number == 1 && is_wide(line))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "standard input is UTF-16 or UTF-32. Pipe it through `iconv -f UTF-16 -t "
+                       "UTF-8` or the like.");
+    if (input->has_warned || is_utf8(line))
+        return CB_OK;
+    input->has_warned = true;
+    cb_say(
+        cb_console_sink(), CB_WARNING,
+        "standard input:%zu: bytes that are not UTF-8 are ignored, here and below. Pipe the text "
+        "through `iconv -f WINDOWS-1252 -t UTF-8` or the like.",
+        input->number);
+    return CB_OK;
+}
+
 cb_status cb_lines_next(cb_lines *input, cb_text *lines, size_t most, size_t *count,
                         cb_error *err) {
     for (*count = 0;;) {
         while (*count < most && take_line(input, &lines[*count]))
-            ++*count;
+            CB_TRY(check_encoding(input, lines[(*count)++], err));
         if (*count > 0 || input->has_ended)
-            break;
+            return CB_OK;
         CB_TRY(read_more(input, err));
     }
-    if (*count > 0 && input->number == *count &&
-        (starts_with(lines[0], "\xFF\xFE") || starts_with(lines[0], "\xFE\xFF")))
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "standard input is UTF-16. Pipe it through `iconv -f UTF-16 -t UTF-8`.");
-    return CB_OK;
 }

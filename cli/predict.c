@@ -1,4 +1,6 @@
 // corebert predict
+#include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -61,6 +63,12 @@ static cb_status predict_examples(command *c, const cb_dataset *dataset, cb_erro
     bool done;
     CB_TRY(cb_model_logits(&p->model, dataset->examples, (int)dataset->count, c->logits, NULL,
                            &done, err));
+    for (size_t i = 0; i < dataset->count * outputs; i++)
+        if (!isfinite(c->logits[i]))
+            return CB_FAIL(err, CB_FAILED,
+                           "%s: the model's output is not finite, so its training probably "
+                           "diverged. Train it again with a lower --lr.",
+                           c->model.model);
     c->text.size = 0;
     for (size_t i = 0; i < dataset->count; i++)
         CB_TRY(cb_prediction_spell(&p->task, &c->style, c->logits + i * outputs, c->probabilities,
@@ -132,38 +140,63 @@ static cb_status predict_lines(command *c, cb_error *err) {
     }
 }
 
+// Publishing a file would replace a symbolic link to it, so links are followed first.
+static cb_status open_output(command *c, cb_error *err) {
+    char target[PATH_MAX];
+    if (cb_is_folder(c->output))
+        return CB_FAIL(err, CB_BAD_INPUT, "%s is a folder. Give --output a file.", c->output);
+    return cb_writer_open(&c->writer, realpath(c->output, target) ? target : c->output, err);
+}
+
 static cb_status predict(void *context) {
     command *c = context;
     cb_predictor *p = &c->predictor;
     cb_error *err = c->err;
     CB_TRY(cb_predictor_open(p, &c->model, &c->columns, err));
-    if (p->task.labels.task == CB_TASK_REGRESS && (c->style.top_k > 1 || c->style.threshold > 0))
+    if (p->task.labels.task == CB_TASK_REGRESS && (c->style.top_k > 1 || c->style.threshold >= 0))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s predicts a number, not a class. Leave out --top-k and --threshold.",
                        c->model.model);
     if (c->data)
-        CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_UNLABELLED, cb_console_sink(),
-                               err));
+        CB_TRY(cb_predictor_read(p, c->data, CB_UNLABELLED, &c->records, err));
     const size_t outputs = cb_task_head(&p->task).outputs;
     CB_TRY(CB_NEW(c->logits, CB_INFERENCE_ROWS * outputs, err));
     CB_TRY(CB_NEW(c->probabilities, outputs, err));
     if (c->output)
-        CB_TRY(cb_writer_open(&c->writer, c->output, err));
+        CB_TRY(open_output(c, err));
     if (c->data)
         cb_session_tell(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
     return c->data ? predict_file(c, err) : predict_lines(c, err);
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
-    command c = {.err = err};
-    CB_TRY(cb_options_parse(&CB_PREDICT.usage, count, words, &c, err));
-    if (c.output && cb_is_same_file(c.output, c.data ? c.data : "/dev/stdin") &&
-        (c.data || !isatty(STDIN_FILENO)))
+static cb_status check_flags(const command *c, cb_error *err) {
+    const char *table_flag = cb_table_flag(&c->columns);
+    if (table_flag && !c->data)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s is for a table, but standard input is read as a text on each line. Give "
+                       "--data a file, or - for a table on standard input.",
+                       table_flag);
+    if (c->pair && c->data)
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "--pair is for lines of standard input. With --data, give --text two columns.");
+    const bool reads_stdin = !c->data || strcmp(c->data, "-") == 0;
+    if (c->output && cb_is_same_file(c->output, reads_stdin ? "/dev/stdin" : c->data) &&
+        !(reads_stdin && isatty(STDIN_FILENO)))
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: the predictions would replace their own input. Choose another --output.",
-            c.output);
+            c->output);
+    return CB_OK;
+}
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    command c = {.style.threshold = -1, .err = err};
+    CB_TRY(cb_options_parse(&CB_PREDICT.usage, count, words, &c, err));
+    if (c.output && (strcmp(c.output, "-") == 0 || cb_is_same_file(c.output, "/dev/stdout")))
+        c.output = NULL;
+    CB_TRY(check_flags(&c, err));
     const cb_status status =
         cb_writer_close(&c.writer, cb_session_run(&c.session, predict, &c, err), err);
     cb_buffer_free(&c.text);

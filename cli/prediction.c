@@ -18,11 +18,11 @@ static int take_next(ranking *r, double *probability) {
     int best = 0;
     for (int c = 1; c < classes; c++)
         best = p[c] > p[best] ? c : best;
-    if (classes == 2 && r->threshold > 0 && p[0] >= 0 && p[1] >= 0)
+    if (classes == 2 && r->threshold >= 0 && p[0] >= 0 && p[1] >= 0)
         best = p[positive] >= r->threshold ? positive : 1 - positive;
     *probability = p[best];
     p[best] = -1;
-    return *probability < (classes == 2 ? 0 : r->threshold) ? -1 : best;
+    return *probability < 0 || (classes > 2 && *probability < r->threshold) ? -1 : best;
 }
 
 static cb_status spell_plain(ranking *r, int64_t top_k, cb_buffer *out, cb_error *err) {

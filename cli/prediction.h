@@ -7,7 +7,7 @@
 typedef struct {
     bool json;
     int64_t top_k;
-    double threshold; // 0 for none
+    double threshold; // negative for none
 } cb_prediction_style;
 
 // Appends the line. `probabilities` is scratch for one number a class.

@@ -43,7 +43,7 @@ static void add_row(table *t, const json_t *shown, const char *part, const json_
         if (!part)
             snprintf(figure.text, sizeof figure.text, "%s", *name);
         else if (json_is_number(value))
-            snprintf(figure.text, sizeof figure.text, "%.4f", json_number_value(value));
+            figure = cb_format_score(json_number_value(value));
         add_figure(t, figure);
     }
 }

@@ -24,10 +24,16 @@ const cb_option CB_MACHINE_OPTIONS[] = {
     {0},
 };
 
+static bool names_a_gpu(const char *device) {
+    if (strncmp(device, "cuda:", 5) != 0)
+        return strcmp(device, "cuda") == 0;
+    return device[5] && !device[5 + strspn(device + 5, "0123456789")];
+}
+
 static cb_status check_device(const char *device, cb_error *err) {
     if (strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0)
         return CB_OK;
-    if (strcmp(device, "cuda") == 0 || strncmp(device, "cuda:", 5) == 0)
+    if (names_a_gpu(device))
         return CB_FAIL(err, CB_FAILED,
                        "--device %s: " CB_NO_GPU_REASON ". --device cpu runs the same recipe on "
                        "the CPU.",

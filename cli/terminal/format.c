@@ -20,6 +20,19 @@ cb_figure cb_format_count(uint64_t count) {
     return figure;
 }
 
+cb_figure cb_format_amount(uint64_t count, const char *noun) {
+    cb_figure figure = cb_format_count(count);
+    cb_string_append(figure.text, sizeof figure.text, " %s%s", noun, count == 1 ? "" : "s");
+    return figure;
+}
+
+cb_figure cb_format_score(double score) {
+    cb_figure figure = {"-"};
+    if (isfinite(score))
+        snprintf(figure.text, sizeof figure.text, fabs(score) < 1e9 ? "%.4f" : "%.4e", score);
+    return figure;
+}
+
 cb_figure cb_format_bytes(uint64_t bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     double value = (double)bytes;

@@ -1,6 +1,7 @@
 // What a job is about to do, and what that will cost.
 #include "cli/results.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
 #include "core/base/arithmetic.h"
@@ -52,8 +53,11 @@ static uint64_t disk_bytes(const cb_job *job) {
 static void tell_labels(const cb_labels *labels) {
     enum { SHOWN = 6 };
     char names[512] = "";
-    for (int id = 0; id < CB_MIN(labels->count, SHOWN); id++)
-        cb_string_append(names, sizeof names, "%s%.40s", id ? ", " : "", labels->names[id]);
+    for (int id = 0; id < CB_MIN(labels->count, SHOWN); id++) {
+        char name[80];
+        cb_display(name, sizeof name, labels->names[id], 40);
+        cb_string_append(names, sizeof names, "%s%s", id ? ", " : "", name);
+    }
     if (labels->task == CB_TASK_REGRESS)
         cb_console_fact("labels", "numbers, to regress on");
     else
@@ -72,20 +76,21 @@ static void tell_data(const cb_job *job) {
     cb_console_fact("columns", "%s %s; label %s", job->task.is_pair ? "texts" : "text",
                     job->task.text, job->task.label);
     tell_labels(&job->task.labels);
-    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s rows truncated to %d",
+    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d",
                     cb_format_count(train->tokens).text,
                     100 * (double)train->unknown_tokens / (double)train->tokens,
-                    cb_format_count(train->truncated).text, job->task.max_length);
+                    cb_format_amount(train->truncated, "row").text, job->task.max_length);
 }
 
 static void tell_model(const cb_job *job) {
     const cb_config *config = &job->files.config;
     const cb_recipe *recipe = &job->settings.recipe;
-    cb_console_fact("model", "%s: %d layers of %d, %.1f million weights", job->settings.model,
-                    config->layers, config->hidden,
+    cb_console_fact("model", "%s: %s of %d, %.1f million weights", job->settings.model,
+                    cb_format_amount(config->layers, "layer").text, config->hidden,
                     (double)cb_model_weight_count(&job->model) / 1e6);
-    cb_console_fact("recipe", "%s steps of %lld rows; %s, lr %g, %s after %s of warm-up",
-                    cb_format_count(steps_of(job)).text, (long long)cb_recipe_batch(recipe),
+    cb_console_fact("recipe", "%s of %s; %s, lr %g, %s after %s of warm-up",
+                    cb_format_amount(steps_of(job), "step").text,
+                    cb_format_amount(cb_recipe_batch(recipe), "row").text,
                     CB_OPTIMIZER_NAMES[recipe->optimizer], recipe->rate,
                     CB_SCHEDULE_NAMES[recipe->schedule],
                     cb_format_count(cb_recipe_warmup_steps(recipe, job->data[0].count)).text);
@@ -97,8 +102,10 @@ static void tell_cost(const cb_job *job, double seconds) {
                     available ? cb_format_bytes(available).text : "an unknown amount");
     cb_console_fact("output", "%s, up to %s of disk", job->output,
                     cb_format_bytes(disk_bytes(job)).text);
-    if (seconds > 0)
+    if (seconds >= 1)
         cb_console_fact("time", "about %s", cb_format_duration(seconds).text);
+    else if (seconds > 0)
+        cb_console_fact("time", "under a second");
 
     const cb_config small = {.layers = 6, .hidden = 384, .intermediate = 1536};
     const double gain = count_flops(job, &job->files.config) / count_flops(job, &small);
@@ -107,6 +114,14 @@ static void tell_cost(const cb_job *job, double seconds) {
                "A smaller model would be faster: --model sentence-transformers/all-MiniLM-L6-v2 "
                "(English) is 1/%.0f of the work, usually for a somewhat lower score.",
                gain);
+}
+
+static void check_warmup(const cb_job *job) {
+    const int64_t warmup = cb_recipe_warmup_steps(&job->settings.recipe, job->data[0].count);
+    if (warmup >= steps_of(job) && steps_of(job) > 0)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "the warm-up takes the whole run, so the rate rises from 0 and never reaches --lr. "
+               "Give fewer --warmup-steps, or train longer.");
 }
 
 static json_t *describe(const cb_job *job, double seconds) {
@@ -151,6 +166,7 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     tell_data(job);
     tell_model(job);
     tell_cost(job, seconds);
+    check_warmup(job);
     if (job->settings.dry_run && job->settings.json)
         return cb_print_json(describe(job, seconds), err);
     return CB_OK;

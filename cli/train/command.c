@@ -20,12 +20,12 @@ static cb_status print_summary(const cb_job *job, json_t *summary, cb_error *err
     cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
     putchar('\n');
     cb_print_scores(summary, CB_PART_NAMES);
-    printf("%s steps in %s: %s tokens a second, with the cores %.0f%% busy.\n",
-           cb_format_count((uint64_t)number(summary, "steps")).text,
+    printf("%s in %s: %s tokens a second, with the cores %.0f%% busy.\n",
+           cb_format_amount((uint64_t)number(summary, "steps"), "step").text,
            cb_format_duration(number(summary, "train_seconds")).text,
            cb_format_count((uint64_t)number(summary, "tokens_per_second")).text,
            100 * number(summary, "cpu_utilization"));
-    if (number(summary, "best_step") > 0)
+    if (json_is_integer(json_object_get(summary, "best_step")))
         printf("The model of step %s is in %s\n",
                cb_format_count((uint64_t)number(summary, "best_step")).text, output);
     return CB_OK;
@@ -36,18 +36,20 @@ static cb_status train(void *context) {
     cb_error *err = job->err;
     CB_TRY(cb_job_read_inputs(job, err));
     CB_TRY(cb_job_identify(job, err));
-    if (job->settings.dry_run)
-        return cb_job_brief(job, err);
-
     const cb_run_identity identity = {job->identity, job->files.tokenizer->saved_files,
                                       job->settings.overwrite};
+    if (job->settings.dry_run) {
+        CB_TRY(cb_run_folder_check(job->output, &identity, err));
+        return cb_job_brief(job, err);
+    }
+
     cb_run_folder *folder = &job->folder;
     CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
     if (folder->summary) {
         cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
     } else {
         if (folder->was_started)
-            cb_say(cb_console_sink(), CB_NOTE, "This run did not finish before, and starts again.");
+            cb_say(cb_console_sink(), CB_NOTE, "This run is not complete, and starts again.");
         CB_TRY(cb_job_brief(job, err));
         CB_TRY(cb_job_train(job, &folder->summary, err));
     }

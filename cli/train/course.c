@@ -53,9 +53,10 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
     const double loss = c->unlogged.loss / (double)c->unlogged.updates;
     const double speed = (double)c->unlogged.tokens / c->unlogged.seconds;
     if (c->job->settings.log_interval > 0)
-        cb_console_line("step %s of %s  epoch %.2f  loss %.4f  lr %.3g  %s tokens/s",
+        cb_console_line("step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s",
                         cb_format_count(c->progress.steps).text, cb_format_count(c->all_steps).text,
-                        epochs_done(c), loss, step->rate, cb_format_count((uint64_t)speed).text);
+                        epochs_done(c), cb_format_score(loss).text, step->rate,
+                        cb_format_count((uint64_t)speed).text);
     // clang-format off
     json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:o}",
         "step", (json_int_t)c->progress.steps,
@@ -97,10 +98,11 @@ static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error
     const cb_metric metric = c->job->metric;
     char score[64] = "";
     if (metric != CB_METRIC_LOSS)
-        snprintf(score, sizeof score, "  %s %.4f", CB_METRIC_NAMES[metric], dev->values[metric]);
-    cb_console_line("step %s of %s  epoch %.2f  dev loss %.4f%s",
+        snprintf(score, sizeof score, "  %s %s", CB_METRIC_NAMES[metric],
+                 cb_format_score(dev->values[metric]).text);
+    cb_console_line("step %s of %s  epoch %.2f  dev loss %s%s",
                     cb_format_count(c->progress.steps).text, cb_format_count(c->all_steps).text,
-                    epochs_done(c), dev->values[CB_METRIC_LOSS], score);
+                    epochs_done(c), cb_format_score(dev->values[CB_METRIC_LOSS]).text, score);
     return cb_run_folder_log(&c->job->folder,
                              json_pack("{s:I, s:f, s:o}", "step", (json_int_t)c->progress.steps,
                                        "epoch", epochs_done(c), "dev", cb_metrics_json(dev)),
@@ -164,7 +166,7 @@ static json_t *summarize(const course *c, cb_ending ending, const cb_metrics *sc
     const cb_metrics *mismatched = &scores[CB_MISMATCHED_PART];
     // clang-format off
     return json_pack("{s:s, s:s, s:o, s:I, s:I, s:b, s:i, s:I, s:I, s:f, s:f, s:f, s:f, s:s, s:s,"
-                     " s:s, s:i, s:i, s:f, s:s, s:I, s:o, s:o*, s:o}",
+                     " s:s, s:i, s:i, s:f, s:s, s:o, s:o, s:o*, s:o}",
         "version", PACKAGE_VERSION,
         "status", ending == CB_INTERRUPTED ? "interrupted" : CB_STATUS_FINISHED,
         "output", cb_json_string(job->output),
@@ -185,7 +187,7 @@ static json_t *summarize(const course *c, cb_ending ending, const cb_metrics *sc
         "token_budget", job->model.spec.token_budget,
         "lr", job->settings.recipe.rate,
         "metric", CB_METRIC_NAMES[job->metric],
-        "best_step", (json_int_t)p->best_step,
+        "best_step", c->has_saved ? json_integer(p->best_step) : json_null(),
         CB_PART_NAMES[CB_DEV_PART], scores_or_null(&p->best),
         CB_PART_NAMES[CB_MISMATCHED_PART], mismatched->rows ? cb_metrics_json(mismatched) : NULL,
         CB_PART_NAMES[CB_TEST_PART], scores_or_null(&scores[CB_TEST_PART]));
@@ -216,11 +218,15 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     CB_TRY(score_other_parts(&c, &training, scores, &ending, err));
     cb_console_progress_end();
     if (ending == CB_STOPPED_EARLY)
-        cb_say(cb_console_sink(), CB_NOTE, "Stopped early: %lld evaluations brought no better %s.",
-               (long long)recipe->early_stop, CB_METRIC_NAMES[job->metric]);
+        cb_say(cb_console_sink(), CB_NOTE, "Stopped early: %s brought no better %s.",
+               cb_format_amount(recipe->early_stop, "evaluation").text,
+               CB_METRIC_NAMES[job->metric]);
     if (ending == CB_INTERRUPTED)
         cb_say(cb_console_sink(), CB_WARNING, "interrupted after step %lld of %lld.",
                (long long)c.progress.steps, (long long)c.all_steps);
+    else if (c.progress.best.has_collapsed)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "the model gives every dev row the same class. Try more --epochs or another --lr.");
     *summary = summarize(&c, ending, scores);
     return cb_run_folder_summarize(&job->folder, *summary, err);
 }

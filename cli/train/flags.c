@@ -23,7 +23,7 @@ static const cb_option TASK[] = {
      "a folder, a hub name or a vocab.txt (default: the model's; for scratch:SIZE, one learnt "
      "from the data)",
      CB_STRING, AT(tokenizer)},
-    {"task", "TASK", "auto goes by the labels: fractions regress", CB_CHOICE, AT(task),
+    {"task", "TASK", "by default fractions regress and other labels classify", CB_CHOICE, AT(task),
      .initial = "auto", .choices = TASKS},
     {"metric", "NAME", "what chooses the best model (default: the task's own)", CB_CHOICE,
      AT(metric), .choices = CB_METRIC_NAMES},

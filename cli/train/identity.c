@@ -8,16 +8,14 @@
 #include "core/base/hash.h"
 #include "core/io/json.h"
 
-static json_t *spell_hash(uint64_t hash) {
+static json_t *contents(uint64_t hash) {
     char text[24];
     snprintf(text, sizeof text, "%016" PRIx64, hash);
-    return json_string(text);
+    return json_pack("{s:s}", "hash", text);
 }
 
 static json_t *describe_data(const cb_dataset *data) {
-    if (data->count == 0)
-        return json_null();
-    return json_sprintf("%zu rows, %016" PRIx64, data->count, data->fingerprint);
+    return data->count > 0 ? contents(data->fingerprint) : json_null();
 }
 
 static uint64_t hash_labels(const cb_labels *labels) {
@@ -38,23 +36,24 @@ static cb_status hash_json(const json_t *json, uint64_t *hash, cb_error *err) {
 
 static cb_status describe(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
+    const cb_labels *labels = &job->task.labels;
     uint64_t model = 0;
     if (job->weights.file)
         CB_TRY(cb_file_hash(job->weights.file->path, &model, err));
     CB_TRY(hash_json(job->files.config.json, &model, err));
     // clang-format off
-    job->identity = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:i, s:s, s:i, s:o}",
-        "model", spell_hash(model),
-        "tokenizer", spell_hash(job->files.tokenizer->fingerprint),
+    job->identity = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:i, s:s, s:s?, s:o}",
+        "model", contents(model),
+        "tokenizer", contents(job->files.tokenizer->fingerprint),
         "train", describe_data(&job->data[CB_TRAIN_PART]),
         "dev", describe_data(&job->data[CB_DEV_PART]),
         "dev-mismatched", describe_data(&job->data[CB_MISMATCHED_PART]),
         "test", describe_data(&job->data[CB_TEST_PART]),
-        "labels", spell_hash(hash_labels(&job->task.labels)),
+        "label-names", contents(hash_labels(labels)),
         "task", cb_task_name(&job->task),
         "max-length", job->task.max_length,
         "metric", CB_METRIC_NAMES[job->metric],
-        "positive-label", job->task.positive,
+        "positive-label", labels->count == 2 ? labels->names[job->task.positive] : NULL,
         "freeze", s->freeze == CB_UNSET ? json_null() : json_integer(s->freeze));
     // clang-format on
     json_t *recipe = cb_recipe_json(&s->recipe);

@@ -52,6 +52,10 @@ static cb_status read_tables(cb_job *job, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT,
                        "no data was named. Give --train a CSV or TSV file, or --task-name a GLUE "
                        "task.");
+    if (s->data_dir && !layout.glue)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--data-dir is where --task-name finds GLUE. Leave it out, and give --train "
+                       "the file's whole path.");
     if (s->recipe.early_stop > 0 && !s->paths[CB_DEV_PART])
         return CB_FAIL(err, CB_BAD_INPUT, "--early-stop needs scores to go by. Give --dev a file.");
     job->task.glue = layout.glue;

@@ -94,7 +94,7 @@ static cb_status check_utf8(const char *path, cb_text text, cb_error *err) {
 cb_status cb_content_read(const char *path, cb_buffer *content, cb_error *err) {
     static const cb_text mark = MAGIC("\xef\xbb\xbf");
     const size_t limit = (size_t)CB_MIN(SIZE_MAX / 4, UINT64_C(16) << 30);
-    CB_TRY(cb_file_read(path, limit, content, err));
+    CB_TRY(cb_file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, limit, content, err));
     CB_TRY(cb_buffer_append(content, "", 0, err));
     if (starts_with((cb_text){content->bytes, content->size}, mark)) {
         content->size -= mark.size;

@@ -6,7 +6,7 @@
 #include "core/base/text.h"
 
 // Fills an empty buffer with valid UTF-8 that has no byte-order mark and no NUL, or says what the
-// file is and how to convert it.
+// file is and how to convert it. The path "-" is standard input.
 cb_status cb_content_read(const char *path, cb_buffer *content, cb_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "core/model/weights.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,13 +157,24 @@ typedef struct {
     cb_error errors[CHUNK_FLOATS / TASK_FLOATS];
 } chunk;
 
+static cb_status read_values(const chunk *c, size_t begin, size_t end, cb_error *err) {
+    CB_TRY(cb_safetensors_read(c->file, c->tensor, c->first + begin, end - begin, c->values + begin,
+                               err));
+    for (size_t i = begin; i < end; i++)
+        if (!isfinite(c->values[i]))
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: tensor %s holds NaN or infinity. The file is damaged, or its "
+                           "training diverged: get the model again.",
+                           c->file->path, c->tensor->name);
+    return CB_OK;
+}
+
 static void fill_chunk(void *context, size_t task, int thread) {
     chunk *c = context;
     (void)thread;
     const size_t begin = task * TASK_FLOATS, end = CB_MIN(begin + TASK_FLOATS, c->count);
     if (c->tensor) {
-        c->statuses[task] = cb_safetensors_read(c->file, c->tensor, c->first + begin, end - begin,
-                                                c->values + begin, &c->errors[task]);
+        c->statuses[task] = read_values(c, begin, end, &c->errors[task]);
         return;
     }
     for (size_t i = begin; i < end; i++)

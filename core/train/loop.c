@@ -1,5 +1,6 @@
 #include "core/train/loop.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
@@ -7,7 +8,10 @@
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
 
-enum { MOST_SKIPS_IN_A_ROW = 10 };
+// So many skipped steps in a row are the weights' fault, not one batch's.
+enum { MOST_SKIPS_IN_A_ROW = 10, MOST_SKIPS_AT_THE_END = 2 };
+
+#define DIVERGENCE_ADVICE "Lower --lr, and check the labels' scale."
 
 static bool is_complete(const cb_training *t, const cb_progress *p) {
     return cb_recipe_steps_of(t->recipe, t->train.rows, p->examples) >=
@@ -56,12 +60,12 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
     step.is_last = is_complete(t, p);
     CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
 
-    if (p->skipped_in_a_row >= MOST_SKIPS_IN_A_ROW || (step.is_last && p->updates == 0))
+    if (p->skipped_in_a_row >=
+        (step.is_last ? CB_MIN(MOST_SKIPS_AT_THE_END, p->steps) : MOST_SKIPS_IN_A_ROW))
         return CB_FAIL(err, CB_FAILED,
-                       "training diverged: the loss or its gradient has not been finite for %d "
-                       "steps, up to step %lld. Lower --lr, and check the labels' scale and the "
-                       "model's weights.",
-                       p->skipped_in_a_row, (long long)p->steps);
+                       "training diverged: the loss or its gradient has not been finite since step "
+                       "%lld. " DIVERGENCE_ADVICE,
+                       (long long)(p->steps - p->skipped_in_a_row + 1));
     return CB_OK;
 }
 
@@ -71,7 +75,12 @@ static bool is_time_to_review(const cb_training *t, const cb_progress *p) {
     return p->examples % (int64_t)t->train.rows == 0;
 }
 
-// Scores the model, and keeps it if it is the best so far.
+static bool beats(cb_metric metric, const cb_metrics *a, const cb_metrics *b) {
+    return cb_metric_is_better(metric, a->values[metric], b->values[metric]);
+}
+
+// Scores the model, and keeps it if it is the best so far. The loss settles a tie, as is common on
+// a small dev set, but only a better score renews an early stop's patience.
 static cb_status review(const cb_training *t, cb_progress *p, bool *abandoned, cb_error *err) {
     void *context = t->watcher.hooks.context;
     cb_metrics dev = {0};
@@ -82,14 +91,12 @@ static cb_status review(const cb_training *t, cb_progress *p, bool *abandoned, c
             return CB_OK;
         CB_TRY(t->after_evaluation(context, &dev, err));
     }
-    if (p->best.rows > 0 &&
-        !cb_metric_is_better(t->metric, dev.values[t->metric], p->best.values[t->metric])) {
-        p->evaluations_since_best++;
+    const bool improves = p->best.rows == 0 || beats(t->metric, &dev, &p->best);
+    p->evaluations_since_best = improves ? 0 : p->evaluations_since_best + 1;
+    if (!improves && (beats(t->metric, &p->best, &dev) || !beats(CB_METRIC_LOSS, &dev, &p->best)))
         return CB_OK;
-    }
     p->best = dev;
     p->best_step = p->steps;
-    p->evaluations_since_best = 0;
     return t->keep_model(context, err);
 }
 
@@ -105,6 +112,10 @@ static cb_status run(const cb_training *t, cb_progress *p, cb_example *batch, cb
         if (!abandoned &&
             (is_complete(t, p) || (patience > 0 && p->evaluations_since_best >= patience))) {
             *ending = is_complete(t, p) ? CB_FINISHED : CB_STOPPED_EARLY;
+            if (isnan(p->best.values[CB_METRIC_LOSS]))
+                return CB_FAIL(
+                    err, CB_FAILED,
+                    "training diverged: the dev loss was never finite. " DIVERGENCE_ADVICE);
             return CB_OK;
         }
     }

@@ -109,10 +109,10 @@ static double f1_of(class_counts c) {
     return c.both > 0 ? 2 * c.both / (c.labelled + c.predicted) : 0;
 }
 
-static void score_classes(const cb_tally *tally, double *values) {
+static void score_classes(const cb_tally *tally, cb_metrics *metrics) {
     const double n = (double)tally->rows;
     double correct = 0, by_chance = 0, labelled_squares = 0, predicted_squares = 0;
-    double f1_sum = 0, classes_seen = 0;
+    double f1_sum = 0, classes_seen = 0, *values = metrics->values;
     for (const class_counts *c = tally->counts; c < tally->counts + tally->scoring.classes; c++) {
         correct += c->both;
         by_chance += c->labelled * c->predicted;
@@ -127,6 +127,7 @@ static void score_classes(const cb_tally *tally, double *values) {
     values[CB_METRIC_MACRO_F1] = f1_sum / classes_seen;
     values[CB_METRIC_MCC] = spread > 0 ? (correct * n - by_chance) / sqrt(spread) : 0;
     values[CB_METRIC_HITS_AT_K] = (double)tally->hits / n;
+    metrics->has_collapsed = predicted_squares == n * n && labelled_squares < n * n;
 }
 
 static double correlation(const value_pair *pairs, size_t count) {
@@ -170,8 +171,11 @@ static void score_values(cb_tally *tally, double *values) {
 cb_metrics cb_tally_finish(cb_tally *tally) {
     cb_metrics metrics = {.scoring = tally->scoring, .rows = tally->rows};
     metrics.values[CB_METRIC_LOSS] = tally->loss / (double)tally->rows;
-    if (tally->scoring.classes > 0)
-        score_classes(tally, metrics.values);
+    if (!isfinite(metrics.values[CB_METRIC_LOSS])) // logits that are not numbers predict nothing
+        for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
+            metrics.values[m] = NAN;
+    else if (tally->scoring.classes > 0)
+        score_classes(tally, &metrics);
     else
         score_values(tally, metrics.values);
     return metrics;

@@ -40,7 +40,9 @@ static cb_status read_if_there(const cb_run_folder *run, const char *name, json_
 static void spell(const json_t *value, char text[static 96]) {
     cb_buffer line = {0};
     cb_error ignored;
-    if (!value || json_is_null(value) || cb_json_line(value, &line, &ignored) != CB_OK)
+    if (json_is_object(value))
+        snprintf(text, 96, "given");
+    else if (!value || json_is_null(value) || cb_json_line(value, &line, &ignored) != CB_OK)
         snprintf(text, 96, "not set");
     else
         snprintf(text, 96, "%.*s", (int)line.size - 1, line.bytes);
@@ -54,11 +56,14 @@ static void list_differences(const json_t *stored, const json_t *settings, char 
     text[0] = '\0';
     json_object_foreach((json_t *)settings, key, value) {
         char was[96], is[96];
-        spell(json_object_get(stored, key), was);
+        const json_t *old = json_object_get(stored, key);
+        const char *separator = text[0] ? "; " : "";
+        spell(old, was);
         spell(value, is);
         if (strcmp(was, is) != 0)
-            cb_string_append(text, size, "%s%s was %s and is now %s", text[0] ? "; " : "", key, was,
-                             is);
+            cb_string_append(text, size, "%s%s was %s and is now %s", separator, key, was, is);
+        else if (json_is_object(value) && !json_equal(old, value))
+            cb_string_append(text, size, "%s%s has other contents", separator, key);
     }
 }
 
@@ -105,7 +110,8 @@ static cb_status remove_files(const cb_run_folder *run, const json_t *files, cb_
     return CB_OK;
 }
 
-static cb_status claim(cb_run_folder *run, const json_t *stored, const json_t *record,
+// Whether the run of `record` may have the folder, which holds `stored` or no run.
+static cb_status judge(cb_run_folder *run, const json_t *stored, const json_t *record,
                        bool overwrite, cb_error *err) {
     const json_t *old_files = json_object_get(stored, "files");
     if (json_integer_value(json_object_get(stored, "format_version")) > FORMAT_VERSION)
@@ -128,8 +134,12 @@ static cb_status claim(cb_run_folder *run, const json_t *stored, const json_t *r
                        "%s holds another run: %s. Choose another --output, or add --overwrite to "
                        "replace it.",
                        run->path, differences);
-    CB_TRY(check_no_strangers(run, json_object_get(record, "files"), old_files, err));
-    CB_TRY(remove_files(run, old_files, err));
+    return check_no_strangers(run, json_object_get(record, "files"), old_files, err);
+}
+
+static cb_status claim(const cb_run_folder *run, const json_t *stored, const json_t *record,
+                       cb_error *err) {
+    CB_TRY(remove_files(run, json_object_get(stored, "files"), err));
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->path, CB_RUN_FILE, err));
     return cb_json_write(path, record, err);
@@ -154,13 +164,24 @@ static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {
                    LOG, strerror(errno));
 }
 
-// Keeps the summary of a finished run whose model is still there; otherwise starts the log.
-static cb_status resume_or_start(cb_run_folder *run, cb_error *err) {
+static bool has_model(const cb_run_folder *run, const json_t *files) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const char *name = json_string_value(json_array_get(files, i));
+        char path[CB_PATH_SIZE];
+        cb_error ignored;
+        if (strcmp(name, LOG) != 0 &&
+            (cb_path_join(path, run->path, name, &ignored) != CB_OK || !cb_is_file(path)))
+            return false;
+    }
+    return true;
+}
+
+// Keeps the summary of a finished run whose model is still whole; otherwise starts the log.
+static cb_status resume_or_start(cb_run_folder *run, const json_t *files, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(read_if_there(run, SUMMARY, &run->summary, err));
-    CB_TRY(cb_path_join(path, run->path, CB_WEIGHTS_FILE, err));
     const char *status = json_string_value(json_object_get(run->summary, "status"));
-    if (status && strcmp(status, CB_STATUS_FINISHED) == 0 && cb_is_file(path))
+    if (status && strcmp(status, CB_STATUS_FINISHED) == 0 && has_model(run, files))
         return CB_OK;
     json_decref(run->summary);
     run->summary = NULL;
@@ -170,20 +191,35 @@ static cb_status resume_or_start(cb_run_folder *run, cb_error *err) {
     return run->log ? CB_OK : cannot_log(run, err);
 }
 
-cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
-                             cb_error *err) {
-    CB_TRY(cb_path_format(run->path, err, "%s", path));
-    CB_TRY(cb_folder_create(path, err));
-    CB_TRY(lock(run, err));
+static cb_status enter(cb_run_folder *run, const cb_run_identity *identity, bool only_looks,
+                       cb_error *err) {
     json_t *stored = NULL, *record = make_record(identity);
     cb_status status = cb_json_check(record, err);
     if (status == CB_OK)
         status = read_if_there(run, CB_RUN_FILE, &stored, err);
     if (status == CB_OK)
-        status = claim(run, stored, record, identity->overwrite, err);
+        status = judge(run, stored, record, identity->overwrite, err);
+    if (status == CB_OK && !only_looks && !run->was_started)
+        status = claim(run, stored, record, err);
+    if (status == CB_OK && !only_looks)
+        status = resume_or_start(run, json_object_get(record, "files"), err);
     json_decref(stored);
     json_decref(record);
-    return status == CB_OK ? resume_or_start(run, err) : status;
+    return status;
+}
+
+cb_status cb_run_folder_check(const char *path, const cb_run_identity *identity, cb_error *err) {
+    cb_run_folder run = {0};
+    CB_TRY(cb_path_format(run.path, err, "%s", path));
+    return enter(&run, identity, true, err);
+}
+
+cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
+                             cb_error *err) {
+    CB_TRY(cb_path_format(run->path, err, "%s", path));
+    CB_TRY(cb_folder_create(path, err));
+    CB_TRY(lock(run, err));
+    return enter(run, identity, false, err);
 }
 
 void cb_run_folder_close(cb_run_folder *run) {

@@ -17,7 +17,9 @@ typedef struct {
 } cb_run_folder;
 
 typedef struct {
-    const json_t *settings;             // an object, equal for equal runs and holding no path
+    // An object, equal for equal runs and holding no path. A member that is an object itself stands
+    // for the contents of files.
+    const json_t *settings;
     const char *const *tokenizer_files; // ends with NULL
     bool overwrite;                     // another run
 } cb_run_identity;
@@ -27,6 +29,8 @@ typedef struct {
 cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
                              cb_error *err);
 void cb_run_folder_close(cb_run_folder *run);
+// Refuses a folder for its contents as opening it would, but changes nothing.
+cb_status cb_run_folder_check(const char *path, const cb_run_identity *identity, cb_error *err);
 
 // Appends a line to metrics.jsonl, and releases it.
 cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err);
