@@ -138,7 +138,7 @@ static cb_status examine(void *context) {
 }
 
 static cb_status run(int count, char *const *words, cb_error *err) {
-    command c = {.err = err};
+    command c = {.session.only_describes = true, .err = err};
     CB_TRY(cb_options_parse(&CB_DOCTOR.usage, count, words, &c, err));
     return cb_session_run(&c.session, examine, &c, err);
 }

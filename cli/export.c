@@ -44,6 +44,8 @@ static cb_status check_output(const command *c, const cb_model_files *files, cb_
     if (cb_is_same_file(c->output, files->folder))
         return CB_FAIL(err, CB_BAD_INPUT, "%s is the model's own folder. Choose another --output.",
                        c->output);
+    if (cb_is_file(c->output))
+        return CB_FAIL(err, CB_BAD_INPUT, "%s is a file. Give --output a folder.", c->output);
     CB_TRY(check_absent(c->output, (const char *const[]){CB_RUN_FILE, NULL},
                         "That is a run's folder: choose another --output.", err));
     if (c->overwrite)

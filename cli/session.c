@@ -92,7 +92,9 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
                          cb_error *err) {
     cb_status status = start(session, err);
     if (status == CB_OK)
-        status = cb_plan_run(&session->machine, &session->plan, body, context);
+        status = session->only_describes && !session->machine.topology
+                     ? body(context)
+                     : cb_plan_run(&session->machine, &session->plan, body, context);
     if (session->backend)
         session->backend->destroy(session->backend);
     cb_machine_free(&session->machine);

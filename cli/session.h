@@ -21,6 +21,7 @@ extern const cb_option CB_MACHINE_OPTIONS[];
 typedef struct {
     cb_machine_settings settings;
     const char *sysroot; // another machine's files, to be described but not used; or NULL
+    bool only_describes; // no team is started for a machine other than this one
     cb_machine machine;
     cb_thread_plan plan;
     cb_backend *backend;
@@ -29,7 +30,7 @@ typedef struct {
 // Why a run is not on a GPU.
 #define CB_NO_GPU_REASON "this corebert has no CUDA backend"
 
-// Takes a session with only its first two fields set, fills in the rest, and runs `body` on the
+// Takes a session with only its first three fields set, fills in the rest, and runs `body` on the
 // planned team.
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
                          cb_error *err);
