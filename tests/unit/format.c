@@ -14,6 +14,15 @@ static void counts_have_commas(void **state) {
     assert_string_equal(cb_format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
 }
 
+static void amounts_and_scores_read_well(void **state) {
+    (void)state;
+    assert_string_equal(cb_format_amount(1, "step").text, "1 step");
+    assert_string_equal(cb_format_amount(2500, "step").text, "2,500 steps");
+    assert_string_equal(cb_format_score(0.92431).text, "0.9243");
+    assert_string_equal(cb_format_score(-1e60).text, "-1.0000e+60");
+    assert_string_equal(cb_format_score(NAN).text, "-");
+}
+
 static void bytes_round_into_the_next_unit(void **state) {
     (void)state;
     assert_string_equal(cb_format_bytes(0).text, "0 B");
@@ -68,6 +77,7 @@ static void tables_align_by_display_width(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(counts_have_commas),
+        cmocka_unit_test(amounts_and_scores_read_well),
         cmocka_unit_test(bytes_round_into_the_next_unit),
         cmocka_unit_test(durations_round_into_the_next_unit),
         cmocka_unit_test(text_is_escaped_and_cut_between_characters),

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# eval, on models whose scores can be worked out by hand.
+# shellcheck source=tests/commands/lib.sh
+. "$CB_SOURCE/tests/commands/lib.sh"
+
+prepare() {
+    constant_model three 'a b c' $zero $one $two
+    constant_model two 'no yes' $zero $one
+    constant_model value '0.5 1.5' $two
+    printf '%s\n' text,label w,c x,c y,b z,a >three.csv
+    printf '%s\n' text,label w,yes x,yes y,yes z,no >two.csv
+}
+
+# The loss is ln(1 + e + e^2) less the mean logit of the right class, 1.25.
+test_classes_are_scored() {
+    succeeds eval --model three --data three.csv --json
+    equal "$(json "$out" .)" '{"n":4,"loss":1.15761,"accuracy":0.5,"macro_f1":0.222222,"mcc":0.0,"hits_at_k":1.0}'
+    succeeds eval --model three --data - <three.csv
+    printed '      rows    loss  accuracy  macro_f1     mcc  hits_at_k' \
+        'data     4  1.1576    0.5000    0.2222  0.0000     1.0000'
+}
+
+test_f1_is_about_the_positive_class() {
+    succeeds eval --model two --data two.csv --json
+    equal "$(json "$out" f1)" 0.857143
+    succeeds eval --model two --data two.csv --json --positive-label no
+    equal "$(json "$out" f1)" 0
+}
+
+test_an_undefined_score_is_null() {
+    printf '%s\n' text,label x,0.5 y,3 >value.csv
+    succeeds eval --model value --data value.csv --json
+    printed '{"n": 2, "loss": 1.625, "pearson": null, "spearman": null}'
+    succeeds eval --model value --data value.csv
+    holds "$out" 'data     2  1.6250        -         -'
+}
+
+test_every_row_of_a_long_file_counts_once() {
+    { echo text,label && seq -f 'row %g,yes' 225 && seq -f 'row %g,no' 75; } >long.csv
+    succeeds eval --model two --data long.csv --json
+    equal "$(json "$out" n accuracy)" '300 0.75'
+}
+
+test_the_model_remembers_its_columns_length_and_positive_class() {
+    printf '%s\n' 'left,right,x,y' 'one two three,red hat,no,p' 'four five six,blue hat,yes,q' >odd.csv
+    train --train odd.csv --dev odd.csv --text right --label x --max-length 3 --positive-label no --output odd
+    printf '%s\n' 'y,x,right,left' 'q,no,red car,seven' 'p,yes,blue car,eight' >shuffled.csv
+    succeeds eval --model odd --data shuffled.csv --precision fp32 --json
+    equal "$(json "$out" .)" "$(json odd/summary.json dev)"
+    equal "$(json odd/config.json corebert.positive_class)" 0
+}
+
+test_a_model_from_elsewhere_takes_class_ids_as_labels() {
+    sed -i 's/"corebert"/"other"/' two/config.json
+    sed -e 's/yes$/1/' -e 's/no$/0/' two.csv >ids.csv
+    succeeds eval --model two --data ids.csv --json
+    said "The labels are taken as the model's class ids: 0 is no."
+    equal "$(json "$out" accuracy)" 0.75
+}
+
+test_bad_input_is_refused() {
+    refuses 'Give --data a labelled file' eval --model two
+    refuses 'no model was named' eval --data two.csv
+    refuses "three.csv:2: the label 'c'" eval --model two --data three.csv
+    refuses 'needs a task with two classes' eval --model three --data three.csv --positive-label a
+    refuses 'no such class. Give no or yes.' eval --model two --data two.csv --positive-label maybe
+    behead two
+    refuses 'two has no head' eval --model two --data two.csv
+}
+
+run_tests

@@ -1,0 +1,226 @@
+# shellcheck shell=bash
+# What the tests of the real program share. A script defines functions named test_*, and perhaps
+# `prepare`, and ends with run_tests. Each test runs under `set -e` in its own copy of what
+# `prepare` left, and its output is shown only if it fails.
+set -u -o pipefail
+
+corebert=$CB_BUILD/corebert
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+out=$scratch/stdout
+err=$scratch/stderr
+
+unset GLUE_DIR HF_HUB_CACHE NO_COLOR "${!OMP_@}" "${!GOMP_@}" "${!HWLOC_@}"
+export LC_ALL=C OMP_NUM_THREADS=1 HF_HUB_OFFLINE=1 HF_HOME=$scratch/hub-home
+# A sanitizer's verdict must not pass for one of the program's own statuses.
+export ASAN_OPTIONS=exitcode=99:${ASAN_OPTIONS-} UBSAN_OPTIONS=exitcode=99:${UBSAN_OPTIONS-}
+
+# Assertions
+
+fail() {
+    printf '%s\n' "line ${BASH_LINENO[-5]}: $1" "${@:2}" # in the test itself
+    exit 1
+}
+
+# equal GOT WANTED-LINE...: two empty values are two commands that failed, so they do not pass.
+equal() {
+    local wanted
+    wanted=$(printf '%s\n' "${@:2}")
+    [[ -n $1 && $1 == "$wanted" ]] || fail "got:" "$1" "wanted:" "$wanted"
+}
+
+# holds FILE TEXT...
+holds() {
+    local text
+    for text in "${@:2}"; do
+        grep -qF -- "$text" "$1" || fail "no \"$text\" in:" "$(<"$1")"
+    done
+}
+
+lacks() {
+    ! grep -qF -- "$2" "$1" || fail "\"$2\" in:" "$(<"$1")"
+}
+
+empty() {
+    [[ -f $1 && ! -s $1 ]] || fail "there should be nothing in:" "$(<"$1")"
+}
+
+absent() {
+    [[ ! -e $1 ]] || fail "$1 exists"
+}
+
+same() {
+    cmp "$1" "$2" || fail "$1 and $2 should be the same"
+}
+
+differ() {
+    [[ -s $1 && -s $2 ]] || fail "$1 or $2 is missing"
+    ! cmp -s "$1" "$2" || fail "$1 and $2 should differ"
+}
+
+# The program, whose output goes to $out and $err
+
+# exits STATUS ARGUMENT...
+exits() {
+    local status=0
+    "$corebert" "${@:2}" >"$out" 2>"$err" || status=$?
+    ((status == $1)) || fail "exit status $status, not $1, from: corebert ${*:2}" "$(<"$err")"
+}
+
+succeeds() {
+    exits 0 "$@"
+}
+
+# refuses MESSAGE ARGUMENT...: with status 2, no result, and before any run begins.
+refuses() {
+    exits 2 "${@:2}"
+    holds "$err" "error: " "$1"
+    empty "$out"
+    absent runs
+}
+
+train() {
+    succeeds train --model scratch:tiny --precision fp32 "$@"
+}
+
+printed() {
+    equal "$(<"$out")" "$@"
+}
+
+said() {
+    holds "$err" "$@"
+}
+
+# json FILE PATH...: see tests/support/json.c.
+json() {
+    "$CB_BUILD/tests/bin/read-json" "${@:2}" <"$1"
+}
+
+# logged RUN KEY PATH...: values from the lines of metrics.jsonl that have KEY.
+logged() {
+    json <(grep -F "\"$2\":" "$1/metrics.jsonl") "${@:3}"
+}
+
+files_in() {
+    (cd "$1" && shopt -s dotglob nullglob && echo *)
+}
+
+# Data and models
+
+# Rows whose class one word gives away: 12 of each colour's.
+write_colours() {
+    local thing
+    echo text,label
+    for thing in car hat cup box pen bag door wall kite boat lamp sock; do
+        printf '%s\n' "a red $thing,warm" "a blue $thing,cold" "a grey $thing,dull"
+    done
+}
+
+# Enough for scratch:tiny to learn such rows.
+# shellcheck disable=SC2034
+thoroughly=(--epochs 20 --batch-size 12 --lr 1e-3 --dropout 0)
+
+header_size() {
+    od -An -tu4 -N4 "$1/model.safetensors" | tr -d ' '
+}
+
+# tensor_range MODEL NAME: the offset and the size of its bytes in the file.
+tensor_range() {
+    local size begin end path=${2//./\/}.data_offsets
+    size=$(header_size "$1")
+    read -r begin end < <(json <(head -c $((8 + size)) "$1/model.safetensors" | tail -c +9) "$path."{0,1})
+    echo $((8 + size + begin)) $((end - begin))
+}
+
+tensor_sum() {
+    local offset size
+    read -r offset size < <(tensor_range "$1" "$2")
+    head -c $((offset + size)) "$1/model.safetensors" | tail -c "$size" | cksum
+}
+
+# set_tensor MODEL NAME [BITS...]: its first floats in hexadecimal, and zeros after them.
+set_tensor() {
+    local offset size bits
+    read -r offset size < <(tensor_range "$1" "$2")
+    {
+        for bits in "${@:3}"; do
+            printf '%b' "\\x${bits:6:2}\\x${bits:4:2}\\x${bits:2:2}\\x${bits:0:2}"
+        done
+        head -c $((size - 4 * ($# - 2))) /dev/zero
+    } | dd of="$1/model.safetensors" seek="$offset" oflag=seek_bytes conv=notrunc status=none
+}
+
+# shellcheck disable=SC2034
+zero=00000000 one=3f800000 two=40000000 nan=7fc00000
+
+# constant_model DIR LABELS BITS...: gives these logits to any text, so that its probabilities and
+# scores can be worked out by hand.
+constant_model() {
+    local label
+    for label in label $2 $2; do echo "text,$label"; done >"$1.csv"
+    train --train "$1.csv" --max-steps 0 --output "$1"
+    set_tensor "$1" classifier.weight
+    set_tensor "$1" classifier.bias "${@:3}"
+}
+
+# rename_tensors MODEL OLD NEW: the two are equally long.
+rename_tensors() {
+    local size file=$1/model.safetensors
+    size=$(header_size "$1")
+    head -c $((8 + size)) "$file" | tail -c +9 | sed "s/$2/$3/g" >"$scratch/header"
+    dd if="$scratch/header" of="$file" seek=8 oflag=seek_bytes conv=notrunc status=none
+}
+
+# Makes a run look like a pre-trained model, which has no classifier.
+behead() {
+    rename_tensors "$1" '"classifier\.' '"cls.others.'
+    sed -i -e 's/ForSequenceClassification/ForMaskedLM/' -e 's/"corebert"/"other"/' "$1/config.json"
+    rm "$1"/{run.json,summary.json,metrics.jsonl}
+}
+
+# cache_model DIR OWNER/NAME: as if it had been downloaded.
+cache_model() {
+    local commit=0123456789012345678901234567890123456789 home=$HF_HOME/hub/models--${2/\//--}
+    mkdir -p "$home"/{refs,snapshots}
+    printf %s $commit >"$home/refs/main"
+    cp -rT "$1" "$home/snapshots/$commit"
+}
+
+# TAP
+
+prepare() {
+    :
+}
+
+# run_in FOLDER FUNCTION. It must not stand in a condition, which would switch off `set -e`.
+run_in() {
+    (
+        set -eE
+        trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
+        cd "$1"
+        "$2"
+    ) </dev/null >"$scratch/log" 2>&1
+}
+
+run_tests() {
+    local tests test name number=0 verdict
+    mapfile -t tests < <(sed -n 's/^\(test_[a-zA-Z0-9_]*\)() {$/\1/p' "$0")
+    echo "1..${#tests[@]}"
+    mkdir "$scratch/prepared"
+    run_in "$scratch/prepared" prepare
+    verdict=$?
+    if ((verdict != 0)); then
+        sed 's/^/# /' "$scratch/log"
+        echo "Bail out! prepare failed"
+        exit 1
+    fi
+    for test in "${tests[@]}"; do
+        cp -r "$scratch/prepared" "$scratch/$test"
+        run_in "$scratch/$test" "$test"
+        verdict=$? name=${test#test_}
+        ((verdict == 0)) || printf 'not '
+        echo "ok $((++number)) - ${name//_/ }"
+        ((verdict == 0)) || sed 's/^/# /' "$scratch/log"
+        rm -rf "${scratch:?}/$test" "$HF_HOME"
+    done
+}

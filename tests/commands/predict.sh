@@ -1,0 +1,181 @@
+#!/usr/bin/env bash
+# predict: a result for each row, in order and on time.
+# shellcheck source=tests/commands/lib.sh
+. "$CB_SOURCE/tests/commands/lib.sh"
+
+prepare() {
+    write_colours >colours.csv
+    train --train colours.csv "${thoroughly[@]}" --output run
+    constant_model three 'a b c' $zero $one $two
+    constant_model two 'no yes' $zero $one
+    constant_model value '0.5 1.5' $two
+}
+
+labelled() {
+    equal "$(cut -f 1 "$out" | xargs)" "$1"
+}
+
+test_each_line_gets_one_result() {
+    succeeds predict --model three < <(printf '\nx\n\n \t \nno newline')
+    printed $'c\t0.6652'{,,,,}
+    empty "$err"
+    succeeds predict --model three
+    empty "$out"
+}
+
+test_order_holds_across_batches() {
+    for _ in {1..9}; do tail -n +2 colours.csv; done >many.csv
+    succeeds predict --model run < <(cut -d , -f 1 many.csv)
+    labelled "$(cut -d , -f 2 many.csv | xargs)"
+    succeeds predict --model run --data - < <(echo text,label && cat many.csv)
+    labelled "$(cut -d , -f 2 many.csv | xargs)"
+}
+
+test_each_row_of_a_table_gets_one_result() {
+    printf '%s\n' id,text '1,"a red' 'hat"' '2,"a blue hat"' >rows.csv
+    succeeds predict --model run --data rows.csv
+    labelled 'warm cold'
+    printf '%s\n' text,label x, , ,a >gaps.csv
+    succeeds predict --model three --data gaps.csv
+    labelled 'c c c'
+}
+
+test_line_ends_and_a_byte_order_mark_change_nothing() {
+    local text
+    succeeds predict --model run <<<$'a red hat\na blue hat'
+    cp "$out" plain
+    for text in 'a red hat\r\na blue hat\r\n' 'a red hat\ra blue hat\r' '\xef\xbb\xbfa red hat\na blue hat'; do
+        succeeds predict --model run < <(printf '%b' "$text")
+        same "$out" plain
+    done
+}
+
+test_other_encodings_are_noticed() {
+    refuses 'standard input is UTF-16' predict --model run < <(printf '\xff\xfer\0e\0d\0\n\0')
+    refuses 'standard input is UTF-16' predict --model run < <(printf '\0r\0e\0d\0\n')
+    succeeds predict --model three < <(printf 'tea\ncaf\xe9\ncaf\xe9\n')
+    labelled 'c c c'
+    equal "$(cut -d ' ' -f 1-8 "$err")" 'warning: standard input:2: bytes that are not UTF-8'
+}
+
+test_a_tab_is_text_unless_the_model_reads_pairs() {
+    succeeds predict --model run --json <<<$'a red hat\na red\that'
+    equal "$(uniq "$out" | wc -l)" 1
+    head -n 1 "$out" >single
+    succeeds predict --model run --json --pair <<<$'a red\that'
+    differ "$out" single
+}
+
+test_a_long_line_is_cut() {
+    succeeds predict --model run --json --max-length 5 <<<"a red hat"$'\n'"a red hat $(seq -s ' blue ' 20000)"
+    equal "$(uniq -c "$out" | awk '{ print $1 }')" 2
+}
+
+# The input stays open, so an answer that is held back never comes.
+test_results_are_flushed_before_more_input_is_awaited() {
+    local answer flag
+    mkfifo questions answers
+    for flag in --top-k=1 --output=answers; do
+        if [[ $flag == --output* ]]; then
+            "$corebert" predict --model run $flag <questions &
+        else
+            "$corebert" predict --model run <questions >answers &
+        fi
+        exec 3>questions 4<answers
+        printf 'a red hat\na blue' >&3
+        read -r -t 60 answer _ <&4
+        equal "$answer" warm
+        echo ' hat' >&3
+        read -r -t 60 answer _ <&4
+        equal "$answer" cold
+        exec 3>&- 4<&-
+        wait $!
+    done
+}
+
+test_json_has_probabilities_and_logits() {
+    succeeds predict --model three --json <<<x
+    equal "$(json "$out" .)" '{"label":"c","probabilities":{"a":0.0900306,"b":0.244728,"c":0.665241},"logits":[0.0,1.0,2.0]}'
+}
+
+test_top_k_lists_classes_by_probability() {
+    succeeds predict --model three --top-k 2 <<<x
+    printed $'c\t0.6652\tb\t0.2447'
+    succeeds predict --model three --top-k 9 <<<x
+    printed $'c\t0.6652\tb\t0.2447\ta\t0.0900'
+    succeeds predict --model three --top-k 2 --json <<<x
+    equal "$(json "$out" label top)" 'c ["c","b"]'
+}
+
+test_a_threshold_decides_between_two_classes() {
+    succeeds predict --model two --threshold 0.73 <<<x
+    printed $'yes\t0.7311'
+    succeeds predict --model two --threshold 0.74 --top-k 3 <<<x
+    printed $'no\t0.2689\tyes\t0.7311'
+    set_tensor two classifier.bias $one $zero
+    succeeds predict --model two --threshold 0 <<<x
+    printed $'yes\t0.2689'
+}
+
+test_a_threshold_filters_more_classes() {
+    succeeds predict --model three --threshold 0.2 --top-k 3 <<<x
+    printed $'c\t0.6652\tb\t0.2447'
+    succeeds predict --model three --threshold 0.7 <<<$'x\ny'
+    same "$out" <(printf '\n\n')
+    succeeds predict --model three --threshold 0.7 --json <<<x
+    equal "$(json "$out" label)" null
+}
+
+test_regression_gives_a_value() {
+    succeeds predict --model value <<<x
+    printed 2
+    succeeds predict --model value --json <<<x
+    printed '{"value": 2.0, "logits": [2.0]}'
+    refuses 'predicts a number, not a class' predict --model value --threshold 0.5
+}
+
+test_a_label_cannot_break_the_lines() {
+    sed -i 's/"yes"/"y\\te\\ns"/' two/config.json
+    succeeds predict --model two <<<x
+    printed 'y\te\ns'$'\t0.7311'
+}
+
+test_output_goes_to_a_file() {
+    succeeds predict --model two --output result <<<x
+    empty "$out"
+    equal "$(<result)" $'yes\t0.7311'
+    ln -s result link
+    succeeds predict --model three --output link <<<x
+    equal "$(<result)" $'c\t0.6652'
+    refuses 'UTF-16' predict --model two --output result < <(printf '\xff\xfex\0')
+    equal "$(echo result*) $(<result)" $'result c\t0.6652'
+    succeeds predict --model two --output - <<<x
+    printed $'yes\t0.7311'
+}
+
+test_output_never_replaces_the_input() {
+    local message='the predictions would replace their own input'
+    refuses "$message" predict --model run --data colours.csv --output ./colours.csv
+    # shellcheck disable=SC2094
+    refuses "$message" predict --model run --output colours.csv <colours.csv
+    refuses 'run is a folder' predict --model run --output run
+}
+
+test_a_result_that_cannot_be_written_fails() {
+    out=/dev/full exits 1 predict --model two < <(yes)
+    said 'cannot write the result: No space left on device'
+}
+
+test_output_that_is_not_finite_fails() {
+    set_tensor two bert.embeddings.LayerNorm.weight 7f7fffff{,,,,,,,}
+    exits 1 predict --model two <<<x
+    said "two: the model's output is not finite"
+    empty "$out"
+}
+
+test_flags_that_would_do_nothing_are_refused() {
+    refuses '--text is for a table' predict --model run --text text <colours.csv
+    refuses '--pair is for lines of standard input' predict --model run --data colours.csv --pair
+}
+
+run_tests

@@ -1,0 +1,170 @@
+#!/usr/bin/env bash
+# What train learns, says and writes.
+# shellcheck source=tests/commands/lib.sh
+. "$CB_SOURCE/tests/commands/lib.sh"
+
+prepare() {
+    write_colours >colours.csv
+    printf '%s\n' text,label 'a red sock,warm' 'a blue cup,cold' 'a grey hat,dull' 'a red car,warm' >dev.csv
+    printf '%s\n' text,label 'a red hat,warm' 'a blue hat,dull' >test.csv
+    train --train colours.csv --dev dev.csv --test test.csv "${thoroughly[@]}" --output run
+    cp "$out" result.txt
+    cp "$err" messages.txt
+}
+
+test_classification_is_learnt() {
+    equal "$(json run/summary.json dev.{n,accuracy,macro_f1,mcc} test.{n,accuracy})" '4 1 1 1 2 0.5'
+}
+
+test_the_briefing_says_what_will_happen() {
+    holds messages.txt '  device     cpu: ' '  cores      1 of ' '  kernels    ' '  memory     ' \
+        'precision  fp32' 'rows       36 train, 4 dev, 2 test' 'columns    text text; label label' \
+        'labels     3 classes: cold, dull, warm' \
+        'tokens     180 to train on, 0.0% unknown; 0 rows truncated to 128' \
+        'recipe     60 steps of 12 rows; adamw, lr 0.001, linear after 6 of warm-up' \
+        'step 60 of 60  epoch 20.00  dev loss '
+    lacks messages.txt warning
+    lacks messages.txt $'\033'
+    lacks messages.txt $'\r'
+}
+
+test_the_result_is_a_table() {
+    equal "$(awk '$1 == "rows" { $1 = $1; print } /^(dev|test) / { print $1, $2, $4 }' result.txt)" \
+        'rows loss accuracy macro_f1 mcc hits_at_k' 'dev 4 1.0000' 'test 2 0.5000'
+    holds result.txt '60 steps in ' "The model of step $(json run/summary.json best_step) is in run"
+}
+
+test_the_folder_has_these_files() {
+    equal "$(files_in run)" 'config.json metrics.jsonl model.safetensors run.json summary.json tokenizer.json tokenizer_config.json vocab.txt'
+    equal "$(json run/run.json :keys format_version)" 'format_version settings files 1'
+}
+
+test_the_summary_has_these_keys() {
+    equal "$(json run/summary.json :keys)" 'version status output steps skipped_steps stopped_early resumed_from train_rows tokens train_seconds tokens_per_second cpu_utilization peak_rss_mb device precision kernels threads token_budget lr metric best_step dev test'
+    equal "$(json run/summary.json status output steps resumed_from train_rows tokens device precision threads metric)" \
+        'finished run 60 0 36 3600 cpu fp32 1 accuracy'
+    equal "$(json run/summary.json dev:keys)" 'n loss accuracy macro_f1 mcc hits_at_k'
+}
+
+test_the_log_has_steps_and_evaluations() {
+    equal "$(logged run lr :keys | uniq)" 'step epoch loss lr grad_norm tokens tokens_per_second'
+    equal "$(logged run lr step tokens)" {1..6}'0 600'
+    equal "$(logged run dev :keys | uniq)" 'step epoch dev'
+    equal "$(logged run dev step | xargs)" "$(seq -s ' ' 3 3 60)"
+}
+
+test_the_config_names_the_task() {
+    equal "$(json run/config.json architectures.0 problem_type id2label label2id)" \
+        'BertForSequenceClassification single_label_classification {"0":"cold","1":"dull","2":"warm"} {"cold":0,"dull":1,"warm":2}'
+    equal "$(json run/config.json corebert.{format_version,max_length,pair,text_columns,label_column})" \
+        '1 128 false text label'
+}
+
+test_json_prints_the_summary_alone() {
+    train --train colours.csv --epochs 1 --output new --json
+    equal "$(wc -l <"$out")" 1
+    equal "$(json "$out" .)" "$(json new/summary.json .)"
+    equal "$(json "$out" best_step dev test)" '2 null null'
+}
+
+# Both texts hold the same words, so only their order tells the classes apart.
+test_pairs_are_learnt() {
+    local thing
+    echo $'premise\thypothesis\tlabel' >pairs.tsv
+    for thing in car hat cup box pen bag; do
+        printf 'red %s\tblue %s\tyes\nblue %s\tred %s\tno\n' $thing $thing $thing $thing
+    done >>pairs.tsv
+    train --train pairs.tsv --dev pairs.tsv "${thoroughly[@]}" --epochs 60 --output pairs
+    said 'texts premise,hypothesis; label label' 'tokens     84 to train on'
+    equal "$(json pairs/summary.json dev.{accuracy,f1})" '1 1'
+    succeeds predict --model pairs <<<$'red hat\tblue hat\nblue pen\tred pen'
+    equal "$(cut -f 1 "$out")" yes no
+    lacks "$err" warning
+    succeeds predict --model pairs <<<$'red\tblue\nno tab'
+    said 'warning: standard input:2: this model takes two texts with a tab between them'
+    succeeds eval --model pairs --data pairs.tsv --text premise
+    said 'warning: pairs.tsv: --text names one column, but the model was trained on pairs'
+}
+
+test_fractions_regress() {
+    sed -e 's/warm$/1.5/' -e 's/cold$/-1.5/' -e 's/dull$/0.5/' colours.csv >values.csv
+    train --train values.csv --dev values.csv "${thoroughly[@]}" --metric loss --output values
+    said 'labels     numbers, to regress on'
+    equal "$(json values/summary.json dev:keys)" 'n loss pearson spearman'
+    equal "$(json values/config.json problem_type id2label)" 'regression {"0":"value"}'
+    succeeds predict --model values <<<$'a red hat\na blue hat\na grey hat'
+    equal "$(awk '{ printf "%.0f\n", 2 * $1 }' "$out")" 3 -3 1
+}
+
+test_whole_numbers_classify_in_their_order_unless_told() {
+    sed -e 's/warm$/10/' -e 's/cold$/9/' -e 's/dull$/-1/' colours.csv >stars.csv
+    train --train stars.csv --dry-run --json
+    equal "$(json "$out" task metric labels)" 'classify accuracy ["-1","9","10"]'
+    train --train stars.csv --dry-run --json --task regress
+    equal "$(json "$out" task metric labels)" 'regress pearson []'
+}
+
+test_rows_without_a_label_are_skipped() {
+    printf '%s\n' 'a red cat,' 'a blue cat,' >>colours.csv
+    train --train colours.csv --dry-run --json
+    said 'warning: colours.csv: skipping 2 rows with no label, from line 38 on.'
+    equal "$(json "$out" train_rows)" 36
+}
+
+test_a_dry_run_writes_nothing() {
+    local before
+    before=$(find . | sort)
+    train --train colours.csv --dev dev.csv --max-length 4 --dry-run
+    holds "$out" 'columns    text text; label label' 'labels     3 classes: cold, dull, warm' \
+        '36 rows truncated to 4' '  memory     ' ' of disk' '  time       '
+    train --train colours.csv --dev dev.csv --max-length 4 --dry-run --json --output new/run
+    equal "$(json "$out" status output train_rows dev_rows train_tokens truncated_rows steps)" \
+        'dry-run new/run 36 4 144 36 6'
+    equal "$(find . | sort)" "$before"
+    absent "$HF_HOME"
+}
+
+test_a_long_run_names_a_smaller_model() {
+    succeeds train --model scratch:base --train colours.csv --epochs 1000000 --dry-run
+    said 'A smaller model would be faster: --model sentence-transformers/all-MiniLM-L6-v2'
+}
+
+test_a_run_needs_no_home_and_writes_only_its_folder() {
+    mkdir here
+    cd here
+    unset HOME HF_HOME USER
+    TMPDIR=$PWD train --train ../colours.csv --epochs 1 --output deep/er
+    equal "$(find . -path './deep/er/*' -o -print)" . ./deep ./deep/er
+}
+
+test_a_pretrained_model_gets_a_new_head() {
+    behead run
+    succeeds train --model run --train colours.csv --max-steps 0 --output new
+    said 'Unused tensors: cls.others. New tensors: classifier. This is expected' 'lr 0.0005'
+    equal "$(tensor_sum new bert.pooler.dense.weight)" "$(tensor_sum run bert.pooler.dense.weight)"
+}
+
+test_a_missing_pooler_is_created() {
+    behead run
+    rename_tensors run pooler looper
+    succeeds train --model run --train colours.csv --max-steps 0 --output new
+    said 'New tensors: pooler.dense, classifier.'
+}
+
+test_a_stored_head_is_kept_only_for_its_labels() {
+    succeeds train --model run --train colours.csv --max-steps 0 --output kept
+    said "The model's head fits these labels"
+    same run/model.safetensors kept/model.safetensors
+    sed 's/warm$/hot/' colours.csv >other.csv
+    succeeds train --model run --train other.csv --max-steps 0 --output replaced
+    said "The model's head is for other labels, and is replaced."
+    differ run/model.safetensors replaced/model.safetensors
+}
+
+test_a_model_that_tells_nothing_apart_is_pointed_out() {
+    set_tensor run classifier.weight
+    succeeds train --model run --train colours.csv --dev dev.csv --max-steps 0 --output new
+    said 'warning: the model gives every dev row the same class.'
+}
+
+run_tests

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Commands, flags and their spellings.
+# shellcheck source=tests/commands/lib.sh
+. "$CB_SOURCE/tests/commands/lib.sh"
+
+prepare() {
+    write_colours >colours.csv
+}
+
+test_help_is_a_result() {
+    local command
+    for command in train eval predict tokenize export doctor; do
+        succeeds --help
+        holds "$out" "  $command "
+        succeeds "$command" --help
+        holds "$out" "Usage: corebert $command " --json
+        cp "$out" help
+        succeeds help "$command"
+        same "$out" help
+    done
+    succeeds --version
+    grep -qE '^corebert [0-9]+\.[0-9]+\.[0-9]+$' "$out"
+}
+
+test_the_manual_has_every_flag() {
+    local command flag
+    for command in train eval predict tokenize export doctor; do
+        succeeds "$command" --help
+        while read -r flag _; do
+            grep -qE -- "\`${flag}[ \`]" "$CB_SOURCE/docs/commands.md" || fail "$command $flag"
+        done < <(grep '^  --' "$out")
+    done
+}
+
+test_no_command_is_wrong_usage() {
+    exits 2
+    said 'Usage: corebert COMMAND'
+    empty "$out"
+}
+
+test_flags_have_several_spellings() {
+    succeeds experiment --model=scratch:tiny --train colours.csv --batch_size=5 --learning_rate 1e-3 \
+        --max_len 4 --training_steps 7 --output_dir there --dry_run --json
+    equal "$(json "$out" lr max_length steps output)" '0.001 4 7 there'
+    said '7 steps of 5 rows'
+}
+
+test_slips_get_the_nearest_right_word() {
+    refuses 'Did you mean "train"?' trian
+    refuses 'no flag --epocs. Did you mean --epochs?' train --epocs 1
+    refuses 'no flag --batch. Did you mean --batch-size?' train --batch 1
+    refuses 'Did you mean --lr?' train -lr 1e-3
+    refuses 'Did you mean adamw?' train --optimizer adam
+    refuses 'unexpected word "colours.csv"' train colours.csv
+}
+
+test_values_are_checked() {
+    refuses '--lr needs a value' train --lr --epochs 1
+    refuses '--batch-size takes a whole number from 1 to 1048576, not "0"' train --batch-size 0
+    refuses '--lr takes a number from 0 to 1000000, not "2e-5x"' train --lr 2e-5x
+    refuses '--memory-limit takes a size such as' train --memory-limit lots
+    refuses '--header and --no-header contradict' train --train colours.csv --header --no-header
+    refuses '--device cuda:x: no such device' train --device cuda:x
+}
+
+test_a_gpu_that_is_asked_for_and_missing_fails() {
+    exits 1 train --model scratch:tiny --train colours.csv --device cuda:0
+    said '--device cpu runs the same recipe on the CPU'
+    absent runs
+}
+
+run_tests

@@ -1,0 +1,129 @@
+// Scores on cases small enough to work out by hand.
+#include "core/train/metrics.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "tests/support/unit.h"
+
+#define assert_score(metrics, name, want)                                                          \
+    assert_near((metrics).values[CB_METRIC_##name], (want), 1e-12)
+
+// logits: [rows, classes], or [rows] for regression.
+static cb_metrics score(cb_scoring scoring, const float *logits, const float *targets,
+                        size_t rows) {
+    cb_tally tally;
+    assert_ok(cb_tally_start(&tally, scoring, rows, &err));
+    for (size_t row = 0; row < rows; row++)
+        cb_tally_add(&tally, logits + row * CB_MAX(scoring.classes, 1), targets[row]);
+    const cb_metrics metrics = cb_tally_finish(&tally);
+    cb_tally_free(&tally);
+    return metrics;
+}
+
+// Each digit is a row's class.
+static cb_metrics score_digits(cb_scoring scoring, const char *labelled, const char *predicted) {
+    float logits[64] = {0}, targets[16];
+    for (int row = 0; labelled[row]; row++) {
+        logits[row * scoring.classes + predicted[row] - '0'] = 1;
+        targets[row] = (float)(labelled[row] - '0');
+    }
+    return score(scoring, logits, targets, strlen(labelled));
+}
+
+static void two_classes(void **state) {
+    (void)state;
+    // 4 true positives, 2 false negatives, 1 false positive and 3 true negatives.
+    const cb_metrics m = score_digits((cb_scoring){2, 1}, "1111110000", "1111001000");
+    assert_score(m, LOSS, log(1 + M_E) - 0.7);
+    assert_score(m, ACCURACY, 0.7);
+    assert_score(m, F1, 8.0 / 11);
+    assert_score(m, MACRO_F1, (8.0 / 11 + 6.0 / 9) / 2);
+    assert_score(m, MCC, (4 * 3 - 1 * 2) / sqrt(5 * 6 * 4 * 5));
+    assert_false(m.has_collapsed);
+    assert_score(score_digits((cb_scoring){2, 0}, "1111110000", "1111001000"), F1, 6.0 / 9);
+    assert_score(score_digits((cb_scoring){2, 1}, "10", "01"), MCC, -1);
+}
+
+static void a_class_counts_if_it_is_labelled_or_predicted(void **state) {
+    (void)state;
+    // Class 3 is only predicted, and class 4 is absent.
+    const cb_metrics m = score_digits((cb_scoring){5, 0}, "000112", "001132");
+    assert_score(m, MACRO_F1, (0.8 + 0.5 + 1 + 0) / 4);
+    assert_score(m, MCC, (4 * 6 - 11) / sqrt((36 - 14) * (36 - 10)));
+}
+
+static void one_class_for_all_is_a_collapse(void **state) {
+    (void)state;
+    const cb_metrics m = score_digits((cb_scoring){2, 1}, "0001", "0000");
+    assert_score(m, F1, 0);
+    assert_score(m, MCC, 0);
+    assert_true(m.has_collapsed);
+    assert_false(score_digits((cb_scoring){2, 1}, "00", "00").has_collapsed);
+}
+
+static void hits_are_the_best_three_and_ties_go_to_the_first(void **state) {
+    (void)state;
+    const float logits[] = {4, 3, 2, 1, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0};
+    const cb_metrics m = score((cb_scoring){4, 0}, logits, (float[]){2, 3, 0, 3}, 4);
+    assert_score(m, HITS_AT_K, 0.5);
+    assert_score(m, ACCURACY, 0.25);
+}
+
+static void large_logits_do_not_overflow(void **state) {
+    (void)state;
+    const float logits[] = {-1000, 1000};
+    double probabilities[2];
+    cb_softmax(logits, 2, probabilities);
+    assert_true(probabilities[0] == 0 && probabilities[1] == 1);
+    assert_score(score((cb_scoring){2, 1}, logits, (float[]){0}, 1), LOSS, 2000);
+}
+
+static void tied_values_share_their_rank(void **state) {
+    (void)state;
+    // The ranks are 4, 1, 2.5, 2.5 and 3, 1, 4, 2.
+    const cb_metrics m = score((cb_scoring){0}, (float[]){7, 1, 2, 2}, (float[]){3, 1, 4, 2}, 4);
+    assert_score(m, LOSS, 5);
+    assert_score(m, PEARSON, 4 / sqrt(22 * 5));
+    assert_score(m, SPEARMAN, 3 / sqrt(4.5 * 5));
+}
+
+static void undefined_scores_are_null_and_worst(void **state) {
+    (void)state;
+    const cb_metrics flat = score((cb_scoring){0}, (float[]){1, 1}, (float[]){0, 2}, 2);
+    json_t *json = cb_metrics_json(&flat);
+    json_t *wanted = json_pack("{s:i, s:f, s:n, s:n}", "n", 2, "loss", 1.0, "pearson", "spearman");
+    assert_true(json_equal(json, wanted));
+    json_decref(json);
+    json_decref(wanted);
+
+    const cb_metrics lost = score((cb_scoring){2, 1}, (float[]){NAN, NAN}, (float[]){0}, 1);
+    assert_true(isnan(lost.values[CB_METRIC_ACCURACY]));
+    assert_true(cb_metric_is_better(CB_METRIC_PEARSON, -1, NAN));
+    assert_false(cb_metric_is_better(CB_METRIC_LOSS, NAN, 9));
+    assert_false(cb_metric_is_better(CB_METRIC_LOSS, NAN, NAN));
+}
+
+static void only_the_loss_improves_by_falling(void **state) {
+    (void)state;
+    for (cb_metric m = 0; m < CB_METRIC_COUNT; m++) {
+        assert_int_equal(cb_metric_is_better(m, 0.1, 0.2), m == CB_METRIC_LOSS);
+        assert_int_equal(cb_metric_is_better(m, 0.2, 0.1), m != CB_METRIC_LOSS);
+        assert_false(cb_metric_is_better(m, 0.1, 0.1));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(two_classes),
+        cmocka_unit_test(a_class_counts_if_it_is_labelled_or_predicted),
+        cmocka_unit_test(one_class_for_all_is_a_collapse),
+        cmocka_unit_test(hits_are_the_best_three_and_ties_go_to_the_first),
+        cmocka_unit_test(large_logits_do_not_overflow),
+        cmocka_unit_test(tied_values_share_their_rank),
+        cmocka_unit_test(undefined_scores_are_null_and_worst),
+        cmocka_unit_test(only_the_loss_improves_by_falling),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
