@@ -23,12 +23,17 @@ AC_SUBST([CB_CFLAGS])])
 # CB_INSTRUCTION_SETS
 # Only the kernel files get these flags; the program chooses among them when it starts.
 AC_DEFUN([CB_INSTRUCTION_SETS],
-[cb_kernels=generic
+[cb_kernels=generic cb_amx=0
 AS_IF([test "$host_cpu" = x86_64],
     [AC_SUBST([AVX2_CFLAGS], ["-mavx2 -mfma"])
      AC_SUBST([AVX512_CFLAGS], ["-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma"])
      AC_SUBST([AVX512BF16_CFLAGS], ["$AVX512_CFLAGS -mavx512bf16"])
      CB_IF_COMPILES([$AVX512BF16_CFLAGS], [[#include <immintrin.h>]],
         [cb_kernels="generic avx2 avx512 avx512bf16"],
-        [AC_MSG_ERROR([$CC cannot compile the AVX-512 kernels. Use gcc 10 or clang 9, or newer.])])])
+        [AC_MSG_ERROR([$CC cannot compile the AVX-512 kernels. Use gcc 10 or clang 9, or newer.])])
+     AC_SUBST([AMX_CFLAGS], ["-mamx-tile -mamx-bf16"])
+     CB_IF_COMPILES([$AMX_CFLAGS], [[#include <immintrin.h>]],
+        [cb_kernels="$cb_kernels amx" cb_amx=1])])
+AC_DEFINE_UNQUOTED([HAVE_AMX], [$cb_amx], [Whether the AMX kernels are built.])
+AM_CONDITIONAL([HAVE_AMX], [test $cb_amx = 1])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])])

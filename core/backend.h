@@ -70,6 +70,15 @@ typedef struct {
     cb_tensor slope; // [rows, outputs] the activation's derivative
 } cb_dense;
 
+// One of the linear layers that read the same input. Where there are several, each has as many
+// outputs as inputs.
+typedef struct {
+    const cb_dense *layer;
+    cb_tensor values; // [rows, outputs]
+} cb_branch;
+
+enum { CB_MOST_BRANCHES = 3 };
+
 // LayerNorm. Forward passes fill the tensors, if there are any, for the backward pass.
 typedef struct {
     cb_param *weight, *bias;
@@ -122,7 +131,7 @@ typedef struct {
 typedef struct cb_backend cb_backend;
 struct cb_backend {
     const char *device;      // "cpu"
-    char kernels[96];        // which ones were chosen
+    char kernels[128];       // which ones were chosen
     cb_type activation_type; // of stored activations, and of the inputs of products
 
     // Memory. A backend holds one model: allocate() fills in the plan's parameters and tensors,
@@ -146,12 +155,11 @@ struct cb_backend {
     void (*embed_backward)(cb_backend *, const cb_rows *, const cb_lookup *, int lookups,
                            cb_tensor d_sum);
 
-    // output = activation(input * weight' + bias)
-    void (*dense)(cb_backend *, const cb_rows *, const cb_dense *, cb_tensor input,
-                  cb_tensor output);
-    // d_linear is the gradient before the activation.
-    void (*dense_backward)(cb_backend *, const cb_rows *, const cb_dense *, cb_tensor input,
-                           cb_tensor d_linear, cb_flow d_input);
+    // values = activation(input * weight' + bias), in each branch
+    void (*dense)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *, int branches);
+    // Here a branch's values are given: the gradient before its activation.
+    void (*dense_backward)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *,
+                           int branches, cb_flow d_input);
 
     // output = norm(dropout(input * weight' + bias) + residual)
     void (*dense_norm)(cb_backend *, const cb_rows *, const cb_dense *, cb_dropout, const cb_norm *,
@@ -184,6 +192,17 @@ struct cb_backend {
     // Takes the norm of all gradients, clips and updates. It cannot be interrupted.
     cb_status (*update)(cb_backend *, const cb_update_rule *, cb_update_result *, cb_error *err);
 };
+
+// The two dense operations, for one layer.
+static inline void cb_dense_forward(cb_backend *b, const cb_rows *rows, const cb_dense *layer,
+                                    cb_tensor input, cb_tensor output) {
+    b->dense(b, rows, input, &(cb_branch){layer, output}, 1);
+}
+
+static inline void cb_dense_backward(cb_backend *b, const cb_rows *rows, const cb_dense *layer,
+                                     cb_tensor input, cb_tensor d_linear, cb_flow d_input) {
+    b->dense_backward(b, rows, input, &(cb_branch){layer, d_linear}, 1, d_input);
+}
 
 static inline size_t cb_type_size(cb_type type) {
     return type == CB_BF16 ? 2 : 4;

@@ -113,6 +113,14 @@ static float *log_sum_of(const head *h, int query) {
 
 static head start_head(const job *j, size_t task, int thread) {
     const head h = find_head(j, task, thread);
+    // All at once, so that the waits for memory overlap.
+    const cb_tensor by_key[] = {j->op->key, j->op->value, j->d_key, j->d_value};
+    const cb_tensor by_query[] = {j->op->query, j->context, j->d_query};
+    for (size_t i = 0; i < CB_COUNT(by_key) && by_key[i].data; i++)
+        cb_view_prefetch(columns_of_head(&h, by_key[i], h.first_key), CB_MIN(h.keys, BAND), h.size);
+    for (size_t i = 0; i < CB_COUNT(by_query) && by_query[i].data; i++)
+        cb_view_prefetch(columns_of_head(&h, by_query[i], h.first_query), CB_MIN(h.queries, BAND),
+                         h.size);
     fetch(&h, h.key, j->op->key, h.first_key, h.keys);
     fetch(&h, h.value, j->op->value, h.first_key, h.keys);
     transpose_keys(&h, h.key_t, h.key);
@@ -161,15 +169,26 @@ static void backward_task(void *context, size_t task, int thread) {
     put(&h, j->d_value, h.first_key, h.keys, h.d_value);
 }
 
+// Of one product of queries with keys.
+static double product_flops(const cb_attention *op) {
+    const int32_t *queries = op->queries->start, *keys = op->keys->start;
+    double pairs = 0;
+    for (int i = 0; i < op->keys->sequences; i++)
+        pairs += (double)(queries[i + 1] - queries[i]) * (keys[i + 1] - keys[i]);
+    return 2 * pairs * op->query.columns;
+}
+
 static void attend(cb_backend *backend, const cb_attention *op, cb_tensor context) {
     job j = {.cpu = cb_cpu_of(backend), .op = op, .context = context};
-    cb_parallel_for((size_t)op->keys->sequences * op->heads, forward_task, &j);
+    cb_parallel_work((cb_work){"attention, forward", .flops = 2 * product_flops(op)},
+                     (size_t)op->keys->sequences * op->heads, forward_task, &j);
 }
 
 static void attend_backward(cb_backend *backend, const cb_attention *op, cb_tensor d_context,
                             cb_tensor d_query, cb_tensor d_key, cb_tensor d_value) {
     job j = {cb_cpu_of(backend), op, d_context, d_query, d_key, d_value};
-    cb_parallel_for((size_t)op->keys->sequences * op->heads, backward_task, &j);
+    cb_parallel_work((cb_work){"attention, backward", .flops = 5 * product_flops(op)},
+                     (size_t)op->keys->sequences * op->heads, backward_task, &j);
 }
 
 void cb_cpu_fill_attention(cb_backend *backend) {

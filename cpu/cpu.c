@@ -13,27 +13,30 @@ static void destroy(cb_backend *backend) {
     free(cpu);
 }
 
-// Multiplies small whole numbers, for which every precision is exact, and then adds them again.
+// Multiplies small whole numbers, for which every precision is exact, adds them again, and compares
+// the result with plain C's.
 static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
     enum { DEPTH = 38, WIDTH = CB_TILE_MOST };
-    float numbers[DEPTH][2][WIDTH];
-    _Alignas(64) cb_word panels[2][DEPTH * WIDTH + CB_PANEL_SLACK] = {{0}};
+    float numbers[2][DEPTH][WIDTH];
+    _Alignas(64) cb_word words[2][DEPTH * WIDTH + CB_PANEL_SLACK] = {{0}};
     _Alignas(64) float c[WIDTH][WIDTH];
-    for (int side = 0; side < 2; side++) {
-        const int width = side == 0 ? tile->rows : tile->columns;
+    cb_packing packing = {.depth_first = true};
+    for (cb_side side = CB_SIDE_A; side <= CB_SIDE_B; side++) {
+        const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
         for (int k = 0; k < DEPTH; k++)
             for (int i = 0; i < width; i++)
-                numbers[k][side][i] = (float)(cb_random(side, k * WIDTH + i) % 16) - 8;
-        kernels->pack_columns(panels[side], 0, tile->type, width,
-                              cb_view_of_floats(numbers[0][side], 2 * WIDTH), DEPTH, width);
+                numbers[side][k][i] = (float)(cb_random(side, k * WIDTH + i) % 16) - 8;
+        packing.panels = cb_panels_at(words[side], tile, side, width, DEPTH);
+        packing.from = cb_view_of_floats(numbers[side][0], WIDTH);
+        for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
+            cb_packing_run(kernels, &packing, task);
     }
-    const int steps = cb_steps_of(tile->type, DEPTH);
-    tile->multiply(tile, steps, panels[0], panels[1], c[0], WIDTH, false);
-    tile->multiply(tile, steps, panels[0], panels[1], c[0], WIDTH, true);
+    tile->multiply(tile, packing.panels.steps, words[0], words[1], c[0], WIDTH, false);
+    tile->multiply(tile, packing.panels.steps, words[0], words[1], c[0], WIDTH, true);
     for (int i = 0; i < tile->rows; i++) {
         for (int j = 0; j < tile->columns; j++) {
             for (int k = 0; k < DEPTH; k++)
-                c[i][j] -= 2 * numbers[k][0][i] * numbers[k][1][j];
+                c[i][j] -= 2 * numbers[0][k][i] * numbers[1][k][j];
             if (c[i][j] != 0)
                 return false;
         }
@@ -66,14 +69,17 @@ cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_tile *tile, cb_ba
 }
 
 cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backend, cb_error *err) {
-    const cb_isa isa = cb_isa_choose(ceiling);
+    cb_isa isa = cb_isa_choose(ceiling);
     cb_kernels kernels;
     cb_kernels_fill(&kernels, isa);
+    const bool amx_fails = isa == CB_ISA_AMX && !tile_works(&kernels, &kernels.bf16_tile);
+    if (amx_fails)
+        cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? isa >= CB_ISA_AVX512_BF16 : precision == CB_PRECISION_BF16;
     const cb_tile tile = is_bf16 ? kernels.bf16_tile : cb_blis_tile(ceiling);
     CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
-    snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d", CB_ISA_NAMES[isa],
-             tile.name, tile.rows, tile.columns);
+    snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
+             tile.name, tile.rows, tile.columns, amx_fails ? " (AMX failed its check)" : "");
     return CB_OK;
 }

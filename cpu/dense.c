@@ -1,143 +1,162 @@
 // Linear layers. Each call is two parallel-fors: one packs the activations, one multiplies.
 #include "cpu/state.h"
 
+enum {
+    MOST_PARTS = 1 + 2 * CB_MOST_BRANCHES,
+    TASKS_PER_THREAD = 8, // so that the wait for the last task is short
+};
+
+// The tasks of several packings, or of several products, numbered as one run.
+typedef struct {
+    size_t starts[MOST_PARTS + 1];
+    int parts;
+    cb_work work;
+} task_list;
+
+// Returns the new part's index.
+static int add_part(task_list *list, size_t tasks) {
+    list->starts[list->parts + 1] = list->starts[list->parts] + tasks;
+    return list->parts++;
+}
+
+// Also makes `task` its number within the part.
+static int find_part(const task_list *list, size_t *task) {
+    int part = 0;
+    while (*task >= list->starts[part + 1])
+        part++;
+    *task -= list->starts[part];
+    return part;
+}
+
 typedef struct {
     cb_cpu *cpu;
-    cb_packing packings[3];
-    size_t packing_tasks[3];
-    int packing_count;
-    cb_product products[2];
-    size_t product_tasks[2];
-    int product_count;
-    // The bias gradient is summed beside the packing, from the same lines.
-    cb_tensor d_linear;
-    float *d_bias;
     int rows;
+    size_t packed_words;
+    task_list packing, multiplying;
+    cb_packing packings[MOST_PARTS];
+    cb_product products[MOST_PARTS];
 } job;
 
-static cb_panels add_packing(job *j, cb_tensor from, int rows, int width, bool depth_first) {
-    cb_packing *packing = &j->packings[j->packing_count];
-    *packing = (cb_packing){
-        .panels =
-            cb_panels_at(j->cpu->packed[j->packing_count], j->cpu->tile.type, width,
-                         depth_first ? from.columns : rows, depth_first ? rows : from.columns),
-        .from = cb_view_of(from),
-        .depth_first = depth_first,
-    };
-    j->packing_tasks[j->packing_count++] = cb_packing_tasks(packing);
-    return packing->panels;
+static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_first) {
+    const cb_panels panels =
+        cb_panels_at(j->cpu->packed + j->packed_words, &j->cpu->tile, side,
+                     depth_first ? from.columns : j->rows, depth_first ? j->rows : from.columns);
+    const cb_packing packing = {panels, cb_view_of(from), depth_first};
+    j->packings[add_part(&j->packing, cb_packing_tasks(&packing))] = packing;
+    j->packed_words += cb_panels_size(panels);
+    j->packing.work.bytes +=
+        cb_bytes_of(from, j->rows) + sizeof(cb_word) * (double)panels.breadth * panels.steps;
+    return panels;
 }
 
-// Returns its number of tasks.
-static size_t add_product(job *j, cb_product product) {
-    const size_t tasks = cb_product_divide(&product, cb_team_threads());
-    j->products[j->product_count] = product;
-    return j->product_tasks[j->product_count++] = tasks;
-}
-
-static size_t bias_tasks(const job *j) {
-    return j->d_bias ? cb_column_tasks(j->d_linear.columns) : 0;
+// `share` is the product's part of the tasks that keep the team evenly busy.
+static void add_product(job *j, cb_product product, double share) {
+    const int threads = cb_team_threads();
+    const size_t wanted = threads == 1 ? 1 : (size_t)ceil(share * TASKS_PER_THREAD * threads);
+    const size_t tasks = cb_product_divide(&j->cpu->tile, &product, wanted);
+    j->products[add_part(&j->multiplying, tasks)] = product;
+    j->multiplying.work.flops += cb_product_flops(&product);
 }
 
 static void pack_task(void *context, size_t task, int thread) {
     const job *j = context;
     (void)thread;
-    if (task < bias_tasks(j)) {
-        const cb_block strip = cb_column_task_block(task, j->rows, j->d_linear.columns);
-        j->cpu->kernels.sum_columns(cb_view_at(cb_view_of(j->d_linear), 0, strip.column),
-                                    (cb_view){0}, strip.rows, strip.columns,
-                                    j->d_bias + strip.column);
-        return;
-    }
-    int i = 0;
-    for (task -= bias_tasks(j); task >= j->packing_tasks[i]; i++)
-        task -= j->packing_tasks[i];
-    cb_packing_run(&j->cpu->kernels, &j->packings[i], task);
+    const int part = find_part(&j->packing, &task);
+    cb_packing_run(&j->cpu->kernels, &j->packings[part], task);
 }
 
 static void product_task(void *context, size_t task, int thread) {
     const job *j = context;
-    const int i = task >= j->product_tasks[0];
-    cb_product_run(&j->cpu->kernels, &j->cpu->tile, &j->products[i],
-                   i ? task - j->product_tasks[0] : task, cb_scratch_of(j->cpu, thread));
+    const int part = find_part(&j->multiplying, &task);
+    cb_product_run(&j->cpu->kernels, &j->cpu->tile, &j->products[part], task,
+                   cb_scratch_of(j->cpu, thread));
 }
 
 static void run(job *j) {
-    const size_t *packings = j->packing_tasks;
-    cb_parallel_for(bias_tasks(j) + packings[0] + packings[1] + packings[2], pack_task, j);
-    cb_parallel_for(j->product_tasks[0] + j->product_tasks[1], product_task, j);
+    const task_list *packing = &j->packing, *multiplying = &j->multiplying;
+    cb_parallel_work(packing->work, packing->starts[packing->parts], pack_task, j);
+    cb_parallel_work(multiplying->work, multiplying->starts[multiplying->parts], product_task, j);
 }
 
-// map(input * weight' + bias)
-static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, const cb_dense *layer,
-                             cb_tensor input, cb_map map) {
+// map(input * weight' + bias) for each branch; `map` lacks what the branches give.
+static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
+                             const cb_branch *branches, int count, cb_map map) {
     if (rows->count == 0)
         return;
-    job j = {.cpu = cpu};
-    map.bias = cb_slot_of(layer->bias, CB_VALUE);
-    add_product(&j, (cb_product){.a = add_packing(&j, input, rows->count, cpu->tile.rows, false),
-                                 .b = cb_cpu_fresh_matrix(cpu, layer->weight)->forward,
-                                 .map = map});
+    job j = {.cpu = cpu,
+             .rows = rows->count,
+             .packing.work.name = "packing, forward",
+             .multiplying.work.name = "products, forward"};
+    const cb_panels a = add_packing(&j, input, CB_SIDE_A, false);
+    for (int i = 0; i < count; i++) {
+        const cb_dense *layer = branches[i].layer;
+        map.bias = cb_slot_of(layer->bias, CB_VALUE);
+        map.activation = layer->activation;
+        map.slope = cb_view_of(layer->slope);
+        map.output = cb_view_of(branches[i].values);
+        const cb_term term = {a, cb_storage_of(layer->weight)->forward};
+        add_product(&j, (cb_product){{term}, 1, .map = map}, 1.0 / count);
+    }
     run(&j);
 }
 
-static void dense(cb_backend *backend, const cb_rows *rows, const cb_dense *layer, cb_tensor input,
-                  cb_tensor output) {
-    multiply_forward(cb_cpu_of(backend), rows, layer, input,
-                     (cb_map){.activation = layer->activation,
-                              .slope = cb_view_of(layer->slope),
-                              .output = cb_view_of(output)});
+static void dense(cb_backend *backend, const cb_rows *rows, cb_tensor input,
+                  const cb_branch *branches, int count) {
+    multiply_forward(cb_cpu_of(backend), rows, input, branches, count, (cb_map){0});
 }
 
 static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense *layer,
                        cb_dropout dropout, const cb_norm *norm, cb_tensor input, cb_tensor residual,
                        cb_tensor output) {
     cb_cpu *cpu = cb_cpu_of(backend);
-    multiply_forward(cpu, rows, layer, input,
-                     (cb_map){.dropout = dropout,
-                              .tokens = rows,
-                              .addend = cb_view_of(residual),
-                              .output = cb_view_of_floats(cpu->sums, output.columns)});
+    const cb_branch branch = {layer, cb_sums_for(cpu, output)};
+    multiply_forward(cpu, rows, input, &branch, 1,
+                     (cb_map){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
     cb_cpu_normalize_sums(cpu, rows->count, norm, output);
 }
 
-static void dense_backward(cb_backend *backend, const cb_rows *rows, const cb_dense *layer,
-                           cb_tensor input, cb_tensor d_linear, cb_flow d_input) {
-    cb_cpu *cpu = cb_cpu_of(backend);
-    const cb_tile *tile = &cpu->tile;
-    const int count = rows->count;
-    if (count == 0)
-        return;
-    cb_storage *weight = cb_cpu_fresh_matrix(cpu, layer->weight);
-    job j = {.cpu = cpu,
-             .d_linear = d_linear,
-             .d_bias = cb_slot_of(layer->bias, CB_GRADIENT),
-             .rows = count};
-
-    // d_weight'[inputs, outputs] += input' * d_linear
-    cb_product d_weight = {.panels = {.values = weight->slots[CB_GRADIENT],
-                                      .stride = weight->unit_floats,
-                                      .add = weight->has_gradient,
-                                      .squares = cpu->partials}};
-    d_weight.a = add_packing(&j, input, count, tile->rows, true);
-    d_weight.b = add_packing(&j, d_linear, count, tile->columns, true);
-    const size_t weight_tasks = add_product(&j, d_weight);
-
-    // d_input[rows, inputs] = d_linear * weight. Its tasks are the finer ones, so they come last.
-    if (d_input.into.data) {
-        const cb_view into = cb_view_of(d_input.into);
-        add_product(&j, (cb_product){.a = add_packing(&j, d_linear, count, tile->rows, false),
-                                     .b = weight->backward,
-                                     .map = {.factor = cb_view_of(d_input.slope),
-                                             .addend = d_input.add ? into : (cb_view){0},
-                                             .output = into}});
-    }
-    run(&j);
-
+// d_weight'[inputs, outputs] += input' * d_linear, and d_bias += the sum of d_linear's rows
+static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, double share) {
+    cb_storage *weight = cb_storage_of(branch.layer->weight);
+    const cb_term term = {input, add_packing(j, branch.values, CB_SIDE_B, true)};
+    const cb_panel_result result = {.values = weight->slots[CB_GRADIENT],
+                                    .stride = weight->unit_floats,
+                                    .add = weight->has_gradient,
+                                    .squares = weight->gradient_squares,
+                                    .b_sums = cb_slot_of(branch.layer->bias, CB_GRADIENT)};
+    add_product(j, (cb_product){{term}, 1, .panels = result}, share);
     weight->has_gradient = true;
-    weight->gradient_squares = 0;
-    for (size_t task = 0; task < weight_tasks; task++)
-        weight->gradient_squares += cpu->partials[task];
+}
+
+// d_input[rows, inputs] = the sum of the branches' d_linear * weight
+static void add_input_gradient(job *j, const cb_branch *branches, int count, cb_flow d_input) {
+    const cb_view into = cb_view_of(d_input.into);
+    cb_product product = {.term_count = count,
+                          .map = {.factor = cb_view_of(d_input.slope),
+                                  .addend = d_input.add ? into : (cb_view){0},
+                                  .output = into}};
+    for (int i = 0; i < count; i++)
+        product.terms[i] = (cb_term){add_packing(j, branches[i].values, CB_SIDE_A, false),
+                                     cb_storage_of(branches[i].layer->weight)->backward};
+    add_product(j, product, 0.25);
+}
+
+static void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor input,
+                           const cb_branch *branches, int count, cb_flow d_input) {
+    cb_cpu *cpu = cb_cpu_of(backend);
+    if (rows->count == 0)
+        return;
+    job j = {.cpu = cpu,
+             .rows = rows->count,
+             .packing.work.name = "packing, backward",
+             .multiplying.work.name = "products, backward"};
+    // The weights' tasks are the shorter ones, so they come last and even out the finish.
+    if (d_input.into.data)
+        add_input_gradient(&j, branches, count, d_input);
+    const cb_panels packed_input = add_packing(&j, input, CB_SIDE_A, true);
+    for (int i = 0; i < count; i++)
+        add_weight_gradient(&j, packed_input, branches[i], 1.0 / count);
+    run(&j);
 }
 
 void cb_cpu_fill_dense(cb_backend *backend) {

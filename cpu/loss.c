@@ -47,8 +47,8 @@ static void loss(cb_backend *backend, const cb_rows *rows, cb_loss kind, cb_tens
                  cb_tensor targets, float weight, cb_tensor d_logits) {
     cb_cpu *cpu = cb_cpu_of(backend);
     job j = {kind,         rows->count, logits.columns, logits.data,
-             targets.data, weight,      d_logits.data,  cpu->partials};
-    cb_parallel_for(cb_row_tasks(rows->count), loss_task, &j);
+             targets.data, weight,      d_logits.data,  cpu->losses};
+    cb_parallel_work((cb_work){.name = "loss"}, cb_row_tasks(rows->count), loss_task, &j);
     for (int i = 0; i < rows->count; i++)
         cpu->loss += weight * j.losses[i];
 }

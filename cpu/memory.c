@@ -23,39 +23,47 @@ static void *carve(carver *from, size_t count, size_t item_size) {
 }
 
 static cb_panels carve_panels(carver *from, const cb_tile *tile, int breadth, int depth) {
-    cb_panels panels = cb_panels_at(NULL, tile->type, tile->columns, breadth, depth);
+    cb_panels panels = cb_panels_at(NULL, tile, CB_SIDE_B, breadth, depth);
     panels.words = carve(from, cb_panels_size(panels), sizeof *panels.words);
     return panels;
 }
 
+static void carve_operands(carver *from, const cb_tile *tile, cb_storage *s) {
+    const cb_param *param = s->param;
+    if (tile->type == CB_F32) {
+        s->forward = cb_panels_at((cb_word *)s->slots[CB_VALUE], tile, CB_SIDE_B, param->rows,
+                                  param->columns);
+        s->forward.stride = s->unit_floats;
+    } else {
+        s->forward = carve_panels(from, tile, param->rows, param->columns);
+        s->remainders = carve(from, cb_panels_size(s->forward), sizeof *s->remainders);
+    }
+    if (param->frozen)
+        return;
+    s->backward =
+        carve_panels(from, tile, param->columns, s->units * tile->columns); // whole squares
+    s->gradient_squares = carve(from, (size_t)s->units * cb_bands_of(tile, param->columns),
+                                sizeof *s->gradient_squares);
+}
+
 static cb_storage carve_param(carver *from, const cb_tile *tile, const cb_param *param) {
+    const bool is_matrix = param->kind == CB_MATRIX;
     cb_storage s = {.param = param, .units = param->rows, .unit_floats = param->columns};
-    if (param->kind == CB_MATRIX) {
-        const int padded = CB_ROUND_UP(param->columns, tile->rows);
+    if (is_matrix) {
         s.units = CB_CEIL_DIV(param->rows, tile->columns);
-        s.unit_floats = cb_panels_at(NULL, CB_F32, tile->columns, param->rows, padded).stride;
+        s.unit_floats =
+            CB_ROUND_UP((size_t)CB_ROUND_UP(param->columns, tile->rows) * tile->columns, 16);
     }
     s.units_per_task = (int)CB_MAX(UPDATE_TASK_FLOATS / s.unit_floats, 1);
     for (int slot = 0; slot < (param->frozen ? 1 : CB_SLOTS); slot++)
-        s.slots[slot] = carve(from, s.units * s.unit_floats + CB_PANEL_SLACK, sizeof(float));
-
-    if (param->kind == CB_TABLE && !param->frozen)
+        if (slot != CB_VALUE || !is_matrix || tile->type == CB_F32)
+            s.slots[slot] = carve(from, s.units * s.unit_floats + CB_PANEL_SLACK, sizeof(float));
+    if (param->kind == CB_TABLE && !param->frozen) {
         s.row_states = carve(from, param->rows, sizeof *s.row_states);
-    if (param->kind != CB_MATRIX)
-        return s;
-    if (tile->type == CB_F32)
-        s.forward = (cb_panels){(cb_word *)s.slots[CB_VALUE],
-                                s.unit_floats,
-                                CB_F32,
-                                tile->columns,
-                                param->rows,
-                                param->columns};
-    else
-        s.forward = carve_panels(from, tile, param->rows, param->columns);
-    if (!param->frozen) {
-        s.backward = carve_panels(from, tile, param->columns, s.units * tile->columns);
-        s.backward.depth = param->rows;
+        s.row_updates = carve(from, param->rows, sizeof *s.row_updates);
     }
+    if (is_matrix)
+        carve_operands(from, tile, &s);
     return s;
 }
 
@@ -75,26 +83,35 @@ static void carve_params(cb_cpu *cpu, const cb_memory_plan *plan, carver *from) 
     cpu->update_tasks = carve(from, cpu->update_task_count, sizeof *cpu->update_tasks);
 }
 
+// The words of an activation, packed for either side and either way.
+static size_t packed_words(const cb_tile *tile, int rows, int columns) {
+    size_t most = 0;
+    for (cb_side side = CB_SIDE_A; side <= CB_SIDE_B; side++) {
+        most = CB_MAX(most, cb_panels_size(cb_panels_at(NULL, tile, side, rows, columns)));
+        most = CB_MAX(most, cb_panels_size(cb_panels_at(NULL, tile, side, columns, rows)));
+    }
+    return most;
+}
+
 static void carve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, carver *from) {
-    size_t partials = CB_MAX(cpu->update_task_count, (size_t)plan->max_rows);
-    size_t widest = 0, widest_vector = 0;
+    const cb_tile *tile = &cpu->tile;
+    size_t packed = 0, widest_vector = 0;
     for (size_t i = 0; i < plan->param_count; i++) {
         const cb_param *param = &plan->params[i];
         if (param->kind == CB_VECTOR)
             widest_vector = CB_MAX(widest_vector, (size_t)param->columns);
         if (param->kind != CB_MATRIX)
             continue;
-        widest = CB_MAX(widest, (size_t)CB_MAX(param->rows, param->columns));
-        const size_t tiles = (size_t)CB_CEIL_DIV(param->columns, cpu->tile.rows) *
-                             CB_CEIL_DIV(param->rows, cpu->tile.columns);
-        partials = CB_MAX(partials, tiles);
+        // The backward pass packs the input, and each branch's gradient twice.
+        const size_t branches = param->frozen                   ? 0
+                                : param->rows == param->columns ? CB_MOST_BRANCHES
+                                                                : 1;
+        const size_t words = packed_words(tile, plan->max_rows, param->columns) +
+                             2 * branches * packed_words(tile, plan->max_rows, param->rows);
+        packed = CB_MAX(packed, words);
     }
-    cpu->partials = carve(from, partials, sizeof *cpu->partials);
-    // Enough for the widest activation, packed either way, with any padding.
-    const size_t elements = (widest + CB_TILE_MOST) * (plan->max_rows + CB_TILE_MOST);
-    const size_t words = elements * cb_type_size(cpu->tile.type) / sizeof(cb_word);
-    for (size_t i = 0; i < (cpu->update_task_count > 0 ? CB_COUNT(cpu->packed) : 1); i++)
-        cpu->packed[i] = carve(from, words + CB_PANEL_SLACK, sizeof(cb_word));
+    cpu->losses = carve(from, plan->max_rows, sizeof *cpu->losses);
+    cpu->packed = carve(from, packed, sizeof *cpu->packed);
     cpu->sums = carve(from, plan->max_rows * widest_vector, sizeof *cpu->sums);
     const size_t attention = cb_cpu_attention_scratch(plan->max_length, plan->head_size);
     cpu->scratch_size = CB_MAX(attention, CB_BLOCK_FLOATS);
@@ -132,7 +149,7 @@ static void list_update_tasks(cb_cpu *cpu) {
     cb_update_task *task = cpu->update_tasks;
     for (cb_storage *s = cpu->storage; s < cpu->storage + cpu->param_count; s++)
         for (int unit = 0; !s->param->frozen && unit < s->units; unit += s->units_per_task)
-            *task++ = (cb_update_task){s, unit};
+            *task++ = (cb_update_task){.storage = s, .first_unit = unit};
 }
 
 static cb_status allocate(cb_backend *backend, const cb_memory_plan *plan, cb_error *err) {

@@ -25,7 +25,11 @@ static void forward_task(void *context, size_t task, int thread) {
 }
 
 void cb_cpu_normalize_sums(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output) {
-    cb_parallel_for(cb_row_tasks(rows), forward_task, &(forward_job){cpu, rows, norm, output});
+    const cb_work work = {"norm, forward", .bytes = cb_bytes_of(cb_sums_for(cpu, output), rows) +
+                                                    cb_bytes_of(norm->normalized, rows) +
+                                                    cb_bytes_of(output, rows)};
+    cb_parallel_work(work, cb_row_tasks(rows), forward_task,
+                     &(forward_job){cpu, rows, norm, output});
 }
 
 typedef struct {
@@ -83,7 +87,11 @@ static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_nor
                       .d_sum = cb_view_of(d_sum),
                       .d_linear = cb_view_of(d_linear),
                       .width = d_output.columns};
-    cb_parallel_for(cb_column_tasks(j.width) + cb_row_tasks(rows->count), backward_task, &j);
+    cb_work work = {.name = "norm, backward"};
+    const cb_tensor moved[] = {d_output, norm->normalized, d_sum, d_linear};
+    for (size_t i = 0; i < CB_COUNT(moved); i++)
+        work.bytes += cb_bytes_of(moved[i], rows->count);
+    cb_parallel_work(work, cb_column_tasks(j.width) + cb_row_tasks(rows->count), backward_task, &j);
 }
 
 void cb_cpu_fill_norm(cb_backend *backend) {

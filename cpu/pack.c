@@ -2,12 +2,21 @@
 
 #include "core/base/arithmetic.h"
 
-// The part of the depth that one task packs. Both are even, so that no pair is split.
-enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 32 };
+// The part of the depth that one task packs. Both are whole runs.
+enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
 
-cb_panels cb_panels_at(cb_word *words, cb_type type, int width, int breadth, int depth) {
-    const size_t stride = CB_ROUND_UP((size_t)cb_steps_of(type, depth) * width, 16);
-    return (cb_panels){words, stride, type, width, breadth, depth};
+cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int breadth, int depth) {
+    const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
+    const int unit = tile->takes_runs ? CB_RUN : 1;
+    const int steps = CB_ROUND_UP(cb_steps_of(tile->type, depth), unit);
+    return (cb_panels){.words = words,
+                       .stride = CB_ROUND_UP((size_t)steps * width, 16),
+                       .type = tile->type,
+                       .width = width,
+                       .steps = steps,
+                       .breadth = breadth,
+                       .depth = depth,
+                       .has_turned_runs = tile->takes_runs && side == CB_SIDE_A};
 }
 
 size_t cb_panels_size(cb_panels panels) {
@@ -51,6 +60,36 @@ size_t cb_packing_tasks(const cb_packing *packing) {
            CB_CEIL_DIV(packing->panels.depth, shape.columns);
 }
 
+// A turned run is a piece of each row as it stands.
+static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_view from, int rows,
+                      int depth) {
+    enum { RUN_DEPTH = 2 * CB_RUN };
+    for (int k = 0; k < depth; k += RUN_DEPTH, panel += CB_RUN * width) {
+        const int count = CB_MIN(RUN_DEPTH, depth - k);
+        if (rows < width || count < RUN_DEPTH)
+            memset(panel, 0, sizeof *panel * CB_RUN * width);
+        if (from.type == CB_BF16 && count == RUN_DEPTH)
+            for (int i = 0; i < rows; i++)
+                memcpy(panel + i * CB_RUN, cb_view_at(from, i, k).data, sizeof *panel * CB_RUN);
+        else
+            kernels->map(
+                &(cb_map){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},
+                (cb_block){.rows = rows, .columns = count});
+    }
+}
+
+// Pads one panel's part of `steps` steps to `padded`, and turns its run if it is to be turned.
+static void finish_part(const cb_kernels *kernels, const cb_panels *p, cb_word *part, int steps,
+                        int padded) {
+    if (steps < padded)
+        memset(part + steps * p->width, 0, sizeof *part * (padded - steps) * p->width);
+    if (p->has_turned_runs) {
+        _Alignas(64) cb_word run[CB_RUN * CB_TILE_MOST];
+        memcpy(run, part, sizeof *run * CB_RUN * p->width);
+        kernels->transpose(part, CB_RUN, run, p->width, CB_RUN, p->width);
+    }
+}
+
 void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task) {
     const cb_panels *p = &packing->panels;
     const cb_block shape = task_shape(packing);
@@ -58,12 +97,19 @@ void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t
     const int line = (int)(task / depth_parts) * shape.rows;
     const int k = (int)(task % depth_parts) * shape.columns;
     const int lines = CB_MIN(shape.rows, p->breadth - line);
-    const int depth = CB_MIN(shape.columns, p->depth - k);
-    cb_word *to = p->words + line / p->width * p->stride + cb_steps_of(p->type, k) * p->width;
-    if (packing->depth_first)
-        kernels->pack_columns(to, p->stride, p->type, p->width, cb_view_at(packing->from, k, line),
-                              depth, lines);
-    else
-        cb_pack_rows(kernels, to, p->type, p->width, cb_view_at(packing->from, line, k), lines,
-                     depth);
+    const int depth = CB_MIN(shape.columns, p->depth - k), step = cb_steps_of(p->type, k);
+    const int padded = CB_MIN(cb_steps_of(p->type, shape.columns), p->steps - step);
+    cb_word *to = p->words + line / p->width * p->stride + step * p->width;
+    const cb_view from = packing->depth_first ? cb_view_at(packing->from, k, line)
+                                              : cb_view_at(packing->from, line, k);
+    if (packing->depth_first) {
+        kernels->pack_columns(to, p->stride, p->type, p->width, from, depth, lines);
+    } else if (p->has_turned_runs) {
+        copy_runs(kernels, to, p->width, from, lines, depth);
+        return;
+    } else {
+        cb_pack_rows(kernels, to, p->type, p->width, from, lines, depth);
+    }
+    for (int done = 0; done < lines; done += p->width, to += p->stride)
+        finish_part(kernels, p, to, cb_steps_of(p->type, depth), padded);
 }

@@ -4,21 +4,26 @@
 
 #include "cpu/kernels/kernels.h"
 
+// A gives the result's rows, and b its columns.
+typedef enum { CB_SIDE_A, CB_SIDE_B } cb_side;
+
 // A matrix as one side of a product sees it: `breadth` lines of the result by the shared depth.
 typedef struct {
     cb_word *words;
     size_t stride; // from one panel to the next; a multiple of 16
     cb_type type;
     int width; // of a panel
+    int steps; // of a panel, with its padding
     int breadth, depth;
+    bool has_turned_runs;
 } cb_panels;
 
 // Lays panels out at `words`.
-cb_panels cb_panels_at(cb_word *words, cb_type type, int width, int breadth, int depth);
-// The words that they take, with the slack that a tile may read after them.
+cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int breadth, int depth);
+// The words that they take, with the slack that a tile may read after them; a multiple of 16.
 size_t cb_panels_size(cb_panels panels);
 
-// Makes one panel of from[rows][depth], where rows <= width.
+// Makes one panel, [steps][width], of from[rows][depth], where rows <= width.
 void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
                   int rows, int depth);
 

@@ -1,6 +1,48 @@
 // Moves parameters between Transformers' layout and ours, and keeps the matrices' operands.
 #include "cpu/state.h"
 
+static size_t forward_offset(const cb_square *q) {
+    const cb_panels *forward = &q->matrix->forward;
+    return q->panel * forward->stride + cb_steps_of(forward->type, q->input) * forward->width;
+}
+
+void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix, cb_slot slot,
+                    int panel, int input) {
+    const int width = cpu->tile.columns;
+    q->matrix = matrix, q->slot = slot, q->panel = panel, q->input = input;
+    q->inputs = CB_MIN(width, matrix->param->columns - input);
+    q->offset = panel * matrix->unit_floats + (size_t)input * width;
+    q->values = matrix->slots[slot] ? matrix->slots[slot] + q->offset : q->joined;
+    if (!matrix->slots[slot])
+        cpu->kernels.join(q->joined, matrix->forward.words + forward_offset(q),
+                          matrix->remainders + forward_offset(q), cb_steps_of(CB_BF16, q->inputs),
+                          width);
+}
+
+// The backward operand is packed in L1 and streamed out: it will not be read before the rest of the
+// model has passed through the caches.
+void cb_square_close(cb_square *q, const cb_cpu *cpu) {
+    const cb_kernels *kernels = &cpu->kernels;
+    const cb_panels *backward = &q->matrix->backward;
+    const cb_type type = cpu->tile.type;
+    const int width = cpu->tile.columns;
+    if (q->slot != CB_VALUE)
+        return;
+    _Alignas(64) uint16_t rounded[CB_TILE_MOST * CB_TILE_MOST];
+    if (type == CB_BF16)
+        kernels->split(q->values, q->matrix->forward.words + forward_offset(q),
+                       q->matrix->remainders + forward_offset(q), rounded,
+                       cb_steps_of(type, q->inputs), width);
+    if (!backward->words)
+        return;
+    _Alignas(64) cb_word turned[CB_TILE_MOST * CB_TILE_MOST];
+    const cb_view operand = {type == CB_BF16 ? (void *)rounded : q->values, width, type};
+    const size_t words = cb_steps_of(type, width) * width;
+    cb_pack_rows(kernels, turned, type, width, operand, q->inputs, width);
+    kernels->stream(backward->words + q->input / width * backward->stride + q->panel * words,
+                    turned, words);
+}
+
 typedef struct {
     const cb_cpu *cpu;
     const cb_storage *storage;
@@ -10,6 +52,23 @@ typedef struct {
     bool is_write;
 } transfer;
 
+static void transfer_panel(const transfer *t, cb_word *outside, int row, int rows) {
+    const int width = t->cpu->tile.columns, columns = t->storage->param->columns;
+    const cb_kernels *kernels = &t->cpu->kernels;
+    cb_square q;
+    for (int input = 0; input < columns; input += width) {
+        cb_square_open(&q, t->cpu, t->storage, t->slot, row / width, input);
+        cb_word *inside = (cb_word *)q.values + row % width;
+        if (t->is_write) {
+            kernels->transpose(inside, width, outside + input, columns, rows, q.inputs);
+            cb_square_close(&q, t->cpu);
+        } else {
+            kernels->transpose(outside + input, columns, inside, width, q.inputs, rows);
+        }
+    }
+    kernels->stream_fence();
+}
+
 // A task moves the rows that lie in one run of as many rows as a panel has.
 static void transfer_rows(void *context, size_t task, int thread) {
     const transfer *t = context;
@@ -18,19 +77,16 @@ static void transfer_rows(void *context, size_t task, int thread) {
     const int panel = t->first / width + (int)task;
     const int row = CB_MAX(t->first, panel * width);
     const int rows = CB_MIN(t->first + t->count, (panel + 1) * width) - row;
-    cb_word *outside = (cb_word *)t->rows + (size_t)(row - t->first) * columns;
-    cb_word *inside = (cb_word *)t->storage->slots[t->slot];
-    if (t->storage->param->kind != CB_MATRIX) {
-        inside += (size_t)row * columns;
-        memcpy(t->is_write ? inside : outside, t->is_write ? outside : inside,
-               (size_t)rows * columns * sizeof *inside);
+    float *outside = t->rows + (size_t)(row - t->first) * columns;
+    if (t->storage->param->kind == CB_MATRIX) {
+        transfer_panel(t, (cb_word *)outside, row, rows);
         return;
     }
-    inside += panel * t->storage->unit_floats + row % width;
-    if (t->is_write)
-        t->cpu->kernels.transpose(inside, width, outside, columns, rows, columns);
-    else
-        t->cpu->kernels.transpose(outside, columns, inside, width, columns, rows);
+    for (int i = row; i < row + rows; i++)
+        cb_cpu_catch_up(t->cpu, t->storage, i);
+    float *inside = t->storage->slots[t->slot] + (size_t)row * columns;
+    memcpy(t->is_write ? inside : outside, t->is_write ? outside : inside,
+           (size_t)rows * columns * sizeof *inside);
 }
 
 static void run_transfer(transfer t) {
@@ -42,8 +98,6 @@ static void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int 
                         const float *rows) {
     cb_storage *storage = param->storage;
     run_transfer((transfer){cb_cpu_of(backend), storage, slot, first, count, (float *)rows, true});
-    if (slot == CB_VALUE)
-        storage->is_stale = true;
     for (int i = first; slot != CB_VALUE && storage->row_states && i < first + count; i++)
         storage->row_states[i] = CB_MAX(storage->row_states[i], CB_ROW_COASTING);
 }
@@ -55,54 +109,6 @@ static void read_param(cb_backend *backend, const cb_param *param, cb_slot slot,
         memset(rows, 0, (size_t)count * param->columns * sizeof *rows);
     else
         run_transfer((transfer){cb_cpu_of(backend), storage, slot, first, count, rows, false});
-}
-
-// Each square of the panel is packed in L1 and streamed out: it will not be read before the rest
-// of the model has passed through the caches.
-void cb_cpu_derive_operands(const cb_cpu *cpu, const cb_storage *matrix, int panel, int first,
-                            int count) {
-    const cb_kernels *kernels = &cpu->kernels;
-    const cb_panels *forward = &matrix->forward, *backward = &matrix->backward;
-    const cb_type type = cpu->tile.type;
-    const int width = cpu->tile.columns;
-    const float *values = matrix->slots[CB_VALUE] + panel * matrix->unit_floats;
-    _Alignas(64) cb_word square[CB_TILE_MOST * CB_TILE_MOST];
-    for (int input = first; input < first + count; input += width) {
-        const int inputs = CB_MIN(width, first + count - input);
-        const cb_view from = cb_view_of_floats(values + input * width, width); // [inputs][width]
-        if (type != CB_F32) {
-            kernels->pack_columns(square, 0, type, width, from, inputs, width);
-            kernels->stream(forward->words + panel * forward->stride +
-                                cb_steps_of(type, input) * width,
-                            square, cb_steps_of(type, inputs) * width);
-        }
-        if (backward->words) {
-            const size_t words = cb_steps_of(type, width) * width;
-            cb_pack_rows(kernels, square, type, width, from, inputs, width);
-            kernels->stream(backward->words + input / width * backward->stride + panel * words,
-                            square, words);
-        }
-    }
-}
-
-typedef struct {
-    const cb_cpu *cpu;
-    const cb_storage *matrix;
-} refresh;
-
-static void refresh_panel(void *context, size_t panel, int thread) {
-    const refresh *r = context;
-    (void)thread;
-    cb_cpu_derive_operands(r->cpu, r->matrix, (int)panel, 0, r->matrix->param->columns);
-    r->cpu->kernels.stream_fence();
-}
-
-cb_storage *cb_cpu_fresh_matrix(cb_cpu *cpu, const cb_param *param) {
-    cb_storage *matrix = param->storage;
-    if (matrix->is_stale)
-        cb_parallel_for(matrix->units, refresh_panel, &(refresh){cpu, matrix});
-    matrix->is_stale = false;
-    return matrix;
 }
 
 void cb_cpu_fill_params(cb_backend *backend) {

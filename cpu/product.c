@@ -1,11 +1,8 @@
 #include "cpu/product.h"
 
-#include "core/base/arithmetic.h"
+#include "core/base/parallel.h"
 
-enum {
-    TASKS_PER_THREAD = 8, // so that the wait for the last task is short
-    LINE_WORDS = 16,
-};
+enum { LEAST_BLOCK_ROWS = 24 };
 
 // The size of the fewest equal parts of at most `most` that cover `total`, in whole units.
 static int even_part(int total, int most, int unit) {
@@ -14,20 +11,72 @@ static int even_part(int total, int most, int unit) {
 }
 
 static size_t count_tasks(const cb_product *p) {
-    return (size_t)CB_CEIL_DIV(p->a.breadth, p->block_rows) *
-           CB_CEIL_DIV(p->b.breadth, p->block_columns);
+    return (size_t)CB_CEIL_DIV(p->terms->a.breadth, p->block_rows) *
+           CB_CEIL_DIV(p->terms->b.breadth, p->block_columns);
 }
 
-size_t cb_product_divide(cb_product *p, int threads) {
-    p->block_rows = even_part(p->a.breadth, CB_BLOCK_ROWS, p->a.width);
-    p->block_columns = even_part(p->b.breadth, CB_BLOCK_COLUMNS, p->b.width);
-    const size_t wanted = p->panels.values || threads == 1 ? 1 : TASKS_PER_THREAD * threads;
+size_t cb_product_divide(const cb_tile *tile, cb_product *p, size_t wanted) {
+    const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
+    const int row_unit = p->panels.values ? cb_band_rows(tile) : tile->rows;
+    p->block_rows = even_part(rows, CB_BLOCK_ROWS, row_unit);
+    p->block_columns = even_part(columns, CB_BLOCK_COLUMNS, tile->columns);
     // Narrow blocks first: each weight is then still fetched from memory only once.
-    while (count_tasks(p) < wanted && p->block_columns > p->b.width)
-        p->block_columns = even_part(p->b.breadth, p->block_columns - 1, p->b.width);
-    while (count_tasks(p) < wanted && p->block_rows > 4 * p->a.width)
-        p->block_rows = even_part(p->a.breadth, p->block_rows - 1, p->a.width);
+    while (count_tasks(p) < wanted && p->block_columns > tile->columns)
+        p->block_columns = even_part(columns, p->block_columns - 1, tile->columns);
+    while (count_tasks(p) < wanted && p->block_rows > CB_MAX(row_unit, LEAST_BLOCK_ROWS))
+        p->block_rows = even_part(rows, p->block_rows - 1, row_unit);
     return count_tasks(p);
+}
+
+double cb_product_flops(const cb_product *p) {
+    return 2.0 * p->term_count * p->terms->a.breadth * p->terms->b.breadth * p->terms->a.depth;
+}
+
+// Past the last task, the block has no columns.
+static cb_block block_of(const cb_product *p, size_t task) {
+    const int row_blocks = CB_CEIL_DIV(p->terms->a.breadth, p->block_rows);
+    cb_block block = {.row = (int)(task % row_blocks) * p->block_rows,
+                      .column = (int)(task / row_blocks) * p->block_columns};
+    block.rows = CB_MIN(p->block_rows, p->terms->a.breadth - block.row);
+    block.columns = CB_MIN(p->block_columns, CB_MAX(p->terms->b.breadth - block.column, 0));
+    return block;
+}
+
+// Memory that will soon be needed. It is fetched a few rows before each tile, so that the tiles'
+// arithmetic hides the wait.
+typedef struct {
+    cb_view view;
+    int rows, columns, rows_per_tile;
+} errand;
+
+static errand errand_for(cb_view view, int rows, int columns, int tiles) {
+    return (errand){view, view.data ? rows : 0, columns, CB_CEIL_DIV(rows, tiles)};
+}
+
+static inline void run_errand(errand *e) {
+    if (e->rows == 0)
+        return;
+    const int rows = CB_MIN(e->rows, e->rows_per_tile);
+    cb_view_prefetch(e->view, rows, e->columns);
+    e->view = cb_view_at(e->view, rows, 0);
+    e->rows -= rows;
+}
+
+// Some steps of a block's first panels.
+typedef struct {
+    const cb_word *a, *b;
+    int steps;
+} slice;
+
+// Slices of `length` steps go through each term in turn. Past the last, the slice has no steps.
+static slice slice_of(const cb_product *p, cb_block block, int length, int index) {
+    const int per_term = CB_CEIL_DIV(p->terms->a.steps, length), step = index % per_term * length;
+    if (index / per_term >= p->term_count || block.columns == 0)
+        return (slice){0};
+    const cb_panels *a = &p->terms[index / per_term].a, *b = &p->terms[index / per_term].b;
+    return (slice){a->words + block.row / a->width * a->stride + step * a->width,
+                   b->words + block.column / b->width * b->stride + step * b->width,
+                   CB_MIN(length, a->steps - step)};
 }
 
 // Where a block of c is summed.
@@ -37,64 +86,82 @@ typedef struct {
     bool add;
 } sums;
 
-// For each slice of the depth, each slice of a b panel stays in L1 while the block's a panels
-// pass from L2. Weights come from memory, so the next slice is fetched a little with each tile.
-static void multiply_block(const cb_tile *tile, const cb_product *p, cb_block block, sums c) {
-    const int tiles = CB_CEIL_DIV(block.rows, tile->rows);
-    const int panels = CB_CEIL_DIV(block.columns, tile->columns);
-    const int all_steps = cb_steps_of(tile->type, p->a.depth);
-    const int slice = even_part(all_steps, tile->steps, LINE_WORDS);
-    const cb_word *a = p->a.words + block.row / tile->rows * p->a.stride;
-    const cb_word *b = p->b.words + block.column / tile->columns * p->b.stride;
+// Each slice of a b panel stays close while the block's a panels pass by. Meanwhile the next one,
+// which usually holds weights, comes from memory, and with the last slice so does what the map
+// will read and write. Tasks are taken in order, so this thread's next is likely a team further on.
+static void multiply_block(const cb_tile *tile, const cb_product *p, size_t task, sums c) {
+    const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_team_threads());
+    const int height = tile->rows, width = tile->columns;
+    const int tiles = CB_CEIL_DIV(block.rows, height), panels = CB_CEIL_DIV(block.columns, width);
+    const int length = even_part(p->terms->a.steps, tile->steps, CB_RUN);
+    const size_t a_stride = p->terms->a.stride, b_stride = p->terms->b.stride;
+    const cb_map *m = &p->map;
+    const cb_view mapped[] = {m->output, m->slope.data ? m->slope : m->factor,
+                              m->addend.data == m->output.data ? (cb_view){0} : m->addend};
 
-    for (int step = 0; step < all_steps; step += slice) {
-        const int steps = CB_MIN(slice, all_steps - step);
-        for (int j = 0; j < panels; j++) {
-            const cb_word *b_slice = b + j * p->b.stride + step * tile->columns;
-            const bool wraps = j + 1 == panels;
-            const cb_word *next =
-                wraps ? b + (step + steps) * tile->columns : b_slice + p->b.stride;
-            const int next_steps = wraps ? CB_MIN(slice, all_steps - step - steps) : steps;
-            const int next_words = next_steps * tile->columns;
-            const int words_per_tile = CB_CEIL_DIV(next_words, tiles);
-            int fetched = 0;
+    slice now = slice_of(p, block, length, 0);
+    for (int index = 1; now.steps > 0; index++, c.add = true) {
+        const slice next = slice_of(p, block, length, index);
+        const slice after = next.steps > 0 ? next : slice_of(p, next_block, length, 0);
+        errand for_map[CB_COUNT(mapped)] = {0};
+        for (size_t v = 0; next.steps == 0 && v < CB_COUNT(mapped); v++)
+            for_map[v] = errand_for(cb_view_at(mapped[v], block.row, block.column), block.rows,
+                                    block.columns, tiles * panels);
+        for (int j = 0; j < panels; j++, now.b += b_stride) {
+            const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
+            errand for_b = errand_for(cb_view_of_floats((const float *)ahead.b, width), ahead.steps,
+                                      width, tiles);
             for (int i = 0; i < tiles; i++) {
-                for (; fetched < CB_MIN((i + 1) * words_per_tile, next_words);
-                     fetched += LINE_WORDS)
-                    __builtin_prefetch(next + fetched, 0, 2);
-                tile->multiply(tile, steps, a + i * p->a.stride + step * tile->rows, b_slice,
-                               c.values + j * c.panel_stride + i * tile->rows * c.row_stride,
-                               c.row_stride, c.add || step > 0);
+                run_errand(&for_b);
+                for (size_t v = 0; next.steps == 0 && v < CB_COUNT(for_map); v++)
+                    run_errand(&for_map[v]);
+                tile->multiply(tile, now.steps, now.a + i * a_stride, now.b,
+                               c.values + j * c.panel_stride + i * height * c.row_stride,
+                               c.row_stride, c.add);
             }
         }
+        now = next;
     }
 }
 
-static double sum_into_panels(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
-                              cb_block block) {
+static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_block block,
+                          float *b_sums) {
+    const int end = block.column + block.columns;
+    for (int column = block.column; column < end; column += b->width) {
+        float panel_sums[CB_TILE_MOST];
+        kernels->sum_panel(b->words + column / b->width * b->stride, b->type, b->width, b->steps,
+                           panel_sums);
+        for (int j = 0; j < CB_MIN(b->width, end - column); j++)
+            b_sums[column + j] += panel_sums[j];
+    }
+}
+
+static void sum_into_panels(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
+                            size_t task) {
+    const cb_block block = block_of(p, task);
     const cb_panel_result *result = &p->panels;
     const size_t width = tile->columns;
     float *first = result->values + block.column / width * result->stride + block.row * width;
-    multiply_block(tile, p, block, (sums){first, width, result->stride, result->add});
-    double squares = 0;
+    multiply_block(tile, p, task, (sums){first, width, result->stride, result->add});
+    const int band = cb_band_rows(tile), bands = cb_bands_of(tile, p->terms->a.breadth);
+    double *squares = result->squares + block.column / width * bands + block.row / band;
     for (size_t j = 0; j * width < (size_t)block.columns; j++)
-        squares += kernels->sum_squares(first + j * result->stride, block.rows * width);
-    return squares;
+        for (int i = 0; i < block.rows; i += band)
+            squares[j * bands + i / band] = kernels->sum_squares(
+                first + j * result->stride + i * width, CB_MIN(band, block.rows - i) * width);
+    if (block.row == 0)
+        add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
 }
 
 void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
                     size_t task, float *scratch) {
-    const int row_blocks = CB_CEIL_DIV(p->a.breadth, p->block_rows);
-    cb_block block = {.row = (int)(task % row_blocks) * p->block_rows,
-                      .column = (int)(task / row_blocks) * p->block_columns};
-    block.rows = CB_MIN(p->block_rows, p->a.breadth - block.row);
-    block.columns = CB_MIN(p->block_columns, p->b.breadth - block.column);
     if (p->panels.values) {
-        p->panels.squares[task] = sum_into_panels(kernels, tile, p, block);
+        sum_into_panels(kernels, tile, p, task);
         return;
     }
-    multiply_block(tile, p, block, (sums){scratch, CB_BLOCK_STRIDE, tile->columns, false});
+    const size_t stride = CB_BLOCK_STRIDE;
+    multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
     cb_map map = p->map;
-    map.input = cb_view_of_floats(scratch, CB_BLOCK_STRIDE);
-    kernels->map(&map, block);
+    map.input = cb_view_of_floats(scratch, stride);
+    kernels->map(&map, block_of(p, task));
 }

@@ -3,6 +3,7 @@
 #ifndef CB_CPU_PRODUCT_H
 #define CB_CPU_PRODUCT_H
 
+#include "core/base/arithmetic.h"
 #include "cpu/pack.h"
 
 enum {
@@ -12,25 +13,42 @@ enum {
     CB_BLOCK_FLOATS = CB_BLOCK_ROWS * CB_BLOCK_STRIDE,
 };
 
+// The least rows that a task takes of a panel result.
+static inline int cb_band_rows(const cb_tile *tile) {
+    return CB_MAX(CB_BLOCK_ROWS / 4 / tile->rows, 1) * tile->rows;
+}
+
+static inline int cb_bands_of(const cb_tile *tile, int rows) {
+    return CB_CEIL_DIV(rows, cb_band_rows(tile));
+}
+
 // A result kept as panels of the tile's width, [columns / width][rows][width], with the rows
 // padded to whole tiles: the layout of a weight matrix.
 typedef struct {
     float *values;
     size_t stride;   // from one panel to the next
     bool add;        // to what is there
-    double *squares; // [tasks] receives the sum of squares of each task's part
+    double *squares; // [panels][bands] receives the sum of squares of each band of each panel
+    float *b_sums;   // [columns] b's sums over the depth are added to these
 } cb_panel_result;
 
 typedef struct {
-    cb_panels a, b;         // of the tile's rows and columns
+    cb_panels a, b;
+} cb_term;
+
+typedef struct {
+    cb_term terms[CB_MOST_BRANCHES]; // c is the sum of their products; they have one shape
+    int term_count;
     cb_map map;             // where c goes, without its input; unless ...
     cb_panel_result panels; // ... this has values
     int block_rows, block_columns;
 } cb_product;
 
-// Chooses the blocks and returns the number of tasks. No element of c depends on the blocks, so
-// they may follow the thread count; those of a panel result, which has sums, follow only shapes.
-size_t cb_product_divide(cb_product *product, int threads);
+// Chooses the blocks, making at least `wanted` tasks if they are not then too small, and returns
+// their number. No result depends on the blocks, so they may follow the thread count.
+size_t cb_product_divide(const cb_tile *tile, cb_product *product, size_t wanted);
+
+double cb_product_flops(const cb_product *product);
 
 // `scratch` has CB_BLOCK_FLOATS.
 void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_product *product,

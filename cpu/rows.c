@@ -15,12 +15,21 @@ static cb_view table_view(const cb_lookup *lookup, cb_slot slot) {
 }
 
 typedef struct {
-    const cb_kernels *kernels;
+    const cb_cpu *cpu;
     int rows, width;
     const cb_lookup *lookups;
     int lookup_count;
     cb_view sums; // or their gradient
 } embedding_job;
+
+static void catch_up_task(void *context, size_t task, int thread) {
+    const embedding_job *j = context;
+    (void)thread;
+    const cb_block block = cb_row_task_block(task, j->rows, j->width);
+    for (int i = block.row; i < block.row + block.rows; i++)
+        for (int n = 0; n < j->lookup_count; n++)
+            cb_cpu_catch_up(j->cpu, cb_storage_of(j->lookups[n].table), j->lookups[n].ids[i]);
+}
 
 static void embed_task(void *context, size_t task, int thread) {
     const embedding_job *j = context;
@@ -28,16 +37,19 @@ static void embed_task(void *context, size_t task, int thread) {
     const cb_block block = cb_row_task_block(task, j->rows, j->width);
     for (int i = block.row; i < block.row + block.rows; i++)
         for (int n = 0; n < j->lookup_count; n++)
-            move_row(j->kernels, j->sums, i, table_view(&j->lookups[n], CB_VALUE),
+            move_row(&j->cpu->kernels, j->sums, i, table_view(&j->lookups[n], CB_VALUE),
                      j->lookups[n].ids[i], block, n > 0);
 }
 
 static void embed(cb_backend *backend, const cb_rows *rows, const cb_lookup *lookups, int count,
                   const cb_norm *norm, cb_tensor output) {
     cb_cpu *cpu = cb_cpu_of(backend);
-    embedding_job j = {&cpu->kernels, rows->count, output.columns,
-                       lookups,       count,       cb_view_of_floats(cpu->sums, output.columns)};
-    cb_parallel_for(cb_row_tasks(rows->count), embed_task, &j);
+    embedding_job j = {cpu,     rows->count, output.columns,
+                       lookups, count,       cb_view_of_floats(cpu->sums, output.columns)};
+    const cb_work work = {
+        "embeddings", .bytes = (count + 1) * cb_bytes_of(cb_sums_for(cpu, output), rows->count)};
+    cb_parallel_work((cb_work){.name = work.name}, cb_row_tasks(rows->count), catch_up_task, &j);
+    cb_parallel_work(work, cb_row_tasks(rows->count), embed_task, &j);
     cb_cpu_normalize_sums(cpu, rows->count, norm, output);
 }
 
@@ -52,7 +64,7 @@ static void embed_backward_task(void *context, size_t task, int thread) {
         const int32_t id = lookup->ids[i];
         if (id == lookup->padding_id)
             continue;
-        move_row(j->kernels, table_view(lookup, CB_GRADIENT), id, j->sums, i, strip, true);
+        move_row(&j->cpu->kernels, table_view(lookup, CB_GRADIENT), id, j->sums, i, strip, true);
         if (strip.column == 0)
             table->row_states[id] = CB_ROW_DRIVEN;
     }
@@ -60,13 +72,10 @@ static void embed_backward_task(void *context, size_t task, int thread) {
 
 static void embed_backward(cb_backend *backend, const cb_rows *rows, const cb_lookup *lookups,
                            int count, cb_tensor d_sum) {
-    embedding_job j = {&cb_cpu_of(backend)->kernels,
-                       rows->count,
-                       d_sum.columns,
-                       lookups,
-                       count,
+    embedding_job j = {cb_cpu_of(backend), rows->count, d_sum.columns, lookups, count,
                        cb_view_of(d_sum)};
-    cb_parallel_for(count * cb_column_tasks(d_sum.columns), embed_backward_task, &j);
+    const cb_work work = {"embeddings", .bytes = (2 * count + 1) * cb_bytes_of(d_sum, rows->count)};
+    cb_parallel_work(work, count * cb_column_tasks(d_sum.columns), embed_backward_task, &j);
 }
 
 typedef struct {
@@ -119,9 +128,10 @@ static void clear_task(void *context, size_t task, int thread) {
     memset((char *)j->values.data + block.row * row_bytes, 0, block.rows * row_bytes);
 }
 
-static void run(cb_backend *backend, cb_task *task, rows_job j) {
+static void run(cb_backend *backend, cb_task_function *task, rows_job j) {
     j.kernels = &cb_cpu_of(backend)->kernels;
-    cb_parallel_for(cb_row_tasks(j.rows->count), task, &j);
+    const cb_work work = {"moving rows", .bytes = 2 * cb_bytes_of(j.values, j.rows->count)};
+    cb_parallel_work(work, cb_row_tasks(j.rows->count), task, &j);
 }
 
 static void gather(cb_backend *backend, const cb_rows *selection, cb_tensor all, cb_tensor picked) {

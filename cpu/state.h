@@ -2,6 +2,8 @@
 #ifndef CB_CPU_STATE_H
 #define CB_CPU_STATE_H
 
+#include <stdatomic.h>
+
 #include "core/base/arithmetic.h"
 #include "core/base/parallel.h"
 #include "cpu/product.h"
@@ -15,7 +17,8 @@ typedef enum {
 
 // A vector or a table is stored row-major. A matrix [outputs, inputs] is stored as fp32 panels
 // of outputs, [outputs / width][inputs, padded][width]: the weight gradient's tiles land in it
-// whole, and in fp32 it is the forward product's operand as it stands.
+// whole, and in fp32 it is the forward product's operand as it stands. In bf16 a matrix has no
+// slot for its value, which is split between that operand and the remainders.
 typedef struct {
     const cb_param *param;
     float *slots[CB_SLOTS]; // a frozen parameter has only its value
@@ -24,17 +27,21 @@ typedef struct {
     size_t unit_floats;
 
     cb_panels forward, backward; // of a matrix: the products' operands, by outputs and by inputs
-    bool is_stale;               // they must be made again from the value
+    cb_word *remainders;         // laid out as `forward`
     bool has_gradient;           // of a matrix: else its gradient's memory stands for zero
-    double gradient_squares;     // of a matrix: summed as the gradient is produced
+    double *gradient_squares;    // of a matrix: [units][bands], as the gradient is produced
 
-    uint8_t *row_states; // of a table: a cb_row_state each
+    uint8_t *row_states;           // of a table: a cb_row_state each
+    _Atomic uint32_t *row_updates; // of a table: how many each row has taken
 } cb_storage;
 
 typedef struct {
     cb_storage *storage;
     int first_unit;
+    double squares, bytes; // in this update: of its gradients, and what it moves
 } cb_update_task;
+
+enum { CB_MOST_BEHIND = 16 }; // updates, for a table's row
 
 typedef struct {
     cb_backend backend;
@@ -47,8 +54,10 @@ typedef struct {
     size_t param_count;
     cb_update_task *update_tasks;
     size_t update_task_count;
-    double *partials;    // one for each task of an operation, to be added in order
-    cb_word *packed[3];  // activations as panels
+    uint32_t updates; // made so far
+    cb_adam recent_rules[CB_MOST_BEHIND];
+    double *losses;      // [rows] to be added in order
+    cb_word *packed;     // one operation's activations, as panels
     float *sums;         // [rows, width] what a norm is about to normalise
     float *scratch;      // for each thread
     size_t scratch_size; // floats that one thread has
@@ -59,8 +68,21 @@ static inline cb_cpu *cb_cpu_of(cb_backend *backend) {
     return (cb_cpu *)backend;
 }
 
+static inline cb_storage *cb_storage_of(const cb_param *param) {
+    return param->storage;
+}
+
 static inline float *cb_slot_of(const cb_param *param, cb_slot slot) {
-    return ((const cb_storage *)param->storage)->slots[slot];
+    return cb_storage_of(param)->slots[slot];
+}
+
+// cpu->sums, shaped for a norm with this output.
+static inline cb_tensor cb_sums_for(const cb_cpu *cpu, cb_tensor output) {
+    return (cb_tensor){cpu->sums, CB_F32, output.capacity, output.columns};
+}
+
+static inline double cb_bytes_of(cb_tensor tensor, int rows) {
+    return tensor.data ? (double)rows * tensor.columns * (double)cb_type_size(tensor.type) : 0;
 }
 
 static inline float *cb_scratch_of(const cb_cpu *cpu, int thread) {
@@ -98,12 +120,25 @@ void cb_cpu_fill_rows(cb_backend *backend);
 void cb_cpu_fill_loss(cb_backend *backend);
 void cb_cpu_fill_update(cb_backend *backend);
 
-// params.c: makes a matrix's operands from some inputs of one panel of its value. `first` is a
-// multiple of the panel's width. End the task with stream_fence().
-void cb_cpu_derive_operands(const cb_cpu *cpu, const cb_storage *matrix, int panel, int first,
-                            int count);
-// params.c: the matrix's storage, with operands that match its value.
-cb_storage *cb_cpu_fresh_matrix(cb_cpu *cpu, const cb_param *param);
+// A part of a matrix that fits in L1: as many inputs of one panel as the panel is wide.
+typedef struct {
+    _Alignas(64) float joined[CB_TILE_MOST * CB_TILE_MOST];
+    float *values; // [inputs][width]
+    size_t offset; // of the square in any of the matrix's slots
+    const cb_storage *matrix;
+    cb_slot slot;
+    int panel, input, inputs;
+} cb_square;
+
+// params.c: `input` is a multiple of the panel's width. Close a square whose values were changed,
+// which also makes the products' operands of it, and end the task with stream_fence().
+void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix, cb_slot slot,
+                    int panel, int input);
+void cb_square_close(cb_square *square, const cb_cpu *cpu);
+
+// update.c: gives a table's row the updates that it has missed; call it before using the row. If
+// several tasks do so at once, one does the work, which is complete only after their parallel-for.
+void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *storage, int row);
 
 // norm.c: output = norm(cpu->sums).
 void cb_cpu_normalize_sums(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output);

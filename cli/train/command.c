@@ -5,6 +5,7 @@
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
+#include "cli/train/profile.h"
 #include "core/io/json.h"
 
 static double number(const json_t *summary, const char *key) {
@@ -28,6 +29,8 @@ static cb_status print_summary(const cb_job *job, json_t *summary, cb_error *err
     if (json_is_integer(json_object_get(summary, "best_step")))
         printf("The model of step %s is in %s\n",
                cb_format_count((uint64_t)number(summary, "best_step")).text, output);
+    if (job->settings.profile)
+        cb_profile_print(json_object_get(summary, "profile"));
     return CB_OK;
 }
 

@@ -7,7 +7,9 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
+#include "cli/train/profile.h"
 #include "core/base/memory.h"
+#include "core/base/parallel.h"
 #include "core/io/json.h"
 
 enum { DEFAULT_LOG_INTERVAL = 10 };
@@ -15,11 +17,12 @@ enum { DEFAULT_LOG_INTERVAL = 10 };
 typedef struct {
     cb_job *job;
     cb_progress progress;
+    cb_ledger ledger;
     int64_t all_steps;
     double recent_loss; // a moving mean, for the bar
     bool has_saved;
     struct {
-        double loss, seconds;
+        double loss, seconds, flops;
         int64_t updates, tokens;
     } unlogged; // sums since the last line of the log
 } course;
@@ -58,16 +61,17 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
                         epochs_done(c), cb_format_score(loss).text, step->rate,
                         cb_format_count((uint64_t)speed).text);
     // clang-format off
-    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:o}",
+    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:f, s:o}",
         "step", (json_int_t)c->progress.steps,
         "epoch", epochs_done(c),
         "loss", cb_json_number(loss),
         "lr", step->rate,
         "grad_norm", cb_json_number(step->update.gradient_norm),
         "tokens", (json_int_t)c->unlogged.tokens,
+        "flops", c->unlogged.flops,
         "tokens_per_second", cb_json_number(speed));
     // clang-format on
-    c->unlogged.loss = c->unlogged.seconds = 0;
+    c->unlogged.loss = c->unlogged.seconds = c->unlogged.flops = 0;
     c->unlogged.updates = c->unlogged.tokens = 0;
     return cb_run_folder_log(&c->job->folder, line, err);
 }
@@ -86,6 +90,7 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     }
     c->unlogged.tokens += step->tokens;
     c->unlogged.seconds += step->seconds;
+    c->unlogged.flops += step->flops;
     const int64_t given = c->job->settings.log_interval;
     if (c->progress.steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
         CB_TRY(log_step(c, step, err));
@@ -204,6 +209,7 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
         .dev = cb_dataset_source(&job->data[CB_DEV_PART]),
         .scoring = cb_task_scoring(&job->task),
         .metric = job->metric,
+        .ledger = &c.ledger,
         .watcher = {{.context = &c, .should_stop = should_stop}, show_evaluation},
         .after_step = after_step,
         .after_evaluation = after_evaluation,
@@ -228,5 +234,8 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
         cb_say(cb_console_sink(), CB_WARNING,
                "the model gives every dev row the same class. Try more --epochs or another --lr.");
     *summary = summarize(&c, ending, scores);
+    if (job->settings.profile && c.progress.steps > 0)
+        json_object_set_new(*summary, "profile",
+                            cb_profile_json(&c.ledger, &c.progress, cb_team_threads()));
     return cb_run_folder_summarize(&job->folder, *summary, err);
 }

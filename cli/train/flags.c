@@ -42,6 +42,7 @@ static const cb_option RUN[] = {
      AT(dry_run)},
     {"log-interval", "STEPS", "log and print this often (default: log every 10 steps)", CB_INTEGER,
      AT(log_interval), .least = 1, .most = 1e12},
+    {"profile", NULL, "at the end, show where a step's time went", CB_SWITCH, AT(profile)},
     {"json", NULL, "print the summary as JSON", CB_SWITCH, AT(json)},
     {0},
 };

@@ -33,7 +33,7 @@ typedef struct {
     cb_recipe recipe;
     const char *output;
     int64_t log_interval; // 0 if not given
-    bool dry_run, overwrite, json;
+    bool dry_run, overwrite, profile, json;
 } cb_train_settings;
 
 typedef struct {

@@ -29,10 +29,12 @@ static struct {
     _Alignas(64) atomic_llong unclaimed; // goes below zero when threads race for the last task
     _Alignas(64) atomic_llong unfinished;
     atomic_llong busy_nanoseconds;
-    _Alignas(64) cb_task *run; // the job; stable for as long as a claimed task is unfinished
+    _Alignas(64)
+        cb_task_function *run; // the job; stable for as long as a claimed task is unfinished
     void *context;
     size_t count;
     int threads;
+    cb_ledger *ledger;
     atomic_bool closing;
     atomic_int sleepers;
     pthread_mutex_t lock;
@@ -106,7 +108,7 @@ static void wake_sleepers(void) {
 
 // Runs tasks until none is left to claim. They count as finished only at the end, so the job
 // cannot change under the loop.
-static void work(int thread) {
+static void take_tasks(int thread) {
     long long ticket = pool.unclaimed--;
     if (ticket <= 0)
         return;
@@ -122,15 +124,27 @@ static void work(int thread) {
         wake_sleepers();
 }
 
-void cb_parallel_for(size_t count, cb_task *run, void *context) {
+void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context) {
+    const double start = cb_wall_seconds(), busy_at_start = cb_team_busy_seconds();
     pool.run = run;
     pool.context = context;
     pool.count = count;
     pool.unfinished = (long long)count;
     pool.unclaimed = (long long)count;
     wake_sleepers();
-    work(0);
+    take_tasks(0);
     wait_until(job_is_done);
+    if (pool.ledger)
+        cb_ledger_enter(pool.ledger, work, cb_wall_seconds() - start,
+                        cb_team_busy_seconds() - busy_at_start);
+}
+
+void cb_parallel_for(size_t count, cb_task_function *run, void *context) {
+    cb_parallel_work((cb_work){.name = "other"}, count, run, context);
+}
+
+void cb_team_keep_ledger(cb_ledger *ledger) {
+    pool.ledger = ledger;
 }
 
 cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), void *context) {
@@ -153,7 +167,7 @@ cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), voi
         }
         while (!pool.closing) {
             wait_until(has_work);
-            work(thread);
+            take_tasks(thread);
         }
         set_float_mode(float_mode);
     }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "core/base/error.h"
+#include "core/base/ledger.h"
 
 enum { CB_MAX_THREADS = 1024 };
 
@@ -27,10 +28,15 @@ double cb_team_busy_seconds(void);
 
 // Any thread may take any task, so a result must not depend on `thread`, which only selects
 // scratch memory.
-typedef void cb_task(void *context, size_t task, int thread);
+typedef void cb_task_function(void *context, size_t task, int thread);
 
 // Runs tasks 0 .. count - 1, handed out in order, and returns when all are done. Call it from the
 // team's body, never from a task. Outside a team the caller runs them all.
-void cb_parallel_for(size_t count, cb_task *run, void *context);
+void cb_parallel_for(size_t count, cb_task_function *run, void *context);
+// The same, for work that has an account of its own.
+void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context);
+
+// Enters every parallel-for in the ledger, until this is called with another or with NULL.
+void cb_team_keep_ledger(cb_ledger *ledger);
 
 #endif

@@ -82,16 +82,17 @@ static void layer_forward(cb_encoder *e, const cb_pass *pass, int index) {
     const cb_activations *a = l->activations;
     const wiring w = wire(e, pass, index);
 
-    if (w.is_last)
+    const cb_branch branches[] = {{&l->key, a->key}, {&l->value, a->value}, {&l->query, a->query}};
+    b->dense(b, w.tokens, w.input, branches, w.is_last ? 2 : 3);
+    if (w.is_last) {
         b->gather(b, w.rows, w.input, w.row_input);
-    b->dense(b, w.rows, &l->query, w.row_input, a->query);
-    b->dense(b, w.tokens, &l->key, w.input, a->key);
-    b->dense(b, w.tokens, &l->value, w.input, a->value);
+        cb_dense_forward(b, w.rows, &l->query, w.row_input, a->query);
+    }
     b->attend(b, &w.attention, a->context);
     b->dense_norm(b, w.rows, &l->projection, w.projection_dropout, &l->attention_norm, a->context,
                   w.row_input, a->attended);
 
-    b->dense(b, w.rows, &l->expansion, a->attended, a->expanded);
+    cb_dense_forward(b, w.rows, &l->expansion, a->attended, a->expanded);
     b->dense_norm(b, w.rows, &l->contraction, w.output_dropout, &l->output_norm, a->expanded,
                   a->attended, a->output);
 }
@@ -106,29 +107,31 @@ static void layer_backward(cb_encoder *e, const cb_pass *pass, int index) {
 
     b->norm_backward(b, w.rows, &l->output_norm, w.output_dropout, e->d_hidden, e->d_attended,
                      e->d_linear);
-    b->dense_backward(b, w.rows, &l->contraction, a->expanded, e->d_linear,
+    cb_dense_backward(b, w.rows, &l->contraction, a->expanded, e->d_linear,
                       (cb_flow){.into = e->d_expanded, .slope = l->expansion.slope});
-    b->dense_backward(b, w.rows, &l->expansion, a->attended, e->d_expanded,
+    cb_dense_backward(b, w.rows, &l->expansion, a->attended, e->d_expanded,
                       (cb_flow){.into = e->d_attended, .add = true});
 
     const cb_tensor d_row_input = w.is_last ? e->d_picked : e->d_hidden;
     b->norm_backward(b, w.rows, &l->attention_norm, w.projection_dropout, e->d_attended,
                      d_row_input, e->d_linear);
     const cb_tensor d_context = e->d_attended; // free again
-    b->dense_backward(b, w.rows, &l->projection, a->context, e->d_linear,
+    cb_dense_backward(b, w.rows, &l->projection, a->context, e->d_linear,
                       (cb_flow){.into = d_context});
     b->attend_backward(b, &w.attention, d_context, e->d_query, e->d_key, e->d_value);
 
     const bool flows_on = index >= e->frozen_stages; // the stage below learns
     const cb_tensor none = {0}, d_input = flows_on ? e->d_hidden : none;
-    b->dense_backward(b, w.rows, &l->query, w.row_input, e->d_query,
-                      (cb_flow){.into = flows_on ? d_row_input : none, .add = true});
-    b->dense_backward(b, w.tokens, &l->key, w.input, e->d_key,
+    const cb_branch branches[] = {
+        {&l->key, e->d_key}, {&l->value, e->d_value}, {&l->query, e->d_query}};
+    b->dense_backward(b, w.tokens, w.input, branches, w.is_last ? 2 : 3,
                       (cb_flow){.into = d_input, .add = !w.is_last});
-    b->dense_backward(b, w.tokens, &l->value, w.input, e->d_value,
-                      (cb_flow){.into = d_input, .add = true});
-    if (w.is_last && flows_on)
-        b->scatter_add(b, w.rows, d_row_input, d_input);
+    if (w.is_last) {
+        cb_dense_backward(b, w.rows, &l->query, w.row_input, e->d_query,
+                          (cb_flow){.into = flows_on ? d_row_input : none, .add = true});
+        if (flows_on)
+            b->scatter_add(b, w.rows, d_row_input, d_input);
+    }
 }
 
 void cb_encoder_forward(cb_encoder *encoder, const cb_pass *pass, int stage) {

@@ -30,17 +30,17 @@ static int count_terms(const cb_example *example) {
 }
 
 static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
-    b->dense(b, rows, &head->transform, head->input, head->transformed);
+    cb_dense_forward(b, rows, &head->transform, head->input, head->transformed);
     b->dropout(b, rows, dropout, head->transformed);
-    b->dense(b, rows, &head->output, head->transformed, head->logits);
+    cb_dense_forward(b, rows, &head->output, head->transformed, head->logits);
 }
 
 // The mask and the slope are both factors, so their order does not matter.
 static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
-    b->dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
+    cb_dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
                       (cb_flow){.into = head->d_transformed, .slope = head->transform.slope});
     b->dropout(b, rows, dropout, head->d_transformed);
-    b->dense_backward(b, rows, &head->transform, head->input, head->d_transformed,
+    cb_dense_backward(b, rows, &head->transform, head->input, head->d_transformed,
                       (cb_flow){.into = head->d_input});
 }
 

@@ -25,8 +25,8 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
         cb_update_result result;
         const double start = cb_wall_seconds();
         b->clear_gradients(b);
-        b->dense(b, &rows, &s->dense, s->input, s->output);
-        b->dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_flow){.into = s->d_input});
+        cb_dense_forward(b, &rows, &s->dense, s->input, s->output);
+        cb_dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_flow){.into = s->d_input});
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
         CB_TRY(b->update(b, &rule, &result, err));

@@ -32,21 +32,34 @@ static int draw_batch(const cb_training *t, const cb_progress *p, cb_example *ba
     return count;
 }
 
-// An abandoned step leaves no trace.
-static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *batch, bool *abandoned,
-                           cb_error *err) {
-    const double start = cb_wall_seconds(), busy_at_start = cb_team_busy_seconds();
+static cb_status learn(const cb_training *t, const cb_progress *p, const cb_example *batch,
+                       int count, cb_step *step, bool *abandoned, cb_error *err) {
     cb_backend *backend = t->model->backend;
-    const int count = draw_batch(t, p, batch);
     const uint64_t dropout_key = cb_dropout_step_key(t->recipe->seed, p->steps);
     *abandoned = !cb_model_gradients(t->model, batch, count, dropout_key, &t->watcher.hooks);
     if (*abandoned)
         return CB_OK;
-
     const cb_update_rule rule = cb_recipe_rule(t->recipe, t->train.rows, p->examples, p->updates);
-    cb_step step = {.rate = rule.rate};
-    CB_TRY(backend->update(backend, &rule, &step.update, err));
+    step->rate = rule.rate;
+    return backend->update(backend, &rule, &step->update, err);
+}
 
+// An abandoned step leaves no trace.
+static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *batch, bool *abandoned,
+                           cb_error *err) {
+    const double start = cb_wall_seconds();
+    const int count = draw_batch(t, p, batch);
+    cb_step step = {0};
+    cb_ledger ledger = *t->ledger;
+    cb_team_keep_ledger(&ledger);
+    const cb_status status = learn(t, p, batch, count, &step, abandoned, err);
+    cb_team_keep_ledger(NULL);
+    if (status != CB_OK || *abandoned)
+        return status;
+
+    const cb_account before = cb_ledger_total(t->ledger), after = cb_ledger_total(&ledger);
+    *t->ledger = ledger;
+    step.flops = after.work.flops - before.work.flops;
     for (int i = 0; i < count; i++)
         step.tokens += batch[i].length;
     step.seconds = cb_wall_seconds() - start;
@@ -56,7 +69,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
     p->skipped_in_a_row = step.update.applied ? 0 : p->skipped_in_a_row + 1;
     p->tokens += step.tokens;
     p->seconds += step.seconds;
-    p->busy_seconds += cb_team_busy_seconds() - busy_at_start;
+    p->busy_seconds += after.busy_seconds - before.busy_seconds;
     step.is_last = is_complete(t, p);
     CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
 

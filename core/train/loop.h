@@ -2,6 +2,7 @@
 #ifndef CB_TRAIN_LOOP_H
 #define CB_TRAIN_LOOP_H
 
+#include "core/base/ledger.h"
 #include "core/train/evaluate.h"
 #include "core/train/recipe.h"
 
@@ -24,7 +25,7 @@ typedef struct {
     cb_update_result update;
     double rate;
     int64_t tokens;
-    double seconds;
+    double seconds, flops;
     bool is_last;
 } cb_step;
 
@@ -33,7 +34,8 @@ typedef struct {
     const cb_recipe *recipe; // read at each step
     cb_source train, dev;    // dev may have no rows
     cb_scoring scoring;
-    cb_metric metric; // chooses the model that is kept
+    cb_metric metric;  // chooses the model that is kept
+    cb_ledger *ledger; // receives the steps' work
 
     cb_watcher watcher; // its context also goes to these:
     cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);

@@ -84,7 +84,7 @@ static void start_blis(void) {
 
 cb_tile cb_blis_fallback_tile(void) {
     start_blis();
-    cb_tile tile = {"", CB_F32, CB_TILE_MOST, CB_TILE_MOST, 256, multiply_sgemm};
+    cb_tile tile = {"", CB_F32, CB_TILE_MOST, CB_TILE_MOST, 256, multiply_sgemm, false};
     snprintf(tile.name, sizeof tile.name, "bli_sgemm %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }

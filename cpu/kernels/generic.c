@@ -95,6 +95,13 @@ static void sum_columns(cb_view values, cb_view factor, int rows, int columns, f
             sums[j] += cb_view_get(values, i, j) * (factor.data ? cb_view_get(factor, i, j) : 1);
 }
 
+static void sum_panel(const cb_word *panel, cb_type type, int width, int steps, float *sums) {
+    memset(sums, 0, width * sizeof *sums);
+    for (int i = 0; i < steps * width; i++)
+        for (int k = 0; k < (type == CB_BF16 ? 2 : 1); k++)
+            sums[i % width] += cb_view_get((cb_view){(void *)(panel + i), 0, type}, 0, k);
+}
+
 static double sum_squares(const float *values, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++)
@@ -177,6 +184,49 @@ static void adam(const cb_adam *rule, float *w, const float *g, float *m, float 
     }
 }
 
+static void split(const float *values, cb_word *uppers, cb_word *lowers, uint16_t *rounded,
+                  int steps, int width) {
+    for (int k = 0; k < 2 * steps; k++) {
+        for (int j = 0; j < width; j++) {
+            const uint32_t bits = ((const cb_word *)values)[k * width + j];
+            const int half = (k / 2 * width + j) * 2 + k % 2;
+            ((uint16_t *)uppers)[half] = rounded[k * width + j] = (bits + 0x8000) >> 16;
+            ((uint16_t *)lowers)[half] = (uint16_t)bits;
+        }
+    }
+}
+
+static void join(float *values, const cb_word *uppers, const cb_word *lowers, int steps,
+                 int width) {
+    for (int k = 0; k < 2 * steps; k++) {
+        for (int j = 0; j < width; j++) {
+            const int half = (k / 2 * width + j) * 2 + k % 2;
+            ((cb_word *)values)[k * width + j] =
+                ((uint32_t)((const uint16_t *)uppers)[half] << 16) +
+                ((const int16_t *)lowers)[half];
+        }
+    }
+}
+
+// In the vectors that every processor has, as BLIS's plainest kernels are.
+static double exercise(int rounds) {
+    enum { CHAINS = 12, LANES = 4 };
+    typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
+    volatile float unknown = 1;
+    const float x = unknown;
+    floats chains[CHAINS];
+    for (int i = 0; i < CHAINS; i++)
+        chains[i] = (floats){0} + unknown;
+    for (int round = 0; round < rounds; round++) {
+#pragma GCC unroll 16
+        for (int i = 0; i < CHAINS; i++)
+            chains[i] = chains[i] * x + x;
+    }
+    for (int i = 0; i < CHAINS * LANES; i++)
+        unknown = chains[i / LANES][i % LANES];
+    return 2.0 * CHAINS * LANES * rounds;
+}
+
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
 
 static void multiply_bf16(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
@@ -199,6 +249,7 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .normalize = normalize,
         .normalize_backward = normalize_backward,
         .sum_columns = sum_columns,
+        .sum_panel = sum_panel,
         .sum_squares = sum_squares,
         .transpose = transpose,
         .pack_columns = pack_columns,
@@ -208,6 +259,10 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .softmax = softmax,
         .softmax_backward = softmax_backward,
         .adam = adam,
-        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16},
+        .split = split,
+        .join = join,
+        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16, false},
+        .exercise_fp32 = exercise,
+        .exercise_bf16 = exercise,
     };
 }

@@ -1,9 +1,23 @@
 #include "cpu/kernels/isa.h"
 
+#include "config.h"
+
 const char *const CB_ISA_NAMES[] = {"auto",   "generic",    "neon", "avx2",
-                                    "avx512", "avx512bf16", NULL};
+                                    "avx512", "avx512bf16", "amx",  NULL};
 
 #ifdef __x86_64__
+
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// Linux saves the matrix registers only for a process that has asked, and refuses if it cannot.
+static bool may_use_amx(void) {
+    enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned a, b, c, d;
+    return HAVE_AMX && __get_cpuid_count(7, 0, &a, &b, &c, &d) && d & AMX_BF16 && d & AMX_TILE &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
 
 // The builtin asks CPUID, and XGETBV for whether the system saves the registers.
 static bool is_supported(cb_isa isa) {
@@ -16,6 +30,8 @@ static bool is_supported(cb_isa isa) {
                __builtin_cpu_supports("avx512vl");
     case CB_ISA_AVX512_BF16:
         return is_supported(CB_ISA_AVX512) && __builtin_cpu_supports("avx512bf16");
+    case CB_ISA_AMX:
+        return is_supported(CB_ISA_AVX512_BF16) && may_use_amx();
     default:
         return isa == CB_ISA_GENERIC;
     }
@@ -29,6 +45,10 @@ void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
         cb_kernels_fill_avx512(kernels);
     if (isa >= CB_ISA_AVX512_BF16)
         cb_kernels_fill_avx512bf16(kernels);
+#if HAVE_AMX
+    if (isa >= CB_ISA_AMX)
+        cb_kernels_fill_amx(kernels);
+#endif
 }
 
 #else

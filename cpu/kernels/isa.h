@@ -12,6 +12,7 @@ typedef enum {
     CB_ISA_AVX2,
     CB_ISA_AVX512,
     CB_ISA_AVX512_BF16,
+    CB_ISA_AMX,
     CB_ISA_COUNT,
 } cb_isa;
 

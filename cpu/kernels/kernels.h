@@ -54,6 +54,8 @@ typedef struct {
 
     // sums[j] += the sum over i of values[i][j] * factor[i][j]; `factor` is optional.
     void (*sum_columns)(cb_view values, cb_view factor, int rows, int columns, float *sums);
+    // sums[j] = the sum of a panel's column j over the whole depth
+    void (*sum_panel)(const cb_word *panel, cb_type type, int width, int steps, float *sums);
     double (*sum_squares)(const float *values, size_t count);
 
     // to[j][i] = from[i][j]
@@ -83,7 +85,18 @@ typedef struct {
     // A NULL g is zero. NULL moments are zero and stay so, which leaves only the decay.
     void (*adam)(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count);
 
+    // An fp32 weight is kept as two halves: the nearest bf16 (ties away from zero), which products
+    // use as it stands, and the low 16 bits, which read as signed are the rest. `values` and
+    // `rounded`, a copy of the upper halves, are [2 * steps][width]; the others are bf16 panels.
+    void (*split)(const float *values, cb_word *uppers, cb_word *lowers, uint16_t *rounded,
+                  int steps, int width);
+    void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
+
     cb_tile bf16_tile;
+
+    // Multiply registers as fast as the processor can, and return the operations done.
+    double (*exercise_fp32)(int rounds);
+    double (*exercise_bf16)(int rounds);
 } cb_kernels;
 
 // Each overwrites the entries that it does better, over those of the level below it.
@@ -91,6 +104,7 @@ void cb_kernels_fill_generic(cb_kernels *kernels);
 void cb_kernels_fill_avx2(cb_kernels *kernels);
 void cb_kernels_fill_avx512(cb_kernels *kernels);
 void cb_kernels_fill_avx512bf16(cb_kernels *kernels);
+void cb_kernels_fill_amx(cb_kernels *kernels);
 void cb_kernels_fill_neon(cb_kernels *kernels);
 
 #endif

@@ -3,14 +3,18 @@
 // A panel is [steps][width] 32-bit words. A word is one float, or two bf16 values that follow one
 // another in depth, the earlier in the low half; so a step is one or two of the depth. Panels are
 // padded with zeros to their full width and to a whole step.
+//
+// A matrix unit takes CB_RUN steps at once. Its panels are padded to whole runs, and in panel a
+// each run is transposed: [steps / CB_RUN][width][CB_RUN].
 #ifndef CB_CPU_TILE_H
 #define CB_CPU_TILE_H
 
 #include "core/backend.h"
 
 enum {
-    CB_TILE_MOST = 64,   // no tile has more rows or columns
-    CB_PANEL_SLACK = 256 // words past its panel that a kernel may load and ignore
+    CB_TILE_MOST = 64,    // no tile has more rows or columns
+    CB_PANEL_SLACK = 256, // words past its panel that a kernel may load and ignore
+    CB_RUN = 16,          // steps
 };
 
 // 32 bits of either kind, free to alias both.
@@ -23,9 +27,10 @@ struct cb_tile {
     int rows, columns; // the widths of panels a and b; columns is even
     int steps;         // the most in one call that suits the caches
     // c[rows][columns] = (add ? c : 0) + a' * b, in fp32. A panel starts on a 64-byte boundary,
-    // and a and b lie a multiple of 16 steps into theirs.
+    // and a and b lie a multiple of CB_RUN steps into theirs.
     void (*multiply)(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b, float *c,
                      size_t c_stride, bool add);
+    bool takes_runs; // then its columns are a whole number of runs of depth
 };
 
 static inline int cb_steps_of(cb_type type, int depth) {

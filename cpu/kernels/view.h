@@ -29,6 +29,15 @@ static inline cb_view cb_view_at(cb_view view, size_t row, size_t column) {
     return view;
 }
 
+// Starts fetching the view's first rows and columns, which are too short and too far apart for the
+// processor to foresee.
+static inline void cb_view_prefetch(cb_view view, int rows, int columns) {
+    const size_t size = cb_type_size(view.type);
+    for (int i = 0; i < rows; i++)
+        for (size_t byte = 0; byte < columns * size; byte += 64)
+            __builtin_prefetch((const char *)view.data + i * view.stride * size + byte, 0, 2);
+}
+
 static inline float cb_bf16_widen(uint16_t half) {
     const uint32_t bits = (uint32_t)half << 16;
     float value;

@@ -88,7 +88,7 @@ static void watch_dense_norm(cb_backend *b, const cb_rows *rows, const cb_dense 
     assert_non_null(s);
     cb_tensor linear = output;
     linear.data = rig_memory((size_t)rows->count * output.columns, sizeof(float));
-    spy.real.dense(b, rows, dense, input, linear);
+    cb_dense_forward(b, rows, dense, input, linear);
     spy.real.dense_norm(b, rows, dense, given, norm, input, residual, output);
     for (int i = 0; s && i < rows->count; i++) {
         double sums[MOST_WIDTH];

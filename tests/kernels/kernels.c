@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
+#include "cpu/pack.h"
 #include "tests/kernels/harness.h"
 
 #define CLOSE 2e-6  // a few roundings
@@ -106,6 +107,18 @@ static void sum_columns(const cb_kernels *k) {
     CALL(k->sum_columns(values, factor, rows, columns, sums));
 }
 
+static void sum_panel(const cb_kernels *k) {
+    const int width = each_edge(16), steps = 1 + each(9, 209);
+    const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
+    const int count = steps * width * (type == CB_BF16 ? 2 : 1);
+    const cb_view panel = {given_floats(steps * width), 0, type};
+    for (int i = 0; i < count; i++)
+        cb_view_set(panel, 0, i, cb_random_normal(1, i));
+    float *sums = result_floats(width, SUMMED);
+    poison(panel, 1, count);
+    CALL(k->sum_panel(panel.data, type, width, steps, sums));
+}
+
 static void sum_squares(const cb_kernels *k) {
     const int count = 1 + each(200, 4095);
     float *values = given_floats(count), *sum = result_floats(1, CLOSE);
@@ -203,12 +216,42 @@ static void adam(const cb_kernels *k) {
     CALL(k->adam(&rule, w, g, m, v, count));
 }
 
+// Halves are compared as numbers, so that none is taken for a NaN. Joined, they give the same bits.
+static void split_and_join(const cb_kernels *k) {
+    static const uint32_t edges[] = {0,          0x80000000, 0x3f808000, 0x3f807fff,
+                                     0xbf808000, 0x3fffffff, 0x7f7fffff, 0x00008000};
+    enum { MOST = CB_TILE_MOST * CB_TILE_MOST };
+    const int width = 16 << each(3, 2), steps = 1 + each(3, 31), count = 2 * steps * width;
+    float *values = given_floats(count), *joined = result_floats(count, EXACT);
+    float *numbers = result_floats(3 * count, EXACT);
+    memcpy(values + any(count - CB_COUNT(edges), 0), edges, sizeof edges);
+    _Alignas(64) uint16_t halves[3][MOST];
+    while (call_again()) {
+        k->split(values, (cb_word *)halves[0], (cb_word *)halves[1], halves[2], steps, width);
+        k->join(joined, (cb_word *)halves[0], (cb_word *)halves[1], steps, width);
+    }
+    for (int i = 0; i < 3 * count; i++)
+        numbers[i] = halves[i / count][i % count];
+    if (memcmp((cb_word *)joined, (cb_word *)values, count * sizeof *values) != 0)
+        abort();
+}
+
+static cb_panels pack_plainly(cb_word *words, const cb_tile *tile, cb_side side, cb_view from,
+                              int breadth, int depth) {
+    cb_kernels plain;
+    cb_kernels_fill_generic(&plain);
+    const cb_packing packing = {cb_panels_at(words, tile, side, breadth, depth), from, true};
+    for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
+        cb_packing_run(&plain, &packing, task);
+    return packing.panels;
+}
+
 // Tiles differ in shape, so each covers the same block, from panels that plain C packs for it.
 static void bf16_tile(const cb_kernels *k) {
-    enum { ROWS = 12, COLUMNS = 64, MOST_STEPS = 128 };
-    static _Alignas(64) cb_word a[ROWS * MOST_STEPS], b[COLUMNS * MOST_STEPS];
+    enum { ROWS = 96, COLUMNS = 64, MOST_STEPS = 128 };
+    static _Alignas(64) cb_word a_words[ROWS * MOST_STEPS], b_words[COLUMNS * MOST_STEPS];
     const cb_tile *tile = &k->bf16_tile;
-    const int depth = each_edge(2 * MOST_STEPS), steps = cb_steps_of(CB_BF16, depth);
+    const int depth = each_edge(2 * MOST_STEPS);
     const bool add = each(2, 1);
     if (ROWS % tile->rows != 0 || COLUMNS % tile->columns != 0)
         abort();
@@ -219,16 +262,14 @@ static void bf16_tile(const cb_kernels *k) {
         memset((float *)c.data + i * c.stride, 0xff, COLUMNS * sizeof(float));
     poison(left, depth, ROWS);
 
-    cb_kernels plain;
-    cb_kernels_fill_generic(&plain);
-    plain.pack_columns(a, MOST_STEPS * tile->rows, CB_BF16, tile->rows, left, depth, ROWS);
-    plain.pack_columns(b, MOST_STEPS * tile->columns, CB_BF16, tile->columns, right, depth,
-                       COLUMNS);
+    const cb_panels a = pack_plainly(a_words, tile, CB_SIDE_A, left, ROWS, depth);
+    const cb_panels b = pack_plainly(b_words, tile, CB_SIDE_B, right, COLUMNS, depth);
     while (call_again())
-        for (int i = 0; i < ROWS; i += tile->rows)
-            for (int j = 0; j < COLUMNS; j += tile->columns)
-                tile->multiply(tile, steps, a + i * MOST_STEPS, b + j * MOST_STEPS,
-                               cb_view_at(c, i, j).data, c.stride, add);
+        for (int i = 0; i < ROWS; i += a.width)
+            for (int j = 0; j < COLUMNS; j += b.width)
+                tile->multiply(tile, a.steps, a.words + i / a.width * a.stride,
+                               b.words + j / b.width * b.stride, cb_view_at(c, i, j).data, c.stride,
+                               add);
 }
 
 int main(int argc, char **argv) {
@@ -239,6 +280,7 @@ int main(int argc, char **argv) {
         {"normalize", normalize},
         {"normalize_backward", normalize_backward},
         {"sum_columns", sum_columns},
+        {"sum_panel", sum_panel},
         {"sum_squares", sum_squares},
         {"transpose", transpose},
         {"pack_columns", pack_columns},
@@ -247,6 +289,7 @@ int main(int argc, char **argv) {
         {"softmax", softmax},
         {"softmax_backward", softmax_backward},
         {"adam", adam},
+        {"split and join", split_and_join},
         {"bf16 tile", bf16_tile},
     };
     return run_checks(checks, CB_COUNT(checks), argc, argv);

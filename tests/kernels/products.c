@@ -71,6 +71,13 @@ static double operand(const layer *l, float x) {
     return l->type == CB_BF16 ? cb_bf16_widen(cb_bf16_narrow(x)) : x;
 }
 
+// A weight's ties are rounded away from zero, and others to even.
+static double weight_operand(const layer *l, float w) {
+    uint32_t bits;
+    memcpy(&bits, &w, sizeof bits);
+    return l->type == CB_BF16 ? cb_bf16_widen((uint16_t)((bits + 0x8000) >> 16)) : w;
+}
+
 static float at(cb_tensor tensor, int i, int j) {
     return cb_view_get(cb_view_of(tensor), i, j);
 }
@@ -78,13 +85,14 @@ static float at(cb_tensor tensor, int i, int j) {
 static void check_forward(layer *l, int rows) {
     const cb_dense dense = {.weight = &l->params[0], .bias = &l->params[1]};
     memset(l->output.data, 0xff, sizeof(float) * l->output.capacity * l->outputs);
-    l->backend->dense(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->output);
+    cb_dense_forward(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->output);
     for (int o = 0; o < l->outputs; o++) {
         for (int r = 0; r < rows; r++) {
             sum want = {0};
             add_term(&want, l->bias[o]);
             for (int i = 0; i < l->inputs; i++)
-                add_term(&want, at(l->input, r, i) * operand(l, l->weight[o * l->inputs + i]));
+                add_term(&want,
+                         at(l->input, r, i) * weight_operand(l, l->weight[o * l->inputs + i]));
             require_sum(l, "output", r, o, at(l->output, r, o), want);
         }
         require(isnan(at(l->output, rows, o)), "the row after the output was written");
@@ -95,8 +103,8 @@ static void check_backward(layer *l, int rows, bool add) {
     const cb_dense dense = {.weight = &l->params[0], .bias = &l->params[1]};
     for (int i = 0; i < (rows + 1) * l->inputs; i++)
         ((float *)l->d_input.data)[i] = add && i < rows * l->inputs ? (float)(i % 7) : NAN;
-    l->backend->dense_backward(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->d_linear,
-                               (cb_flow){.into = l->d_input, .add = add});
+    cb_dense_backward(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->d_linear,
+                      (cb_flow){.into = l->d_input, .add = add});
     for (int i = 0; i < l->inputs; i++) {
         for (int r = 0; r < rows; r++) {
             const double x = at(l->input, r, i);
@@ -104,7 +112,7 @@ static void check_backward(layer *l, int rows, bool add) {
             add_term(&want, add ? (r * l->inputs + i) % 7 : 0);
             for (int o = 0; o < l->outputs; o++) {
                 const double d = operand(l, at(l->d_linear, r, o));
-                add_term(&want, d * operand(l, l->weight[o * l->inputs + i]));
+                add_term(&want, d * weight_operand(l, l->weight[o * l->inputs + i]));
                 add_term(&l->d_weight[o * l->inputs + i], d * x);
             }
             require_sum(l, "d_input", r, i, at(l->d_input, r, i), want);
@@ -113,7 +121,7 @@ static void check_backward(layer *l, int rows, bool add) {
     }
     for (int o = 0; o < l->outputs; o++)
         for (int r = 0; r < rows; r++)
-            add_term(&l->d_bias[o], at(l->d_linear, r, o));
+            add_term(&l->d_bias[o], operand(l, at(l->d_linear, r, o)));
 }
 
 // The rows after the given ones hold NaN.

@@ -122,6 +122,28 @@ static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
     }
 }
 
+// Reading a table brings all its rows up to date, as a dense optimiser keeps them.
+static void rows_that_fall_behind_end_with_the_same_bits(void **state) {
+    (void)state;
+    static const cb_update_rule rule = {1e-2, 0.1, 0.9, 0.999, 1e-6, 1, 1, 1};
+    snapshot ends[2];
+    for (int is_read = 0; is_read < 2; is_read++) {
+        rig *r = rig_open((rig_options){.layers = 1, .vocabulary = 20 * RIG_WORDS});
+        for (int step = 0; step < 200; step++) {
+            cb_update_rule now = rule;
+            now.rate /= 1 + step;
+            const cb_example *example = &batch_of(step)->examples[1];
+            assert_true(cb_model_gradients(&r->model, example, 1, key_of(step), NULL));
+            assert_true(rig_update(r, &now).applied);
+            if (is_read)
+                rig_read(r, r->model.encoder.words, CB_VALUE);
+        }
+        ends[is_read] = snapshot_of(r);
+        rig_close(r);
+    }
+    assert_identical(ends[0], ends[1]);
+}
+
 typedef struct {
     const rig *rig;
     float **gradients; // of each parameter, as it was announced
@@ -276,6 +298,7 @@ int main(void) {
         rig_test(weights_are_identical_for_any_thread_count),
         rig_test(an_abandoned_gradient_phase_changes_nothing_that_follows),
         rig_test(a_copy_of_the_weights_and_moments_trains_identically),
+        rig_test(rows_that_fall_behind_end_with_the_same_bits),
         rig_test(each_trainable_parameter_is_announced_once_with_its_final_gradient),
         rig_test(frozen_stages_never_change_and_the_rest_do),
         rig_test(a_gradient_that_is_not_finite_changes_nothing),

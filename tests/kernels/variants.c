@@ -3,17 +3,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// cb_kernels_fill_avx512 and cb_kernels_fill_avx512bf16, as local.am renames them.
+// The cb_kernels_fill functions, as local.am renames them.
 void fill_avx512_model(cb_kernels *kernels);
 void fill_avx512bf16_model(cb_kernels *kernels);
+void fill_amx_model(cb_kernels *kernels);
 
 variant model_of(cb_isa isa) {
     variant v = {.name = "avx512 (software model)", .is_model = true};
     cb_kernels_fill(&v.kernels, cb_isa_choose(CB_ISA_AVX2));
     fill_avx512_model(&v.kernels);
-    if (isa == CB_ISA_AVX512_BF16) {
+    if (isa >= CB_ISA_AVX512_BF16) {
         v.name = "avx512bf16 (software model)";
         fill_avx512bf16_model(&v.kernels);
+    }
+    if (isa >= CB_ISA_AMX) {
+        v.name = "amx (software model)";
+        fill_amx_model(&v.kernels);
     }
     return v;
 }
@@ -26,8 +31,8 @@ int list_variants(variant variants[MOST_VARIANTS]) {
         variants[count] = (variant){.name = CB_ISA_NAMES[isa]};
         cb_kernels_fill(&variants[count++].kernels, isa);
     }
-    variants[count++] = model_of(CB_ISA_AVX512);
-    variants[count++] = model_of(CB_ISA_AVX512_BF16);
+    for (cb_isa isa = CB_ISA_AVX512; isa < CB_ISA_COUNT; isa++)
+        variants[count++] = model_of(isa);
     return count;
 }
 
@@ -56,4 +61,5 @@ static void multiply_skx(const cb_tile *tile, int steps, const cb_word *a, const
     }
 }
 
-const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS, SKX_COLUMNS, 384, multiply_skx};
+const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32,       SKX_ROWS, SKX_COLUMNS,
+                                384,         multiply_skx, false};

@@ -10,12 +10,12 @@ typedef struct {
     bool is_model; // runs on avx512_model/, not on the real instructions
 } variant;
 
-enum { MOST_VARIANTS = CB_ISA_COUNT + 2 };
+enum { MOST_VARIANTS = CB_ISA_COUNT + 3 };
 
-// Plain C, then each instruction set that the processor has, then the AVX-512 models.
+// Plain C, then each instruction set that the processor has, then the AVX-512 and AMX models.
 int list_variants(variant variants[MOST_VARIANTS]);
 
-// `isa` is CB_ISA_AVX512 or CB_ISA_AVX512_BF16.
+// `isa` is CB_ISA_AVX512 or above.
 variant model_of(cb_isa isa);
 
 // An fp32 tile in plain C with the shape of BLIS's AVX-512 kernel, and as strict about alignment.

@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/vector/bf16_tile.h"
 #include "cpu/kernels/vector/blockwise.h"
+#include "cpu/kernels/vector/exercise.h"
 #include "cpu/kernels/vector/rowwise.h"
 
 static void fill_vector_kernels(cb_kernels *kernels) {
@@ -11,6 +12,7 @@ static void fill_vector_kernels(cb_kernels *kernels) {
     kernels->normalize = normalize;
     kernels->normalize_backward = normalize_backward;
     kernels->sum_columns = sum_columns;
+    kernels->sum_panel = sum_panel;
     kernels->sum_squares = sum_squares;
     kernels->pack_columns = pack_columns;
     kernels->stream = stream;
@@ -19,7 +21,11 @@ static void fill_vector_kernels(cb_kernels *kernels) {
     kernels->softmax = softmax;
     kernels->softmax_backward = softmax_backward;
     kernels->adam = adam;
+    kernels->split = split;
+    kernels->join = join;
     kernels->bf16_tile = BF16_TILE;
+    kernels->exercise_fp32 = exercise_fp32;
+    kernels->exercise_bf16 = exercise_bf16;
 }
 
 #endif

@@ -1,15 +1,15 @@
-// The bf16 micro-kernel. Where the processor multiplies bf16 itself, its file defines NATIVE_BF16
-// and add_pair_products; elsewhere each pair is widened, which gives the same sums more slowly.
+// The bf16 micro-kernel. Where the processor does not multiply bf16 itself, each pair is widened,
+// which gives the same sums more slowly.
 #ifndef CB_CPU_VECTOR_BF16_TILE_H
 #define CB_CPU_VECTOR_BF16_TILE_H
 
 #include "cpu/kernels/vector/lanes.h"
 
 #ifdef NATIVE_BF16
-enum { BF16_ROWS = TILE_ROWS };
+enum { HAS_NATIVE_BF16 = 1, BF16_ROWS = TILE_ROWS };
 #define BF16_NAME "bf16"
 #else
-enum { BF16_ROWS = 4 }; // leaves registers for the widened halves
+enum { HAS_NATIVE_BF16 = 0, BF16_ROWS = 4 }; // leaves registers for the widened halves
 #define BF16_NAME "emulated bf16"
 
 INLINE floats add_pair_products(floats sums, words a, words b) {
@@ -46,6 +46,7 @@ static void multiply_bf16(const cb_tile *tile, int steps, const cb_word *a, cons
     }
 }
 
-static const cb_tile BF16_TILE = {BF16_NAME, CB_BF16, BF16_ROWS, BF16_COLUMNS, 384, multiply_bf16};
+static const cb_tile BF16_TILE = {BF16_NAME, CB_BF16,       BF16_ROWS, BF16_COLUMNS,
+                                  384,       multiply_bf16, false};
 
 #endif

@@ -23,11 +23,14 @@ INLINE void make_step(cb_word *line, int padded, cb_type type, cb_view first, cb
 
 INLINE void pack_columns_of(cb_word *panels, size_t panel_stride, cb_type type, int width,
                             cb_view from, int depth, int columns) {
+    enum { AHEAD = 4 }; // rows
     const int group = type == CB_BF16 ? 2 : 1, padded = CB_ROUND_UP(columns, width);
     const bool is_ready = type == CB_F32 && from.type == CB_F32 && columns == padded;
     _Alignas(64) cb_word made[CB_STRIP_MOST + CB_TILE_MOST];
     for (int k = 0; k < depth; k += group, panels += width) {
         const cb_view row = cb_view_at(from, k, 0);
+        if (k + AHEAD < depth)
+            cb_view_prefetch(cb_view_at(from, k + AHEAD, 0), group, columns);
         if (!is_ready)
             make_step(made, padded, type, row,
                       k + 1 < depth ? cb_view_at(from, k + 1, 0) : (cb_view){0}, columns);
@@ -56,6 +59,53 @@ static void pack_columns(cb_word *panels, size_t panel_stride, cb_type type, int
         pack_columns_of(panels, panel_stride, type, width, from, depth, columns);
     }
 #undef WIDTH
+}
+
+// Several chains, each over every fourth step, hide the latency of adding.
+static void sum_panel(const cb_word *panel, cb_type type, int width, int steps, float *sums) {
+    enum { CHAINS = 4 };
+    for (int j = 0; j < width; j += LANES) {
+        floats chains[CHAINS] = {{0}};
+        for (int step = 0; step < steps; step += CHAINS) {
+            UNROLLED for (int i = 0; i < CHAINS; i++) {
+                if (step + i >= steps)
+                    continue;
+                const words x = (words)load(panel + (step + i) * width + j, width - j);
+                chains[i] +=
+                    type == CB_BF16 ? (floats)(x << 16) + (floats)(x & 0xffff0000U) : (floats)x;
+            }
+        }
+        store(sums + j, (chains[0] + chains[1]) + (chains[2] + chains[3]), width - j);
+    }
+}
+
+// The width is that of this instruction set's tile or a later one's, so whole vectors.
+static void split(const float *values, cb_word *uppers, cb_word *lowers, uint16_t *rounded,
+                  int steps, int width) {
+    for (int step = 0; step < steps; step++, values += 2 * width, rounded += 2 * width) {
+        for (int j = 0; j < width; j += LANES, uppers += LANES, lowers += LANES) {
+            const words first = (words)load(values + j, LANES);
+            const words second = (words)load(values + width + j, LANES);
+            const words first_upper = (first + 0x8000) >> 16;
+            const words second_upper = (second + 0x8000) >> 16;
+            store(uppers, (floats)(first_upper | second_upper << 16), LANES);
+            store(lowers, (floats)((first & 0xffff) | second << 16), LANES);
+            store_halves(rounded + j, first_upper);
+            store_halves(rounded + width + j, second_upper);
+        }
+    }
+}
+
+static void join(float *values, const cb_word *uppers, const cb_word *lowers, int steps,
+                 int width) {
+    for (int step = 0; step < steps; step++, values += 2 * width) {
+        for (int j = 0; j < width; j += LANES, uppers += LANES, lowers += LANES) {
+            const words upper = (words)load(uppers, LANES), lower = (words)load(lowers, LANES);
+            store(values + j, (floats)((upper << 16) + (words)((flags)(lower << 16) >> 16)), LANES);
+            store(values + width + j, (floats)((upper & 0xffff0000U) + (words)((flags)lower >> 16)),
+                  LANES);
+        }
+    }
 }
 
 static void stream(cb_word *to, const cb_word *from, size_t count) {

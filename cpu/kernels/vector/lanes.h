@@ -8,7 +8,7 @@
 #include "cpu/kernels/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 24")
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef uint32_t words __attribute__((vector_size(4 * LANES)));
@@ -24,6 +24,10 @@ INLINE words load_halves(const uint16_t *from);    // LANES of them, zero-extend
 INLINE void store_halves(uint16_t *to, words x);   // each below 65536
 INLINE void store_streaming(cb_word *to, words x); // `to` is aligned to the vector's size
 INLINE void fence_streaming(void);
+#ifdef NATIVE_BF16
+INLINE floats add_pair_products(floats sums, words a, words b); // a lane is two bf16 values
+INLINE void store_narrowed(uint16_t *to, floats x);
+#endif
 
 INLINE words lane_numbers(void) {
     static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -79,6 +83,12 @@ INLINE words narrow(floats x) {
     return (words)choose(is_nan, (floats)splat_word(0x7fc0), (floats)rounded);
 }
 
+#ifndef NATIVE_BF16
+INLINE void store_narrowed(uint16_t *to, floats x) {
+    store_halves(to, narrow(x));
+}
+#endif
+
 // From the view's first row.
 INLINE floats view_load(cb_view view, int column, int count) {
     if (view.type != CB_BF16)
@@ -95,10 +105,10 @@ INLINE void view_store(cb_view view, int column, floats x, int count) {
     if (view.type != CB_BF16) {
         store((float *)view.data + column, x, count);
     } else if (__builtin_expect(count >= LANES, 1)) {
-        store_halves((uint16_t *)view.data + column, narrow(x));
+        store_narrowed((uint16_t *)view.data + column, x);
     } else {
         uint16_t few[LANES];
-        store_halves(few, narrow(x));
+        store_narrowed(few, x);
         memcpy((uint16_t *)view.data + column, few, count * sizeof *few);
     }
 }

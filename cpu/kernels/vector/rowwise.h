@@ -34,9 +34,25 @@ INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation) 
     }
 }
 
-// The two common cases get loops of their own.
+INLINE void copy_as(const cb_map *m, cb_block block, cb_type from_type, cb_type to_type) {
+    cb_view from = m->input, to = cb_view_at(m->output, block.row, block.column);
+    from.type = from_type, to.type = to_type;
+    for (int i = 0; i < block.rows; i++, from = cb_view_at(from, 1, 0), to = cb_view_at(to, 1, 0))
+        for (int j = 0; j < block.columns; j += LANES)
+            view_store(to, j, view_load(from, j, block.columns - j), block.columns - j);
+}
+
+// The common cases get loops of their own.
 static void map(const cb_map *m, cb_block block) {
-    if (m->activation == CB_IDENTITY)
+    const bool is_copy = m->activation == CB_IDENTITY && !m->bias && !m->slope.data &&
+                         !m->factor.data && m->dropout.threshold == 0 && !m->addend.data;
+    if (is_copy && m->input.type == CB_BF16)
+        copy_as(m, block, CB_BF16, m->output.type);
+    else if (is_copy && m->output.type == CB_BF16)
+        copy_as(m, block, CB_F32, CB_BF16);
+    else if (is_copy)
+        copy_as(m, block, CB_F32, CB_F32);
+    else if (m->activation == CB_IDENTITY)
         map_with(m, block, CB_IDENTITY);
     else if (m->activation == CB_GELU)
         map_with(m, block, CB_GELU);

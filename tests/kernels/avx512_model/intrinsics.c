@@ -61,6 +61,15 @@ __m512 _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b) {
     return sums;
 }
 
+// VCVTNEPS2BF16: a NaN keeps its upper bits and becomes quiet.
+__m256bh _mm512_cvtneps_pbh(__m512 x) {
+    __m256bh narrow;
+    for (int i = 0; i < LANES; i++)
+        narrow.halves[i] =
+            isnan(x[i]) ? (uint16_t)(((dwords)x)[i] >> 16 | 0x40) : cb_bf16_narrow(flushed(x[i]));
+    return narrow;
+}
+
 __m512i _mm512_cvtepu16_epi32(__m256i x) {
     dwords wide = {0};
     for (int i = 0; i < LANES; i++)

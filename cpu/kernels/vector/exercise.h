@@ -1,0 +1,32 @@
+// Loops that only multiply registers: the processor's peak.
+#ifndef CB_CPU_VECTOR_EXERCISE_H
+#define CB_CPU_VECTOR_EXERCISE_H
+
+#include "cpu/kernels/vector/bf16_tile.h"
+
+// As many independent chains as a tile has. The compiler can know none of their numbers.
+INLINE double exercise(int rounds, bool in_pairs) {
+    enum { CHAINS = TILE_ROWS * TILE_VECTORS };
+    volatile float unknown = 0.001f;
+    const floats x = splat(unknown), y = splat(unknown);
+    floats sums[CHAINS];
+    UNROLLED for (int i = 0; i < CHAINS; i++) sums[i] = splat(unknown);
+    for (int round = 0; round < rounds; round++) {
+        UNROLLED for (int i = 0; i < CHAINS; i++) {
+            sums[i] = in_pairs ? add_pair_products(sums[i], (words)x, (words)y)
+                               : multiply_add(x, y, sums[i]);
+        }
+    }
+    UNROLLED for (int i = 0; i < CHAINS; i++) unknown = sum_lanes(sums[i]);
+    return (in_pairs ? 4.0 : 2.0) * CHAINS * LANES * rounds;
+}
+
+static double exercise_fp32(int rounds) {
+    return exercise(rounds, false);
+}
+
+static double exercise_bf16(int rounds) {
+    return exercise(rounds, HAS_NATIVE_BF16);
+}
+
+#endif

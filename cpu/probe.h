@@ -1,0 +1,16 @@
+// What the processor can do at best, measured with the team's threads.
+#ifndef CB_CPU_PROBE_H
+#define CB_CPU_PROBE_H
+
+#include "cpu/cpu.h"
+
+typedef struct {
+    double flops;        // a second, multiplying registers on all threads
+    double thread_flops; // the same on one thread alone
+    double bytes;        // a second, read from memory on all threads
+} cb_peak;
+
+// Takes about `seconds`.
+cb_status cb_cpu_probe(cb_isa ceiling, cb_type type, double seconds, cb_peak *peak, cb_error *err);
+
+#endif
