@@ -7,9 +7,12 @@
 #include "cli/terminal/format.h"
 #include "core/io/json.h"
 #include "cpu/machine/findings.h"
+#include "cpu/probe.h"
+
+static const double TEST_SECONDS = 2;
 
 typedef struct {
-    bool json;
+    bool quick, json;
     cb_session session;
     cb_error *err;
 } command;
@@ -18,6 +21,7 @@ typedef struct {
 static const cb_option OPTIONS[] = {
     {"sysroot", "DIR", "read proc/ and sys/fs/cgroup/ from here, to examine another machine",
      CB_STRING, AT(session.sysroot)},
+    {"quick", NULL, "leave out the two-second test of speed", CB_SWITCH, AT(quick)},
     {"json", NULL, "print the report as JSON", CB_SWITCH, AT(json)},
     {0},
 };
@@ -52,7 +56,16 @@ static json_t *number_or_null(double value) {
     return value > 0 ? json_real(value) : json_null();
 }
 
-static json_t *describe(const cb_session *session, const cb_findings *findings) {
+static json_t *describe_speed(const cb_peak *peak) {
+    if (peak->flops == 0)
+        return json_null();
+    return json_pack("{s:f, s:f, s:f, s:f}", "gflops", peak->flops / 1e9, "one_thread_gflops",
+                     peak->thread_flops / 1e9, "scaling", peak->flops / peak->thread_flops,
+                     "memory_gbytes", peak->bytes / 1e9);
+}
+
+static json_t *describe(const cb_session *session, const cb_peak *peak,
+                        const cb_findings *findings) {
     const cb_machine *m = &session->machine;
     json_t *list = json_array();
     for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
@@ -60,7 +73,7 @@ static json_t *describe(const cb_session *session, const cb_findings *findings) 
                                               cb_json_string(f->message), "fix",
                                               cb_json_string(f->fix), "harmless", f->harmless));
     // clang-format off
-    return json_pack("{s:o, s:i, s:i, s:i, s:o, s:I, s:i, s:b, s:s, s:s, s:s, s:s, s:b, s:o}",
+    return json_pack("{s:o, s:i, s:i, s:i, s:o, s:I, s:i, s:b, s:s, s:s, s:s, s:s, s:o, s:b, s:o}",
         "processor", cb_json_string(m->name),
         "cpus_allowed", m->cpus_allowed,
         "cores_allowed", m->cores_allowed,
@@ -73,6 +86,7 @@ static json_t *describe(const cb_session *session, const cb_findings *findings) 
         "device", session->backend->device,
         "kernels", session->backend->kernels,
         "precision", cb_session_precision(session),
+        "speed", describe_speed(peak),
         "healthy", cb_findings_healthy(findings),
         "findings", list);
     // clang-format on
@@ -118,6 +132,14 @@ static void print_plan(const cb_session *session) {
            cb_session_precision(session));
 }
 
+static void print_speed(const cb_session *session, const cb_peak *peak) {
+    printf("\nSpeed\n  peak       %.0f GFLOP/s in %s\n", peak->flops / 1e9,
+           cb_session_precision(session));
+    printf("  scaling    %.2f times one thread's, with %d\n", peak->flops / peak->thread_flops,
+           session->plan.threads);
+    printf("  memory     %.1f GB/s read\n", peak->bytes / 1e9);
+}
+
 static void print_findings(const cb_findings *findings) {
     for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
         printf("\n%s: %s\n  %s\n", f->id, f->message, f->fix);
@@ -129,10 +151,16 @@ static cb_status examine(void *context) {
     const command *c = context;
     cb_findings findings = cb_findings_of(&c->session.machine, &c->session.plan);
     check_kernels(&c->session, &findings);
+    cb_peak peak = {0};
+    if (!c->quick && c->session.machine.topology)
+        CB_TRY(cb_cpu_probe(c->session.settings.isa, c->session.backend->activation_type,
+                            TEST_SECONDS, &peak, c->err));
     if (c->json)
-        return cb_print_json(describe(&c->session, &findings), c->err);
+        return cb_print_json(describe(&c->session, &peak, &findings), c->err);
     print_machine(&c->session.machine);
     print_plan(&c->session);
+    if (peak.flops > 0)
+        print_speed(&c->session, &peak);
     print_findings(&findings);
     return CB_OK;
 }

@@ -127,7 +127,8 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
     const bool by_flag = flag > 0 && (free == 0 || flag < free);
     const uint64_t limit = by_flag ? flag : free;
 
-    spec.token_budget = CB_MAX(CB_TOKEN_BUDGET, spec.max_length);
+    spec.token_budget =
+        CB_MAX(spec.token_budget ? spec.token_budget : CB_TOKEN_BUDGET, spec.max_length);
     for (;;) {
         CB_TRY(cb_model_plan(model, &spec, session->backend, err));
         *bytes = held + BUFFER_BYTES + cb_model_bytes(model);

@@ -43,7 +43,7 @@ const char *cb_session_precision(const cb_session *session);
 cb_status cb_session_speed(const cb_session *session, int hidden, cb_speed *speed, cb_error *err);
 
 // Plans the model with the largest token budget that fits in memory, and gives the bytes that the
-// whole process will then need. The spec's own budget is ignored.
+// whole process will then need. The spec's own budget, if it has one, is the most to try.
 cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
                                 size_t *bytes, cb_error *err);
 

@@ -61,14 +61,14 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
                         epochs_done(c), cb_format_score(loss).text, step->rate,
                         cb_format_count((uint64_t)speed).text);
     // clang-format off
-    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:f, s:o}",
+    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o}",
         "step", (json_int_t)c->progress.steps,
         "epoch", epochs_done(c),
         "loss", cb_json_number(loss),
         "lr", step->rate,
         "grad_norm", cb_json_number(step->update.gradient_norm),
         "tokens", (json_int_t)c->unlogged.tokens,
-        "flops", c->unlogged.flops,
+        "flops", (json_int_t)c->unlogged.flops,
         "tokens_per_second", cb_json_number(speed));
     // clang-format on
     c->unlogged.loss = c->unlogged.seconds = c->unlogged.flops = 0;

@@ -165,11 +165,21 @@ static cb_status settle_task(cb_job *job, cb_error *err) {
     return choose_metric(job, err);
 }
 
+// Room for twice the mean batch leaves few that need a second piece, and more would lie unused.
+static int useful_budget(const cb_job *job) {
+    enum { LEAST = 256 }; // for scoring, which is not held to batches
+    const cb_dataset *train = &job->data[CB_TRAIN_PART];
+    const double batch = (double)cb_recipe_batch(&job->settings.recipe) * (double)train->tokens /
+                         (double)train->count;
+    return (int)CB_MIN(CB_MAX(2 * batch, LEAST), CB_TOKEN_BUDGET);
+}
+
 static cb_status plan_model(cb_job *job, cb_error *err) {
     cb_model_spec spec = {.config = &job->files.config,
                           .heads = {cb_task_head(&job->task)},
                           .head_count = 1,
                           .training = true,
+                          .token_budget = useful_budget(job),
                           .frozen_stages = (int)job->settings.freeze + 1};
     for (int part = 0; part < CB_PARTS; part++)
         spec.max_length = CB_MAX(spec.max_length, job->data[part].longest);

@@ -47,10 +47,30 @@ test_the_summary_has_these_keys() {
 }
 
 test_the_log_has_steps_and_evaluations() {
-    equal "$(logged run lr :keys | uniq)" 'step epoch loss lr grad_norm tokens tokens_per_second'
+    equal "$(logged run lr :keys | uniq)" 'step epoch loss lr grad_norm tokens flops tokens_per_second'
     equal "$(logged run lr step tokens)" {1..6}'0 600'
     equal "$(logged run dev :keys | uniq)" 'step epoch dev'
     equal "$(logged run dev step | xargs)" "$(seq -s ' ' 3 3 60)"
+}
+
+# Five tokens in the first layer, and in the last only their keys and values: 1,327,488 weights are
+# used, in three products each. Attention has 30 pairs of 128, in seven.
+test_only_the_needed_operations_are_done() {
+    train --train colours.csv --batch-size 1 --max-steps 1 --output one
+    equal "$(logged one lr flops)" $((2 * (3 * 1327488 + 7 * 30 * 128)))
+}
+
+test_the_profile_accounts_for_the_whole_step() {
+    train --train colours.csv --epochs 1 --profile --output profiled
+    holds "$out" 'in one step' 'GFLOP/s' 'GB/s' 'ms waiting' 'products, backward' 'update' 'serial'
+    equal "$(awk '$1 == "total" { print $4 }' "$out")" 100.0
+    train --train colours.csv --epochs 1 --profile --output profiled --json
+    holds "$out" '"profile"' '"attention, forward"' '"waiting_milliseconds"'
+}
+
+test_memory_is_planned_for_twice_the_mean_batch() {
+    train --train colours.csv --batch-size 30 --max-steps 0 --output thirty
+    equal "$(json run/summary.json token_budget) $(json thirty/summary.json token_budget)" '256 300'
 }
 
 test_the_config_names_the_task() {
