@@ -7,9 +7,10 @@
 #include "core/io/json.h"
 #include "core/model/weights.h"
 #include "cpu/cpu.h"
+#include "tests/golden/batch.h"
 #include "tests/support/unit.h"
 
-enum { MOST_EXAMPLES = 32, MOST_LENGTH = 128, MOST_LOGITS = 128, MOST_FLOATS = 2048 };
+enum { MOST_LOGITS = 128, MOST_FLOATS = 2048 };
 
 typedef struct {
     const char *model; // its folder
@@ -27,12 +28,6 @@ typedef struct {
     cb_model model;
 } replay;
 
-typedef struct {
-    cb_example examples[MOST_EXAMPLES];
-    int32_t ids[MOST_EXAMPLES][MOST_LENGTH];
-    int count;
-} batch;
-
 static const char *recorded_path(const replay *r, const char *name) {
     char path[CB_PATH_SIZE];
     assert_ok(cb_path_format(path, &err, "tests/golden/%s/%s", r->variant.model, name));
@@ -47,21 +42,6 @@ static double number(const json_t *object, const char *key) {
 
 static const json_t *recorded_step(const replay *r, size_t step) {
     return json_array_get(json_object_get(r->record, "steps"), step);
-}
-
-static void read_batch(const json_t *step, batch *b) {
-    const json_t *examples = json_object_get(step, "batch");
-    b->count = (int)json_array_size(examples);
-    assert_in_range(b->count, 1, MOST_EXAMPLES);
-    for (int i = 0; i < b->count; i++) {
-        const json_t *example = json_array_get(examples, i), *ids = json_object_get(example, "ids");
-        const int length = (int)json_array_size(ids);
-        assert_in_range(length, 1, MOST_LENGTH);
-        for (int t = 0; t < length; t++)
-            b->ids[i][t] = (int32_t)json_integer_value(json_array_get(ids, t));
-        b->examples[i] = (cb_example){b->ids[i], length, (int32_t)number(example, "first_length"),
-                                      (float)number(example, "target")};
-    }
 }
 
 static const cb_stored_tensor *find_tensor(const cb_safetensors *file, const char *name) {
@@ -101,16 +81,11 @@ static int tear_down(void **state) {
 }
 
 static void load_model(replay *r, bool training) {
-    const int outputs = (int)find_tensor(&r->start, "classifier.bias")->shape[0];
-    const int longest = cb_config_longest(&r->config);
-    const cb_model_spec spec = {
-        .config = &r->config,
-        .heads = {{&CB_SEQUENCE_HEAD, outputs, outputs == 1 ? CB_SQUARED_ERROR : CB_CROSS_ENTROPY}},
-        .head_count = 1,
-        .training = training,
-        .frozen_stages = r->variant.frozen_stages,
-        .max_length = longest,
-        .token_budget = r->variant.in_pieces ? longest : CB_TOKEN_BUDGET};
+    cb_model_spec spec = classifier_spec(&r->config);
+    spec.training = training;
+    spec.frozen_stages = r->variant.frozen_stages;
+    if (r->variant.in_pieces)
+        spec.token_budget = spec.max_length;
     assert_ok(cb_model_plan(&r->model, &spec, r->backend, &err));
     assert_ok(cb_model_allocate(&r->model, &err));
     assert_ok(cb_weights_load(&r->model, (cb_weight_source){&r->start, CB_HEAD_STORED, 0}, &err));
@@ -119,7 +94,7 @@ static void load_model(replay *r, bool training) {
 
 static void compute_gradients(replay *r, const json_t *step) {
     batch b;
-    read_batch(step, &b);
+    assert_ok(read_batch(step, &r->config, &b, &err));
     assert_true(cb_model_gradients(&r->model, b.examples, b.count, 0, NULL));
 }
 
@@ -159,7 +134,7 @@ static void logits_match(void **state) {
     replay *r = *state;
     load_model(r, false);
     batch b;
-    read_batch(recorded_step(r, 0), &b);
+    assert_ok(read_batch(recorded_step(r, 0), &r->config, &b, &err));
     const json_t *want = json_object_get(r->record, "logits");
     const int count = b.count * r->model.spec.heads[0].outputs;
     assert_int_equal(json_array_size(want), count);
