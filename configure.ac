@@ -16,6 +16,9 @@ AM_PROG_AR
 AC_PROG_RANLIB
 PKG_PROG_PKG_CONFIG
 
+AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs what is built])
+AC_SUBST([LOG_COMPILER], ['$(EMULATOR)'])
+
 CB_COMPILER_FLAGS
 CB_INSTRUCTION_SETS
 

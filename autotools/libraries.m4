@@ -31,16 +31,14 @@ cb_saved_libs=$LIBS
 CFLAGS="$CFLAGS $OPENMP_CFLAGS $BLIS_CFLAGS"
 LIBS="$BLIS_LIBS $LIBS"
 AC_MSG_CHECKING([for BLIS])
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <blis.h>]], [[bli_init();]])], [],
+# blis.h does not state its version before 1.0, so the library that goes with it is asked.
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <blis.h>]], [[puts(bli_info_get_version_str());]])],
+    [cb_blis_version=$($EMULATOR ./conftest$EXEEXT 2>&AS_MESSAGE_LOG_FD) || cb_blis_version=unknown],
     [AC_MSG_RESULT([no])
      AC_MSG_ERROR([BLIS was not found. On Debian or Ubuntu, install libblis-openmp-dev; elsewhere, give --with-blis=DIR.])])
-# blis.h does not state its version before 1.0, so the library that goes with it is asked.
-AC_RUN_IFELSE(
-    [AC_LANG_PROGRAM([[#include <blis.h>]],
-        [[FILE *file = fopen("conftest.version", "w");
-          return !file || fputs(bli_info_get_version_str(), file) < 0 || fclose(file);]])],
-    [cb_blis_version=$(cat conftest.version)], [cb_blis_version=unknown], [cb_blis_version=unknown])
 AC_MSG_RESULT([$cb_blis_version])
+AS_IF([test "$cb_blis_version" = unknown],
+    [AC_MSG_WARN([BLIS could not be run, so corebert will use bli_sgemm, which is slower than its micro-kernel. When cross-compiling, set EMULATOR.])])
 AC_DEFINE_UNQUOTED([CB_BLIS_VERSION], ["$cb_blis_version"], [The BLIS whose header was compiled in.])
 AC_CHECK_DECLS([bli_cntx_get_ukr_dt], [], [], [[#include <blis.h>]])
 CFLAGS=$cb_saved_cflags
