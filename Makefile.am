@@ -31,6 +31,7 @@ include tests/local.am
 include tests/kernels/local.am
 include tests/golden/local.am
 include tests/commands/local.am
+include tests/emulated/local.am
 include tests/oracle/local.am
 include bench/local.am
 include examples/local.am

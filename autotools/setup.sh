@@ -1,5 +1,8 @@
 # shellcheck shell=sh
-# What bootstrap and .ci/run share: installing packages and counting tests.
+# What the set-up scripts and .ci/run share: installing packages and counting tests.
+
+# shellcheck disable=SC2034 # for the scripts that read this one
+cache=${XDG_CACHE_HOME:-${HOME:-}/.cache}/corebert
 
 say() {
     printf '%s\n' "$*" >&2
@@ -71,11 +74,11 @@ count_summary() {
         END { print n["passed"] + 0, n["failed"] + n["error"], n["skipped"] + n["xfailed"] }')
 }
 
-# make_check FOLDER: runs make check, and counts the TAP results that Automake sums up in its log.
-make_check() {
+# make_tests FOLDER TARGET [VARIABLE=VALUE...]: counts the TAP results that Automake sums up in its log.
+make_tests() {
     rm -f "$1/test-suite.log"
     status=0
-    make -C "$1" --no-print-directory -j "$(cores)" check VERBOSE=1 || status=$?
+    make -C "$@" --no-print-directory -j "$(cores)" VERBOSE=1 || status=$?
     [ -f "$1/test-suite.log" ] || : >"$1/test-suite.log"
     # shellcheck disable=SC2046 # three numbers
     count_results "$status" $(awk '
