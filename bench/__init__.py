@@ -1,1 +1,1 @@
-"""Training speed of corebert beside stock and tuned PyTorch."""
+"""corebert's speed and memory, beside PyTorch and ONNX Runtime and against its targets."""

@@ -1,100 +1,86 @@
-"""Times corebert, stock PyTorch and tuned PyTorch in turn, on the same rows."""
+"""Runs each workload under each hold that a target needs, and prints the figures."""
 
-import argparse
-import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from pathlib import Path
+import time
 
-from bench import contenders, report
-from bench.contenders import COMPILED, OURS, STOCK, TUNED, Limits
-from bench.sample import WARM_UP_STEPS, count_tokens, draw_sample
-from bench.workloads import WORKLOADS, Workload
+from bench import footprint, prediction, report, training
+from bench.machine import AVX2, BF16, FP32, HAS_BF16, Hold, describe_machine
+from bench.peers.launch import find_tcmalloc
+from bench.rounds import OURS, STOCK, Rounds, best_rival, ratios
+from bench.settings import Settings, parse_settings
+from bench.targets import TARGETS, Figure, Quantity, Target, targets_of
+from bench.workloads import PREDICTION, TRAINING
 
-DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared/data/glue"
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be at least 1")
-    return int(text)
+Figures = dict[Quantity, Figure]
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench", description=__doc__, allow_abbrev=False)
-    add = parser.add_argument
-    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), help="default: all")
-    add("--rounds", type=positive, default=2, help="runs of each contender (default: 2)")
-    add("--steps", type=positive, help="timed steps in a run (default: the workload's)")
-    add("--model", help="a hub name or a folder (default: the workload's)")
-    add("--fp32", action="store_true", help="hold both sides to fp32")
-    add("--avx2", action="store_true", help="hold both sides to AVX2")
-    add("--no-compile", action="store_true", help="skip torch.compile, which takes minutes")
-    add("--program", type=Path, default="corebert", help="the corebert to time")
-    add(
-        "--data-dir",
-        type=Path,
-        default=os.environ.get("GLUE_DIR") or DEFAULT_DATA,
-        help="the GLUE folder (default: $GLUE_DIR, else ../shared/data/glue)",
-    )
-    return parser.parse_args()
+def holds_of(name: str, settings: Settings) -> list[Hold]:
+    """Where two holds come to the same on this machine, one run serves both."""
+    needed = [target.hold or BF16 for target in TARGETS if target.workload == name]
+    holds = [settings.hold] if settings.hold else [h for h in (BF16, FP32, AVX2) if h in needed]
+    return list(dict.fromkeys(hold.here() for hold in holds))
 
 
-def choose_workloads(arguments: argparse.Namespace) -> dict[str, Workload]:
-    chosen = {}
-    for name in arguments.workloads:
-        workload = WORKLOADS[name]
-        path = arguments.data_dir / workload.file
-        if not path.is_file():
-            sys.exit(f"bench: {path} does not exist. Set GLUE_DIR to the GLUE folder.")
-        chosen[name] = replace(
-            workload,
-            model=arguments.model or workload.model,
-            steps=arguments.steps or workload.steps,
-        )
-    return chosen
+def figures_of(rounds: Rounds) -> Figures:
+    best = best_rival(rounds)
+    figures = {Quantity.TUNED: Figure(ratios(rounds, best), best)}
+    if STOCK in rounds:
+        figures[Quantity.STOCK] = Figure(ratios(rounds, STOCK))
+    if shares := [run.share_of_peak for run in rounds[OURS] if run.share_of_peak is not None]:
+        figures[Quantity.SHARE] = Figure(shares)
+    return figures
 
 
-def measure(name: str, workload: Workload, arguments: argparse.Namespace) -> report.Rounds:
-    # A child's peak RSS starts at its parent's, so this process never loads Transformers.
-    with ProcessPoolExecutor(1) as pool:
-        sample = pool.submit(draw_sample, workload, arguments.data_dir).result()
-    tokens = sum(map(count_tokens, sample.grouped[WARM_UP_STEPS:])) / workload.steps
-    print(
-        f"{name}: {workload.model}, batch {workload.batch_size}, {tokens:.0f} tokens a step; "
-        f"timed steps: {workload.steps}, rounds: {arguments.rounds}",
-        flush=True,
-    )
+def measure(name: str, hold: Hold, settings: Settings) -> Figures:
+    if name == "start":
+        return {Quantity.START: footprint.measure_start(hold, settings)}
+    if name == "memory":
+        return {
+            Quantity.SST2_MEMORY: footprint.measure_memory("sst2", settings),
+            Quantity.LONG_MEMORY: footprint.measure_memory("long", settings),
+        }
+    workload = settings.adjust(TRAINING.get(name, PREDICTION))
+    print(f"{workload.model}, in {hold}\n", flush=True)
+    if name in TRAINING:
+        with_stock = any(target.quantity is Quantity.STOCK for target in targets_of(name, hold))
+        rounds = training.compare(workload, hold, settings, with_stock)
+    else:
+        rounds = prediction.compare(workload, hold, settings)
+    print(report.contender_table(rounds), end="\n\n")
+    return figures_of(rounds)
 
-    limits = Limits(fp32=arguments.fp32, avx2=arguments.avx2)
-    names = [OURS, STOCK, TUNED] + ([] if arguments.no_compile else [COMPILED])
-    rounds: report.Rounds = {contender: [] for contender in names}
-    for number in range(1, arguments.rounds + 1):
-        for contender in names:
-            if contender == OURS:
-                result = contenders.run_corebert(arguments.program, workload, sample, limits)
-            else:
-                threads = rounds[OURS][-1].threads
-                result = contenders.run_peer(contender, workload, sample, limits, threads)
-            rounds[contender].append(result)
-            speed = result.tokens_per_second
-            print(f"  round {number}, {contender}: {speed:.0f} tokens a second", file=sys.stderr)
-    return rounds
+
+def prepare(name: str, hold: Hold, settings: Settings) -> None:
+    if name in TRAINING:
+        training.prepare(settings.adjust(TRAINING[name]), hold, settings)
+    elif name == "predict":
+        prediction.prepare(settings.adjust(PREDICTION), hold, settings)
 
 
 def main() -> None:
-    arguments = parse_arguments()
-    workloads = choose_workloads(arguments)
-    if not arguments.program.is_file():
-        sys.exit(f"bench: {arguments.program} does not exist. Run make, or give --program.")
-    contenders.tuned_variables()  # refuses now, before anything is timed
+    settings = parse_settings()
+    find_tcmalloc()  # refuses now, before anything is timed
+    runs = [(name, hold) for name in settings.workloads for hold in holds_of(name, settings)]
+    if settings.prepare:
+        for name, hold in runs:
+            print(f"Preparing {name} in {hold}", file=sys.stderr)
+            prepare(name, hold, settings)
+        return
 
-    held = [limit for limit in ("fp32", "avx2") if getattr(arguments, limit)]
-    print(report.describe_machine() + (f"; both held to {' and '.join(held)}" if held else ""))
-    results = {name: measure(name, workload, arguments) for name, workload in workloads.items()}
-    print("\nReal tokens, without warm-up steps. Medians of the rounds, with their range.\n")
-    print(report.contender_table(results), report.ratio_table(results), sep="\n\n")
+    print(describe_machine())
+    print("Real tokens, without warm-up. Medians of the rounds, with their range.")
+    if not HAS_BF16:
+        print("This processor has no bf16, so the bf16 speed targets cannot be measured on it.")
+    reached: dict[Target, Figure] = {}
+    for name, hold in runs:
+        print(f"\n## {name}\n", flush=True)
+        start = time.perf_counter()
+        figures = measure(name, hold, settings)
+        print(report.figure_list(figures), flush=True)
+        print(f"  {name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+        reached |= {target: figures[target.quantity] for target in targets_of(name, hold)}
+    are_judged = settings.model is None and settings.compile
+    print("\n## Targets\n", report.target_table(reached, are_judged), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
-"""Draws the rows that every contender trains on."""
+"""Draws the rows that every contender trains on or predicts."""
 
 import csv
+import pickle
 import random
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import cache
 from bench.workloads import Workload
-
-WARM_UP_STEPS = 1
 
 
 @dataclass(frozen=True)
@@ -21,24 +21,43 @@ class Row:
 Batch = list[Row]
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The same timed rows, batched in two ways. Each list starts with its warm-up."""
-
-    grouped: list[Batch]
-    shuffled: list[Batch]
-    label_count: int
+def count_tokens(*batches: Batch) -> int:
+    return sum(len(row.ids) for batch in batches for row in batch)
 
 
-def count_tokens(batch: Batch) -> int:
-    return sum(len(row.ids) for row in batch)
+def count_slots(*batches: Batch) -> int:
+    """Tokens and padding."""
+    return sum(len(batch) * max(len(row.ids) for row in batch) for batch in batches)
 
 
-def read_rows(workload: Workload, data: Path) -> list[Row]:
-    from transformers import AutoTokenizer  # loaded only in the process that draws the sample
+def cut(rows: list[Row], size: int) -> list[Batch]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
-    with (data / workload.file).open(encoding="utf-8", newline="") as file:
+
+def shuffled(batches: list[Batch]) -> list[Row]:
+    rows = [row for batch in batches for row in batch]
+    return random.Random(0).sample(rows, len(rows))
+
+
+def join_to_fill(records: list[dict[str, str]], workload: Workload) -> list[dict[str, str]]:
+    """A word is at least a token, so max_length words fill a row."""
+    (column,) = workload.columns
+    joined, words = [], []
+    for record in records:
+        words += record[column].split()
+        if len(words) >= workload.max_length:
+            joined.append(record | {column: " ".join(words)})
+            words = []
+    return joined
+
+
+def read_rows(workload: Workload) -> list[Row]:
+    from transformers import AutoTokenizer  # only in a worker
+
+    with open(workload.file, encoding="utf-8", newline="") as file:
         records = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    if workload.filled:
+        records = join_to_fill(records, workload)
     labels = sorted({record["label"] for record in records})
     columns = [[record[name] for record in records] for name in workload.columns]
     tokenizer = AutoTokenizer.from_pretrained(workload.model)
@@ -53,30 +72,20 @@ def read_rows(workload: Workload, data: Path) -> list[Row]:
     ]
 
 
-def cut(rows: list[Row], size: int) -> list[Batch]:
-    return [rows[start : start + size] for start in range(0, len(rows) - size + 1, size)]
+def make(workload: Workload, folder: Path) -> None:
+    rows = sorted(shuffled([read_rows(workload)]), key=lambda row: len(row.ids))
+    batches = cut(rows, workload.batch_size)
+    if steps := workload.steps:
+        batches = [batches[(2 * step + 1) * len(batches) // (2 * steps)] for step in range(steps)]
+    (folder / "batches").write_bytes(pickle.dumps(batches))
 
 
-def with_warm_up(batches: list[Batch]) -> list[Batch]:
-    """The largest batch goes first as well, so that no timed step touches new memory."""
-    return [max(batches, key=count_tokens)] * WARM_UP_STEPS + batches
-
-
-def draw_sample(workload: Workload, data: Path) -> Sample:
-    """Groups the whole data set by length, and takes batches at even quantiles of it.
+def grouped_batches(workload: Workload) -> list[Batch]:
+    """The whole data set grouped by length; for training, the batches at even quantiles of it.
 
     Grouping only the timed rows would leave padding that a real epoch does not have.
     """
-    generator = random.Random(0)
-    rows = read_rows(workload, data)
-    generator.shuffle(rows)
-    batches = cut(sorted(rows, key=lambda row: len(row.ids)), workload.batch_size)
-    steps = workload.steps
-    grouped = [batches[(2 * step + 1) * len(batches) // (2 * steps)] for step in range(steps)]
-    chosen = [row for batch in grouped for row in batch]
-    generator.shuffle(chosen)
-    return Sample(
-        grouped=with_warm_up(grouped),
-        shuffled=with_warm_up(cut(chosen, workload.batch_size)),
-        label_count=len({row.label for row in rows}),
+    batches: list[Batch] = pickle.loads(
+        (cache.made_by(__name__, workload) / "batches").read_bytes()
     )
+    return batches

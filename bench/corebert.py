@@ -1,0 +1,152 @@
+"""Runs the real corebert commands, and reads what they measured."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from threading import Thread
+from typing import IO, Any, NoReturn
+
+from bench.machine import Hold
+from bench.rounds import Result
+from bench.sample import Batch, Row, count_tokens
+from bench.workloads import CLIP, LEARNING_RATE, WEIGHT_DECAY, Workload
+
+Json = dict[str, Any]
+Flags = dict[str, object]  # True is a switch
+
+
+def fail(process: subprocess.Popen[bytes], log: IO[bytes]) -> NoReturn:
+    status = process.wait()
+    log.seek(0)
+    sys.exit(f"{log.read().decode(errors='replace')}\nbench: corebert ended with status {status}.")
+
+
+def read_steps(output: Path) -> list[Json]:
+    """The steps logged so far, each with its seconds."""
+    path = output / "metrics.jsonl"
+    lines = map(json.loads, path.read_text().split("\n")[:-1] if path.exists() else [])
+    return [
+        line | {"seconds": line["tokens"] / line["tokens_per_second"]}
+        for line in lines
+        if "tokens_per_second" in line
+    ]
+
+
+def recipe(workload: Workload, output: Path) -> Flags:
+    return {
+        "model": workload.model,
+        "train": workload.file,
+        "text": ",".join(workload.columns),
+        "label": "label",
+        "max-length": workload.max_length,
+        "batch-size": workload.batch_size,
+        "optimizer": "adamw",
+        "lr": LEARNING_RATE,
+        "weight-decay": WEIGHT_DECAY,
+        "clip": CLIP,
+        "log-interval": 1,
+        "output": output,
+    }
+
+
+def write_rows(path: Path, workload: Workload, batches: list[Batch]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow([*workload.columns, "label"])
+        writer.writerows([*row.texts, row.label] for batch in batches for row in batch)
+
+
+def peak_gb_of(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+@dataclass(frozen=True)
+class Corebert:
+    program: Path
+    precision: str
+    isa: str = "auto"
+
+    @staticmethod
+    def held(program: Path, hold: Hold) -> "Corebert":
+        return Corebert(program, "fp32" if hold.fp32 else "auto", "avx2" if hold.avx2 else "auto")
+
+    def start(self, command: str, flags: Flags, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        flags = flags | {"device": "cpu", "precision": self.precision, "isa": self.isa}
+        words = [f"--{name}" + ("" if v is True else f"={v}") for name, v in flags.items()]
+        return subprocess.Popen(
+            [self.program.absolute(), command, "--json", *words],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+        )
+
+    def run(self, command: str, flags: Flags) -> Json:
+        with TemporaryFile() as log, self.start(command, flags, log) as process:
+            output, _ = process.communicate()
+            if process.returncode != 0:
+                fail(process, log)
+        result: Json = json.loads(output)
+        return result
+
+    def doctor(self) -> Json:
+        return self.run("doctor", {})
+
+    def train(
+        self, workload: Workload, batches: list[Batch] | None, flags: Flags
+    ) -> tuple[Json, list[Json]]:
+        """The summary and the steps of a run on these batches, or else on the workload's file."""
+        with TemporaryDirectory() as folder:
+            rows, output = Path(folder, "rows.csv"), Path(folder, "run")
+            if batches:
+                write_rows(rows, workload, batches)
+                flags = {"train": rows, "no-shuffle": True, "max-steps": len(batches)} | flags
+            return self.run("train", recipe(workload, output) | flags), read_steps(output)
+
+    def seconds_to_first_step(self, workload: Workload) -> float:
+        """Until the step begins, in a full run on the workload's file."""
+        with TemporaryDirectory() as folder, TemporaryFile() as log:
+            output, start = Path(folder, "run"), time.perf_counter()
+            with self.start("train", recipe(workload, output), log) as process:
+                try:
+                    while not (steps := read_steps(output)):
+                        if process.poll() is not None:
+                            fail(process, log)
+                        time.sleep(0.01)
+                    return time.perf_counter() - start - sum(float(s["seconds"]) for s in steps)
+                finally:
+                    process.kill()
+
+    def predict(
+        self, workload: Workload, warm_up: list[Row], rows: list[Row], plan: Json
+    ) -> Result:
+        """The clock starts when the warm-up's answers are back, and so leaves out loading."""
+        flags: Flags = {"model": workload.model, "max-length": workload.max_length, "pair": True}
+        with TemporaryFile() as log, self.start("predict", flags, log) as process:
+
+            def send(rows: list[Row]) -> None:
+                assert process.stdin is not None
+                process.stdin.write("".join("\t".join(row.texts) + "\n" for row in rows).encode())
+                process.stdin.flush()
+
+            def ask(rows: list[Row]) -> list[bytes]:
+                assert process.stdout is not None
+                Thread(target=send, args=[rows]).start()  # either pipe may fill
+                return [process.stdout.readline() or fail(process, log) for _ in rows]
+
+            ask(warm_up)
+            start = time.perf_counter()
+            answers = ask(rows)
+            return Result(
+                tokens_per_second=count_tokens(rows) / (time.perf_counter() - start),
+                peak_gb=peak_gb_of(process.pid),
+                threads=plan["threads"],
+                precision=plan["precision"],
+                notes=plan["kernels"],
+                logits=[json.loads(answer)["logits"] for answer in answers],
+            )

@@ -1,0 +1,1 @@
+"""PyTorch and ONNX Runtime. All but `launch` run in workers."""

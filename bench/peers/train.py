@@ -1,0 +1,89 @@
+"""Training in PyTorch."""
+
+from typing import Any
+
+import torch
+
+from bench.peers.launch import Job
+from bench.peers.timing import peak_gb, seconds_of
+from bench.peers.tuning import graphs_compiled, set_up
+from bench.rounds import Result
+from bench.sample import Batch, count_slots, count_tokens
+from bench.workloads import CLIP, LEARNING_RATE, WEIGHT_DECAY
+
+Inputs = dict[str, torch.Tensor]
+
+
+def pad(batch: Batch, workload_is_filled: bool) -> Inputs:
+    length = max(len(row.ids) for row in batch)
+
+    def padded(rows: list[list[int]]) -> torch.Tensor:
+        tensor = torch.tensor([row + [0] * (length - len(row)) for row in rows])
+        if not workload_is_filled:
+            torch._dynamo.maybe_mark_dynamic(tensor, 1)  # one graph for every length
+        return tensor
+
+    inputs = {
+        "input_ids": padded([row.ids for row in batch]),
+        "token_type_ids": padded([row.types for row in batch]),
+        "labels": torch.tensor([row.label for row in batch]),
+    }
+    if not workload_is_filled:
+        inputs["attention_mask"] = padded([[1] * len(row.ids) for row in batch])
+    return inputs
+
+
+class Trainer:
+    """Lives through all rounds, so that it is loaded, compiled and warmed up once."""
+
+    def __init__(self, job: Job):
+        self.job = job
+        model, self.bf16 = set_up(job)
+        self.forwards = {False: model.train(), True: torch.compile(model)}
+        self.warmed: set[bool] = set()
+        self.weights = list(model.parameters())
+        self.optimizer: Any = torch.optim.AdamW(
+            self.weights, lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+        )
+
+    def step(self, inputs: Inputs, compiled: bool) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
+            loss = self.forwards[compiled](**inputs).loss
+        loss.backward()
+        if self.job.tuned:
+            # Fused AdamW divides by grad_scale as it goes, which saves clipping a pass of its own.
+            norm = torch.nn.utils.get_total_norm([weight.grad for weight in self.weights])
+            self.optimizer.grad_scale = (norm / CLIP).clamp(min=1)
+        else:
+            torch.nn.utils.clip_grad_norm_(self.weights, CLIP)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def seconds_of_step(self, batch: Batch, compiled: bool) -> float:
+        """A step that had to compile is taken again."""
+        while True:
+            graphs = graphs_compiled()
+            seconds = seconds_of(self.step, pad(batch, self.job.workload.filled), compiled)
+            if graphs_compiled() == graphs:
+                return seconds
+
+    def warm_up(self, batches: list[Batch], compiled: bool) -> None:
+        """The largest batch touches all the memory. oneDNN's bf16 also prepares for each shape."""
+        by_size = sorted(batches, key=count_slots, reverse=True)
+        for batch in by_size if self.bf16 else by_size[:1]:
+            self.step(pad(batch, self.job.workload.filled), compiled)
+        if compiled and graphs_compiled() == 0:
+            raise RuntimeError("torch.compile compiled nothing. --no-compile skips it.")
+        self.warmed.add(compiled)
+
+    def run(self, batches: list[Batch], compiled: bool) -> Result:
+        if compiled not in self.warmed:
+            self.warm_up(batches, compiled)
+        seconds = sum(self.seconds_of_step(batch, compiled) for batch in batches)
+        return Result(
+            tokens_per_second=count_tokens(*batches) / seconds,
+            peak_gb=peak_gb(),
+            threads=torch.get_num_threads(),
+            precision="bf16" if self.bf16 else "fp32",
+            notes=f"{1 - count_tokens(*batches) / count_slots(*batches):.0%} padding",
+        )

@@ -1,0 +1,49 @@
+"""How PyTorch is set up, for training and for inference."""
+
+import gc
+from typing import Any
+
+import torch
+import transformers
+
+from bench.peers.launch import Job
+from bench.peers.timing import seconds_of
+
+
+def bf16_is_faster() -> bool:
+    def product_seconds(dtype: torch.dtype) -> float:
+        rows, weights = torch.randn(256, 768, dtype=dtype), torch.randn(768, 768, dtype=dtype)
+        return min(seconds_of(torch.nn.functional.linear, rows, weights) for _ in range(8))
+
+    return product_seconds(torch.bfloat16) < product_seconds(torch.float32)
+
+
+def load_classifier(name: str, attention: str = "sdpa") -> Any:
+    torch.manual_seed(0)
+    return transformers.AutoModelForSequenceClassification.from_pretrained(
+        name,
+        num_labels=2,
+        attn_implementation=attention,
+        dtype=torch.float32,
+        ignore_mismatched_sizes=True,
+    )
+
+
+def set_up(job: Job) -> tuple[Any, bool]:
+    """The model in fp32, and whether to compute in bf16."""
+    if not job.tuned:
+        return load_classifier(job.workload.model), False
+    torch.set_flush_denormal(True)  # before any thread starts, so that all inherit it
+    torch.set_num_threads(job.threads)
+    # With dropout, attention takes its plain path, which would widen bf16 products to fp32.
+    # Despite its name, this switch covers the CPU.
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
+    model = load_classifier(job.workload.model)
+    for weight in model.parameters():
+        weight.data = weight.data.clone()  # as loaded it is a view of the file, and is unaligned
+    gc.freeze()
+    return model, not job.fp32 and bf16_is_faster()
+
+
+def graphs_compiled() -> int:
+    return int(torch._dynamo.utils.counters["stats"]["unique_graphs"])
