@@ -1,18 +1,18 @@
 // A job from its first step to its summary: what the loop reports is shown, logged and saved here.
 #include "config.h"
 
-#include <math.h>
-
 #include "cli/signals.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
+#include "cli/train/lookout.h"
 #include "cli/train/profile.h"
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
 #include "core/io/json.h"
 
 enum { DEFAULT_LOG_INTERVAL = 10 };
+static const double RECENT_SECONDS = 5;
 
 typedef struct {
     cb_job *job;
@@ -20,9 +20,14 @@ typedef struct {
     cb_ledger ledger;
     int64_t all_steps;
     double recent_loss; // a moving mean, for the bar
+    struct {
+        double seconds, busy_seconds;
+    } recent;           // fading sums, for the bar
+    double busy_before; // progress.busy_seconds, a step ago
+    cb_lookout lookout;
     bool has_saved;
     struct {
-        double loss, seconds, flops;
+        double loss, seconds, busy_seconds, flops;
         int64_t updates, tokens;
     } unlogged; // sums since the last line of the log
 } course;
@@ -44,24 +49,30 @@ static double epochs_done(const course *c) {
 static void show_training(const course *c) {
     const cb_progress *p = &c->progress;
     const double left = p->seconds / (double)p->steps * (double)(c->all_steps - p->steps);
+    const double busy =
+        cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds);
     cb_console_progress("training", (double)p->steps / (double)c->all_steps,
-                        "loss %.4f  %s tokens/s  %s left  step %s of %s", c->recent_loss,
+                        "loss %.4f  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
+                        c->recent_loss,
                         cb_format_count((uint64_t)((double)p->tokens / p->seconds)).text,
-                        cb_format_duration(left).text, cb_format_count(p->steps).text,
+                        cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
                         cb_format_count(c->all_steps).text);
 }
 
-// The loss and the speed are over the steps since the last line; the rest is this step's.
+// The loss, the speed and the utilisation are over the steps since the last line; the rest is this
+// step's.
 static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
     const double loss = c->unlogged.loss / (double)c->unlogged.updates;
     const double speed = (double)c->unlogged.tokens / c->unlogged.seconds;
+    const double busy =
+        cb_utilization(&c->job->session.plan, c->unlogged.seconds, c->unlogged.busy_seconds);
     if (c->job->settings.log_interval > 0)
-        cb_console_line("step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s",
+        cb_console_line("step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
                         cb_format_count(c->progress.steps).text, cb_format_count(c->all_steps).text,
                         epochs_done(c), cb_format_score(loss).text, step->rate,
-                        cb_format_count((uint64_t)speed).text);
+                        cb_format_count((uint64_t)speed).text, 100 * busy);
     // clang-format off
-    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o}",
+    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o, s:f}",
         "step", (json_int_t)c->progress.steps,
         "epoch", epochs_done(c),
         "loss", cb_json_number(loss),
@@ -69,11 +80,31 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
         "grad_norm", cb_json_number(step->update.gradient_norm),
         "tokens", (json_int_t)c->unlogged.tokens,
         "flops", (json_int_t)c->unlogged.flops,
-        "tokens_per_second", cb_json_number(speed));
+        "tokens_per_second", cb_json_number(speed),
+        "cpu_utilization", busy);
     // clang-format on
-    c->unlogged.loss = c->unlogged.seconds = c->unlogged.flops = 0;
+    c->unlogged.loss = c->unlogged.seconds = c->unlogged.busy_seconds = c->unlogged.flops = 0;
     c->unlogged.updates = c->unlogged.tokens = 0;
     return cb_run_folder_log(&c->job->folder, line, err);
+}
+
+static void track_utilization(course *c, const cb_step *step) {
+    const double busy_seconds = c->progress.busy_seconds - c->busy_before;
+    const double kept = RECENT_SECONDS / (RECENT_SECONDS + step->seconds);
+    c->busy_before = c->progress.busy_seconds;
+    c->unlogged.busy_seconds += busy_seconds;
+    c->recent.seconds = kept * c->recent.seconds + step->seconds;
+    c->recent.busy_seconds = kept * c->recent.busy_seconds + busy_seconds;
+
+    cb_findings causes;
+    if (!cb_lookout_step(&c->lookout, step->seconds, busy_seconds, &causes))
+        return;
+    cb_say(cb_console_sink(), CB_WARNING, "only %.0f%% of the cores' time goes into training.",
+           100 * cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds));
+    for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
+        cb_console_line("  %s: %s", f->id, f->message);
+        cb_console_line("    %s", f->fix);
+    }
 }
 
 static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
@@ -91,6 +122,7 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     c->unlogged.tokens += step->tokens;
     c->unlogged.seconds += step->seconds;
     c->unlogged.flops += step->flops;
+    track_utilization(c, step);
     const int64_t given = c->job->settings.log_interval;
     if (c->progress.steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
         CB_TRY(log_step(c, step, err));
@@ -183,7 +215,7 @@ static json_t *summarize(const course *c, cb_ending ending, const cb_metrics *sc
         "tokens", (json_int_t)p->tokens,
         "train_seconds", p->seconds,
         "tokens_per_second", (double)p->tokens * per_second,
-        "cpu_utilization", fmin(p->busy_seconds * per_second / session->plan.capacity, 1),
+        "cpu_utilization", cb_utilization(&session->plan, p->seconds, p->busy_seconds),
         "peak_rss_mb", (double)cb_peak_resident_bytes() / 1e6,
         "device", session->backend->device,
         "precision", cb_session_precision(session),
@@ -201,7 +233,9 @@ static json_t *summarize(const course *c, cb_ending ending, const cb_metrics *sc
 
 cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     const cb_recipe *recipe = &job->settings.recipe;
-    course c = {.job = job, .all_steps = cb_recipe_steps(recipe, job->data[CB_TRAIN_PART].count)};
+    course c = {.job = job,
+                .all_steps = cb_recipe_steps(recipe, job->data[CB_TRAIN_PART].count),
+                .lookout = {"", &job->session.machine, &job->session.plan}};
     const cb_training training = {
         .model = &job->model,
         .recipe = recipe,
@@ -220,7 +254,9 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     cb_catch_stop_signals();
     CB_TRY(cb_model_allocate(&job->model, err));
     CB_TRY(cb_weights_load(&job->model, job->weights, err));
-    CB_TRY(cb_train(&training, &c.progress, &ending, err));
+    const cb_status status = cb_train(&training, &c.progress, &ending, err);
+    cb_lookout_free(&c.lookout);
+    CB_TRY(status);
     CB_TRY(score_other_parts(&c, &training, scores, &ending, err));
     cb_console_progress_end();
     if (ending == CB_STOPPED_EARLY)

@@ -116,8 +116,9 @@ static bool find_usual_v1_mount(const char *root, const char *name, char *point)
            cb_path_format(point, &ignored, "/sys/fs/cgroup/%s", name) == CB_OK;
 }
 
-static bool find_group(const char *root, const char *controller, cgroup *group) {
-    char *memberships = cb_procfs_text(root, "proc/self/cgroup");
+// The kernel gives any process's groups as the reader sees them, so the mounts are the reader's.
+static bool find_group(const char *root, int pid, const char *controller, cgroup *group) {
+    char *memberships = cb_procfs_text(cb_procfs_process(root, pid).path, "cgroup");
     char *mounts = cb_procfs_text(root, "proc/self/mountinfo");
     const char *v1_list = NULL;
     const char *path = find_membership(memberships, controller, &v1_list);
@@ -138,7 +139,7 @@ static bool find_group(const char *root, const char *controller, cgroup *group) 
         cb_path_format(group->folder, &ignored, "%s%s%s", root, found.point, below ? below : "");
     free(mounts);
     free(memberships);
-    return status == CB_OK;
+    return status == CB_OK && (below || pid == 0); // the mount's top is our group, not another's
 }
 
 static bool go_to_parent(cgroup *group) {
@@ -164,15 +165,30 @@ static double read_quota(const cgroup *group, const char *name) {
     return period > 0 ? (double)quota / (double)period : 0;
 }
 
-void cb_cgroup_quota(const char *root, cb_machine *machine) {
+void cb_cgroup_quota(const char *root, int pid, cb_machine *machine) {
     cgroup group;
-    for (bool more = find_group(root, "cpu", &group); more; more = go_to_parent(&group)) {
+    for (bool more = find_group(root, pid, "cpu", &group); more; more = go_to_parent(&group)) {
         const char *name = group.v1 ? "cpu.cfs_quota_us" : "cpu.max";
         const double quota = read_quota(&group, name);
         if (quota > 0 && (machine->cpu_quota == 0 || quota < machine->cpu_quota)) {
             machine->cpu_quota = quota;
             name_file(machine->quota_file, sizeof machine->quota_file, &group, name);
         }
+    }
+}
+
+void cb_cgroup_throttling(const char *root, int pid, cb_throttlings *list) {
+    cgroup group;
+    for (bool more = find_group(root, pid, "cpu", &group); more; more = go_to_parent(&group)) {
+        cb_throttling next = {0};
+        cb_procfs_number(group.folder, "cpu.stat", "nr_periods", &next.periods);
+        cb_procfs_number(group.folder, "cpu.stat", "nr_throttled", &next.throttled);
+        name_file(next.file, sizeof next.file, &group, "cpu.stat");
+        bool is_new = next.periods > 0;
+        for (int i = 0; i < list->count; i++)
+            is_new = is_new && strcmp(list->groups[i].file, next.file) != 0;
+        if (is_new && list->count < (int)CB_COUNT(list->groups))
+            list->groups[list->count++] = next;
     }
 }
 
@@ -207,9 +223,9 @@ static void apply_memory_limit(const cgroup *group, const char *name, const char
         machine->memory_bytes = left;
 }
 
-void cb_cgroup_memory(const char *root, cb_machine *machine) {
+void cb_cgroup_memory(const char *root, int pid, cb_machine *machine) {
     cgroup group;
-    if (!find_group(root, "memory", &group))
+    if (!find_group(root, pid, "memory", &group))
         return;
     do {
         apply_memory_limit(&group, group.v1 ? "memory.limit_in_bytes" : "memory.max", NULL,
@@ -220,9 +236,9 @@ void cb_cgroup_memory(const char *root, cb_machine *machine) {
     apply_memory_limit(&group, "memory.stat", "hierarchical_memory_limit", machine);
 }
 
-bool cb_cgroup_cpuset(const char *root, hwloc_bitmap_t cpus) {
+bool cb_cgroup_cpuset(const char *root, int pid, hwloc_bitmap_t cpus) {
     cgroup group;
-    for (bool more = find_group(root, "cpuset", &group); more; more = go_to_parent(&group)) {
+    for (bool more = find_group(root, pid, "cpuset", &group); more; more = go_to_parent(&group)) {
         const char *effective = group.v1 ? "cpuset.effective_cpus" : "cpuset.cpus.effective";
         if (cb_procfs_cpus(group.folder, effective, NULL, cpus) ||
             cb_procfs_cpus(group.folder, "cpuset.cpus", NULL, cpus))

@@ -25,6 +25,17 @@ void cb_finding_fix(cb_finding *finding, const char *format, ...) {
     va_end(arguments);
 }
 
+void cb_findings_sort(cb_findings *findings) {
+    cb_finding *items = findings->items;
+    for (int i = 1; i < findings->count; i++) {
+        for (int j = i; j > 0 && items[j - 1].harmless && !items[j].harmless; j--) {
+            const cb_finding harmless = items[j - 1];
+            items[j - 1] = items[j];
+            items[j] = harmless;
+        }
+    }
+}
+
 bool cb_findings_healthy(const cb_findings *findings) {
     for (int i = 0; i < findings->count; i++) {
         if (!findings->items[i].harmless)
@@ -33,18 +44,13 @@ bool cb_findings_healthy(const cb_findings *findings) {
     return true;
 }
 
-static const char *plural(double count) {
-    return count == 1 ? "" : "s";
-}
-
-// The thread count when nobody asks for one.
-static int right_threads(const cb_machine *machine) {
+int cb_right_threads(const cb_machine *machine) {
     return cb_within_quota(machine, CB_MIN(machine->cores_allowed, CB_MAX_THREADS));
 }
 
-static void check_mask(cb_findings *findings, const cb_machine *machine) {
+cb_finding *cb_check_mask(cb_findings *findings, const cb_machine *machine) {
     if (machine->cpus_allowed >= machine->cpus_total)
-        return;
+        return NULL;
     const bool by_mask = machine->cpus_allowed < machine->cpus_in_cpuset;
     const char *variable = by_mask ? machine->places_variable : NULL;
     cb_finding *finding = cb_findings_add(
@@ -60,9 +66,10 @@ static void check_mask(cb_findings *findings, const cb_machine *machine) {
         cb_finding_fix(finding,
                        "docker update --cpuset-cpus %s CONTAINER  # Slurm: --cpus-per-task %d",
                        machine->total_list.text, machine->cpus_total);
+    return finding;
 }
 
-static void check_quota(cb_findings *findings, const cb_machine *machine) {
+void cb_check_quota(cb_findings *findings, const cb_machine *machine) {
     const double quota = machine->cpu_quota;
     if (quota <= 0 || quota >= machine->cpus_allowed)
         return;
@@ -70,7 +77,7 @@ static void check_quota(cb_findings *findings, const cb_machine *machine) {
         findings, "cpu-quota",
         "A cgroup quota (%s) grants the time of %g CPU%s, of the %d that can be seen. Threads "
         "beyond %d would only be throttled.",
-        machine->quota_file, quota, plural(quota), machine->cpus_allowed, (int)ceil(quota));
+        machine->quota_file, quota, cb_plural(quota), machine->cpus_allowed, (int)ceil(quota));
     cb_finding_fix(finding,
                    "docker update --cpus %d CONTAINER  # Kubernetes: resources.limits.cpu; "
                    "systemd: CPUQuota=%d%%",
@@ -80,14 +87,14 @@ static void check_quota(cb_findings *findings, const cb_machine *machine) {
 
 static void check_too_few(cb_findings *findings, const cb_machine *machine,
                           const cb_thread_plan *plan) {
-    const int right = right_threads(machine);
+    const int right = cb_right_threads(machine);
     if (plan->threads >= right)
         return;
     const bool by_flag = plan->source == CB_BY_FLAG;
     cb_finding *finding =
         cb_findings_add(findings, by_flag ? "too-few-threads" : "thread-env",
                         "The run has %d thread%s (%s), where %d cores could be working.",
-                        plan->threads, plural(plan->threads), plan->reason, right);
+                        plan->threads, cb_plural(plan->threads), plan->reason, right);
     if (by_flag)
         cb_finding_fix(finding, "--threads %d", right);
     else if (plan->source == CB_BY_OMP_NUM_THREADS)
@@ -103,19 +110,26 @@ static void check_too_many(cb_findings *findings, const cb_machine *machine,
     const int room = cb_within_quota(machine, machine->cpus_allowed);
     if (plan->threads <= room)
         return;
-    cb_finding *finding = cb_findings_add(
-        findings, "oversubscribed",
-        "The run has %d threads (%s) but only %d CPU%s%s, so they take turns.", plan->threads,
-        plan->reason, room, plural(room), room < machine->cpus_allowed ? " within the quota" : "");
+    cb_finding *finding =
+        cb_findings_add(findings, "oversubscribed",
+                        "The run has %d threads (%s) but only %d CPU%s%s, so they take turns.",
+                        plan->threads, plan->reason, room, cb_plural(room),
+                        room < machine->cpus_allowed ? " within the quota" : "");
     if (plan->source == CB_BY_OMP_NUM_THREADS)
         cb_finding_fix(finding, "unset OMP_NUM_THREADS");
     else
-        cb_finding_fix(finding, "--threads %d", right_threads(machine));
+        cb_finding_fix(finding, "--threads %d", cb_right_threads(machine));
 }
 
-static void check_memory(cb_findings *findings, const cb_machine *machine) {
+void cb_check_thread_count(cb_findings *findings, const cb_machine *machine,
+                           const cb_thread_plan *plan) {
+    check_too_few(findings, machine, plan);
+    check_too_many(findings, machine, plan);
+}
+
+cb_finding *cb_check_memory(cb_findings *findings, const cb_machine *machine) {
     if (machine->memory_limit == 0)
-        return;
+        return NULL;
     const double limit = (double)machine->memory_limit, total = (double)machine->memory_total;
     cb_finding *finding = cb_findings_add(
         findings, "memory-limit",
@@ -126,6 +140,7 @@ static void check_memory(cb_findings *findings, const cb_machine *machine) {
                    "docker update --memory %.0fm --memory-swap %.0fm CONTAINER  # Kubernetes: "
                    "resources.limits.memory; systemd: MemoryMax",
                    mebibytes, mebibytes);
+    return finding;
 }
 
 static void check_siblings(cb_findings *findings, const cb_machine *machine,
@@ -137,8 +152,8 @@ static void check_siblings(cb_findings *findings, const cb_machine *machine,
         findings, "smt",
         "The %d CPUs are hardware threads of %d core%s. With %d thread%s every core is working, "
         "though htop shows %d CPU%s idle. That is normal: siblings share a core's arithmetic.",
-        cpus, machine->cores_allowed, plural(machine->cores_allowed), plan->threads,
-        plural(plan->threads), cpus - plan->threads, plural(cpus - plan->threads));
+        cpus, machine->cores_allowed, cb_plural(machine->cores_allowed), plan->threads,
+        cb_plural(plan->threads), cpus - plan->threads, cb_plural(cpus - plan->threads));
     cb_finding_fix(finding, "--threads %d  # none is needed; this compares the speed", cpus);
     finding->harmless = true;
 }
@@ -156,7 +171,7 @@ static void check_kinds(cb_findings *findings, const cb_machine *machine) {
     finding->harmless = true;
 }
 
-static void check_nodes(cb_findings *findings, const cb_machine *machine) {
+void cb_check_nodes(cb_findings *findings, const cb_machine *machine, const char *command) {
     if (machine->numa_nodes < 2)
         return;
     cb_finding *finding = cb_findings_add(
@@ -164,19 +179,37 @@ static void check_nodes(cb_findings *findings, const cb_machine *machine) {
         "The %d cores span %d NUMA nodes. Memory on another node is slower to reach, so speed may "
         "grow by less than the number of cores.",
         machine->cores_allowed, machine->numa_nodes);
-    cb_finding_fix(finding, "numactl --interleave=all corebert train ...  # spreads memory evenly");
+    cb_finding_fix(finding, "numactl --interleave=all %s  # spreads memory evenly", command);
     finding->harmless = true;
+}
+
+void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, bool in_bf16) {
+    if (used < best)
+        cb_finding_fix(cb_findings_add(findings, "slow-kernels",
+                                       "--isa holds the kernels to %s, but this processor has %s.",
+                                       CB_ISA_NAMES[used], CB_ISA_NAMES[best]),
+                       "--isa auto");
+    else if (used == CB_ISA_GENERIC)
+        cb_finding_fix(cb_findings_add(findings, "slow-kernels",
+                                       "This processor shows no AVX2, so training is several times "
+                                       "slower than it could be. A virtual machine may hide it."),
+                       "qemu-system-x86_64 -cpu host ...  # or your hypervisor's like setting");
+    if (in_bf16 && used < CB_ISA_AVX512_BF16)
+        cb_finding_fix(
+            cb_findings_add(findings, "slow-kernels",
+                            "The %s kernels only emulate bf16, which is slower than fp32.",
+                            CB_ISA_NAMES[used]),
+            "--precision auto");
 }
 
 cb_findings cb_findings_of(const cb_machine *machine, const cb_thread_plan *plan) {
     cb_findings findings = {0};
-    check_mask(&findings, machine);
-    check_too_few(&findings, machine, plan);
-    check_too_many(&findings, machine, plan);
-    check_memory(&findings, machine);
-    check_quota(&findings, machine);
+    cb_check_mask(&findings, machine);
+    cb_check_thread_count(&findings, machine, plan);
+    cb_check_memory(&findings, machine);
+    cb_check_quota(&findings, machine);
     check_siblings(&findings, machine, plan);
     check_kinds(&findings, machine);
-    check_nodes(&findings, machine);
+    cb_check_nodes(&findings, machine, "corebert train ...");
     return findings;
 }

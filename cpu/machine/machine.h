@@ -1,7 +1,8 @@
-// A plain description of the processors and memory that this process may use.
+// A plain description of the processors and memory that a process may use.
 #ifndef CB_CPU_MACHINE_H
 #define CB_CPU_MACHINE_H
 
+#include <hwloc.h>
 #include <stdint.h>
 
 #include "core/base/error.h"
@@ -10,6 +11,8 @@
 typedef struct {
     char text[256];
 } cb_cpu_list;
+
+cb_cpu_list cb_cpu_list_of(hwloc_const_bitmap_t cpus);
 
 typedef struct {
     char name[64];         // the processor's, for people to read
@@ -22,6 +25,7 @@ typedef struct {
     // efficiency core, then their siblings.
     int *cpus;
     int efficiency_cores;     // among cores_allowed
+    cb_cpu_list fast_list;    // one allowed CPU on each of the other cores
     int packages, numa_nodes; // that have an allowed CPU; at least 1
     // One cache of each level, as the first of `cpus` sees it; 0 if unknown.
     uint64_t l1_bytes, l2_bytes, l3_bytes;
@@ -41,11 +45,17 @@ typedef struct {
     struct hwloc_topology *topology;
 } cb_machine;
 
+// Refuses a sysroot that is not a folder.
+cb_status cb_sysroot_check(const char *sysroot, cb_error *err);
+
 // `sysroot` is NULL, or a folder with another machine's proc/ and sys/fs/cgroup/.
 // HWLOC_SYNTHETIC or HWLOC_XMLFILE gives another machine's topology, to which only the sysroot's
 // mask, cpuset and quota apply. Call this outside cb_plan_run, which narrows the affinity mask.
 // Free the machine whatever the result; freeing a zeroed one does nothing.
 cb_status cb_machine_examine(cb_machine *machine, const char *sysroot, cb_error *err);
+// The same for another process, whose threads may run on `mask`. Its environment is not read.
+cb_status cb_machine_examine_process(cb_machine *machine, const char *sysroot, int pid,
+                                     hwloc_const_bitmap_t mask, cb_error *err);
 void cb_machine_free(cb_machine *machine);
 
 #endif

@@ -81,3 +81,7 @@ cb_thread_plan cb_plan_with_siblings(const cb_machine *machine) {
     const cb_thread_plan wide = plan_for(machine, cpus, CB_BY_SIBLINGS);
     return wide.source == CB_BY_SIBLINGS ? wide : plain;
 }
+
+double cb_utilization(const cb_thread_plan *plan, double seconds, double busy_seconds) {
+    return seconds > 0 ? fmin(busy_seconds / (seconds * plan->capacity), 1) : 0;
+}

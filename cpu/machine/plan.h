@@ -33,6 +33,9 @@ cb_thread_plan cb_plan_threads(const cb_machine *machine, int requested);
 // there are no siblings, or a quota or a variable stands in the way, it is that same plan.
 cb_thread_plan cb_plan_with_siblings(const cb_machine *machine);
 
+// From 0 to 1: the threads' time in tasks, as a share of what the plan's capacity had to give.
+double cb_utilization(const cb_thread_plan *plan, double seconds, double busy_seconds);
+
 // How many of `count` CPUs the quota, rounded up, can keep busy.
 int cb_within_quota(const cb_machine *machine, int count);
 

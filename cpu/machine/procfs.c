@@ -2,22 +2,39 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/io/file.h"
+#include "core/base/arithmetic.h"
 
 enum { LARGEST_FILE = 64 << 20 }; // mountinfo, on a host of many containers, runs to megabytes
 
-char *cb_procfs_text(const char *folder, const char *name) {
+cb_procfs_folder cb_procfs_process(const char *root, int pid) {
+    cb_procfs_folder folder;
+    if (pid == 0)
+        snprintf(folder.path, sizeof folder.path, "%s/proc/self", root);
+    else
+        snprintf(folder.path, sizeof folder.path, "%s/proc/%d", root, pid);
+    return folder;
+}
+
+bool cb_procfs_bytes(const char *folder, const char *name, cb_buffer *content) {
     char path[CB_PATH_SIZE];
     struct stat info;
-    cb_buffer content = {0};
     cb_error ignored;
-    if (cb_path_format(path, &ignored, "%s/%s", folder, name) != CB_OK || stat(path, &info) != 0 ||
-        !S_ISREG(info.st_mode) || cb_file_read(path, LARGEST_FILE, &content, &ignored) != CB_OK)
-        cb_buffer_free(&content);
+    const bool found = cb_path_format(path, &ignored, "%s/%s", folder, name) == CB_OK &&
+                       stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+                       cb_file_read(path, LARGEST_FILE, content, &ignored) == CB_OK;
+    if (!found)
+        cb_buffer_free(content);
+    return found;
+}
+
+char *cb_procfs_text(const char *folder, const char *name) {
+    cb_buffer content = {0};
+    cb_procfs_bytes(folder, name, &content);
     return content.bytes;
 }
 
@@ -46,6 +63,14 @@ bool cb_scan_number(const char **text, uint64_t *number) {
     *text = end;
     *number = value;
     return true;
+}
+
+int cb_scan_thread_count(const char *text) {
+    uint64_t count;
+    if (!text || !cb_scan_number(&text, &count))
+        return 0;
+    text += strspn(text, " \t\n");
+    return *text == '\0' || *text == ',' ? (int)CB_MIN(count, INT_MAX) : 0;
 }
 
 bool cb_procfs_number(const char *folder, const char *name, const char *key, uint64_t *number) {

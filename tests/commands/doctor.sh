@@ -19,8 +19,9 @@ examine() {
     found=$(json "$out" cpus_allowed cpu_quota threads pinned findings.{0,1}.id)
 }
 
-# A processor without AVX2 has a finding of its own, which comes last.
+# Every machine has no-gpu, and one without AVX2 has slow-kernels. They come last.
 found() {
+    found=${found/no-gpu/absent}
     equal "${found/slow-kernels/absent}" "$1"
 }
 
@@ -28,10 +29,66 @@ test_this_machine_is_described() {
     unset HWLOC_SYNTHETIC
     succeeds doctor --json --threads 1
     equal "$(json "$out" cpus_allowed threads device)" "$(nproc) 1 cpu"
-    equal "$(json "$out" :keys)" 'processor cpus_allowed cores_allowed numa_nodes cpu_quota memory_available_bytes threads pinned threads_reason device kernels precision speed healthy findings'
+    equal "$(json "$out" :keys)" 'processor cpus_allowed cores_allowed numa_nodes cpu_quota memory_available_bytes gpus libcuda threads pinned threads_reason device kernels precision speed model healthy findings'
     equal "$(json "$out" speed:keys)" 'gflops one_thread_gflops scaling memory_gbytes'
     succeeds doctor --json --quick
-    equal "$(json "$out" speed)" null
+    equal "$(json "$out" speed model)" 'null null'
+}
+
+test_binding_and_BLIS_variables_leave_the_plan_alone() {
+    unset HWLOC_SYNTHETIC
+    local setting wanted cpus
+    succeeds doctor --json --quick --threads 2
+    wanted=$(json "$out" cpus_allowed cores_allowed threads pinned)
+    cpus=$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
+    for setting in OMP_PROC_BIND={true,master} OMP_PLACES=threads GOMP_CPU_AFFINITY="$cpus" \
+        OMP_DYNAMIC=true BLIS_{NUM_THREADS,JC_NT}=1; do
+        env "$setting" "$corebert" doctor --json --quick --threads 2 >"$out"
+        equal "$(json "$out" cpus_allowed cores_allowed threads pinned)" "$wanted"
+    done
+}
+
+test_a_gpu_is_reported_and_does_no_harm() {
+    mkdir root/dev
+    touch root/dev/nvidia0
+    succeeds doctor --sysroot root
+    holds "$out" 'GPUs       1 from NVIDIA; libcuda.so.1 is absent' 'no-gpu: 1 NVIDIA GPU was found'
+    grep -q -e 'is healthy' -e 'shows no AVX2' "$out"
+}
+
+# BERT-base with a head for two classes has 109,483,778 weights, and AdamW needs 16 bytes for each.
+test_a_model_is_planned() {
+    examine --model scratch:base --precision fp32
+    equal "$(json "$out" model.{weights,batch_size,max_length,tokens_per_second})" '109483778 32 128 null'
+    local megabytes
+    megabytes=$(json "$out" model.memory_mb)
+    ((${megabytes%.*} > 1752 && ${megabytes%.*} < 2 * 1752))
+    examine --model scratch:base --memory-limit 1G
+    found '4 null 4 true memory-limit absent'
+    holds "$out" 'but --memory-limit is 1'
+    refuses 'scratch:huge: no such size' doctor --quick --model scratch:huge
+}
+
+test_a_models_speed_is_estimated() {
+    unset HWLOC_SYNTHETIC
+    write_colours >colours.csv
+    train --train colours.csv --max-steps 0 --output model
+    succeeds doctor --quick --threads 1 --model model
+    grep -qE '^  training   [1-9][0-9,]* tokens/s$' "$out"
+    grep -qE '^  predicting [1-9][0-9,]* tokens/s$' "$out"
+}
+
+test_an_unreadable_environment_is_admitted() {
+    mkdir root/proc/7
+    echo '7 (train) S 1' >root/proc/7/stat
+    succeeds doctor --sysroot root --pid 7 --seconds 0.2 --json
+    said 'warning: root/proc/7/environ: No such file or directory, so' sudo
+    equal "$(json "$out" environment_read findings.0.id)" 'false idle'
+}
+
+test_flags_of_different_reports_are_refused() {
+    refuses 'Give one of them' doctor --pid 1 --model scratch:tiny
+    refuses 'Give --pid too' doctor --seconds 1
 }
 
 test_a_free_machine_gets_a_pinned_thread_on_each_core() {

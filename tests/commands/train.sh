@@ -47,7 +47,7 @@ test_the_summary_has_these_keys() {
 }
 
 test_the_log_has_steps_and_evaluations() {
-    equal "$(logged run lr :keys | uniq)" 'step epoch loss lr grad_norm tokens flops tokens_per_second'
+    equal "$(logged run lr :keys | uniq)" 'step epoch loss lr grad_norm tokens flops tokens_per_second cpu_utilization'
     equal "$(logged run lr step tokens)" {1..6}'0 600'
     equal "$(logged run dev :keys | uniq)" 'step epoch dev'
     equal "$(logged run dev step | xargs)" "$(seq -s ' ' 3 3 60)"

@@ -143,6 +143,7 @@ static void fast_cores_come_first(void **state) {
     look_at_two_kinds("3600");
     assert_int_equal(machine.efficiency_cores, 2);
     assert_order(4, 6, 0, 2, 5, 7, 1, 3);
+    assert_string_equal(machine.fast_list.text, "4,6");
     look_at_two_kinds(NULL);
     assert_int_equal(machine.efficiency_cores, 2);
     look_at_two_kinds("4900");

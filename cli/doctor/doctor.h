@@ -1,0 +1,40 @@
+// corebert doctor. Each of its reports has a file.
+#ifndef CB_CLI_DOCTOR_H
+#define CB_CLI_DOCTOR_H
+
+#include "cli/session.h"
+#include "cpu/machine/findings.h"
+
+typedef struct {
+    int64_t pid;    // 0 for the machine
+    double seconds; // 0 if not given
+    const char *model;
+    bool quick, json;
+    cb_session session;
+    cb_error *err;
+} cb_doctor;
+
+// checkup.c: the machine, the plan and their speed.
+cb_status cb_doctor_check_machine(cb_doctor *doctor);
+// watch.c: a running process.
+cb_status cb_doctor_watch(const cb_doctor *doctor);
+
+// forecast.c: what --model would cost, at full batches of rows of the default length.
+typedef struct {
+    int rows, length;
+    size_t weights, bytes;       // the bytes are the whole process's, in training
+    double training, predicting; // tokens a second; 0 on a machine that is only described
+} cb_forecast;
+
+// Adds a finding if the model does not fit.
+cb_status cb_doctor_forecast(const cb_doctor *doctor, cb_forecast *forecast, cb_findings *findings);
+
+// report.c: what the reports share.
+// Prints a line that may hold anybody's text.
+void cb_doctor_print(const char *format, ...) CB_PRINTF(1);
+// Ends with `verdict` if all is well.
+void cb_doctor_print_findings(const cb_findings *findings, const char *verdict);
+json_t *cb_doctor_findings_json(const cb_findings *findings);
+json_t *cb_doctor_positive_or_null(double value);
+
+#endif

@@ -1,0 +1,67 @@
+#include "cli/doctor/doctor.h"
+#include "cli/model_files.h"
+#include "cli/terminal/console.h"
+#include "core/base/arithmetic.h"
+#include "core/io/hub.h"
+#include "core/train/run_folder.h"
+
+enum { ROWS = 32, LENGTH = 128, BERT_VOCABULARY = 30522 };
+static const double PRODUCT_SHARE = 0.9; // of a pass's time
+
+// The weights are not needed, and so not downloaded.
+static cb_status read_config(const char *model, cb_config *config, cb_error *err) {
+    if (cb_scratch_size(model))
+        return cb_config_of_size(config, cb_scratch_size(model), BERT_VOCABULARY, 0, err);
+    char folder[CB_PATH_SIZE], path[CB_PATH_SIZE];
+    CB_TRY(cb_hub_locate(model, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
+    CB_TRY(cb_path_join(path, folder, CB_CONFIG_FILE, err));
+    return cb_config_read(config, path, err);
+}
+
+static cb_status plan_memory(const cb_doctor *doctor, const cb_config *config,
+                             cb_forecast *forecast, cb_findings *findings) {
+    const cb_model_spec spec = {.config = config,
+                                .heads = {{&CB_SEQUENCE_HEAD, 2, CB_CROSS_ENTROPY}},
+                                .head_count = 1,
+                                .training = true,
+                                .max_length = forecast->length};
+    cb_model model = {0};
+    cb_status status =
+        cb_session_plan_model(&doctor->session, &model, spec, &forecast->bytes, doctor->err);
+    if (status == CB_BAD_INPUT && forecast->bytes > 0) { // planned, but too large
+        cb_finding_fix(
+            cb_findings_add(findings, "memory-limit", "To train, %s", doctor->err->message),
+            "--freeze %d  # frozen layers need no gradients and no moments", config->layers / 2);
+        status = CB_OK;
+    }
+    if (status == CB_OK)
+        forecast->weights = cb_model_weight_count(&model);
+    cb_model_free(&model);
+    return status;
+}
+
+static cb_status estimate(const cb_doctor *doctor, const cb_config *config, cb_forecast *forecast,
+                          cb_findings *findings) {
+    *forecast = (cb_forecast){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
+    CB_TRY(plan_memory(doctor, config, forecast, findings));
+    if (!doctor->session.machine.topology)
+        return CB_OK;
+    cb_speed speed;
+    CB_TRY(cb_session_speed(&doctor->session, config->hidden, &speed, doctor->err));
+    const double tokens = forecast->rows * forecast->length;
+    const double forward =
+        cb_forward_flops(config, forecast->rows, tokens) / (PRODUCT_SHARE * speed.flops);
+    forecast->predicting = tokens / forward;
+    forecast->training = tokens / (3 * forward + (double)forecast->weights / speed.weights);
+    return CB_OK;
+}
+
+cb_status cb_doctor_forecast(const cb_doctor *doctor, cb_forecast *forecast,
+                             cb_findings *findings) {
+    cb_config config = {0};
+    cb_status status = read_config(doctor->model, &config, doctor->err);
+    if (status == CB_OK)
+        status = estimate(doctor, &config, forecast, findings);
+    cb_config_free(&config);
+    return status;
+}
