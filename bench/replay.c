@@ -108,7 +108,8 @@ static cb_status replay(bench *b, int cores, double *seconds) {
     return CB_OK;
 }
 
-// Prints a line for each count of cores: that, the step's seconds, and the share of perfect scaling.
+// Prints a line for each count of cores: that, the step's seconds, and the share of perfect
+// scaling.
 static cb_status run(void *context) {
     bench *b = context;
     const cb_model_spec spec = {.config = &b->config,

@@ -6,7 +6,6 @@
 #include "core/train/run_folder.h"
 
 enum { ROWS = 32, LENGTH = 128, BERT_VOCABULARY = 30522 };
-static const double PRODUCT_SHARE = 0.9; // of a pass's time
 
 // The weights are not needed, and so not downloaded.
 static cb_status read_config(const char *model, cb_config *config, cb_error *err) {
@@ -49,10 +48,10 @@ static cb_status estimate(const cb_doctor *doctor, const cb_config *config, cb_f
     cb_speed speed;
     CB_TRY(cb_session_speed(&doctor->session, config->hidden, &speed, doctor->err));
     const double tokens = forecast->rows * forecast->length;
-    const double forward =
-        cb_forward_flops(config, forecast->rows, tokens) / (PRODUCT_SHARE * speed.flops);
-    forecast->predicting = tokens / forward;
-    forecast->training = tokens / (3 * forward + (double)forecast->weights / speed.weights);
+    const double forward = cb_forward_flops(config, forecast->rows, tokens);
+    forecast->predicting = tokens / cb_estimate_seconds(speed, forward, 0);
+    forecast->training =
+        tokens / cb_estimate_seconds(speed, 3 * forward, (double)forecast->weights);
     return CB_OK;
 }
 

@@ -9,7 +9,6 @@
 
 static const double LONG_RUN_SECONDS = 30 * 60;
 static const double SURELY_SHORT_FLOPS = 1e12; // a real run below this is not worth measuring for
-static const double PRODUCT_SHARE = 0.9;       // of the gradient phase's time
 
 static int64_t steps_of(const cb_job *job) {
     return cb_recipe_steps(&job->settings.recipe, job->data[CB_TRAIN_PART].count);
@@ -41,7 +40,7 @@ static cb_status estimate_seconds(const cb_job *job, double *seconds, cb_error *
     cb_speed speed;
     CB_TRY(cb_session_speed(&job->session, job->files.config.hidden, &speed, err));
     const double updated = (double)steps_of(job) * (double)cb_model_weight_count(&job->model);
-    *seconds = flops / (PRODUCT_SHARE * speed.flops) + updated / speed.weights;
+    *seconds = cb_estimate_seconds(speed, flops, updated);
     return CB_OK;
 }
 

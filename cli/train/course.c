@@ -22,8 +22,7 @@ typedef struct {
     double recent_loss; // a moving mean, for the bar
     struct {
         double seconds, busy_seconds;
-    } recent;           // fading sums, for the bar
-    double busy_before; // progress.busy_seconds, a step ago
+    } recent; // fading sums, for the bar
     cb_lookout lookout;
     bool has_saved;
     struct {
@@ -89,15 +88,12 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
 }
 
 static void track_utilization(course *c, const cb_step *step) {
-    const double busy_seconds = c->progress.busy_seconds - c->busy_before;
     const double kept = RECENT_SECONDS / (RECENT_SECONDS + step->seconds);
-    c->busy_before = c->progress.busy_seconds;
-    c->unlogged.busy_seconds += busy_seconds;
     c->recent.seconds = kept * c->recent.seconds + step->seconds;
-    c->recent.busy_seconds = kept * c->recent.busy_seconds + busy_seconds;
+    c->recent.busy_seconds = kept * c->recent.busy_seconds + step->busy_seconds;
 
     cb_findings causes;
-    if (!cb_lookout_step(&c->lookout, step->seconds, busy_seconds, &causes))
+    if (!cb_lookout_step(&c->lookout, step->seconds, step->busy_seconds, &causes))
         return;
     cb_say(cb_console_sink(), CB_WARNING, "only %.0f%% of the cores' time goes into training.",
            100 * cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds));
@@ -121,6 +117,7 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     }
     c->unlogged.tokens += step->tokens;
     c->unlogged.seconds += step->seconds;
+    c->unlogged.busy_seconds += step->busy_seconds;
     c->unlogged.flops += step->flops;
     track_utilization(c, step);
     const int64_t given = c->job->settings.log_interval;

@@ -9,7 +9,7 @@
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
 
-enum { CHUNK_ROWS = 128 };
+enum { CHUNKS_PER_THREAD = 4, MOST_CHUNK_ROWS = 128 };
 
 // What one task makes of its rows.
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
     size_t room; // for an example's tokens, without the framing
     cb_example *examples;
     chunk *chunks;
+    size_t chunk_rows;
 } encoding;
 
 // The shorter text keeps up to half the room, rounded down, and the longer takes the rest. Of two
@@ -74,8 +75,8 @@ static void encode_chunk(void *context, size_t task, int thread) {
     const encoding *e = context;
     chunk *out = &e->chunks[task];
     cb_tokens tokens = {0};
-    const size_t end = CB_MIN((task + 1) * CHUNK_ROWS, e->records->count);
-    for (size_t row = task * CHUNK_ROWS; row < end && out->status == CB_OK; row++) {
+    const size_t end = CB_MIN((task + 1) * e->chunk_rows, e->records->count);
+    for (size_t row = task * e->chunk_rows; row < end && out->status == CB_OK; row++) {
         out->status = encode_row(e, row, &tokens, out);
         if (out->status != CB_OK && e->records->path)
             cb_error_set(&out->error, "%s:%zu: %s", e->records->path, e->records->items[row].line,
@@ -137,8 +138,11 @@ cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cons
             CB_TRY(cb_labels_target(labels, records, row, &dataset->examples[row].target, err));
     }
 
-    const size_t chunks = CB_CEIL_DIV(records->count, CHUNK_ROWS);
-    encoding e = {records, tokenizer, (size_t)(max_length - framing), dataset->examples, NULL};
+    const size_t rows =
+        CB_MIN(records->count / CHUNKS_PER_THREAD / cb_team_threads() + 1, MOST_CHUNK_ROWS);
+    const size_t chunks = CB_CEIL_DIV(records->count, rows);
+    encoding e = {records,           tokenizer, (size_t)(max_length - framing),
+                  dataset->examples, NULL,      rows};
     CB_TRY(CB_NEW(e.chunks, chunks, err));
     cb_parallel_for(chunks, encode_chunk, &e);
     const cb_status status = join_chunks(dataset, e.chunks, chunks, err);

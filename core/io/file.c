@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/base/memory.h"
+#include "core/base/parallel.h"
 
 cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) {
     va_list arguments;
@@ -111,16 +116,50 @@ cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_er
     return read_chunks(path, keep_chunk, &(reading){path, limit, 0, content}, err);
 }
 
-static cb_status hash_chunk(void *context, const char *bytes, size_t size, cb_error *err) {
-    uint64_t *hash = context;
-    (void)err;
-    *hash = cb_hash(*hash, bytes, size);
-    return CB_OK;
+// The hash of a file is that of its parts' hashes, so these sizes are part of the stored formats.
+enum { HASHED_PART = 4 << 20, HASHED_CHUNK = 1 << 16 };
+
+typedef struct {
+    int descriptor;
+    uint64_t *hashes;
+    atomic_int cause; // an errno
+} hashing;
+
+static void hash_part(void *context, size_t part, int thread) {
+    hashing *h = context;
+    (void)thread;
+    char chunk[HASHED_CHUNK];
+    for (size_t done = 0, size = sizeof chunk; done < HASHED_PART && size == sizeof chunk;
+         done += size) {
+        ssize_t got = 1;
+        for (size = 0; size < sizeof chunk && got > 0; size += (size_t)CB_MAX(got, 0))
+            got = pread(h->descriptor, chunk + size, sizeof chunk - size,
+                        (off_t)(part * HASHED_PART + done + size));
+        if (got < 0)
+            h->cause = errno;
+        h->hashes[part] = cb_hash(h->hashes[part], chunk, size);
+    }
+}
+
+static cb_status hash_parts(hashing *h, const char *path, uint64_t *hash, cb_error *err) {
+    struct stat info;
+    if (h->descriptor < 0 || fstat(h->descriptor, &info) != 0)
+        return cannot_read(path, err);
+    const size_t parts = (size_t)info.st_size / HASHED_PART + 1;
+    CB_TRY(CB_NEW(h->hashes, parts, err));
+    cb_parallel_for(parts, hash_part, h);
+    *hash = cb_hash(0, h->hashes, parts * sizeof *h->hashes);
+    errno = h->cause;
+    return h->cause ? cannot_read(path, err) : CB_OK;
 }
 
 cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err) {
-    *hash = 0;
-    return read_chunks(path, hash_chunk, hash, err);
+    hashing h = {.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    const cb_status status = hash_parts(&h, path, hash, err);
+    free(h.hashes);
+    if (h.descriptor >= 0)
+        close(h.descriptor);
+    return status;
 }
 
 static cb_status cannot_write(const char *path, cb_error *err) {

@@ -28,7 +28,7 @@ cb_status cb_folder_create(const char *path, cb_error *err);
 // Appends a file of at most `limit` bytes to `content`.
 cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_error *err);
 
-// A hash of the file's content.
+// A hash of a regular file's content, taken by the whole team.
 cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err);
 
 // A file that appears under its name only once it is whole and on the disk. A device or a pipe

@@ -7,6 +7,7 @@
 
 enum { ROWS = 192, LEAST_ROUNDS = 2 };
 static const double SECONDS = 0.08;
+static const double PRODUCT_SHARE = 0.9; // of a pass's time
 
 typedef struct {
     cb_dense dense;
@@ -54,6 +55,10 @@ cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_
         status = time_sample(backend, &s, speed, err);
     cb_inventory_free(&inventory);
     return status;
+}
+
+double cb_estimate_seconds(cb_speed speed, double flops, double weights) {
+    return flops / (PRODUCT_SHARE * speed.flops) + weights / speed.weights;
 }
 
 double cb_forward_flops(const cb_config *config, double sequences, double tokens) {

@@ -59,6 +59,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
 
     const cb_account before = cb_ledger_total(t->ledger), after = cb_ledger_total(&ledger);
     *t->ledger = ledger;
+    step.busy_seconds = after.busy_seconds - before.busy_seconds;
     step.flops = after.work.flops - before.work.flops;
     for (int i = 0; i < count; i++)
         step.tokens += batch[i].length;
@@ -69,7 +70,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
     p->skipped_in_a_row = step.update.applied ? 0 : p->skipped_in_a_row + 1;
     p->tokens += step.tokens;
     p->seconds += step.seconds;
-    p->busy_seconds += after.busy_seconds - before.busy_seconds;
+    p->busy_seconds += step.busy_seconds;
     step.is_last = is_complete(t, p);
     CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
 

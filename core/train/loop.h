@@ -25,7 +25,7 @@ typedef struct {
     cb_update_result update;
     double rate;
     int64_t tokens;
-    double seconds, flops;
+    double seconds, busy_seconds, flops;
     bool is_last;
 } cb_step;
 
