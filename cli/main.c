@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/crash.h"
 #include "cli/signals.h"
 #include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
@@ -62,15 +63,17 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return CB_BAD_INPUT;
     }
+    cb_catch_crashes();
+    cb_obey_stop_signals();
     cb_error err;
     cb_status status = dispatch(argc - 1, argv + 1, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CB_OK && errno != EPIPE)
         status = CB_FAIL(&err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
                          strerror(errno));
     cb_console_progress_end();
-    if (status != CB_OK) {
+    if (status != CB_OK && status != CB_WORK_LEFT) {
         cb_console_error(&err);
         return status;
     }
-    return cb_stop_signal() ? 128 + cb_stop_signal() : 0;
+    return cb_stop_signal() ? 128 + cb_stop_signal() : (int)status;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/crash.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
@@ -85,7 +86,9 @@ static cb_status start(cb_session *session, cb_error *err) {
     session->plan = cb_plan_threads(&session->machine, (int)session->settings.threads);
     if (session->settings.threads == 0)
         CB_TRY(consider_siblings(session, err));
-    return open_backend(session, &session->backend, err);
+    CB_TRY(open_backend(session, &session->backend, err));
+    cb_crash_note_kernels(session->backend->kernels);
+    return CB_OK;
 }
 
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,

@@ -13,16 +13,29 @@ static void note_signal(int number) {
         _exit(128 + SIGINT);
 }
 
-void cb_catch_stop_signals(void) {
+static void quit(int number) {
+    _exit(128 + number);
+}
+
+static void handle_with(void (*handler)(int)) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
-    const struct sigaction catch = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    const struct sigaction catch = {.sa_handler = handler, .sa_flags = SA_RESTART};
     for (size_t i = 0; i < CB_COUNT(numbers); i++) {
         struct sigaction before;
         sigaction(numbers[i], NULL, &before);
         if (numbers[i] != SIGHUP || before.sa_handler != SIG_IGN) // nohup must keep working
             sigaction(numbers[i], &catch, NULL);
     }
-    signal(SIGPIPE, SIG_IGN);
+}
+
+void cb_obey_stop_signals(void) {
+    if (getpid() == 1)
+        handle_with(quit);
+    signal(SIGXFSZ, SIG_IGN); // the write fails instead, and is reported
+}
+
+void cb_catch_stop_signals(void) {
+    handle_with(note_signal);
 }
 
 int cb_stop_signal(void) {

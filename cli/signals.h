@@ -2,8 +2,11 @@
 #ifndef CB_CLI_SIGNALS_H
 #define CB_CLI_SIGNALS_H
 
+// Lets those signals end the program even as a container's process 1, which otherwise ignores them.
+void cb_obey_stop_signals(void);
+
 // From now on SIGINT, SIGTERM, SIGHUP and SIGUSR1 only set the flag, though a second SIGINT quits
-// at once, and a closed output pipe ends nothing.
+// at once.
 void cb_catch_stop_signals(void);
 
 // The signal that came, or 0.

@@ -69,6 +69,10 @@ static void transfer_panel(const transfer *t, cb_word *outside, int row, int row
     kernels->stream_fence();
 }
 
+static bool is_all_zero(const cb_word *words, int count) {
+    return words[0] == 0 && memcmp(words, words + 1, (count - 1) * sizeof *words) == 0;
+}
+
 // A task moves the rows that lie in one run of as many rows as a panel has.
 static void transfer_rows(void *context, size_t task, int thread) {
     const transfer *t = context;
@@ -87,6 +91,10 @@ static void transfer_rows(void *context, size_t task, int thread) {
     float *inside = t->storage->slots[t->slot] + (size_t)row * columns;
     memcpy(t->is_write ? inside : outside, t->is_write ? outside : inside,
            (size_t)rows * columns * sizeof *inside);
+    uint8_t *states = t->storage->row_states;
+    for (int i = 0; t->is_write && t->slot != CB_VALUE && states && i < rows; i++)
+        if (!is_all_zero((const cb_word *)inside + (size_t)i * columns, columns))
+            states[row + i] = CB_MAX(states[row + i], CB_ROW_COASTING);
 }
 
 static void run_transfer(transfer t) {
@@ -98,8 +106,6 @@ static void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int 
                         const float *rows) {
     cb_storage *storage = param->storage;
     run_transfer((transfer){cb_cpu_of(backend), storage, slot, first, count, (float *)rows, true});
-    for (int i = first; slot != CB_VALUE && storage->row_states && i < first + count; i++)
-        storage->row_states[i] = CB_MAX(storage->row_states[i], CB_ROW_COASTING);
 }
 
 static void read_param(cb_backend *backend, const cb_param *param, cb_slot slot, int first,

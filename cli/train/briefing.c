@@ -40,13 +40,26 @@ static cb_status estimate_seconds(const cb_job *job, double *seconds, cb_error *
     cb_speed speed;
     CB_TRY(cb_session_speed(&job->session, job->files.config.hidden, &speed, err));
     const double updated = (double)steps_of(job) * (double)cb_model_weight_count(&job->model);
-    *seconds = cb_estimate_seconds(speed, flops, updated);
+    const double done = (double)job->state.progress.steps / (double)CB_MAX(steps_of(job), 1);
+    *seconds = (1 - done) * cb_estimate_seconds(speed, flops, updated);
     return CB_OK;
 }
 
-// The model, and its successor while that is being written.
 static uint64_t disk_bytes(const cb_job *job) {
-    return 2 * sizeof(float) * cb_model_weight_count(&job->model);
+    return cb_checkpoints_disk_bytes(&job->model, job->data[CB_DEV_PART].count > 0);
+}
+
+// What the run has written already counts towards what it needs.
+static cb_status check_disk(const cb_job *job, cb_error *err) {
+    char checkpoints[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(checkpoints, job->output, CB_CHECKPOINT_FOLDER, err));
+    const uint64_t space = cb_disk_space(job->output), needed = disk_bytes(job);
+    if (space >= needed || space + cb_folder_bytes(checkpoints) >= needed)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: the model and its checkpoints need up to %s of disk, but only %s is free. "
+                   "Free some space, or choose another --output.",
+                   job->output, cb_format_bytes(needed).text, cb_format_bytes(space).text);
 }
 
 static void tell_labels(const cb_labels *labels) {
@@ -159,6 +172,7 @@ static json_t *describe(const cb_job *job, double seconds) {
 cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     const bool is_result = job->settings.dry_run && !job->settings.json;
     double seconds;
+    CB_TRY(check_disk(job, err));
     CB_TRY(estimate_seconds(job, &seconds, err));
     cb_console_facts_are_results(is_result);
     cb_session_tell(&job->session);

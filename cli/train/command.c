@@ -1,4 +1,6 @@
 // corebert train
+#include <signal.h>
+
 #include "cli/command.h"
 #include "cli/results.h"
 #include "cli/terminal/console.h"
@@ -6,6 +8,7 @@
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
 #include "cli/train/profile.h"
+#include "core/base/clock.h"
 #include "core/io/json.h"
 
 static double number(const json_t *summary, const char *key) {
@@ -34,6 +37,28 @@ static cb_status print_summary(const cb_job *job, json_t *summary, cb_error *err
     return CB_OK;
 }
 
+// The pieces of a step decide how its sums are rounded, so a resumed run keeps their size.
+static cb_status find_checkpoint(cb_job *job, cb_error *err) {
+    const cb_sink *sink = cb_console_sink();
+    CB_TRY(cb_checkpoints_open(&job->checkpoints, job->output, &job->state, sink, err));
+    if (!job->checkpoints.newest[0]) {
+        if (job->folder.was_started)
+            cb_say(sink, CB_NOTE,
+                   "This run is not complete, and starts again: it has no checkpoint.");
+        return CB_OK;
+    }
+    cb_say(sink, CB_NOTE, "Resuming from the checkpoint of step %s.",
+           cb_format_count(job->state.progress.steps).text);
+    const int budget = (int)job->state.token_budget;
+    CB_TRY(cb_job_plan_model(job, budget, err));
+    if (job->model.spec.token_budget != budget)
+        cb_say(sink, CB_WARNING,
+               "there is memory for only %d tokens at a time, not %d as before, so the result will "
+               "differ from an uninterrupted run's by rounding.",
+               job->model.spec.token_budget, budget);
+    return CB_OK;
+}
+
 static cb_status train(void *context) {
     cb_job *job = context;
     cb_error *err = job->err;
@@ -51,15 +76,16 @@ static cb_status train(void *context) {
     if (folder->summary) {
         cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
     } else {
-        if (folder->was_started)
-            cb_say(cb_console_sink(), CB_NOTE, "This run is not complete, and starts again.");
+        CB_TRY(find_checkpoint(job, err));
         CB_TRY(cb_job_brief(job, err));
         CB_TRY(cb_job_train(job, &folder->summary, err));
     }
-    return print_summary(job, folder->summary, err);
+    CB_TRY(print_summary(job, folder->summary, err));
+    return cb_summary_is_finished(folder->summary) ? CB_OK : CB_WORK_LEFT;
 }
 
 static void free_job(cb_job *job) {
+    cb_checkpoints_close(&job->checkpoints);
     cb_run_folder_close(&job->folder);
     json_decref(job->identity);
     cb_model_free(&job->model);
@@ -73,6 +99,7 @@ static void free_job(cb_job *job) {
 
 static cb_status run(int count, char *const *words, cb_error *err) {
     cb_job job = {.err = err,
+                  .started_at = cb_wall_seconds(),
                   .settings = {.metric = CB_UNSET,
                                .freeze = CB_UNSET,
                                .recipe = {.max_steps = CB_UNSET,
@@ -80,6 +107,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
                                           .epsilon = CB_UNSET,
                                           .warmup_steps = CB_UNSET,
                                           .dropout = CB_UNSET}}};
+    signal(SIGPIPE, SIG_IGN); // a reader that has gone is no reason to lose the run
     CB_TRY(cb_options_parse(&CB_TRAIN.usage, count, words, &job, err));
     const cb_status status = cb_session_run(&job.session, train, &job, err);
     free_job(&job);

@@ -174,17 +174,17 @@ static int useful_budget(const cb_job *job) {
     return (int)CB_MIN(CB_MAX(2 * batch, LEAST), CB_TOKEN_BUDGET);
 }
 
-static cb_status plan_model(cb_job *job, cb_error *err) {
+cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err) {
     cb_model_spec spec = {.config = &job->files.config,
                           .heads = {cb_task_head(&job->task)},
                           .head_count = 1,
                           .training = true,
-                          .token_budget = useful_budget(job),
+                          .token_budget = token_budget,
                           .frozen_stages = (int)job->settings.freeze + 1};
     for (int part = 0; part < CB_PARTS; part++)
         spec.max_length = CB_MAX(spec.max_length, job->data[part].longest);
-    CB_TRY(cb_session_plan_model(&job->session, &job->model, spec, &job->memory_bytes, err));
-    return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
+    cb_model_free(&job->model);
+    return cb_session_plan_model(&job->session, &job->model, spec, &job->memory_bytes, err);
 }
 
 cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
@@ -195,5 +195,6 @@ cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
         if (job->settings.paths[part])
             CB_TRY(cb_dataset_encode(&job->data[part], &job->records[part], &job->task.labels,
                                      job->files.tokenizer, job->task.max_length, err));
-    return plan_model(job, err);
+    CB_TRY(cb_job_plan_model(job, useful_budget(job), err));
+    return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
 }

@@ -7,7 +7,7 @@
 #include "cli/session.h"
 #include "core/data/dataset.h"
 #include "core/model/weights.h"
-#include "core/train/loop.h"
+#include "core/train/checkpoint.h"
 #include "core/train/run_folder.h"
 #include "core/train/task.h"
 
@@ -32,13 +32,15 @@ typedef struct {
     int64_t freeze; // layers, or CB_UNSET
     cb_recipe recipe;
     const char *output;
-    int64_t log_interval; // 0 if not given
+    int64_t log_interval, save_interval, stop_after; // steps; 0 if not given
+    double max_minutes;
     bool dry_run, overwrite, profile, json;
 } cb_train_settings;
 
 typedef struct {
     cb_train_settings settings;
     cb_session session;
+    double started_at; // by the clock
     cb_error *err;
 
     // inputs.c
@@ -57,17 +59,33 @@ typedef struct {
     char output[CB_PATH_SIZE];
 
     cb_run_folder folder;
+    cb_checkpoints checkpoints;
+    cb_run_state state;
 } cb_job;
 
 extern const cb_option_group CB_TRAIN_GROUPS[];
 
 // inputs.c: reads and checks everything, and plans the model.
 cb_status cb_job_read_inputs(cb_job *job, cb_error *err);
+// inputs.c: plans the model again, with at most this token budget.
+cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err);
 // identity.c: says what makes this run this run, and where it goes.
 cb_status cb_job_identify(cb_job *job, cb_error *err);
 // briefing.c: tells what is about to happen; for a dry run that is the result.
 cb_status cb_job_brief(const cb_job *job, cb_error *err);
 // course.c: trains, scores the other parts, and writes the folder. Gives the summary.
 cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err);
+
+typedef struct {
+    cb_ending ending;
+    int64_t resumed_from;
+    bool has_model;
+    cb_metrics scores[CB_PARTS]; // of the parts after the dev set
+} cb_outcome;
+
+// summary.c: says how the run ended, and what looks wrong with the model.
+void cb_job_tell_outcome(const cb_job *job, const cb_outcome *outcome);
+// summary.c: NULL without memory.
+json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome);
 
 #endif

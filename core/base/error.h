@@ -5,8 +5,9 @@
 // The values are the program's exit statuses.
 typedef enum {
     CB_OK = 0,
-    CB_FAILED = 1,    // the run failed: memory, disk, network
-    CB_BAD_INPUT = 2, // wrong usage, or a file that cannot be used
+    CB_FAILED = 1,     // the run failed: memory, disk, network
+    CB_BAD_INPUT = 2,  // wrong usage, or a file that cannot be used
+    CB_WORK_LEFT = 75, // stopped as asked, to be continued; no error
 } cb_status;
 
 // "FILE:LINE: what is wrong, with the bad value. What to do about it."

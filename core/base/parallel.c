@@ -4,6 +4,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,6 +26,8 @@ static const double SPIN_SECONDS = 2e-3, CONTENDED_SPIN_SECONDS = 10e-6;
 static const double LOST_SECONDS = 1e-3, CONTENDED_SECONDS = 30e-3;
 static _Thread_local double contended_until;
 
+enum { SIGNAL_STACK_BYTES = 1 << 16 };
+
 static struct {
     _Alignas(64) atomic_llong unclaimed; // goes below zero when threads race for the last task
     _Alignas(64) atomic_llong unfinished;
@@ -35,6 +38,7 @@ static struct {
     size_t count;
     int threads;
     cb_ledger *ledger;
+    const char *_Atomic operation;
     atomic_bool closing;
     atomic_int sleepers;
     pthread_mutex_t lock;
@@ -126,6 +130,7 @@ static void take_tasks(int thread) {
 
 void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context) {
     const double start = cb_wall_seconds(), busy_at_start = cb_team_busy_seconds();
+    pool.operation = work.name;
     pool.run = run;
     pool.context = context;
     pool.count = count;
@@ -134,6 +139,7 @@ void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *c
     wake_sleepers();
     take_tasks(0);
     wait_until(job_is_done);
+    pool.operation = NULL;
     if (pool.ledger)
         cb_ledger_enter(pool.ledger, work, cb_wall_seconds() - start,
                         cb_team_busy_seconds() - busy_at_start);
@@ -141,6 +147,10 @@ void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *c
 
 void cb_parallel_for(size_t count, cb_task_function *run, void *context) {
     cb_parallel_work((cb_work){.name = "other"}, count, run, context);
+}
+
+const char *cb_team_operation(void) {
+    return pool.operation;
 }
 
 void cb_team_keep_ledger(cb_ledger *ledger) {
@@ -156,6 +166,9 @@ cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), voi
         const int thread = omp_get_thread_num();
         const uint64_t float_mode = get_float_mode();
         set_float_mode(float_mode | FLUSH_SUBNORMALS);
+        char signal_stack[SIGNAL_STACK_BYTES]; // lets a handler report that the real one overflowed
+        stack_t old_stack;
+        sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, &old_stack);
         if (team->place)
             team->place(team->context, thread);
         if (thread == 0) {
@@ -169,6 +182,7 @@ cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), voi
             wait_until(has_work);
             take_tasks(thread);
         }
+        sigaltstack(&old_stack, NULL);
         set_float_mode(float_mode);
     }
     return status;

@@ -36,6 +36,9 @@ void cb_parallel_for(size_t count, cb_task_function *run, void *context);
 // The same, for work that has an account of its own.
 void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context);
 
+// The name of the work that is running, or NULL. A signal handler may ask.
+const char *cb_team_operation(void);
+
 // Enters every parallel-for in the ledger, until this is called with another or with NULL.
 void cb_team_keep_ledger(cb_ledger *ledger);
 

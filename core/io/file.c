@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
@@ -55,6 +57,17 @@ bool cb_is_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
+// Makes a new name durable. Some file systems cannot, which is no reason to fail.
+static void sync_parent(const char *path) {
+    char parent[CB_PATH_SIZE];
+    cb_path_parent(parent, path);
+    const int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
 cb_status cb_folder_create(const char *path, cb_error *err) {
     char prefix[CB_PATH_SIZE];
     CB_TRY(cb_path_format(prefix, err, "%s/", path));
@@ -66,6 +79,8 @@ cb_status cb_folder_create(const char *path, cb_error *err) {
                            "%s: cannot create this folder: %s. Choose a place that you can write "
                            "to.",
                            prefix, cause == EEXIST ? "a file has that name" : strerror(cause));
+        if (cause == 0)
+            sync_parent(prefix);
         *slash = '/';
     }
     return CB_OK;
@@ -174,8 +189,10 @@ cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err) {
     const bool in_place = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
     *writer = (cb_writer){0};
     CB_TRY(cb_path_format(writer->path, err, "%s", path));
-    if (!in_place)
+    if (!in_place) {
         CB_TRY(cb_path_format(writer->partial, err, "%s" CB_PARTIAL_SUFFIX, path));
+        unlink(writer->partial); // one that a kill left may be a link to a file that matters
+    }
     writer->stream = fopen(in_place ? path : writer->partial, "wbe");
     return writer->stream ? CB_OK : cannot_write(path, err);
 }
@@ -184,17 +201,6 @@ cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_er
     if (size > 0 && fwrite(bytes, 1, size, writer->stream) != size)
         return cannot_write(writer->path, err);
     return CB_OK;
-}
-
-// Makes a rename durable. Some file systems cannot, which is no reason to fail.
-static void sync_parent(const char *path) {
-    char parent[CB_PATH_SIZE];
-    cb_path_parent(parent, path);
-    const int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
 }
 
 cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err) {
@@ -232,4 +238,52 @@ cb_status cb_file_copy(const char *from, const char *to, cb_error *err) {
     cb_writer writer;
     CB_TRY(cb_writer_open(&writer, to, err));
     return cb_writer_close(&writer, read_chunks(from, put_chunk, &writer, err), err);
+}
+
+cb_status cb_file_link(const char *from, const char *to, cb_error *err) {
+    char partial[CB_PATH_SIZE];
+    CB_TRY(cb_path_format(partial, err, "%s" CB_PARTIAL_SUFFIX, to));
+    unlink(partial);
+    if (cb_is_same_file(from, to))
+        return CB_OK;
+    if (link(from, partial) != 0 || rename(partial, to) != 0)
+        return cb_file_copy(from, to, err);
+    sync_parent(to);
+    return CB_OK;
+}
+
+cb_status cb_file_remove(const char *path, cb_error *err) {
+    char partial[CB_PATH_SIZE];
+    CB_TRY(cb_path_format(partial, err, "%s" CB_PARTIAL_SUFFIX, path));
+    unlink(partial);
+    if (unlink(path) != 0 && errno != ENOENT && errno != ENOTDIR)
+        return CB_FAIL(err, CB_FAILED, "%s: cannot remove it: %s. Check its folder's permissions.",
+                       path, strerror(errno));
+    return CB_OK;
+}
+
+uint64_t cb_disk_space(const char *folder) {
+    char path[CB_PATH_SIZE], parent[CB_PATH_SIZE];
+    struct statvfs disk;
+    snprintf(path, sizeof path, "%s", folder);
+    while (statvfs(path, &disk) != 0) {
+        cb_path_parent(parent, path);
+        if (strcmp(parent, path) == 0)
+            return UINT64_MAX;
+        memcpy(path, parent, sizeof path);
+    }
+    // Some network file systems report no blocks at all.
+    return disk.f_blocks == 0 ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+uint64_t cb_folder_bytes(const char *folder) {
+    char *const roots[] = {(char *)folder, NULL};
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    uint64_t bytes = 0;
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F)
+            bytes += (uint64_t)entry->fts_statp->st_size / entry->fts_statp->st_nlink;
+    if (walk)
+        fts_close(walk);
+    return bytes;
 }

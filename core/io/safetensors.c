@@ -339,7 +339,12 @@ static cb_status write_tensor(cb_writer *writer, const cb_stored_tensor *tensors
     for (size_t first = 0; first < elements && status == CB_OK; first += step) {
         const size_t count = CB_MIN(step, elements - first);
         source(context, index, first, count, values);
-        status = cb_writer_put(writer, values, count * sizeof *values, err);
+        status = cb_are_finite(values, count)
+                     ? cb_writer_put(writer, values, count * sizeof *values, err)
+                     : CB_FAIL(err, CB_FAILED,
+                               "%s was not written: training diverged, and %s is no longer finite. "
+                               "Lower --lr.",
+                               writer->path, tensors[index].name);
     }
     free(values);
     return status;

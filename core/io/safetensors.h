@@ -41,7 +41,8 @@ cb_status cb_safetensors_read(const cb_safetensors *file, const cb_stored_tensor
 typedef void cb_tensor_source(void *context, size_t index, size_t first, size_t count,
                               float *values);
 
-// Writes F32 tensors atomically, a few megabytes at a time, marked as PyTorch's.
+// Writes F32 tensors atomically, a few megabytes at a time, marked as PyTorch's. NaN and infinity
+// are refused, so that they never replace a good file.
 cb_status cb_safetensors_write(const char *path, const cb_stored_tensor *tensors, size_t count,
                                cb_tensor_source *source, void *context, cb_error *err);
 

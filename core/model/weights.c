@@ -160,12 +160,11 @@ typedef struct {
 static cb_status read_values(const chunk *c, size_t begin, size_t end, cb_error *err) {
     CB_TRY(cb_safetensors_read(c->file, c->tensor, c->first + begin, end - begin, c->values + begin,
                                err));
-    for (size_t i = begin; i < end; i++)
-        if (!isfinite(c->values[i]))
-            return CB_FAIL(err, CB_BAD_INPUT,
-                           "%s: tensor %s holds NaN or infinity. The file is damaged, or its "
-                           "training diverged: get the model again.",
-                           c->file->path, c->tensor->name);
+    if (!cb_are_finite(c->values + begin, end - begin))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: tensor %s holds NaN or infinity. The file is damaged, or its "
+                       "training diverged: get the model again.",
+                       c->file->path, c->tensor->name);
     return CB_OK;
 }
 
@@ -183,8 +182,8 @@ static void fill_chunk(void *context, size_t task, int thread) {
                            : (float)(c->start == CB_START_ONE);
 }
 
-static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, float *buffer,
-                            cb_error *err) {
+static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, cb_slot slot,
+                            float *buffer, cb_error *err) {
     const cb_config *config = model->spec.config;
     cb_param *param = &model->inventory.params[index];
     // New weights are keyed by name, so that they do not depend on what else the model has.
@@ -204,7 +203,7 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
         for (size_t task = 0; task < CB_COUNT(c.statuses); task++)
             if (c.statuses[task] != CB_OK)
                 return CB_FAIL(err, c.statuses[task], "%s", c.errors[task].message);
-        model->backend->write_param(model->backend, param, CB_VALUE, row, rows, buffer);
+        model->backend->write_param(model->backend, param, slot, row, rows, buffer);
     }
     if (!c.tensor && param == model->encoder.words && config->padding_id >= 0) {
         memset(buffer, 0, param->columns * sizeof *buffer);
@@ -213,13 +212,27 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
     return CB_OK;
 }
 
-cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err) {
+static cb_status load_slot(cb_model *model, cb_weight_source source, cb_slot slot, cb_error *err) {
     float *buffer;
     CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
     cb_status status = CB_OK;
     for (size_t i = 0; i < model->inventory.param_count && status == CB_OK; i++)
-        status = load_param(model, source, i, buffer, err);
+        if (slot == CB_VALUE || !model->inventory.params[i].frozen)
+            status = load_param(model, source, i, slot, buffer, err);
     free(buffer);
+    return status;
+}
+
+cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err) {
+    return load_slot(model, source, CB_VALUE, err);
+}
+
+cb_status cb_weights_restore(cb_model *model, cb_slot slot, const char *path, cb_error *err) {
+    cb_safetensors file = {0};
+    cb_status status = cb_safetensors_open(&file, path, err);
+    if (status == CB_OK)
+        status = load_slot(model, (cb_weight_source){&file, CB_HEAD_STORED, 0}, slot, err);
+    cb_safetensors_close(&file);
     return status;
 }
 

@@ -27,5 +27,7 @@ cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err);
 // Writes one slot of every parameter that has it, as fp32 safetensors.
 cb_status cb_weights_save(const cb_model *model, cb_slot slot, const char *path, cb_error *err);
+// Reads that back.
+cb_status cb_weights_restore(cb_model *model, cb_slot slot, const char *path, cb_error *err);
 
 #endif

@@ -18,6 +18,12 @@ static bool is_complete(const cb_training *t, const cb_progress *p) {
            cb_recipe_steps(t->recipe, t->train.rows);
 }
 
+static bool is_time_to_review(const cb_training *t, const cb_progress *p) {
+    if (t->recipe->eval_interval > 0)
+        return p->steps % t->recipe->eval_interval == 0;
+    return p->examples % (int64_t)t->train.rows == 0;
+}
+
 // The next rows of this epoch's permutation of all rows. Returns how many.
 static int draw_batch(const cb_training *t, const cb_progress *p, cb_example *batch) {
     const int64_t rows = (int64_t)t->train.rows, epoch = p->examples / rows;
@@ -72,6 +78,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
     p->seconds += step.seconds;
     p->busy_seconds += step.busy_seconds;
     step.is_last = is_complete(t, p);
+    p->reviews_due = step.is_last || is_time_to_review(t, p);
     CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
 
     if (p->skipped_in_a_row >=
@@ -81,12 +88,6 @@ static cb_status take_step(const cb_training *t, cb_progress *p, cb_example *bat
                        "%lld. " DIVERGENCE_ADVICE,
                        (long long)(p->steps - p->skipped_in_a_row + 1));
     return CB_OK;
-}
-
-static bool is_time_to_review(const cb_training *t, const cb_progress *p) {
-    if (t->recipe->eval_interval > 0)
-        return p->steps % t->recipe->eval_interval == 0;
-    return p->examples % (int64_t)t->train.rows == 0;
 }
 
 static bool beats(cb_metric metric, const cb_metrics *a, const cb_metrics *b) {
@@ -105,6 +106,7 @@ static cb_status review(const cb_training *t, cb_progress *p, bool *abandoned, c
             return CB_OK;
         CB_TRY(t->after_evaluation(context, &dev, err));
     }
+    p->reviews_due = 0;
     const bool improves = p->best.rows == 0 || beats(t->metric, &dev, &p->best);
     p->evaluations_since_best = improves ? 0 : p->evaluations_since_best + 1;
     if (!improves && (beats(t->metric, &p->best, &dev) || !beats(CB_METRIC_LOSS, &dev, &p->best)))
@@ -114,30 +116,33 @@ static cb_status review(const cb_training *t, cb_progress *p, bool *abandoned, c
     return t->keep_model(context, err);
 }
 
+static bool is_over(const cb_training *t, const cb_progress *p) {
+    const int64_t patience = t->recipe->early_stop;
+    return !p->reviews_due &&
+           (is_complete(t, p) || (patience > 0 && p->evaluations_since_best >= patience));
+}
+
 static cb_status run(const cb_training *t, cb_progress *p, cb_example *batch, cb_ending *ending,
                      cb_error *err) {
-    bool abandoned = false;
-    while (!abandoned) {
-        if (!is_complete(t, p))
-            CB_TRY(take_step(t, p, batch, &abandoned, err));
-        if (!abandoned && (is_complete(t, p) || is_time_to_review(t, p)))
-            CB_TRY(review(t, p, &abandoned, err));
-        const int64_t patience = t->recipe->early_stop;
-        if (!abandoned &&
-            (is_complete(t, p) || (patience > 0 && p->evaluations_since_best >= patience))) {
-            *ending = is_complete(t, p) ? CB_FINISHED : CB_STOPPED_EARLY;
-            if (isnan(p->best.values[CB_METRIC_LOSS]))
-                return CB_FAIL(
-                    err, CB_FAILED,
-                    "training diverged: the dev loss was never finite. " DIVERGENCE_ADVICE);
-            return CB_OK;
-        }
-    }
     *ending = CB_INTERRUPTED;
-    if (p->best.rows > 0 || p->best_step == p->steps)
-        return CB_OK;
-    p->best_step = p->steps;
-    return t->keep_model(t->watcher.hooks.context, err);
+    p->reviews_due |= p->steps == 0 && is_complete(t, p);
+    while (!is_over(t, p)) {
+        bool abandoned = false;
+        if (!p->reviews_due)
+            CB_TRY(take_step(t, p, batch, &abandoned, err));
+        const bool is_reviewed = p->reviews_due;
+        if (is_reviewed)
+            CB_TRY(review(t, p, &abandoned, err));
+        if (abandoned)
+            return CB_OK;
+        if (!is_over(t, p))
+            CB_TRY(t->at_rest(t->watcher.hooks.context, is_reviewed, err));
+    }
+    *ending = is_complete(t, p) ? CB_FINISHED : CB_STOPPED_EARLY;
+    if (isnan(p->best.values[CB_METRIC_LOSS]))
+        return CB_FAIL(err, CB_FAILED,
+                       "training diverged: the dev loss was never finite. " DIVERGENCE_ADVICE);
+    return CB_OK;
 }
 
 cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending *ending,

@@ -11,7 +11,8 @@ typedef struct {
     int64_t steps;
     int64_t examples; // seen, over all epochs: the place in the data and in the schedule
     int64_t updates;  // steps that were not skipped
-    int skipped_in_a_row;
+    int64_t skipped_in_a_row;
+    int64_t reviews_due; // 1 between a step and the evaluation that belongs to it
 
     cb_metrics best; // on the dev set; has no rows before the first evaluation
     int64_t best_step;
@@ -42,10 +43,14 @@ typedef struct {
     cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
     // The weights as they stand are the run's result so far: the best, or with no score the last.
     cb_status (*keep_model)(void *context, cb_error *err);
+    // A step is done, with its review if it has one, and more are to come: a time to save.
+    cb_status (*at_rest)(void *context, bool was_reviewed, cb_error *err);
 } cb_training;
 
 typedef enum { CB_FINISHED, CB_STOPPED_EARLY, CB_INTERRUPTED } cb_ending;
 
+// Goes on from `progress`. An interruption leaves it, and the model, as they were after the last
+// whole step or evaluation.
 cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending *ending,
                    cb_error *err);
 

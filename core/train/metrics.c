@@ -119,6 +119,8 @@ static void score_classes(const cb_tally *tally, cb_metrics *metrics) {
         labelled_squares += c->labelled * c->labelled;
         predicted_squares += c->predicted * c->predicted;
         f1_sum += f1_of(*c);
+        metrics->majority = fmax(metrics->majority, c->labelled / n);
+        metrics->favourite = fmax(metrics->favourite, c->predicted / n);
         classes_seen += c->labelled + c->predicted > 0;
     }
     const double spread = (n * n - labelled_squares) * (n * n - predicted_squares);
@@ -127,7 +129,6 @@ static void score_classes(const cb_tally *tally, cb_metrics *metrics) {
     values[CB_METRIC_MACRO_F1] = f1_sum / classes_seen;
     values[CB_METRIC_MCC] = spread > 0 ? (correct * n - by_chance) / sqrt(spread) : 0;
     values[CB_METRIC_HITS_AT_K] = (double)tally->hits / n;
-    metrics->has_collapsed = predicted_squares == n * n && labelled_squares < n * n;
 }
 
 static double correlation(const value_pair *pairs, size_t count) {

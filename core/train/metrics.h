@@ -32,7 +32,7 @@ typedef struct {
     cb_scoring scoring;
     size_t rows;
     double values[CB_METRIC_COUNT]; // of those that apply; NaN where undefined
-    bool has_collapsed;             // rows of several classes were all given the same one
+    double majority, favourite;     // the shares of the commonest label and prediction
 } cb_metrics;
 
 bool cb_metric_applies(cb_metric metric, cb_scoring scoring);

@@ -12,8 +12,8 @@ static const struct {
     double epsilon;
 } OPTIMIZERS[] = {[CB_ADAMW] = {true, 1e-8}, [CB_BERTADAM] = {false, 1e-6}};
 
-// The usual rates for BERT-base, raised for narrower models, which they would leave underfitted.
-static double default_rate(const cb_config *config, bool is_pretrained) {
+// Those of BERT-base, raised for narrower models, which they would leave underfitted.
+double cb_usual_rate(const cb_config *config, bool is_pretrained) {
     const double narrowness = 768.0 / config->hidden;
     const double rate = is_pretrained ? 2e-5 * narrowness * narrowness : 1e-4 * narrowness;
     return CB_MAX(round(CB_MIN(rate, 5e-4) * 1e5), 1) / 1e5;
@@ -21,7 +21,7 @@ static double default_rate(const cb_config *config, bool is_pretrained) {
 
 void cb_recipe_complete(cb_recipe *recipe, cb_config *config, bool is_pretrained) {
     if (recipe->rate == CB_UNSET)
-        recipe->rate = default_rate(config, is_pretrained);
+        recipe->rate = cb_usual_rate(config, is_pretrained);
     if (recipe->epsilon == CB_UNSET)
         recipe->epsilon = OPTIMIZERS[recipe->optimizer].epsilon;
     if (recipe->dropout != CB_UNSET)

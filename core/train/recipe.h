@@ -31,6 +31,9 @@ typedef struct {
     int64_t early_stop;    // evaluations without a better score; 0 for never
 } cb_recipe;
 
+// The default learning rate.
+double cb_usual_rate(const cb_config *config, bool is_pretrained);
+
 // Chooses what was left to us, and applies the dropout to the config.
 void cb_recipe_complete(cb_recipe *recipe, cb_config *config, bool is_pretrained);
 

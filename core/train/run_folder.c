@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/io/json.h"
+#include "core/train/checkpoint.h"
 
 enum { FORMAT_VERSION = 1 };
 static const char LOG[] = "metrics.jsonl", SUMMARY[] = "summary.json";
@@ -95,10 +97,7 @@ static cb_status check_no_strangers(const cb_run_folder *run, const json_t *file
 static cb_status remove_file(const cb_run_folder *run, const char *name, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->path, name, err));
-    if (unlink(path) != 0 && errno != ENOENT)
-        return CB_FAIL(err, CB_FAILED, "%s: cannot remove it: %s. Choose another --output.", path,
-                       strerror(errno));
-    return CB_OK;
+    return cb_file_remove(path, err);
 }
 
 static cb_status remove_files(const cb_run_folder *run, const json_t *files, cb_error *err) {
@@ -140,6 +139,7 @@ static cb_status judge(cb_run_folder *run, const json_t *stored, const json_t *r
 static cb_status claim(const cb_run_folder *run, const json_t *stored, const json_t *record,
                        cb_error *err) {
     CB_TRY(remove_files(run, json_object_get(stored, "files"), err));
+    CB_TRY(cb_checkpoints_remove(run->path, err));
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->path, CB_RUN_FILE, err));
     return cb_json_write(path, record, err);
@@ -164,6 +164,11 @@ static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {
                    LOG, strerror(errno));
 }
 
+bool cb_summary_is_finished(const json_t *summary) {
+    const char *status = json_string_value(json_object_get(summary, "status"));
+    return status && strcmp(status, CB_STATUS_FINISHED) == 0;
+}
+
 static bool has_model(const cb_run_folder *run, const json_t *files) {
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *name = json_string_value(json_array_get(files, i));
@@ -176,18 +181,17 @@ static bool has_model(const cb_run_folder *run, const json_t *files) {
     return true;
 }
 
-// Keeps the summary of a finished run whose model is still whole; otherwise starts the log.
+// Keeps the summary of a finished run whose model is still whole; otherwise opens the log.
 static cb_status resume_or_start(cb_run_folder *run, const json_t *files, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(read_if_there(run, SUMMARY, &run->summary, err));
-    const char *status = json_string_value(json_object_get(run->summary, "status"));
-    if (status && strcmp(status, CB_STATUS_FINISHED) == 0 && has_model(run, files))
-        return CB_OK;
+    if (cb_summary_is_finished(run->summary) && has_model(run, files))
+        return cb_checkpoints_remove(run->path, err); // a kill may have left them
     json_decref(run->summary);
     run->summary = NULL;
     CB_TRY(remove_file(run, SUMMARY, err));
     CB_TRY(cb_path_join(path, run->path, LOG, err));
-    run->log = fopen(path, "we");
+    run->log = fopen(path, "a+e");
     return run->log ? CB_OK : cannot_log(run, err);
 }
 
@@ -241,8 +245,27 @@ cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err) {
     return status;
 }
 
+cb_status cb_run_folder_sync_log(const cb_run_folder *run, int64_t *bytes, cb_error *err) {
+    struct stat info;
+    if (fsync(fileno(run->log)) != 0 || fstat(fileno(run->log), &info) != 0)
+        return cannot_log(run, err);
+    *bytes = info.st_size;
+    return CB_OK;
+}
+
+// A log that someone has shortened or changed is cut after its last whole line.
+cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_error *err) {
+    int64_t present;
+    CB_TRY(cb_run_folder_sync_log(run, &present, err));
+    bytes = bytes < present ? bytes : present;
+    for (char last; bytes > 0 && pread(fileno(run->log), &last, 1, bytes - 1) == 1 && last != '\n';)
+        bytes--;
+    return ftruncate(fileno(run->log), bytes) == 0 ? CB_OK : cannot_log(run, err);
+}
+
 cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->path, SUMMARY, err));
-    return cb_json_write(path, summary, err);
+    CB_TRY(cb_json_write(path, summary, err));
+    return cb_summary_is_finished(summary) ? cb_checkpoints_remove(run->path, err) : CB_OK;
 }

@@ -25,7 +25,7 @@ typedef struct {
 } cb_run_identity;
 
 // Takes the folder for this run, and for this process. Unless there is a summary, the log is then
-// open and empty. Close the folder whatever the result.
+// open. Close the folder whatever the result.
 cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_identity *identity,
                              cb_error *err);
 void cb_run_folder_close(cb_run_folder *run);
@@ -34,8 +34,13 @@ cb_status cb_run_folder_check(const char *path, const cb_run_identity *identity,
 
 // Appends a line to metrics.jsonl, and releases it.
 cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err);
-// A summary whose status is CB_STATUS_FINISHED marks the run as done.
+// Puts the log on the disk, and gives its size.
+cb_status cb_run_folder_sync_log(const cb_run_folder *run, int64_t *bytes, cb_error *err);
+// Drops what was logged after that.
+cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_error *err);
+// A summary whose status is CB_STATUS_FINISHED marks the run as done, and its checkpoints go.
 cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err);
+bool cb_summary_is_finished(const json_t *summary);
 
 #define CB_STATUS_FINISHED "finished"
 #define CB_RUN_FILE "run.json"

@@ -22,6 +22,11 @@ fail() {
     exit 1
 }
 
+skip() {
+    echo "$1" >"$scratch/skipped"
+    exit 0
+}
+
 # equal GOT WANTED-LINE...: two empty values are two commands that failed, so they do not pass.
 equal() {
     local wanted
@@ -219,8 +224,9 @@ run_tests() {
         run_in "$scratch/$test" "$test"
         verdict=$? name=${test#test_}
         ((verdict == 0)) || printf 'not '
+        [[ ! -f $scratch/skipped ]] || name+=" # SKIP $(<"$scratch/skipped")"
         echo "ok $((++number)) - ${name//_/ }"
         ((verdict == 0)) || sed 's/^/# /' "$scratch/log"
-        rm -rf "${scratch:?}/$test" "$HF_HOME"
+        rm -rf "${scratch:?}"/{"$test",skipped} "$HF_HOME"
     done
 }

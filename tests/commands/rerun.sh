@@ -96,7 +96,7 @@ test_a_run_with_a_file_missing_starts_again() {
     for file in summary.json model.safetensors config.json vocab.txt; do
         rm run/$file
         succeeds "${first[@]}"
-        said 'This run is not complete, and starts again.'
+        said 'This run is not complete, and starts again: it has no checkpoint.'
         equal "$(files_in run)" "$(files_in copy)"
         same {run,copy}/model.safetensors
         equal "$(logged run lr step)" 2
@@ -125,7 +125,7 @@ test_a_signal_keeps_the_model() {
         holds long.err "warning: interrupted after step $steps of 2000000."
         equal "$(json long.out status steps best_step)" "interrupted $steps $steps"
         equal "$(json long/summary.json status)" interrupted
-        equal "$(files_in long)" "$(files_in run)"
+        equal "$(files_in long)" "checkpoint $(files_in run)"
         succeeds predict --model long <<<'a red hat'
     done
 }
@@ -142,10 +142,10 @@ test_a_lock_lasts_as_long_as_its_process() {
     start
     refuses 'long: another corebert is training into this folder' "${first[@]}" --output long --overwrite
     stop KILL
-    rm long/metrics.jsonl
+    rm -rf long/{metrics.jsonl,checkpoint}
     start
     stop TERM
-    holds long.err 'This run is not complete, and starts again.'
+    lacks long.err error
     equal "$(logged long lr step | sed -n 1p)" 1
 }
 

@@ -184,7 +184,15 @@ test_a_stored_head_is_kept_only_for_its_labels() {
 test_a_model_that_tells_nothing_apart_is_pointed_out() {
     set_tensor run classifier.weight
     succeeds train --model run --train colours.csv --dev dev.csv --max-steps 0 --output new
-    said 'warning: the model gives every dev row the same class.'
+    said 'warning: the model gives every dev row the same class. 0 steps may be too few'
+    succeeds train --model run --train colours.csv --test dev.csv --max-steps 0 --lr 0.01 --output fast
+    said 'every test row the same class. --lr 0.01 is probably too high: the usual rate for this model is 0.0005.'
+}
+
+test_a_model_no_better_than_the_majority_is_pointed_out() {
+    printf '%s\n' text,label 'a red hat,warm' 'a blue hat,warm' 'a grey hat,cold' >odd.csv
+    succeeds train --model run --train colours.csv --dev odd.csv --max-steps 0 --output new
+    said 'gets 33.3% of the dev rows right, no more than the 66.7% of always giving the commonest label'
 }
 
 run_tests

@@ -41,7 +41,8 @@ static void two_classes(void **state) {
     assert_score(m, F1, 8.0 / 11);
     assert_score(m, MACRO_F1, (8.0 / 11 + 6.0 / 9) / 2);
     assert_score(m, MCC, (4 * 3 - 1 * 2) / sqrt(5 * 6 * 4 * 5));
-    assert_false(m.has_collapsed);
+    assert_near(m.majority, 0.6, 0);
+    assert_near(m.favourite, 0.5, 0);
     assert_score(score_digits((cb_scoring){2, 0}, "1111110000", "1111001000"), F1, 6.0 / 9);
     assert_score(score_digits((cb_scoring){2, 1}, "10", "01"), MCC, -1);
 }
@@ -59,8 +60,8 @@ static void one_class_for_all_is_a_collapse(void **state) {
     const cb_metrics m = score_digits((cb_scoring){2, 1}, "0001", "0000");
     assert_score(m, F1, 0);
     assert_score(m, MCC, 0);
-    assert_true(m.has_collapsed);
-    assert_false(score_digits((cb_scoring){2, 1}, "00", "00").has_collapsed);
+    assert_near(m.majority, 0.75, 0);
+    assert_near(m.favourite, 1, 0);
 }
 
 static void hits_are_the_best_three_and_ties_go_to_the_first(void **state) {

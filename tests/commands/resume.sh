@@ -1,0 +1,257 @@
+#!/usr/bin/env bash
+# Checkpoints: stopping, being killed, crashing, and going on.
+# shellcheck source=tests/commands/lib.sh
+. "$CB_SOURCE/tests/commands/lib.sh"
+
+fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
+data=(--model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test "$fixture/rows.csv")
+# Five steps an epoch, the last one short. The dev rows contradict the others, so that the best
+# model is an early one, which each checkpoint has to carry along.
+recipe=(train "${data[@]}" --batch-size 2 --epochs 4 --lr 1e-2 --dropout 0.1 --log-interval 3 --json)
+command=("${recipe[@]}" --output run)
+endless=("${command[@]}" --epochs 1000000 --eval-interval 1000000)
+
+prepare() {
+    printf '%s\n' text,label 'red hat,cold' 'blue cup,warm' 'grey box,warm' >dev.csv
+    succeeds "${recipe[@]}" --output whole
+}
+
+# A run's log without its timings.
+history() {
+    json "$1/metrics.jsonl" step epoch loss lr grad_norm tokens flops dev
+}
+
+ends_as() {
+    local results=(status steps tokens best_step dev test)
+    same {run,"$1"}/model.safetensors
+    equal "$(history run)" "$(history "$1")"
+    equal "$(json run/summary.json "${results[@]}")" "$(json "$1/summary.json" "${results[@]}")"
+    equal "$(files_in run)" "$(files_in "$1")"
+}
+
+# The step of the newest whole checkpoint, or 0.
+last_save() {
+    local state
+    for state in run/checkpoint/step-*/state.json; do
+        [[ ! -f $state ]] || echo "${state//[^0-9]/}"
+    done | sort -n | tail -n 1 | grep . || echo 0
+}
+
+# start COMMAND...: in the background, with $pid set.
+start() {
+    : >"$err"
+    "$@" >"$out" 2>"$err" &
+    pid=$!
+    trap 'kill -KILL $pid 2>/dev/null || :' EXIT
+}
+
+await() {
+    until "$@"; do
+        kill -0 "$pid" || fail "the run ended by itself" "$(<"$err")"
+        sleep 0.005
+    done
+}
+
+ends_with() {
+    local status=0
+    wait "$pid" || status=$?
+    equal $status "$1"
+}
+
+test_stopping_after_each_step_changes_nothing() {
+    local step
+    (($(json whole/summary.json best_step) < 20)) || fail "the best model should be an early one"
+    for step in {1..19}; do
+        exits 75 "${command[@]}" --stop-after 1 --threads $((1 + step % 3))
+        equal "$(json "$out" status steps resumed_from)" "interrupted $step $((step - 1))"
+    done
+    equal "$(files_in run/checkpoint)" 'step-18 step-19'
+    succeeds "${command[@]}" --stop-after 1
+    said 'Resuming from the checkpoint of step 19.'
+    ends_as whole
+}
+
+test_the_last_weights_are_identical_too() {
+    local variant flags
+    for variant in '--precision bf16' '--precision fp32 --freeze 0'; do
+        read -ra flags <<<"$variant"
+        flags=(train --model scratch:tiny --train "$fixture/rows.csv" --batch-size 2 "${flags[@]}")
+        rm -rf run whole
+        succeeds "${flags[@]}" --output whole
+        exits 75 "${flags[@]}" --output run --stop-after 7 --threads 2
+        succeeds "${flags[@]}" --output run
+        ends_as whole
+    done
+}
+
+test_each_evaluation_is_saved() {
+    exits 75 "${command[@]}" --stop-after 7
+    equal "$(files_in run/checkpoint)" 'step-5 step-7'
+    equal "$(json run/checkpoint/step-5/state.json format_version state.reviews_due)" '1 0'
+}
+
+test_an_early_stop_keeps_its_count() {
+    succeeds "${recipe[@]}" --output patient --eval-interval 2 --early-stop 3
+    equal "$(json "$out" stopped_early)" true
+    exits 75 "${command[@]}" --eval-interval 2 --early-stop 3 --stop-after $(($(json "$out" steps) - 1))
+    succeeds "${command[@]}" --eval-interval 2 --early-stop 3
+    ends_as patient
+}
+
+test_a_time_limit_lets_each_start_advance() {
+    exits 75 "${command[@]}" --max-minutes 1e-6
+    exits 75 "${command[@]}" --max-minutes 1e-6
+    equal "$(json "$out" resumed_from steps)" '1 2'
+}
+
+# Each step saves, and saving takes most of the time, so most kills fall inside a save.
+test_fifty_kills_lose_only_the_work_since_the_last_save() {
+    local long=(--epochs 1000) saved delay
+    succeeds "${recipe[@]}" "${long[@]}" --eval-interval 400 --output alone
+    RANDOM=2024
+    for _ in {1..50}; do
+        saved=$(last_save)
+        start "$corebert" "${command[@]}" "${long[@]}" --eval-interval 400 --save-interval 1
+        await grep -q '  output  ' "$err"
+        printf -v delay '0.%03d' $((RANDOM % 40))
+        sleep "$delay"
+        kill -KILL $pid
+        ends_with 137 2>/dev/null
+        ((saved == 0)) || said "Resuming from the checkpoint of step $(sed -E 's/([0-9])([0-9]{3})$/\1,\2/' <<<"$saved")."
+        lacks "$err" damaged
+        (($(last_save) >= saved)) || fail "the checkpoint of step $saved was lost"
+        [[ ! -d run/checkpoint ]] || (($(files_in run/checkpoint | wc -w) <= 2)) || fail "$(files_in run/checkpoint)"
+    done
+    saved=$(last_save)
+    ((saved > 0)) || fail "nothing was ever saved"
+    succeeds "${command[@]}" "${long[@]}" --eval-interval 400
+    equal "$(json "$out" resumed_from)" "$saved"
+    ends_as alone
+}
+
+test_a_signal_saves_the_last_whole_step() {
+    local signal steps
+    for signal in TERM HUP; do
+        start "$corebert" "${endless[@]}"
+        await grep -q '^step' "$err"
+        kill -$signal $pid
+        ends_with $((128 + $(kill -l $signal)))
+        equal "$(json "$out" resumed_from steps)" "${steps:-0} $(last_save)"
+        steps=$(last_save)
+    done
+}
+
+test_process_one_saves_too() {
+    unshare -Urpf true 2>/dev/null || skip "no process namespaces"
+    start unshare -Urpf --kill-child "$corebert" "${endless[@]}"
+    await grep -q '^step' "$err"
+    kill -TERM "$(xargs </proc/$pid/task/$pid/children)"
+    ends_with 143
+    equal "$(last_save)" "$(json "$out" steps)"
+}
+
+test_a_closed_pipe_loses_nothing() {
+    "$corebert" "${command[@]}" 2>&1 | :
+    ends_as whole
+}
+
+test_a_damaged_checkpoint_gives_way_to_the_one_before() {
+    local file
+    exits 75 "${command[@]}" --stop-after 12 --save-interval 5
+    cp -r run stopped
+    for file in state.json {weights,moment1,moment2,best}.safetensors; do
+        rm -rf run
+        cp -r stopped run
+        printf 7 | dd of="run/checkpoint/step-12/$file" bs=1 seek=62 conv=notrunc status=none
+        succeeds "${command[@]}"
+        said "the checkpoint of step 12 is damaged: run/checkpoint/step-12/$file" \
+            'Resuming from the checkpoint of step 10.'
+        ends_as whole
+    done
+}
+
+test_only_damaged_checkpoints_are_refused_and_kept() {
+    exits 75 "${command[@]}" --stop-after 12 --save-interval 5
+    truncate -s 100 run/checkpoint/*/moment1.safetensors
+    refuses 'run/checkpoint: no checkpoint is whole.' "${command[@]}"
+    equal "$(files_in run/checkpoint)" 'step-10 step-12'
+    sed -i 's/"format_version": 1/"format_version": 2/' run/checkpoint/step-12/state.json
+    refuses 'state.json: written by a newer corebert' "${command[@]}"
+}
+
+test_a_lost_model_comes_back_from_the_checkpoint() {
+    exits 75 "${command[@]}" --stop-after 17
+    rm run/{model.safetensors,config.json,vocab.txt}
+    succeeds "${command[@]}"
+    ends_as whole
+}
+
+test_a_failed_write_keeps_the_last_checkpoint() {
+    exits 75 "${command[@]}" --stop-after 2
+    (
+        ulimit -f 20
+        exits 1 "${command[@]}" --save-interval 1
+    )
+    said 'step-3/weights.safetensors: cannot write it: File too large.' 'The checkpoint step-2 is kept'
+    equal "$(files_in run/checkpoint)" step-2
+    succeeds "${command[@]}"
+    ends_as whole
+}
+
+test_too_small_a_disk_is_refused() {
+    mkdir run
+    unshare -Urm mount -t tmpfs none run 2>/dev/null || skip "no mount namespaces"
+    start unshare -Urm sh -c 'mount -t tmpfs -o size=100k none run && exec "$@"' sh \
+        "$corebert" "${command[@]}"
+    ends_with 2
+    said 'run: the model and its checkpoints need up to ' 'of disk, but only '
+}
+
+test_overwrite_removes_another_runs_checkpoints() {
+    exits 75 "${command[@]}" --seed 1 --stop-after 12
+    echo mine >run/checkpoint/notes.txt
+    succeeds "${command[@]}" --overwrite
+    equal "$(json "$out" resumed_from) $(files_in run/checkpoint)" '0 notes.txt'
+    same {run,whole}/model.safetensors
+}
+
+test_weights_that_overflow_never_reach_a_checkpoint() {
+    exits 1 "${command[@]}" --lr 1e6 --weight-decay 1000 --save-interval 1
+    said 'diverged'
+    succeeds predict --model whole <<<'red hat'
+    cp "run/checkpoint/step-$(last_save)/weights.safetensors" whole/model.safetensors
+    "$corebert" predict --model whole <<<'red hat' >"$out" 2>"$err" || :
+    lacks "$err" 'holds NaN'
+}
+
+test_a_crash_says_what_was_running_and_how_to_go_on() {
+    local signal
+    ulimit -c "$(ulimit -Hc)"
+    for signal in SEGV ILL; do
+        start "$corebert" "${endless[@]}" --save-interval 2 --threads 2
+        await grep -q '^step' "$err"
+        kill -$signal $pid
+        ends_with $((128 + $(kill -l $signal))) 2>/dev/null
+        said "(SIG$signal)." '  step       ' '  operation  ' 'Backtrace' 'corebert(' \
+            'Run the same command again to resume from the checkpoint of step ' 'COREBERT_CORE_DUMP=1'
+        equal "$(grep -c '^  kernels  .*x[0-9]' "$err")" 2
+        equal "$(files_in .)" 'dev.csv run whole'
+    done
+}
+
+# Other kernels round differently, so the losses are compared to three digits.
+test_a_checkpoint_of_format_1_resumes() {
+    local run flags=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv
+        --batch-size 2 --epochs 4 --lr 1e-3 --dropout 0.1 --log-interval 3 --precision fp32)
+    cp -r "$fixture/run" old
+    chmod -R u+w old
+    for run in old new; do
+        succeeds "${flags[@]}" --output $run
+        logged $run lr step loss | awk '{ printf "%d %.3f\n", $1, $2 }' >$run.txt
+    done
+    equal "$(json old/summary.json status resumed_from steps best_step)" \
+        "finished 13 20 $(json new/summary.json best_step)"
+    equal "$(<old.txt)" "$(<new.txt)"
+}
+
+run_tests
