@@ -1,8 +1,10 @@
 #include "config.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/crash.h"
@@ -58,7 +60,17 @@ static cb_status dispatch(int count, char *const *words, cb_error *err) {
     return CB_OK;
 }
 
+// Otherwise the first files that we open would take their numbers, and receive our messages.
+static void fill_closed_streams(void) {
+    int descriptor = open("/dev/null", O_RDWR);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO)
+        descriptor = dup(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     if (argc < 2) {
         print_overview(stderr);
         return CB_BAD_INPUT;

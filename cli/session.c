@@ -15,7 +15,7 @@ static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
 #define AT(field) .offset = offsetof(cb_machine_settings, field)
 const cb_option CB_MACHINE_OPTIONS[] = {
     {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, AT(device), .initial = "auto"},
-    {"precision", "TYPE", "auto is bf16 where the processor multiplies it natively", CB_CHOICE,
+    {"precision", "TYPE", "auto is bf16 where the processor multiplies it faster", CB_CHOICE,
      AT(precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER, AT(threads),
      .least = 1, .most = CB_MAX_THREADS},
@@ -132,11 +132,17 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
 
     spec.token_budget =
         CB_MAX(spec.token_budget ? spec.token_budget : CB_TOKEN_BUDGET, spec.max_length);
-    for (;;) {
+    for (const int wanted = spec.token_budget;;) {
         CB_TRY(cb_model_plan(model, &spec, session->backend, err));
         *bytes = held + BUFFER_BYTES + cb_model_bytes(model);
-        if (limit == 0 || *bytes <= limit)
+        if (limit == 0 || *bytes <= limit) {
+            if (spec.training && spec.token_budget < wanted)
+                cb_say(cb_console_sink(), CB_NOTE,
+                       "To fit in memory, a step takes %d tokens at a time instead of %d. That "
+                       "changes the result by rounding.",
+                       spec.token_budget, wanted);
             return CB_OK;
+        }
         if (spec.token_budget == spec.max_length)
             break;
         spec.token_budget = CB_MAX(spec.token_budget / 2, spec.max_length);

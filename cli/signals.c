@@ -1,16 +1,42 @@
 #include "cli/signals.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/clock.h"
+
+static const double ECHO_SECONDS = 0.05;
+enum { STALL_MILLISECONDS = 200 };
 
 static atomic_int received;
 
+// By a person: `timeout` and some shells send one Ctrl-C twice within a moment.
+static bool is_repeated(void) {
+    static _Atomic double first;
+    double earlier = 0;
+    const double now = cb_wall_seconds();
+    return !atomic_compare_exchange_strong(&first, &earlier, now) && now - earlier > ECHO_SECONDS;
+}
+
+// A pipe that nobody reads would hold the run in its next message, with nothing saved.
+static void abandon_stalled_reader(void) {
+    struct pollfd messages = {STDERR_FILENO, POLLOUT, 0};
+    if (poll(&messages, 1, STALL_MILLISECONDS) == 0)
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+}
+
 static void note_signal(int number) {
-    if (atomic_exchange(&received, number) != 0 && number == SIGINT)
+    const int saved_errno = errno;
+    if (number == SIGINT && is_repeated())
         _exit(128 + SIGINT);
+    received = number;
+    abandon_stalled_reader();
+    errno = saved_errno;
 }
 
 static void quit(int number) {

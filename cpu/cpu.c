@@ -76,7 +76,7 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
     if (amx_fails)
         cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
-        precision == CB_PRECISION_AUTO ? isa >= CB_ISA_AVX512_BF16 : precision == CB_PRECISION_BF16;
+        precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
     const cb_tile tile = is_bf16 ? kernels.bf16_tile : cb_blis_tile(ceiling);
     CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],

@@ -5,7 +5,7 @@
 #include "core/backend.h"
 #include "cpu/kernels/isa.h"
 
-// Automatic is bf16 where the processor multiplies it natively.
+// Automatic is bf16 where the processor multiplies it faster.
 typedef enum { CB_PRECISION_AUTO, CB_PRECISION_FP32, CB_PRECISION_BF16 } cb_precision;
 
 // Chooses the best kernels up to the ceiling. Release the backend with its own destroy().

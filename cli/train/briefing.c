@@ -51,10 +51,16 @@ static uint64_t disk_bytes(const cb_job *job) {
 
 // What the run has written already counts towards what it needs.
 static cb_status check_disk(const cb_job *job, cb_error *err) {
-    char checkpoints[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(checkpoints, job->output, CB_CHECKPOINT_FOLDER, err));
+    static const char *const ours[] = {CB_CHECKPOINT_FOLDER, CB_WEIGHTS_FILE,
+                                       CB_WEIGHTS_FILE CB_PARTIAL_SUFFIX};
     const uint64_t space = cb_disk_space(job->output), needed = disk_bytes(job);
-    if (space >= needed || space + cb_folder_bytes(checkpoints) >= needed)
+    uint64_t written = 0;
+    for (size_t i = 0; i < CB_COUNT(ours); i++) {
+        char path[CB_PATH_SIZE];
+        CB_TRY(cb_path_join(path, job->output, ours[i], err));
+        written += cb_bytes_under(path);
+    }
+    if (space >= needed || space + written >= needed)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: the model and its checkpoints need up to %s of disk, but only %s is free. "

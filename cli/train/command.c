@@ -49,14 +49,7 @@ static cb_status find_checkpoint(cb_job *job, cb_error *err) {
     }
     cb_say(sink, CB_NOTE, "Resuming from the checkpoint of step %s.",
            cb_format_count(job->state.progress.steps).text);
-    const int budget = (int)job->state.token_budget;
-    CB_TRY(cb_job_plan_model(job, budget, err));
-    if (job->model.spec.token_budget != budget)
-        cb_say(sink, CB_WARNING,
-               "there is memory for only %d tokens at a time, not %d as before, so the result will "
-               "differ from an uninterrupted run's by rounding.",
-               job->model.spec.token_budget, budget);
-    return CB_OK;
+    return cb_job_plan_model(job, (int)job->state.token_budget, err);
 }
 
 static cb_status train(void *context) {
@@ -75,6 +68,8 @@ static cb_status train(void *context) {
     CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
     if (folder->summary) {
         cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
+        if (folder->lacks_files)
+            CB_TRY(cb_job_describe_model(job, err));
     } else {
         CB_TRY(find_checkpoint(job, err));
         CB_TRY(cb_job_brief(job, err));

@@ -139,15 +139,17 @@ static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error
 }
 
 // The config comes last, so that the folder loads only once it is whole.
-static cb_status describe_model(course *c, cb_error *err) {
-    const cb_job *job = c->job;
+cb_status cb_job_describe_model(const cb_job *job, cb_error *err) {
     char path[CB_PATH_SIZE];
-    if (c->outcome.has_model)
-        return CB_OK;
-    c->outcome.has_model = true;
     CB_TRY(job->files.tokenizer->save(job->files.tokenizer, job->output, err));
     CB_TRY(cb_path_join(path, job->output, CB_CONFIG_FILE, err));
     return cb_task_write(&job->task, &job->files.config, path, err);
+}
+
+static cb_status describe_model(course *c, cb_error *err) {
+    const bool is_first = !c->outcome.has_model;
+    c->outcome.has_model = true;
+    return is_first ? cb_job_describe_model(c->job, err) : CB_OK;
 }
 
 static cb_status keep_model(void *context, cb_error *err) {
@@ -252,7 +254,6 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     const cb_status status = run(&c, &training, summary, err);
     cb_lookout_free(&c.lookout);
     if (status != CB_OK && job->checkpoints.newest[0])
-        cb_error_set(err, "%s The checkpoint %s is kept, and the same command goes on from it.",
-                     err->message, job->checkpoints.newest);
+        cb_error_set(err, "%s The checkpoint %s is kept.", err->message, job->checkpoints.newest);
     return status;
 }

@@ -73,6 +73,8 @@ cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err);
 cb_status cb_job_identify(cb_job *job, cb_error *err);
 // briefing.c: tells what is about to happen; for a dry run that is the result.
 cb_status cb_job_brief(const cb_job *job, cb_error *err);
+// course.c: writes the tokenizer's files and the config.
+cb_status cb_job_describe_model(const cb_job *job, cb_error *err);
 // course.c: trains, scores the other parts, and writes the folder. Gives the summary.
 cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err);
 

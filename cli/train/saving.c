@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 
 static const double INTERVAL_SECONDS = 10 * 60;
-// Checkpoints that we choose to write may take this share of the time, and a second more.
+// An evaluation is saved only while saving takes this share of the time, and a second more.
 static const double MOST_SHARE = 0.015, FREE_SECONDS = 1;
 
 static void note_for_crash(const cb_saving *s) {
@@ -55,7 +55,7 @@ static bool is_due(const cb_saving *s, bool was_reviewed) {
         return true;
     const bool is_cheap =
         s->all_seconds + s->last_seconds < FREE_SECONDS + MOST_SHARE * (now - s->job->started_at);
-    return is_cheap && (was_reviewed || (interval == 0 && now - s->saved_at >= INTERVAL_SECONDS));
+    return (was_reviewed && is_cheap) || (interval == 0 && now - s->saved_at >= INTERVAL_SECONDS);
 }
 
 cb_status cb_saving_consider(cb_saving *s, bool was_reviewed, cb_error *err) {

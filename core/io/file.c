@@ -189,10 +189,8 @@ cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err) {
     const bool in_place = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
     *writer = (cb_writer){0};
     CB_TRY(cb_path_format(writer->path, err, "%s", path));
-    if (!in_place) {
+    if (!in_place)
         CB_TRY(cb_path_format(writer->partial, err, "%s" CB_PARTIAL_SUFFIX, path));
-        unlink(writer->partial); // one that a kill left may be a link to a file that matters
-    }
     writer->stream = fopen(in_place ? path : writer->partial, "wbe");
     return writer->stream ? CB_OK : cannot_write(path, err);
 }
@@ -240,18 +238,6 @@ cb_status cb_file_copy(const char *from, const char *to, cb_error *err) {
     return cb_writer_close(&writer, read_chunks(from, put_chunk, &writer, err), err);
 }
 
-cb_status cb_file_link(const char *from, const char *to, cb_error *err) {
-    char partial[CB_PATH_SIZE];
-    CB_TRY(cb_path_format(partial, err, "%s" CB_PARTIAL_SUFFIX, to));
-    unlink(partial);
-    if (cb_is_same_file(from, to))
-        return CB_OK;
-    if (link(from, partial) != 0 || rename(partial, to) != 0)
-        return cb_file_copy(from, to, err);
-    sync_parent(to);
-    return CB_OK;
-}
-
 cb_status cb_file_remove(const char *path, cb_error *err) {
     char partial[CB_PATH_SIZE];
     CB_TRY(cb_path_format(partial, err, "%s" CB_PARTIAL_SUFFIX, path));
@@ -276,13 +262,13 @@ uint64_t cb_disk_space(const char *folder) {
     return disk.f_blocks == 0 ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
 }
 
-uint64_t cb_folder_bytes(const char *folder) {
-    char *const roots[] = {(char *)folder, NULL};
+uint64_t cb_bytes_under(const char *path) {
+    char *const roots[] = {(char *)path, NULL};
     FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     uint64_t bytes = 0;
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F)
-            bytes += (uint64_t)entry->fts_statp->st_size / entry->fts_statp->st_nlink;
+            bytes += (uint64_t)entry->fts_statp->st_size;
     if (walk)
         fts_close(walk);
     return bytes;

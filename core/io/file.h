@@ -49,14 +49,12 @@ cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err);
 
 cb_status cb_file_write(const char *path, const void *bytes, size_t size, cb_error *err);
 cb_status cb_file_copy(const char *from, const char *to, cb_error *err);
-// As a copy, but takes no space where the file system has hard links.
-cb_status cb_file_link(const char *from, const char *to, cb_error *err);
 // Removes a file, if it is there, and any half-written successor.
 cb_status cb_file_remove(const char *path, cb_error *err);
 
 // The bytes that we may still write where the folder is or would be; UINT64_MAX if unknown.
 uint64_t cb_disk_space(const char *folder);
-// The bytes of all the files under a folder.
-uint64_t cb_folder_bytes(const char *folder);
+// The bytes of a file, or of all those in a folder.
+uint64_t cb_bytes_under(const char *path);
 
 #endif

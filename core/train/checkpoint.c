@@ -115,6 +115,12 @@ static cb_status sum_json(const json_t *json, checksum *sum, cb_error *err) {
     return status;
 }
 
+static cb_status compare(const char *path, checksum found, const json_t *stored, cb_error *err) {
+    if (json_is_string(stored) && strcmp(found.text, json_string_value(stored)) == 0)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: its checksum is wrong.", path);
+}
+
 static bool holds_earlier_best(const cb_run_state *state) {
     return state->progress.best.rows > 0 && state->progress.best_step < state->progress.steps;
 }
@@ -128,23 +134,49 @@ static const char *file_name(const cb_run_state *state, size_t index) {
 
 // ---- Saving
 
-static cb_status write_files(const char *run, const char *folder, const cb_model *model,
-                             const cb_run_state *state, json_t *checksums, cb_error *err) {
-    char path[CB_PATH_SIZE], kept[CB_PATH_SIZE];
-    CB_TRY(cb_json_check(checksums, err));
-    CB_TRY(cb_path_join(kept, run, CB_WEIGHTS_FILE, err));
-    CB_TRY(path_of(path, run, folder, "", err));
-    CB_TRY(cb_folder_create(path, err));
-    for (size_t i = 0; file_name(state, i); i++) {
-        checksum sum;
-        CB_TRY(path_of(path, run, folder, file_name(state, i), err));
-        CB_TRY(i < CB_COUNT(SLOT_FILES) ? cb_weights_save(model, SLOT_FILES[i].slot, path, err)
-                                        : cb_file_link(kept, path, err));
-        CB_TRY(sum_file(path, &sum, err));
-        if (json_object_set_new(checksums, file_name(state, i), json_string(sum.text)) != 0)
-            return cb_json_check(NULL, err);
+static cb_status note_checksum(json_t *checksums, const char *name, checksum sum, cb_error *err) {
+    return cb_json_check(json_object_set_new(checksums, name, json_string(sum.text)) ? NULL : name,
+                         err);
+}
+
+// Each checkpoint has a copy of its own, so that one fault cannot spoil both. It comes from the
+// newest if that has it intact, because the run's model is the user's to move or replace. If it is
+// nowhere, the run forgets it rather than fail.
+static cb_status copy_best(const cb_checkpoints *c, const char *folder, cb_run_state *state,
+                           json_t *checksums, cb_error *err) {
+    char from[CB_PATH_SIZE], to[CB_PATH_SIZE];
+    checksum sum;
+    const int64_t best_step = state->progress.best_step;
+    const char *name = best_step == c->step ? SLOT_FILES[0].name : BEST;
+    CB_TRY(path_of(from, c->run, c->newest, name, err));
+    if (!c->newest[0] || best_step > c->step || sum_file(from, &sum, err) != CB_OK ||
+        compare(from, sum, json_object_get(c->checksums, name), err) != CB_OK)
+        CB_TRY(cb_path_join(from, c->run, CB_WEIGHTS_FILE, err));
+    if (!cb_is_file(from)) {
+        state->progress.best.rows = 0;
+        state->progress.best_step = state->progress.evaluations_since_best = 0;
+        return CB_OK;
     }
-    return CB_OK;
+    CB_TRY(path_of(to, c->run, folder, BEST, err));
+    CB_TRY(cb_file_copy(from, to, err));
+    CB_TRY(sum_file(to, &sum, err));
+    return note_checksum(checksums, BEST, sum, err);
+}
+
+static cb_status write_files(const cb_checkpoints *c, const char *folder, const cb_model *model,
+                             cb_run_state *state, json_t *checksums, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_json_check(checksums, err));
+    CB_TRY(path_of(path, c->run, folder, "", err));
+    CB_TRY(cb_folder_create(path, err));
+    for (size_t i = 0; i < CB_COUNT(SLOT_FILES); i++) {
+        checksum sum;
+        CB_TRY(path_of(path, c->run, folder, SLOT_FILES[i].name, err));
+        CB_TRY(cb_weights_save(model, SLOT_FILES[i].slot, path, err));
+        CB_TRY(sum_file(path, &sum, err));
+        CB_TRY(note_checksum(checksums, SLOT_FILES[i].name, sum, err));
+    }
+    return holds_earlier_best(state) ? copy_best(c, folder, state, checksums, err) : CB_OK;
 }
 
 static cb_status write_state(const char *run, const char *folder, const cb_run_state *state,
@@ -163,7 +195,7 @@ static cb_status write_state(const char *run, const char *folder, const cb_run_s
     return status;
 }
 
-cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, const cb_run_state *state,
+cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, cb_run_state *state,
                               cb_error *err) {
     char folder[sizeof c->newest];
     name_folder(folder, state->progress.steps);
@@ -172,7 +204,7 @@ cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, const cb
 
     CB_TRY(remove_all_but(c->run, c->newest, err));
     json_t *checksums = json_object();
-    cb_status status = write_files(c->run, folder, model, state, checksums, err);
+    cb_status status = write_files(c, folder, model, state, checksums, err);
     if (status == CB_OK)
         status = write_state(c->run, folder, state, checksums, err);
     if (status != CB_OK) {
@@ -183,6 +215,7 @@ cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, const cb
     }
     json_decref(c->checksums);
     c->checksums = checksums;
+    c->step = state->progress.steps;
     memcpy(c->newest, folder, sizeof folder);
     return CB_OK;
 }
@@ -200,12 +233,6 @@ uint64_t cb_checkpoints_disk_bytes(const cb_model *model, bool has_dev_set) {
 }
 
 // ---- Loading
-
-static cb_status compare(const char *path, checksum found, const json_t *stored, cb_error *err) {
-    if (json_is_string(stored) && strcmp(found.text, json_string_value(stored)) == 0)
-        return CB_OK;
-    return CB_FAIL(err, CB_BAD_INPUT, "%s: its checksum is wrong.", path);
-}
 
 static cb_status verify(const char *run, const char *folder, json_t *json, cb_run_state *state,
                         cb_error *err) {
@@ -269,6 +296,7 @@ cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *
         CB_TRY(examine(c, folder, &stored, &found, err));
         if (found == WHOLE) {
             memcpy(c->newest, folder, sizeof folder);
+            c->step = step;
             *state = stored;
             return CB_OK;
         }
@@ -301,5 +329,5 @@ cb_status cb_checkpoints_load(const cb_checkpoints *c, cb_model *model, const cb
         return CB_OK;
     CB_TRY(path_of(path, c->run, c->newest, BEST, err));
     CB_TRY(cb_path_join(kept, c->run, CB_WEIGHTS_FILE, err));
-    return cb_file_link(path, kept, err);
+    return cb_file_copy(path, kept, err);
 }

@@ -14,6 +14,7 @@
 typedef struct {
     const char *run;   // the run's folder
     char newest[32];   // the folder of the newest that is known to be good, or empty
+    int64_t step;      // its step
     json_t *checksums; // of its files
 } cb_checkpoints;
 
@@ -28,8 +29,9 @@ void cb_checkpoints_close(cb_checkpoints *c);
 // the run's model.safetensors again.
 cb_status cb_checkpoints_load(const cb_checkpoints *c, cb_model *model, const cb_run_state *state,
                               cb_error *err);
-// The run's model.safetensors must be that of the state's best step. A failure leaves the newest.
-cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, const cb_run_state *state,
+// A best model that is in neither the newest nor the run's model.safetensors is dropped from the
+// state. A failure leaves the newest.
+cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, cb_run_state *state,
                               cb_error *err);
 // Removes them all, and nothing that is not ours.
 cb_status cb_checkpoints_remove(const char *run, cb_error *err);

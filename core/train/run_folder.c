@@ -169,24 +169,25 @@ bool cb_summary_is_finished(const json_t *summary) {
     return status && strcmp(status, CB_STATUS_FINISHED) == 0;
 }
 
-static bool has_model(const cb_run_folder *run, const json_t *files) {
-    for (size_t i = 0; i < json_array_size(files); i++) {
-        const char *name = json_string_value(json_array_get(files, i));
-        char path[CB_PATH_SIZE];
-        cb_error ignored;
-        if (strcmp(name, LOG) != 0 &&
-            (cb_path_join(path, run->path, name, &ignored) != CB_OK || !cb_is_file(path)))
-            return false;
-    }
-    return true;
+static bool has_file(const cb_run_folder *run, const char *name) {
+    char path[CB_PATH_SIZE];
+    cb_error ignored;
+    return cb_path_join(path, run->path, name, &ignored) == CB_OK && access(path, F_OK) == 0;
 }
 
-// Keeps the summary of a finished run whose model is still whole; otherwise opens the log.
+// Keeps the summary of a finished run that still has its weights; otherwise opens the log.
 static cb_status resume_or_start(cb_run_folder *run, const json_t *files, cb_error *err) {
     char path[CB_PATH_SIZE];
-    CB_TRY(read_if_there(run, SUMMARY, &run->summary, err));
-    if (cb_summary_is_finished(run->summary) && has_model(run, files))
+    const cb_status status = read_if_there(run, SUMMARY, &run->summary, err);
+    if (status != CB_OK && !has_file(run, CB_CHECKPOINT_FOLDER))
+        return status;
+    if (cb_summary_is_finished(run->summary) && has_file(run, CB_WEIGHTS_FILE)) {
+        for (size_t i = 0; i < json_array_size(files); i++) {
+            const char *name = json_string_value(json_array_get(files, i));
+            run->lacks_files |= strcmp(name, LOG) != 0 && !has_file(run, name);
+        }
         return cb_checkpoints_remove(run->path, err); // a kill may have left them
+    }
     json_decref(run->summary);
     run->summary = NULL;
     CB_TRY(remove_file(run, SUMMARY, err));
@@ -266,6 +267,8 @@ cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_erro
 cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->path, SUMMARY, err));
+    int64_t log_bytes;
+    CB_TRY(cb_run_folder_sync_log(run, &log_bytes, err));
     CB_TRY(cb_json_write(path, summary, err));
     return cb_summary_is_finished(summary) ? cb_checkpoints_remove(run->path, err) : CB_OK;
 }

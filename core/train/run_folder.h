@@ -14,6 +14,7 @@ typedef struct {
     FILE *log;
     bool was_started; // the folder already held this run
     json_t *summary;  // if it had finished
+    bool lacks_files; // of a finished run's: its config or its tokenizer's
 } cb_run_folder;
 
 typedef struct {

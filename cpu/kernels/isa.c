@@ -37,6 +37,12 @@ static bool is_supported(cb_isa isa) {
     }
 }
 
+// Intel's cores issue VDPBF16PS too slowly to beat their own fp32. Timing the two would be more
+// general, but a resumed run has to make the same choice again.
+bool cb_isa_prefers_bf16(cb_isa isa) {
+    return isa == CB_ISA_AMX || (isa == CB_ISA_AVX512_BF16 && !__builtin_cpu_is("intel"));
+}
+
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
     cb_kernels_fill_generic(kernels);
     if (isa >= CB_ISA_AVX2)
@@ -55,6 +61,11 @@ void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
 
 static bool is_supported(cb_isa isa) {
     return isa == CB_ISA_GENERIC || isa == CB_ISA_NEON;
+}
+
+bool cb_isa_prefers_bf16(cb_isa isa) {
+    (void)isa;
+    return false;
 }
 
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {

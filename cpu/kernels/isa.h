@@ -22,6 +22,9 @@ extern const char *const CB_ISA_NAMES[];
 // The highest level that the processor and the system support, up to the ceiling.
 cb_isa cb_isa_choose(cb_isa ceiling);
 
+// Whether this level multiplies bf16 faster than fp32 on this processor.
+bool cb_isa_prefers_bf16(cb_isa isa);
+
 // `isa` is a result of cb_isa_choose.
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa);
 

@@ -91,9 +91,16 @@ test_a_newer_format_is_refused() {
     refuses 'run/config.json: written by a newer corebert' predict --model run
 }
 
-test_a_run_with_a_file_missing_starts_again() {
+test_a_finished_run_gets_its_small_files_back() {
+    rm run/{config.json,vocab.txt}
+    succeeds "${first[@]}" --stop-after 1
+    said 'This run has already finished.'
+    diff -r run copy
+}
+
+test_a_run_without_its_summary_or_weights_starts_again() {
     local file
-    for file in summary.json model.safetensors config.json vocab.txt; do
+    for file in summary.json model.safetensors; do
         rm run/$file
         succeeds "${first[@]}"
         said 'This run is not complete, and starts again: it has no checkpoint.'

@@ -158,10 +158,10 @@ test_a_closed_pipe_loses_nothing() {
 test_a_damaged_checkpoint_gives_way_to_the_one_before() {
     local file
     exits 75 "${command[@]}" --stop-after 12 --save-interval 5
-    cp -r run stopped
+    cp -a run stopped
     for file in state.json {weights,moment1,moment2,best}.safetensors; do
         rm -rf run
-        cp -r stopped run
+        cp -a stopped run
         printf 7 | dd of="run/checkpoint/step-12/$file" bs=1 seek=62 conv=notrunc status=none
         succeeds "${command[@]}"
         said "the checkpoint of step 12 is damaged: run/checkpoint/step-12/$file" \
@@ -184,6 +184,48 @@ test_a_lost_model_comes_back_from_the_checkpoint() {
     rm run/{model.safetensors,config.json,vocab.txt}
     succeeds "${command[@]}"
     ends_as whole
+}
+
+test_a_model_that_is_moved_away_does_not_stop_the_saving() {
+    start "$corebert" "${endless[@]}" --eval-interval 5 --save-interval 5
+    await grep -q '^step 99 ' "$err"
+    kill -STOP $pid
+    mv run/model.safetensors deployed
+    kill -CONT $pid
+    await grep -q '^step 150 ' "$err"
+    kill -TERM $pid
+    ends_with 143
+    exits 75 "${endless[@]}" --eval-interval 5 --stop-after 1
+    succeeds predict --model run <<<'red hat'
+}
+
+test_a_damaged_summary_is_no_obstacle() {
+    exits 75 "${command[@]}" --stop-after 3
+    truncate -s 10 run/summary.json
+    succeeds "${command[@]}"
+    ends_as whole
+}
+
+test_closed_streams_leave_the_log_alone() {
+    "$corebert" "${command[@]}" <&- >&- 2>&-
+    ends_as whole
+}
+
+test_a_reader_that_has_stalled_does_not_hold_up_the_save() {
+    local size=0
+    mkfifo messages
+    exec 9<>messages
+    "$corebert" "${endless[@]}" --log-interval 1 >"$out" 2>messages &
+    pid=$!
+    trap 'kill -KILL $pid 2>/dev/null || :' EXIT
+    await test -s run/metrics.jsonl
+    while (($(wc -c <run/metrics.jsonl) > size)); do
+        size=$(wc -c <run/metrics.jsonl)
+        sleep 0.3
+    done
+    kill -TERM $pid
+    ends_with 143
+    equal "$(last_save)" "$(json "$out" steps)"
 }
 
 test_a_failed_write_keeps_the_last_checkpoint() {
