@@ -15,7 +15,7 @@ LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) $(
 bin_PROGRAMS =
 unit_tests =
 command_tests =
-EXTRA_DIST = LICENSE README.md docs bootstrap autotools/setup.sh
+EXTRA_DIST = LICENSE README.md docs bootstrap autotools/arm64-sysroot autotools/setup.sh
 
 include core/base/local.am
 include core/io/local.am
