@@ -231,11 +231,12 @@ static cb_status run(course *c, const cb_training *training, json_t **summary, c
 
 cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     const cb_recipe *recipe = &job->settings.recipe;
-    course c = {.job = job,
-                .progress = &job->state.progress,
-                .unlogged = &job->state.unlogged,
-                .all_steps = cb_recipe_steps(recipe, job->data[CB_TRAIN_PART].count),
-                .lookout = {"", &job->session.machine, &job->session.plan}};
+    course c = {
+        .job = job,
+        .progress = &job->state.progress,
+        .unlogged = &job->state.unlogged,
+        .all_steps = cb_recipe_steps(recipe, job->data[CB_TRAIN_PART].count),
+        .lookout = {.root = "", .machine = &job->session.machine, .plan = &job->session.plan}};
     const cb_training training = {
         .model = &job->model,
         .recipe = recipe,
