@@ -33,7 +33,8 @@ AS_IF([test "$host_cpu" = x86_64],
         [AC_MSG_ERROR([$CC cannot compile the AVX-512 kernels. Use gcc 10 or clang 9, or newer.])])
      AC_SUBST([AMX_CFLAGS], ["-mamx-tile -mamx-bf16"])
      CB_IF_COMPILES([$AMX_CFLAGS], [[#include <immintrin.h>]],
-        [cb_kernels="$cb_kernels amx" cb_amx=1])])
+        [cb_kernels="$cb_kernels amx" cb_amx=1])],
+    [cb_kernels="generic neon"])
 AC_DEFINE_UNQUOTED([HAVE_AMX], [$cb_amx], [Whether the AMX kernels are built.])
 AM_CONDITIONAL([HAVE_AMX], [test $cb_amx = 1])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])])

@@ -59,9 +59,21 @@ static bool keep_inside_start(hwloc_bitmap_t cpus) {
     return kept && !hwloc_bitmap_iszero(cpus);
 }
 
+// With clang's OpenMP, BLIS still loads libgomp, which binds the first thread before ours has
+// looked.
+static void undo_other_runtime(void) {
+#ifdef KMP_VERSION_MAJOR
+    static bool is_done;
+    if (!is_done)
+        sched_setaffinity(0, sizeof mask_at_start, mask_at_start.sets);
+    is_done = true;
+#endif
+}
+
 // Asked to bind, libgomp narrows the first thread to one place before main. All the places together
 // are the mask that it found, or the CPUs that the user listed.
 bool cb_affinity_inherited(hwloc_bitmap_t cpus) {
+    undo_other_runtime();
     const int places = omp_get_proc_bind() == omp_proc_bind_false ? 0 : omp_get_num_places();
     if (places == 0)
         return cb_affinity_get(cpus);
