@@ -34,7 +34,9 @@ class Trainer:
 
     def alone(self, flags: Flags) -> Run:
         batches = [shortened(self.batches[0]), *self.batches]
-        summary, (_, *steps) = self.corebert.train(self.workload, batches, flags | {"profile": True})
+        summary, (_, *steps) = self.corebert.train(
+            self.workload, batches, flags | {"profile": True}
+        )
         (serial,) = (row["percent"] for row in summary["profile"] if row["operation"] == "serial")
         speed = count_tokens(*self.batches) / sum(step["seconds"] for step in steps)
         return Run(speed, 100 * summary["cpu_utilization"], serial)
