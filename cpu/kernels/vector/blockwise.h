@@ -23,14 +23,11 @@ INLINE void make_step(cb_word *line, int padded, cb_type type, cb_view first, cb
 
 INLINE void pack_columns_of(cb_word *panels, size_t panel_stride, cb_type type, int width,
                             cb_view from, int depth, int columns) {
-    enum { AHEAD = 4 }; // rows
     const int group = type == CB_BF16 ? 2 : 1, padded = CB_ROUND_UP(columns, width);
     const bool is_ready = type == CB_F32 && from.type == CB_F32 && columns == padded;
     _Alignas(64) cb_word made[CB_STRIP_MOST + CB_TILE_MOST];
     for (int k = 0; k < depth; k += group, panels += width) {
         const cb_view row = cb_view_at(from, k, 0);
-        if (k + AHEAD < depth)
-            cb_view_prefetch(cb_view_at(from, k + AHEAD, 0), group, columns);
         if (!is_ready)
             make_step(made, padded, type, row,
                       k + 1 < depth ? cb_view_at(from, k + 1, 0) : (cb_view){0}, columns);
