@@ -43,7 +43,6 @@ static void note(bool is_serial) {
     trace.mark = now;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
 int __wrap_cb_team_threads(void);
 void __wrap_cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context);
 
@@ -59,7 +58,6 @@ void __wrap_cb_parallel_work(cb_work work, size_t count, cb_task_function *run, 
         note(false);
     }
 }
-// NOLINTEND(bugprone-reserved-identifier)
 
 static double modelled_seconds(void) {
     static double free_at[CB_MAX_THREADS];

@@ -70,7 +70,8 @@ static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_v
             memset(panel, 0, sizeof *panel * CB_RUN * width);
         if (from.type == CB_BF16 && count == RUN_DEPTH)
             for (int i = 0; i < rows; i++)
-                memcpy(panel + i * CB_RUN, cb_view_at(from, i, k).data, sizeof *panel * CB_RUN);
+                memcpy(panel + i * CB_RUN, (const uint16_t *)from.data + i * from.stride + k,
+                       sizeof *panel * CB_RUN);
         else
             kernels->map(
                 &(cb_map){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},

@@ -12,6 +12,7 @@ cb_status cb_inventory_reserve(cb_inventory *inventory, cb_error *err) {
     inventory->capacity = MOST_OUTSIDE_LAYERS + MOST_IN_A_LAYER * (size_t)inventory->config->layers;
     CB_TRY(CB_NEW(inventory->params, inventory->capacity, err));
     CB_TRY(CB_NEW(inventory->origins, inventory->capacity, err));
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers is meant
     return CB_NEW(inventory->tensors, inventory->capacity, err);
 }
 

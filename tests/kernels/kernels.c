@@ -225,13 +225,14 @@ static void split_and_join(const cb_kernels *k) {
     float *values = given_floats(count), *joined = result_floats(count, EXACT);
     float *numbers = result_floats(3 * count, EXACT);
     memcpy(values + any(count - CB_COUNT(edges), 0), edges, sizeof edges);
-    _Alignas(64) uint16_t halves[3][MOST];
+    _Alignas(64) uint16_t halves[3][MOST] = {{0}};
     while (call_again()) {
         k->split(values, (cb_word *)halves[0], (cb_word *)halves[1], halves[2], steps, width);
         k->join(joined, (cb_word *)halves[0], (cb_word *)halves[1], steps, width);
     }
-    for (int i = 0; i < 3 * count; i++)
-        numbers[i] = halves[i / count][i % count];
+    for (int part = 0; part < 3; part++)
+        for (int i = 0; i < count; i++)
+            numbers[part * count + i] = halves[part][i];
     if (memcmp((cb_word *)joined, (cb_word *)values, count * sizeof *values) != 0)
         abort();
 }

@@ -14,7 +14,8 @@
 
 // Stands in for the library's clock, so that no test waits.
 static double now = 1000;
-double cb_wall_seconds(void) {
+double __wrap_cb_wall_seconds(void);
+double __wrap_cb_wall_seconds(void) {
     return now;
 }
 
