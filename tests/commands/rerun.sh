@@ -4,7 +4,8 @@
 . "$CB_SOURCE/tests/commands/lib.sh"
 
 first=(train --model scratch:tiny --train colours.csv --epochs 1 --output run)
-endless=(train --model scratch:tiny --train colours.csv --epochs 1000000 --log-interval 1 --output long)
+endless=(train --model scratch:tiny --train colours.csv --epochs 1000000 --log-interval 1 --output long
+    --max-minutes 1)
 
 prepare() {
     write_colours >colours.csv

@@ -9,7 +9,7 @@ data=(--model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test 
 # model is an early one, which each checkpoint has to carry along.
 recipe=(train "${data[@]}" --batch-size 2 --epochs 4 --lr 1e-2 --dropout 0.1 --log-interval 3 --json)
 command=("${recipe[@]}" --output run)
-endless=("${command[@]}" --epochs 1000000 --eval-interval 1000000)
+endless=("${command[@]}" --epochs 1000000 --eval-interval 1000000 --max-minutes 1)
 
 prepare() {
     printf '%s\n' text,label 'red hat,cold' 'blue cup,warm' 'grey box,warm' >dev.csv
@@ -132,7 +132,7 @@ test_fifty_kills_lose_only_the_work_since_the_last_save() {
 test_a_signal_saves_the_last_whole_step() {
     local signal steps
     for signal in TERM HUP; do
-        start "$corebert" "${endless[@]}"
+        start env --default-signal=HUP "$corebert" "${endless[@]}"
         await grep -q '^step' "$err"
         kill -$signal $pid
         ends_with $((128 + $(kill -l $signal)))
