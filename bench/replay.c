@@ -90,6 +90,13 @@ typedef struct {
     cb_error err;
 } bench;
 
+static double summed_seconds(void) {
+    double sum = 0;
+    for (size_t i = 0; i < trace.count; i++)
+        sum += trace.entries[i].seconds;
+    return sum;
+}
+
 // The weights are all zero, which takes as long as any others.
 static cb_status replay(bench *b, int cores, double *seconds) {
     static const cb_update_rule rule = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, 1};
@@ -127,7 +134,9 @@ static cb_status run(void *context) {
         if (cores < 1 || cores > CB_MAX_THREADS)
             return CB_FAIL(&b->err, CB_BAD_INPUT, "%s is not a number of cores.", *word);
         CB_TRY(replay(b, (int)cores, &seconds));
-        printf("%ld %g %g\n", cores, seconds, alone / (double)cores / seconds);
+        // Finer tasks may cost more. If they seem to cost less, the machine has drifted.
+        const double ideal = fmin(alone, summed_seconds()) / (double)cores;
+        printf("%ld %g %g\n", cores, seconds, ideal / seconds);
     }
     return CB_OK;
 }
