@@ -104,8 +104,8 @@ static void run_transfer(transfer t) {
 
 static void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int first, int count,
                         const float *rows) {
-    cb_storage *storage = param->storage;
-    run_transfer((transfer){cb_cpu_of(backend), storage, slot, first, count, (float *)rows, true});
+    run_transfer((transfer){cb_cpu_of(backend), cb_storage_of(param), slot, first, count,
+                            (float *)rows, true});
 }
 
 static void read_param(cb_backend *backend, const cb_param *param, cb_slot slot, int first,

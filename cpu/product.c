@@ -159,9 +159,8 @@ void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_pro
         sum_into_panels(kernels, tile, p, task);
         return;
     }
-    const size_t stride = CB_BLOCK_STRIDE;
-    multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
+    multiply_block(tile, p, task, (sums){scratch, CB_BLOCK_STRIDE, tile->columns, false});
     cb_map map = p->map;
-    map.input = cb_view_of_floats(scratch, stride);
+    map.input = cb_view_of_floats(scratch, CB_BLOCK_STRIDE);
     kernels->map(&map, block_of(p, task));
 }

@@ -9,9 +9,8 @@
 #include "core/io/json.h"
 
 static json_t *contents(uint64_t hash) {
-    char text[24];
-    snprintf(text, sizeof text, "%016" PRIx64, hash);
-    return json_pack("{s:s}", "hash", text);
+    const cb_checksum sum = cb_checksum_of(hash);
+    return json_pack("{s:s}", "hash", sum.text);
 }
 
 static json_t *describe_data(const cb_dataset *data) {
@@ -25,22 +24,13 @@ static uint64_t hash_labels(const cb_labels *labels) {
     return hash;
 }
 
-static cb_status hash_json(const json_t *json, uint64_t *hash, cb_error *err) {
-    cb_buffer text = {0};
-    const cb_status status = cb_json_line(json, &text, err);
-    if (status == CB_OK)
-        *hash = cb_hash(*hash, text.bytes, text.size);
-    cb_buffer_free(&text);
-    return status;
-}
-
 static cb_status describe(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
     const cb_labels *labels = &job->task.labels;
     uint64_t model = 0;
     if (job->weights.file)
         CB_TRY(cb_file_hash(job->weights.file->path, &model, err));
-    CB_TRY(hash_json(job->files.config.json, &model, err));
+    CB_TRY(cb_json_hash(job->files.config.json, &model, err));
     // clang-format off
     job->identity = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:i, s:s, s:s?, s:o}",
         "model", contents(model),
@@ -81,7 +71,7 @@ static cb_status name_output(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
     char data[48], model[48];
     uint64_t hash = 0;
-    CB_TRY(hash_json(job->identity, &hash, err));
+    CB_TRY(cb_json_hash(job->identity, &hash, err));
     shorten(job->task.glue ? job->task.glue->name : s->paths[CB_TRAIN_PART], ".", data);
     shorten(s->model, "@", model);
     return cb_path_format(job->output, err, "runs/%s-%s-%08" PRIx32, data, model, (uint32_t)hash);

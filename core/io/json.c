@@ -5,6 +5,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "core/base/hash.h"
 #include "core/io/file.h"
 
 enum {
@@ -60,6 +61,15 @@ static cb_status dump(const json_t *value, size_t flags, cb_buffer *out, cb_erro
 
 cb_status cb_json_line(const json_t *value, cb_buffer *line, cb_error *err) {
     return dump(value, 0, line, err);
+}
+
+cb_status cb_json_hash(const json_t *value, uint64_t *hash, cb_error *err) {
+    cb_buffer line = {0};
+    const cb_status status = cb_json_line(value, &line, err);
+    if (status == CB_OK)
+        *hash = cb_hash(*hash, line.bytes, line.size);
+    cb_buffer_free(&line);
+    return status;
 }
 
 cb_status cb_json_write(const char *path, const json_t *value, cb_error *err) {

@@ -3,6 +3,7 @@
 #define CB_IO_JSON_H
 
 #include <jansson.h>
+#include <stdint.h>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -11,10 +12,12 @@
 cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err);
 cb_status cb_json_read(const char *path, json_t **object, cb_error *err);
 
-// Fails on NULL, which is what Jansson's constructors give without memory. So do the next two.
+// Fails on NULL, which is what Jansson's constructors give without memory. So do the next three.
 cb_status cb_json_check(const void *value, cb_error *err);
 // Appends the value on one line, with a newline.
 cb_status cb_json_line(const json_t *value, cb_buffer *line, cb_error *err);
+// Continues `hash` (start from 0) over that line.
+cb_status cb_json_hash(const json_t *value, uint64_t *hash, cb_error *err);
 // Writes the value indented, atomically.
 cb_status cb_json_write(const char *path, const json_t *value, cb_error *err);
 

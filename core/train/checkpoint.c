@@ -89,36 +89,17 @@ cb_status cb_checkpoints_remove(const char *run, cb_error *err) {
     return CB_OK;
 }
 
-typedef struct {
-    char text[17];
-} checksum;
-
-static checksum spell(uint64_t hash) {
-    checksum sum;
-    snprintf(sum.text, sizeof sum.text, "%016" PRIx64, hash);
-    return sum;
-}
-
-static cb_status sum_file(const char *path, checksum *sum, cb_error *err) {
-    uint64_t hash;
-    CB_TRY(cb_file_hash(path, &hash, err));
-    *sum = spell(hash);
-    return CB_OK;
-}
-
-static cb_status sum_json(const json_t *json, checksum *sum, cb_error *err) {
-    cb_buffer line = {0};
-    const cb_status status = cb_json_line(json, &line, err);
-    if (status == CB_OK)
-        *sum = spell(cb_hash(0, line.bytes, line.size));
-    cb_buffer_free(&line);
-    return status;
-}
-
-static cb_status compare(const char *path, checksum found, const json_t *stored, cb_error *err) {
+static cb_status compare(const char *path, uint64_t hash, const json_t *stored, cb_error *err) {
+    const cb_checksum found = cb_checksum_of(hash);
     if (json_is_string(stored) && strcmp(found.text, json_string_value(stored)) == 0)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT, "%s: its checksum is wrong.", path);
+}
+
+static cb_status verify_file(const char *path, const json_t *stored, cb_error *err) {
+    uint64_t hash;
+    CB_TRY(cb_file_hash(path, &hash, err));
+    return compare(path, hash, stored, err);
 }
 
 static bool holds_earlier_best(const cb_run_state *state) {
@@ -134,9 +115,15 @@ static const char *file_name(const cb_run_state *state, size_t index) {
 
 // ---- Saving
 
-static cb_status note_checksum(json_t *checksums, const char *name, checksum sum, cb_error *err) {
-    return cb_json_check(json_object_set_new(checksums, name, json_string(sum.text)) ? NULL : name,
-                         err);
+static cb_status set_checksum(json_t *object, const char *key, uint64_t hash, cb_error *err) {
+    const cb_checksum sum = cb_checksum_of(hash);
+    return cb_json_check(json_object_set_new(object, key, json_string(sum.text)) ? NULL : key, err);
+}
+
+static cb_status note_file(json_t *checksums, const char *name, const char *path, cb_error *err) {
+    uint64_t hash;
+    CB_TRY(cb_file_hash(path, &hash, err));
+    return set_checksum(checksums, name, hash, err);
 }
 
 // Each checkpoint has a copy of its own, so that one fault cannot spoil both. It comes from the
@@ -145,12 +132,11 @@ static cb_status note_checksum(json_t *checksums, const char *name, checksum sum
 static cb_status copy_best(const cb_checkpoints *c, const char *folder, cb_run_state *state,
                            json_t *checksums, cb_error *err) {
     char from[CB_PATH_SIZE], to[CB_PATH_SIZE];
-    checksum sum;
     const int64_t best_step = state->progress.best_step;
     const char *name = best_step == c->step ? SLOT_FILES[0].name : BEST;
     CB_TRY(path_of(from, c->run, c->newest, name, err));
-    if (!c->newest[0] || best_step > c->step || sum_file(from, &sum, err) != CB_OK ||
-        compare(from, sum, json_object_get(c->checksums, name), err) != CB_OK)
+    if (!c->newest[0] || best_step > c->step ||
+        verify_file(from, json_object_get(c->checksums, name), err) != CB_OK)
         CB_TRY(cb_path_join(from, c->run, CB_WEIGHTS_FILE, err));
     if (!cb_is_file(from)) {
         state->progress.best.rows = 0;
@@ -159,8 +145,7 @@ static cb_status copy_best(const cb_checkpoints *c, const char *folder, cb_run_s
     }
     CB_TRY(path_of(to, c->run, folder, BEST, err));
     CB_TRY(cb_file_copy(from, to, err));
-    CB_TRY(sum_file(to, &sum, err));
-    return note_checksum(checksums, BEST, sum, err);
+    return note_file(checksums, BEST, to, err);
 }
 
 static cb_status write_files(const cb_checkpoints *c, const char *folder, const cb_model *model,
@@ -170,11 +155,9 @@ static cb_status write_files(const cb_checkpoints *c, const char *folder, const 
     CB_TRY(path_of(path, c->run, folder, "", err));
     CB_TRY(cb_folder_create(path, err));
     for (size_t i = 0; i < CB_COUNT(SLOT_FILES); i++) {
-        checksum sum;
         CB_TRY(path_of(path, c->run, folder, SLOT_FILES[i].name, err));
         CB_TRY(cb_weights_save(model, SLOT_FILES[i].slot, path, err));
-        CB_TRY(sum_file(path, &sum, err));
-        CB_TRY(note_checksum(checksums, SLOT_FILES[i].name, sum, err));
+        CB_TRY(note_file(checksums, SLOT_FILES[i].name, path, err));
     }
     return holds_earlier_best(state) ? copy_best(c, folder, state, checksums, err) : CB_OK;
 }
@@ -185,10 +168,10 @@ static cb_status write_state(const char *run, const char *folder, const cb_run_s
     CB_TRY(path_of(path, run, folder, STATE, err));
     json_t *json = json_pack("{s:i, s:o, s:O}", "format_version", FORMAT_VERSION, "state",
                              cb_run_state_json(state), "files", checksums);
-    checksum sum;
-    cb_status status = sum_json(json, &sum, err);
-    if (status == CB_OK && json_object_set_new(json, "checksum", json_string(sum.text)) != 0)
-        status = cb_json_check(NULL, err);
+    uint64_t hash = 0;
+    cb_status status = cb_json_hash(json, &hash, err);
+    if (status == CB_OK)
+        status = set_checksum(json, "checksum", hash, err);
     if (status == CB_OK)
         status = cb_json_write(path, json, err);
     json_decref(json);
@@ -238,20 +221,19 @@ static cb_status verify(const char *run, const char *folder, json_t *json, cb_ru
                         cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(path_of(path, run, folder, STATE, err));
-    checksum sum;
+    uint64_t hash = 0;
     json_t *stored = json_incref(json_object_get(json, "checksum"));
     json_object_del(json, "checksum");
-    cb_status status = sum_json(json, &sum, err);
+    cb_status status = cb_json_hash(json, &hash, err);
     if (status == CB_OK)
-        status = compare(path, sum, stored, err);
+        status = compare(path, hash, stored, err);
     json_decref(stored);
     CB_TRY(status);
     CB_TRY(cb_run_state_parse(state, json_object_get(json, "state"), path, err));
     for (size_t i = 0; file_name(state, i); i++) {
         const char *name = file_name(state, i);
         CB_TRY(path_of(path, run, folder, name, err));
-        CB_TRY(sum_file(path, &sum, err));
-        CB_TRY(compare(path, sum, json_object_get(json_object_get(json, "files"), name), err));
+        CB_TRY(verify_file(path, json_object_get(json_object_get(json, "files"), name), err));
     }
     return CB_OK;
 }
