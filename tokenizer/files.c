@@ -10,6 +10,14 @@ const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
     [CB_MASK] = {"mask_token", "[MASK]", "<mask>", false},
 };
 
+void cb_assign_roles(cb_tokenizer *tokenizer, const int32_t ids[CB_ROLE_COUNT]) {
+    tokenizer->pad_id = ids[CB_PAD];
+    tokenizer->unknown_id = ids[CB_UNKNOWN];
+    tokenizer->open_id = ids[CB_OPEN];
+    tokenizer->close_id = ids[CB_CLOSE];
+    tokenizer->mask_id = ids[CB_MASK];
+}
+
 static cb_status read_beside(const cb_tokenizer_files *files, const char *name, cb_json_file *file,
                              cb_error *err) {
     CB_TRY(cb_path_join(file->path, files->folder, name, err));
@@ -74,6 +82,12 @@ cb_status cb_read_id(const char *path, const char *spelling, const json_t *value
                        path, spelling, INT32_MAX, CB_REPAIR);
     *id = (int32_t)number;
     return CB_OK;
+}
+
+// "No limit" is written as a huge number.
+int32_t cb_read_max_length(const cb_json_file *settings) {
+    const double length = json_number_value(json_object_get(settings->root, "model_max_length"));
+    return length > 0 && length <= INT32_MAX ? (int32_t)length : 0;
 }
 
 cb_status cb_read_token(const char *path, const char *key, const json_t *value, bool special,

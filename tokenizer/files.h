@@ -4,6 +4,7 @@
 
 #include "core/io/file.h"
 #include "core/io/json.h"
+#include "core/tokenizer.h"
 #include "tokenizer/added.h"
 
 #define CB_VOCABULARY_FILE "vocab.txt"
@@ -25,6 +26,8 @@ typedef struct {
 } cb_role_info;
 
 extern const cb_role_info CB_ROLES[CB_ROLE_COUNT];
+
+void cb_assign_roles(cb_tokenizer *tokenizer, const int32_t ids[CB_ROLE_COUNT]);
 
 typedef struct {
     char path[CB_PATH_SIZE];
@@ -56,6 +59,8 @@ cb_status cb_read_flag(const char *path, const json_t *object, const char *key, 
 // Reads the id of the token `spelling`: a whole number, at least 0.
 cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
                      cb_error *err);
+// The settings' "model_max_length"; 0 if they set no limit.
+int32_t cb_read_max_length(const cb_json_file *settings);
 
 // An added token as a file describes it. The files own the strings.
 typedef struct {
@@ -86,8 +91,9 @@ cb_status cb_read_added_tokens(const cb_tokenizer_files *files, cb_vocabulary *v
 cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char *usual,
                        const cb_vocabulary *vocabulary, cb_added_tokens *added, int32_t *id,
                        cb_error *err);
-// As the files have it, without its id.
-json_t *cb_added_token_json(const cb_vocabulary *vocabulary, cb_added_token token);
+// As the settings have them, and as tokenizer.json does.
+json_t *cb_added_tokens_by_id(const cb_vocabulary *vocabulary, const cb_added_tokens *added);
+json_t *cb_added_tokens_listed(const cb_vocabulary *vocabulary, const cb_added_tokens *added);
 
 // Transformers' classes that have no rules of their own, and do as tokenizer.json says.
 extern const char *const CB_GENERIC_CLASSES[];

@@ -102,13 +102,6 @@ size_t cb_char_at(cb_text text, size_t at, int32_t *code) {
     return 1;
 }
 
-bool cb_char_is_white(int32_t code) {
-    if (code < 0xA0)
-        return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
-    const utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP;
-}
-
 bool cb_piece_continues_word(const char *piece, const char *space) {
     int32_t first = ' ';
     if (piece[0] && !cb_text_starts_with(cb_text_of(piece), cb_text_of(space)))

@@ -21,9 +21,6 @@ bool cb_char_is_ideograph(int32_t code);
 // What \w matches in a regular expression.
 bool cb_char_is_wordlike(int32_t code);
 
-// Unicode's White_Space.
-bool cb_char_is_white(int32_t code);
-
 // What SentencePiece writes for a space.
 #define CB_METASPACE "\xe2\x96\x81"
 // In a vocabulary that spells a space so. Chinese has none, so each of its pieces counts as a word.

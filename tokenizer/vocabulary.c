@@ -74,6 +74,10 @@ cb_text cb_vocabulary_spell(const cb_vocabulary *vocabulary, int32_t id) {
     return (cb_text){vocabulary->spellings.bytes + begin, vocabulary->ends[id] - begin - 1};
 }
 
+const char *cb_vocabulary_string(const cb_vocabulary *vocabulary, int32_t id) {
+    return id >= 0 && id < vocabulary->count ? cb_vocabulary_spell(vocabulary, id).bytes : "";
+}
+
 void cb_vocabulary_free(cb_vocabulary *vocabulary) {
     cb_buffer_free(&vocabulary->spellings);
     free(vocabulary->ends);

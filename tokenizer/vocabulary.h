@@ -25,6 +25,8 @@ cb_status cb_vocabulary_append(cb_vocabulary *vocabulary, cb_text spelling, cb_e
 int32_t cb_vocabulary_find(const cb_vocabulary *vocabulary, cb_text spelling);
 // A NUL follows the text, which is valid until the next append.
 cb_text cb_vocabulary_spell(const cb_vocabulary *vocabulary, int32_t id);
+// The same for any id; "" if no spelling has it.
+const char *cb_vocabulary_string(const cb_vocabulary *vocabulary, int32_t id);
 void cb_vocabulary_free(cb_vocabulary *vocabulary);
 
 #endif

@@ -29,12 +29,7 @@ static cb_range source_of(const cb_normal_text *normal, cb_range span) {
 }
 
 bool cb_wordpiece_is_too_long(cb_text word) {
-    if (word.size <= CB_LONGEST_WORD)
-        return false;
-    size_t characters = 0;
-    for (size_t i = 0; i < word.size; i++)
-        characters += !cb_is_continuation_byte(word.bytes[i]);
-    return characters > CB_LONGEST_WORD;
+    return word.size > CB_LONGEST_WORD && cb_count_characters(word) > CB_LONGEST_WORD;
 }
 
 // The id of the longest piece that `rest`, the end of a word, starts with; `size` is how many of
@@ -115,8 +110,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
 
 // A model may have more embeddings than there are tokens; those ids have no spelling.
 static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
-    const cb_vocabulary *vocabulary = &((const cb_wordpiece *)tokenizer)->vocabulary;
-    return id >= 0 && id < vocabulary->count ? cb_vocabulary_spell(vocabulary, id).bytes : "";
+    return cb_vocabulary_string(&((const cb_wordpiece *)tokenizer)->vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
@@ -189,11 +183,6 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
     self->interface = (cb_tokenizer){
         .size = self->vocabulary.count,
         .fingerprint = fingerprint_of(self),
-        .open_id = self->role_ids[CB_OPEN],
-        .close_id = self->role_ids[CB_CLOSE],
-        .unknown_id = self->role_ids[CB_UNKNOWN],
-        .pad_id = self->role_ids[CB_PAD],
-        .mask_id = self->role_ids[CB_MASK],
         .encode = encode,
         .spell = spell,
         .continues_word = continues_word,
@@ -201,6 +190,7 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
         .saved_files = cb_wordpiece_saved_files,
         .destroy = destroy,
     };
+    cb_assign_roles(&self->interface, self->role_ids);
     *tokenizer = &self->interface;
     return CB_OK;
 }

@@ -68,9 +68,7 @@ static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *sel
 }
 
 static cb_status read_settings(const cb_json_file *settings, cb_wordpiece *self, cb_error *err) {
-    // "No limit" is written as a huge number.
-    const double length = json_number_value(json_object_get(settings->root, "model_max_length"));
-    self->model_max_length = length > 0 && length <= INT32_MAX ? (int32_t)length : 0;
+    self->model_max_length = cb_read_max_length(settings);
     return cb_read_flag(settings->path, settings->root, "split_special_tokens",
                         &self->split_special_tokens, err);
 }

@@ -66,12 +66,9 @@ static bool has_role(const cb_wordpiece *self, int32_t id) {
 }
 
 static json_t *describe_settings(const cb_wordpiece *self) {
-    json_t *added = json_object(), *extra = json_array();
+    json_t *extra = json_array();
     for (size_t i = 0; i < self->added.count; i++) {
         const cb_added_token token = self->added.items[i];
-        char id[NAME_SIZE];
-        snprintf(id, sizeof id, "%d", token.id);
-        added = with_member(added, id, cb_added_token_json(&self->vocabulary, token));
         if (token.special && !has_role(self, token.id))
             extra = with_item(extra, json_string(spelling_of(self, token.id)));
     }
@@ -87,7 +84,8 @@ static json_t *describe_settings(const cb_wordpiece *self) {
         settings =
             with_member(settings, CB_ROLES[role].key, json_pack("s?", role_spelling(self, role)));
     settings = with_member(settings, "additional_special_tokens", extra);
-    return with_member(settings, CB_ADDED_TOKENS_KEY, added);
+    return with_member(settings, CB_ADDED_TOKENS_KEY,
+                       cb_added_tokens_by_id(&self->vocabulary, &self->added));
 }
 
 static json_t *describe_model(const cb_wordpiece *self) {
@@ -101,12 +99,7 @@ static json_t *describe_model(const cb_wordpiece *self) {
 }
 
 static json_t *describe_pipeline(const cb_wordpiece *self) {
-    json_t *added = json_array();
-    for (size_t i = 0; i < self->added.count; i++) {
-        const cb_added_token token = self->added.items[i];
-        added = with_item(added, with_member(cb_added_token_json(&self->vocabulary, token), "id",
-                                             json_integer(token.id)));
-    }
+    json_t *added = cb_added_tokens_listed(&self->vocabulary, &self->added);
     const cb_text_rules rules = self->normalizer.rules;
     json_t *pipeline = json_pack("{ss so}", "version", "1.0", "added_tokens", added);
     pipeline =

@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/terminal/console.h"
 #include "cli/train/job.h"
-
 #include "core/base/hash.h"
 
 // A head that was trained for the same labels is worth keeping, in its own order of them.

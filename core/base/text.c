@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "core/base/memory.h"
 
@@ -84,6 +85,13 @@ void cb_spell_exactly(char *string, size_t capacity, double number) {
     snprintf(string, capacity, "%.15g", number);
     if (strtod(string, NULL) != number)
         snprintf(string, capacity, "%.17g", number);
+}
+
+bool cb_char_is_white(int32_t code) {
+    if (code < 0xA0)
+        return code == ' ' || (code >= '\t' && code <= '\r') || code == 0x85;
+    const utf8proc_category_t category = utf8proc_category(code);
+    return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP;
 }
 
 size_t cb_count_characters(cb_text text) {

@@ -42,6 +42,8 @@ bool cb_text_starts_with(cb_text text, cb_text start);
 // Without ASCII white space at either end.
 cb_text cb_text_trim(cb_text text);
 size_t cb_count_characters(cb_text text);
+// Unicode's White_Space.
+bool cb_char_is_white(int32_t code);
 // A NUL-terminated copy to free(), or NULL.
 char *cb_text_copy(cb_text text, cb_error *err);
 

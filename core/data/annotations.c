@@ -8,7 +8,6 @@
 #include "core/data/cell.h"
 #include "core/data/conversions.h"
 #include "core/data/names.h"
-#include "core/io/json.h"
 
 static bool starts_like_a_table(cb_text text) {
     cb_scanner lines = cb_scanner_start(cb_text_trim(text));
@@ -50,21 +49,22 @@ cb_status cb_annotations_convert(cb_table *table, cb_layout *layout, cb_labellin
     return status == CB_OK ? cb_buffer_append(&content->text, "", 0, err) : status;
 }
 
+cb_columns cb_annotations_usual(const cb_table *table, const char *names) {
+    for (cb_text rest = cb_text_of(names), name; table->names && cb_list_next(&rest, &name);)
+        for (size_t i = 0; i < table->columns; i++)
+            if (cb_cell_same_name(name, cb_cell_trim(table->names[i])))
+                return (cb_columns){{i}, 1};
+    return (cb_columns){0};
+}
+
 cb_status cb_annotations_find(const cb_table *table, const char *flag, const char *given,
                               const char *remembered, const char *usual, cb_columns *columns,
                               cb_error *err) {
     cb_error absent;
     if (given)
         return cb_columns_find(table, given, flag, columns, err);
-    if (remembered && cb_columns_find(table, remembered, flag, columns, &absent) == CB_OK)
-        return CB_OK;
-    *columns = (cb_columns){0};
-    for (cb_text rest = cb_text_of(usual), name; table->names && cb_list_next(&rest, &name);)
-        for (size_t i = 0; i < table->columns; i++)
-            if (cb_cell_same_name(name, cb_cell_trim(table->names[i]))) {
-                *columns = (cb_columns){{i}, 1};
-                return CB_OK;
-            }
+    if (!remembered || cb_columns_find(table, remembered, flag, columns, &absent) != CB_OK)
+        *columns = cb_annotations_usual(table, usual);
     return CB_OK;
 }
 
@@ -124,6 +124,13 @@ json_t *cb_annotations_list(cb_text cell) {
         return NULL;
     json_t *list = json_loadb(cell.bytes, cell.size, 0, NULL);
     return list || !cb_cell_is_list(cell) ? list : cb_annotations_python_list(cell);
+}
+
+const char *cb_annotations_item(const json_t *value, cb_json_excerpt *number) {
+    if (!json_is_number(value))
+        return json_string_value(value);
+    *number = cb_json_spell(value);
+    return number->text;
 }
 
 cb_text cb_annotations_sample(const cb_table *table, const cb_columns *columns) {

@@ -9,10 +9,6 @@ int cb_framing(const cb_tokenizer *tokenizer, bool is_pair) {
     return is_pair ? 3 + tokenizer->doubles_close : 2;
 }
 
-cb_status cb_draft_tokenize(cb_draft *d, cb_text text, cb_error *err) {
-    return d->how->tokenizer->encode(d->how->tokenizer, text, &d->tokens, err);
-}
-
 static void put(cb_draft *d, int32_t id, cb_range range) {
     if (d->ranges)
         d->ranges[d->id_count] = range;

@@ -25,9 +25,6 @@ typedef struct {
 // Special tokens in each example.
 int cb_framing(const cb_tokenizer *tokenizer, bool is_pair);
 
-// Appends the text's to draft->tokens.
-cb_status cb_draft_tokenize(cb_draft *draft, cb_text text, cb_error *err);
-
 typedef struct {
     size_t first, count; // of draft->tokens
 } cb_segment;

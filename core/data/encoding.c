@@ -11,7 +11,7 @@ static size_t room_of(const cb_draft *d) {
 }
 
 static cb_status tokenize(cb_draft *d, size_t row, cb_text text, cb_error *err) {
-    const cb_status status = cb_draft_tokenize(d, text, err);
+    const cb_status status = d->how->tokenizer->encode(d->how->tokenizer, text, &d->tokens, err);
     if (status != CB_OK && d->records->path)
         cb_error_set(err, "%s:%zu: %s", d->records->path, d->records->items[row].line,
                      err->message);

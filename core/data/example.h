@@ -16,11 +16,10 @@ typedef struct {
     float target;         // a class's id, or the value to regress on; NaN without a label
     int32_t mark_count;
     // Ascending: the words that masks hide; words' tags; an answer's two ends; or at position 0,
-    // the
-    // classes of a row that may have several.
+    // the classes of a row that may have several.
     const cb_mark *marks;
-    const struct cb_window
-        *window; // which part of a row it is; NULL if it is all that is read of one
+    // Which part of a row it is; NULL if it is all that is read of one.
+    const struct cb_window *window;
 } cb_example;
 
 #endif

@@ -1,4 +1,5 @@
 // Rows of a question, a context and the answers that stand in it.
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,13 +9,12 @@
 
 static cb_status find_texts(const cb_table *table, const cb_layout *layout, cb_columns *text,
                             cb_error *err) {
-    cb_columns context;
     CB_TRY(cb_annotations_find(table, "--text", layout->text, layout->remembered_text,
                                "question,query", text, err));
     if (layout->text || text->count != 1)
         return CB_OK;
-    CB_TRY(cb_annotations_find(table, "--text", NULL, NULL,
-                               "context,passage,paragraph,document,text", &context, err));
+    const cb_columns context =
+        cb_annotations_usual(table, "context,passage,paragraph,document,text");
     text->at[1] = context.at[0], text->count += context.count;
     return CB_OK;
 }
@@ -24,12 +24,10 @@ cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_l
     const cb_table *table = &records->table;
     const bool must_be = layout->task == CB_TASK_QA;
     cb_selection found = {0};
-    cb_columns starts, lists;
-    CB_TRY(cb_annotations_find(table, "", NULL, NULL,
-                               "answers.answer_start,answer_start,answer.answer_start", &starts,
-                               err));
-    CB_TRY(cb_annotations_find(table, "", NULL, NULL,
-                               "answers.text,answers,answer.text,answer_text,answer", &lists, err));
+    const cb_columns starts =
+        cb_annotations_usual(table, "answers.answer_start,answer_start,answer.answer_start");
+    const cb_columns lists =
+        cb_annotations_usual(table, "answers.text,answers,answer.text,answer_text,answer");
     const cb_text sample = cb_annotations_sample(table, &lists);
     if (!must_be && starts.count == 0 &&
         !memmem(sample.bytes, sample.size, "answer_start", strlen("answer_start")))
@@ -61,8 +59,7 @@ static size_t locate(cb_text context, cb_text answer, double character, bool *is
     size_t best = SIZE_MAX;
     double best_distance = 0, characters = 0;
     for (size_t at = 0; at + answer.size <= context.size; at++) {
-        const double distance =
-            characters > character ? characters - character : character - characters;
+        const double distance = fabs(characters - character);
         if ((best == SIZE_MAX || distance < best_distance) &&
             memcmp(context.bytes + at, answer.bytes, answer.size) == 0)
             best = at, best_distance = distance;
@@ -75,12 +72,12 @@ static size_t locate(cb_text context, cb_text answer, double character, bool *is
 // The first answer is the one to learn, so only it has to be found.
 static cb_status add_answer(cb_records *records, cb_record *record, const json_t *text,
                             const json_t *start, cb_error *err) {
-    const cb_json_excerpt spelled = cb_json_spell(text);
-    if (!json_is_string(text) && !json_is_number(text))
+    cb_json_excerpt number;
+    const char *spelled = cb_annotations_item(text, &number);
+    if (!spelled)
         return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: an answer is %s. Make it a string.",
-                       records->path, record->line, spelled.text);
-    const cb_text whole = cb_text_of(json_is_string(text) ? json_string_value(text) : spelled.text),
-                  answer = cb_text_trim(whole);
+                       records->path, record->line, cb_json_spell(text).text);
+    const cb_text whole = cb_text_of(spelled), answer = cb_text_trim(whole);
     if (answer.size == 0)
         return CB_OK;
     if (record->label.size == 0) {
@@ -94,15 +91,13 @@ static cb_status add_answer(cb_records *records, cb_record *record, const json_t
         if (at >= UINT32_MAX - answer.size)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s:%zu: the answer '%s' to '%s' is not in its context. Copy it from "
-                           "there letter for "
-                           "letter, or leave it empty if the context has none.",
+                           "there letter for letter, or leave it empty if the context has none.",
                            records->path, record->line, cb_cell_excerpt(answer).text,
                            cb_cell_excerpt(record->first).text);
         if (is_given && !is_exact && !records->has_moved_answers)
             cb_say(records->table.content.sink, CB_WARNING,
                    "%s:%zu: the answer '%s' is not at character %.0f, counting from 0. Here and "
-                   "below, the nearest "
-                   "place where it stands is taken.",
+                   "below, the nearest place where it stands is taken.",
                    records->path, record->line, cb_cell_excerpt(answer).text, character);
         records->has_moved_answers |= is_given && !is_exact;
         record->answer = (cb_range){(uint32_t)at, (uint32_t)(at + answer.size)};
@@ -155,12 +150,9 @@ cb_status cb_questions_take(cb_records *records, cb_record *record, cb_error *er
     return status;
 }
 
-// Among lists that takes an empty one.
-bool cb_questions_deny_answer(const cb_records *records, size_t row) {
-    const cb_columns *label = &records->columns.label;
-    const cb_text sample = cb_annotations_sample(&records->table, label);
-    return !cb_cell_is_blank(cell_of(records, row, label)) || sample.size == 0 ||
-           !strchr("[{", *sample.bytes);
+bool cb_questions_have_lists(const cb_records *records) {
+    const cb_text sample = cb_annotations_sample(&records->table, &records->columns.label);
+    return sample.size > 0 && strchr("[{", *sample.bytes);
 }
 
 cb_status cb_questions_check(const cb_records *records, cb_error *err) {

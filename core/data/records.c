@@ -176,6 +176,7 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
 static cb_status gather(cb_records *records, cb_error *err) {
     const cb_table *table = &records->table;
     const cb_columns *text = &records->columns.text, *label = &records->columns.label;
+    const bool has_lists = records->task == CB_TASK_QA && cb_questions_have_lists(records);
     size_t first_skipped = 0;
     free(records->items);
     records->count = records->joined.size = 0;
@@ -187,13 +188,14 @@ static cb_status gather(cb_records *records, cb_error *err) {
         CB_TRY(records->task == CB_TASK_TAG  ? cb_sentences_take(records, &record, err)
                : records->task == CB_TASK_QA ? cb_questions_take(records, &record, err)
                                              : take_cells(records, &record, err));
+        // A question with no answer is kept, unless it lacks its list.
         if (label->count > 0 && record.label.size == 0 &&
-            !(records->task == CB_TASK_QA && cb_questions_deny_answer(records, row))) {
+            (records->task != CB_TASK_QA ||
+             (has_lists && cb_cell_is_blank(cb_table_cell(table, row, label->at[0]))))) {
             if (records->skipped++ == 0)
                 first_skipped = record.line;
             continue;
         }
-
         records->items[records->count++] = record;
     }
     if (label->count == 1 && !cb_has_windows(records->task) && width_of_flags(records) > 0)

@@ -16,9 +16,7 @@ static int64_t list_size(const cb_table *table, const cb_columns *columns) {
 
 // A text's own labels may well stand beside its tokens.
 static bool has_tags(const cb_table *table, const cb_selection *found) {
-    cb_columns text;
-    cb_error none;
-    cb_annotations_find(table, "", NULL, NULL, "text", &text, &none);
+    const cb_columns text = cb_annotations_usual(table, "text");
     const int64_t tags = list_size(table, &found->label);
     return tags >= 0 && (text.count == 0 || tags == list_size(table, &found->text));
 }
@@ -60,16 +58,15 @@ static cb_status put_listed(const cb_records *records, const cb_record *record, 
                             bool are_tags, cb_buffer *out, size_t *count, cb_error *err) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *value = json_array_get(list, i);
-        const cb_json_excerpt spelled = cb_json_spell(value);
-        const cb_text item =
-            cb_text_of(json_is_string(value) ? json_string_value(value) : spelled.text);
-        if ((!json_is_string(value) && !json_is_number(value)) ||
-            (are_tags && cb_cell_is_blank(item)))
+        cb_json_excerpt number;
+        const char *item = cb_annotations_item(value, &number);
+        if (!item || (are_tags && cb_cell_is_blank(cb_text_of(item))))
             return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: %s %zu is %s. %s", records->path,
-                           record->line, are_tags ? "tag" : "word", i + 1, spelled.text,
+                           record->line, are_tags ? "tag" : "word", i + 1,
+                           cb_json_spell(value).text,
                            are_tags ? "Give each word a tag, and O to those outside any entity."
                                     : "Make it a string.");
-        CB_TRY(put_item(out, item, count, err));
+        CB_TRY(put_item(out, cb_text_of(item), count, err));
     }
     return CB_OK;
 }

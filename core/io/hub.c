@@ -27,7 +27,7 @@ enum {
     FILE_COUNT
 };
 
-static const char *const file_names[FILE_COUNT] = {
+static const char *const file_names[WEIGHTS] = {
     [CONFIG] = "config.json",
     [TOKENIZER_CONFIG] = "tokenizer_config.json",
     [SPECIAL_TOKENS] = "special_tokens_map.json",
@@ -37,7 +37,6 @@ static const char *const file_names[FILE_COUNT] = {
     [MERGES] = "merges.txt",
     [BPE_VOCABULARY] = "vocab.json",
     [PIECES] = "sentencepiece.bpe.model",
-    [WEIGHTS] = "model.safetensors",
 };
 
 // Names the first thing needed that is not among the files, or returns NULL.

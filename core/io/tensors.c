@@ -71,8 +71,7 @@ cb_status cb_refuse_other_format(const char *path, cb_text start, cb_error *err)
     };
     start = cb_text_trim(start);
     size_t i = 0;
-    while (strlen(formats[i].start) > start.size ||
-           memcmp(start.bytes, formats[i].start, strlen(formats[i].start)) != 0)
+    while (!cb_text_starts_with(start, cb_text_of(formats[i].start)))
         i++;
     return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s", path, formats[i].verdict);
 }

@@ -63,12 +63,6 @@ static bool is_wordlike(int32_t code) {
            (c >= UTF8PROC_CATEGORY_ND && c <= UTF8PROC_CATEGORY_NO);
 }
 
-static bool is_space(int32_t code) {
-    const utf8proc_category_t c = utf8proc_category(code);
-    return (c >= UTF8PROC_CATEGORY_ZS && c <= UTF8PROC_CATEGORY_ZP) ||
-           (code >= '\t' && code <= '\r') || code == 0x85;
-}
-
 static void blank_articles(int32_t *codes, int count) {
     static const int32_t articles[][3] = {{'a'}, {'a', 'n'}, {'t', 'h', 'e'}};
     for (int first = 0, end = 0; first < count; first = ++end) {
@@ -96,7 +90,7 @@ static void find_words(cb_text text, wording *w) {
     blank_articles(codes, count);
     w->count = 0;
     for (int first = 0, end = 0; first < count; first = ++end) {
-        while (end < count && !is_space(codes[end]))
+        while (end < count && !cb_char_is_white(codes[end]))
             end++;
         if (end > first)
             w->words[w->count++] = cb_hash(0, codes + first, (end - first) * sizeof *codes);

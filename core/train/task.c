@@ -119,8 +119,7 @@ static cb_status read_settings(cb_task *task, json_t *settings, const cb_config 
         task->positive < 0 || task->positive >= CB_MAX(task->labels.count, 1))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: \"%s\" has a max_length, a doc_stride or a positive_class that the "
-                       "model cannot have. "
-                       "Correct or remove that entry.",
+                       "model cannot have. Correct or remove that entry.",
                        path, KEY);
     task->is_pair |= is_pair;
     task->allows_no_answer = allows_no_answer;

@@ -32,8 +32,8 @@ static uint32_t word_end(cb_text text, uint32_t begin) {
     const kind own = kind_at(text, last, &end);
     for (; end < text.size && kind_at(text, end, &next) == own; end = next)
         last = end;
-    return own == WHITE && end < text.size && last > begin ? last
-                                                           : end; // the last goes to the next word
+    // The last of a run of white space goes to the next word.
+    return own == WHITE && end < text.size && last > begin ? last : end;
 }
 
 // ---- Merging

@@ -155,8 +155,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
 }
 
 static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
-    const cb_vocabulary *vocabulary = &((const cb_roberta *)tokenizer)->vocabulary;
-    return id >= 0 && id < vocabulary->count ? cb_vocabulary_spell(vocabulary, id).bytes : "";
+    return cb_vocabulary_string(&((const cb_roberta *)tokenizer)->vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
@@ -175,23 +174,14 @@ static void add_prefix_space(cb_tokenizer *tokenizer) {
 static const char *const SAVED_FILES[] = {CB_SETTINGS_FILE, CB_PIPELINE_FILE, NULL};
 
 static json_t *describe_settings(const cb_roberta *self) {
-    json_t *added = json_object();
-    for (size_t i = 0; i < self->added.count; i++) {
-        char id[16];
-        snprintf(id, sizeof id, "%d", self->added.items[i].id);
-        json_object_set_new(added, id,
-                            cb_added_token_json(&self->vocabulary, self->added.items[i]));
-    }
     const cb_tokenizer *t = &self->interface;
     json_t *settings =
         json_pack("{s:s, s:b, s:b, s:o*, s:s, s:s, s:o}", CB_CLASS_KEY, self->model->class,
                   "add_prefix_space", self->adds_prefix_space, "split_special_tokens",
                   self->split_special_tokens, "model_max_length",
-                  self->model_max_length > 0 && self->model_max_length <= INT32_MAX
-                      ? json_integer((json_int_t)self->model_max_length)
-                      : NULL,
+                  self->model_max_length > 0 ? json_integer(self->model_max_length) : NULL,
                   "bos_token", spell(t, t->open_id), "eos_token", spell(t, t->close_id),
-                  CB_ADDED_TOKENS_KEY, added);
+                  CB_ADDED_TOKENS_KEY, cb_added_tokens_by_id(&self->vocabulary, &self->added));
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
         json_object_set_new(settings, CB_ROLES[role].key,
                             self->role_ids[role] == CB_NO_ID
@@ -202,11 +192,8 @@ static json_t *describe_settings(const cb_roberta *self) {
 
 // Scores keep all their digits, as a tie may hang on the last.
 static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_error *err) {
-    json_t *pipeline = json_copy(self->pipeline), *added = json_array();
-    for (size_t i = 0; i < self->added.count; i++)
-        json_array_append_new(
-            added, cb_json_merge(json_pack("{s:i}", "id", self->added.items[i].id),
-                                 cb_added_token_json(&self->vocabulary, self->added.items[i])));
+    json_t *pipeline = json_copy(self->pipeline);
+    json_t *added = cb_added_tokens_listed(&self->vocabulary, &self->added);
     cb_json_merge(pipeline,
                   json_pack("{s:o, s:n, s:n}", "added_tokens", added, "truncation", "padding"));
     if (self->model == &CB_BYTE_BPE)
@@ -312,7 +299,7 @@ static cb_status read_settings(const cb_tokenizer_files *files, cb_roberta *self
                        "%s: the tokenizer is a %.100s, but its files are those of a %s. Correct "
                        "\"" CB_CLASS_KEY "\", or use another model.",
                        naming->path, class, self->model->class);
-    self->model_max_length = json_number_value(json_object_get(settings->root, "model_max_length"));
+    self->model_max_length = cb_read_max_length(settings);
     CB_TRY(cb_read_flag(settings->path, settings->root, "add_prefix_space",
                         &self->adds_prefix_space, err));
     return cb_read_flag(settings->path, settings->root, "split_special_tokens",
@@ -331,12 +318,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
     self->interface = (cb_tokenizer){
         .size = self->vocabulary.count,
         .fingerprint = fingerprint_of(self),
-        .open_id = self->role_ids[CB_OPEN],
-        .close_id = self->role_ids[CB_CLOSE],
         .doubles_close = true,
-        .unknown_id = self->role_ids[CB_UNKNOWN],
-        .pad_id = self->role_ids[CB_PAD],
-        .mask_id = self->role_ids[CB_MASK],
         .encode = encode,
         .spell = spell,
         .continues_word = continues_word,
@@ -345,6 +327,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
         .saved_files = SAVED_FILES,
         .destroy = destroy,
     };
+    cb_assign_roles(&self->interface, self->role_ids);
     return CB_OK;
 }
 

@@ -41,7 +41,7 @@ struct cb_roberta {
     int32_t role_ids[CB_ROLE_COUNT];
     cb_matcher in_source, in_normal;
     bool adds_prefix_space, split_special_tokens;
-    double model_max_length;
+    int32_t model_max_length; // only kept for saving; 0 if unknown
 
     // bpe.c
     int32_t byte_ids[256];

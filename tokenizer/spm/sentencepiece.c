@@ -54,8 +54,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
 }
 
 static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
-    const cb_vocabulary *vocabulary = &((const sentencepiece *)tokenizer)->vocabulary;
-    return id >= 0 && id < vocabulary->count ? cb_vocabulary_spell(vocabulary, id).bytes : "";
+    return cb_vocabulary_string(&((const sentencepiece *)tokenizer)->vocabulary, id);
 }
 
 static json_t *describe_settings(const sentencepiece *self) {
@@ -129,11 +128,6 @@ static cb_status take_file(sentencepiece *self, cb_error *err) {
     self->interface = (cb_tokenizer){
         .size = self->vocabulary.count,
         .fingerprint = cb_hash(0, self->file.bytes, self->file.size),
-        .open_id = self->role_ids[CB_OPEN],
-        .close_id = self->role_ids[CB_CLOSE],
-        .unknown_id = self->role_ids[CB_UNKNOWN],
-        .pad_id = self->role_ids[CB_PAD],
-        .mask_id = self->role_ids[CB_MASK],
         .encode = encode,
         .spell = spell,
         .continues_word = continues_word,
@@ -141,6 +135,7 @@ static cb_status take_file(sentencepiece *self, cb_error *err) {
         .saved_files = CB_SENTENCEPIECE_FILES,
         .destroy = destroy,
     };
+    cb_assign_roles(&self->interface, self->role_ids);
     return CB_OK;
 }
 
