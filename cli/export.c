@@ -6,6 +6,7 @@
 #include "cli/predictor.h"
 #include "cli/results.h"
 #include "cli/terminal/console.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "core/train/run_folder.h"
 

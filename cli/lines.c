@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-#include <utf8proc.h>
 
 #include "cli/results.h"
 #include "cli/terminal/console.h"
@@ -64,25 +63,13 @@ static bool is_wide(cb_text line) {
            (line.size >= 4 && ((!b[0] && !b[2]) || (!b[1] && !b[3])));
 }
 
-static bool is_utf8(cb_text line) {
-    for (size_t at = 0; at < line.size;) {
-        int32_t code;
-        const ptrdiff_t size =
-            utf8proc_iterate((const uint8_t *)line.bytes + at, (ptrdiff_t)(line.size - at), &code);
-        if (size < 1)
-            return false;
-        at += (size_t)size;
-    }
-    return true;
-}
-
 // One stray byte does not end a stream: its line still gets a result.
 static cb_status check_encoding(cb_lines *input, cb_text line, cb_error *err) {
     if (input->number == 1 && is_wide(line))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "standard input is UTF-16 or UTF-32. Pipe it through `iconv -f UTF-16 -t "
                        "UTF-8` or the like.");
-    if (input->has_warned || is_utf8(line))
+    if (input->has_warned || cb_text_is_utf8(line))
         return CB_OK;
     input->has_warned = true;
     cb_say(

@@ -206,7 +206,8 @@ cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *to
             CB_TRY(cb_task_encode(task, tokenizer, &parts->records[part], CB_LABELLED,
                                   &parts->data[part], err));
     const cb_audited audited = {parts->records, &parts->train_keys, &parts->data[CB_TRAIN_PART],
-                                &task->labels,  task->max_length,   has_vocabulary};
+                                &task->labels,  tokenizer,          task->max_length,
+                                has_vocabulary};
     return cb_audit(&audited, findings, err);
 }
 

@@ -99,33 +99,25 @@ void cb_passages_free(cb_passages *p) {
     json_decref(p->entities);
 }
 
-// A tab or a newline in a text must not become one of ours.
-static cb_status put_shown(const json_t *string, cb_buffer *out, cb_error *err) {
-    const size_t size = 4 * json_string_length(string) + 8;
-    char *shown;
-    CB_TRY(CB_NEW(shown, size, err));
-    cb_display(shown, size, json_is_string(string) ? json_string_value(string) : "", CB_ANY_WIDTH);
-    const cb_status status = cb_buffer_printf(out, err, "%s", shown);
-    free(shown);
-    return status;
+static cb_status put_shown(const json_t *object, const char *key, cb_buffer *out, cb_error *err) {
+    const char *text = cb_string_at(object, key);
+    return cb_display_append(out, text ? text : "", err);
 }
 
 cb_status cb_passages_spell(const cb_passages *p, cb_buffer *out, cb_error *err) {
     const json_t *entities = json_object_get(p->found, "entities");
     CB_TRY(cb_json_memory(err));
     if (!entities) {
-        CB_TRY(put_shown(json_object_get(p->found, "answer"), out, err));
-        return cb_buffer_printf(out, err, "\t%.4f\n",
-                                json_number_value(json_object_get(p->found, "probability")));
+        CB_TRY(put_shown(p->found, "answer", out, err));
+        return cb_buffer_printf(out, err, "\t%.4f\n", cb_number_at(p->found, "probability"));
     }
     for (size_t i = 0; i < json_array_size(entities); i++) {
         const json_t *entity = json_array_get(entities, i);
         CB_TRY(cb_buffer_append(out, "\t", i > 0, err));
-        CB_TRY(put_shown(json_object_get(entity, "type"), out, err));
-        CB_TRY(cb_buffer_printf(out, err, " %lld-%lld ",
-                                json_integer_value(json_object_get(entity, "start")),
-                                json_integer_value(json_object_get(entity, "end"))));
-        CB_TRY(put_shown(json_object_get(entity, "text"), out, err));
+        CB_TRY(put_shown(entity, "type", out, err));
+        CB_TRY(cb_buffer_printf(out, err, " %lld-%lld ", cb_integer_at(entity, "start"),
+                                cb_integer_at(entity, "end")));
+        CB_TRY(put_shown(entity, "text", out, err));
     }
     return cb_buffer_append(out, "\n", 1, err);
 }

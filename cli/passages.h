@@ -2,6 +2,7 @@
 #ifndef CB_CLI_PASSAGES_H
 #define CB_CLI_PASSAGES_H
 
+#include "core/train/tally.h"
 #include "core/train/task.h"
 
 // Start with the first three set.

@@ -6,6 +6,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/io/json.h"
+#include "core/train/tally.h"
 
 cb_status cb_prediction_start(cb_prediction *p, cb_error *err) {
     p->passages = (cb_passages){p->task, .threshold = p->style->threshold};
@@ -58,10 +59,9 @@ static cb_status spell_plain(const cb_prediction *p, cb_buffer *out, cb_error *e
     if (p->task->labels.task == CB_TASK_REGRESS)
         return cb_buffer_printf(out, err, "%.6g\n", p->logits[0]);
     for (int i = 0; i < p->count; i++) {
-        char name[4096]; // a tab or a newline in a label must not become one of ours
-        cb_display(name, sizeof name, p->task->labels.names[p->chosen[i]], CB_ANY_WIDTH);
-        CB_TRY(cb_buffer_printf(out, err, "%s%s\t%.4f", i ? "\t" : "", name,
-                                p->probabilities[p->chosen[i]]));
+        CB_TRY(cb_buffer_append(out, "\t", i > 0, err));
+        CB_TRY(cb_display_append(out, p->task->labels.names[p->chosen[i]], err));
+        CB_TRY(cb_buffer_printf(out, err, "\t%.4f", p->probabilities[p->chosen[i]]));
     }
     return cb_buffer_append(out, "\n", 1, err);
 }

@@ -128,7 +128,7 @@ static cb_status take_existing(command *c, cb_error *err) {
     }
     for (cb_text line = {.bytes = ""}; line.bytes;)
         CB_TRY(cb_corpus_next(&c->corpus, CB_LONGEST_DOCUMENT, &line, err));
-    const char *hash = json_string_value(json_object_get(json_object_get(old, "corpus"), "hash"));
+    const char *hash = cb_string_at(json_object_get(old, "corpus"), "hash");
     if (!hash || strcmp(hash, cb_checksum_of(c->corpus.hash).text) != 0)
         return refuse_other_shards(c, "corpus", err);
     CB_TRY(check_shards(c->output.path, err));
@@ -139,7 +139,7 @@ static cb_status take_existing(command *c, cb_error *err) {
 }
 
 static uint64_t count_at(const command *c, const char *part, const char *key) {
-    return (uint64_t)json_integer_value(json_object_get(json_object_get(c->manifest, part), key));
+    return (uint64_t)cb_integer_at(json_object_get(c->manifest, part), key);
 }
 
 static void warn(const command *c) {

@@ -74,8 +74,7 @@ static void add_figure(table *t, cb_figure figure) {
 // The heading if `part` is NULL. `shown` is the metrics object that decides the columns.
 static void add_row(table *t, const json_t *shown, const char *part, const json_t *metrics) {
     t->cells[t->count++] = part ? part : "";
-    add_figure(t, part ? cb_format_count(json_integer_value(json_object_get(metrics, "n")))
-                       : (cb_figure){"rows"});
+    add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "n")) : (cb_figure){"rows"});
     for (const char *const *name = CB_METRIC_NAMES; *name; name++) {
         if (!json_object_get(shown, *name))
             continue;
@@ -97,7 +96,7 @@ typedef struct {
 } class_scores;
 
 static double score_of(const class_scores *class, const char *key) {
-    return json_number_value(json_object_get(class->scores, key));
+    return cb_number_at(class->scores, key);
 }
 
 // Of many classes, keeps those with the lowest F1, in their order. Returns how many it kept.

@@ -6,6 +6,7 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
 
@@ -106,6 +107,11 @@ uint64_t cb_session_free_bytes(const cb_session *session) {
                                             : session->machine.memory_bytes;
 }
 
+uint64_t cb_memory_limit(uint64_t free_bytes, const cb_machine_settings *settings) {
+    const uint64_t flag = settings->memory_limit;
+    return flag > 0 && (free_bytes == 0 || flag < free_bytes) ? flag : free_bytes;
+}
+
 void cb_session_tell(const cb_session *session) {
     const cb_machine *machine = &session->machine;
     const cb_thread_plan *plan = &session->plan;
@@ -116,8 +122,8 @@ void cb_session_tell(const cb_session *session) {
     cb_console_fact("device", "%s", cb_session_device(session));
     cb_console_fact("cores", "%d of %d, with %d %s thread%s (%s)",
                     CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
-                    plan->threads, plan->pinned ? "pinned" : "unpinned",
-                    plan->threads == 1 ? "" : "s", plan->reason);
+                    plan->threads, plan->pinned ? "pinned" : "unpinned", cb_plural(plan->threads),
+                    plan->reason);
     cb_console_fact("kernels", "%s", session->backend->kernels);
     cb_console_fact("precision", "%s", cb_session_precision(session));
 }
@@ -131,9 +137,8 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
     const cb_backend *backend = session->backend;
     const size_t held =
         backend->has_own_memory ? LIBRARY_BYTES : cb_resident_bytes() + BUFFER_BYTES;
-    const uint64_t flag = session->settings.memory_limit, free = cb_session_free_bytes(session);
-    const bool by_flag = flag > 0 && (free == 0 || flag < free);
-    const uint64_t limit = by_flag ? flag : free;
+    const uint64_t free = cb_session_free_bytes(session),
+                   limit = cb_memory_limit(free, &session->settings);
 
     spec.token_budget =
         CB_MAX(spec.token_budget ? spec.token_budget : backend->token_budget, spec.max_length);
@@ -157,6 +162,6 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
                    "this model needs at least %s of %smemory, but %s %s. Choose a smaller model or "
                    "--max-length%s, or allow more memory.",
                    cb_format_bytes(*bytes).text, backend->has_own_memory ? "GPU " : "",
-                   by_flag ? "--memory-limit is" : "there is only", cb_format_bytes(limit).text,
-                   spec.training ? ", --freeze some layers" : "");
+                   limit != free ? "--memory-limit is" : "there is only",
+                   cb_format_bytes(limit).text, spec.training ? ", --freeze some layers" : "");
 }

@@ -34,6 +34,8 @@ const char *cb_session_device(const cb_session *session);
 // That the model may take; 0 if unknown.
 uint64_t cb_session_free_bytes(const cb_session *session);
 
+// The tighter of that and --memory-limit.
+uint64_t cb_memory_limit(uint64_t free_bytes, const cb_machine_settings *settings);
 // Measures the running team on a model of this width.
 cb_status cb_session_speed(const cb_session *session, int hidden, cb_speed *speed, cb_error *err);
 

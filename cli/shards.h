@@ -2,26 +2,12 @@
 #ifndef CB_CLI_SHARDS_H
 #define CB_CLI_SHARDS_H
 
+#include "cli/mask_flags.h"
 #include "cli/model_files.h"
-#include "cli/terminal/options.h"
 #include "core/data/shards/audit.h"
 #include "core/data/shards/masked.h"
 #include "core/model/model.h"
 #include "core/train/metrics.h"
-
-// Zero where not given.
-typedef struct {
-    double rate, span_ending;
-    int64_t longest_span, versions;
-    bool tokens, whole_words, spans, is_static, is_dynamic;
-} cb_mask_settings;
-
-extern const cb_option CB_MASK_OPTIONS[];
-
-// The flags go on top of what `prepare` was told, and that on top of the defaults.
-cb_status cb_masking_of(const cb_mask_settings *settings, const json_t *manifest,
-                        cb_masking *masking, cb_error *err);
-json_t *cb_masking_json(const cb_masking *masking);
 
 // By cb_pretext, and then UER-py's names for the last two; ends with NULL.
 extern const char *const CB_OBJECTIVE_NAMES[];

@@ -6,12 +6,12 @@
 #include "core/base/arithmetic.h"
 #include "core/data/names.h"
 #include "core/io/json.h"
+#include "core/io/path.h"
 
 const char *const CB_FORMAT_NAMES[] = {"auto", "plain", "csv", "tsv", "jsonl", NULL};
 
 cb_sheet_format cb_sheet_format_of(const char *path) {
-    const char *dot = strrchr(path, '.');
-    const cb_text ending = cb_text_of(dot ? dot + 1 : "");
+    const cb_text ending = cb_path_ending(path);
     return cb_name_is_listed(ending, "csv")                 ? CB_FORMAT_CSV
            : cb_name_is_listed(ending, "tsv,tab")           ? CB_FORMAT_TSV
            : cb_name_is_listed(ending, "jsonl,ndjson,json") ? CB_FORMAT_JSONL

@@ -5,6 +5,7 @@
 #include "cli/terminal/console.h"
 #include "core/base/figure.h"
 #include "core/data/corpus.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "tokenizer/spm/sentencepiece.h"
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "core/base/error.h"
+#include "core/base/memory.h"
 #include "core/base/text.h"
 
 typedef struct {
@@ -19,6 +19,13 @@ typedef struct {
     cb_token *items;
     size_t count, capacity;
 } cb_tokens;
+
+static inline cb_status cb_tokens_add(cb_tokens *tokens, cb_token token, cb_error *error) {
+    if (tokens->count == tokens->capacity)
+        CB_TRY(CB_RESERVE(tokens->items, tokens->capacity, tokens->count + 1, error));
+    tokens->items[tokens->count++] = token;
+    return CB_OK;
+}
 
 typedef struct cb_tokenizer cb_tokenizer;
 struct cb_tokenizer {

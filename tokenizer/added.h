@@ -11,7 +11,7 @@ typedef struct {
     bool special;
     bool normalized;     // sought in the normalised text, not in the source
     bool single_word;    // not found next to a letter or a digit
-    bool lstrip, rstrip; // it swallows the white space there, though its offsets never do
+    bool lstrip, rstrip; // in RoBERTa's, it swallows the white space there; its offsets never do
 } cb_added_token;
 
 // Start from {0}.

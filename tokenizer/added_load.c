@@ -135,7 +135,7 @@ static int compare_entries(const void *left, const void *right) {
     const uint32_t a_id = (uint32_t)a->declared.token.id, b_id = (uint32_t)b->declared.token.id;
     if (a_id != b_id)
         return a_id < b_id ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
+    return CB_ORDER(a->order, b->order);
 }
 
 // As in Transformers, a token that the vocabulary has keeps the id that it has there.
@@ -199,29 +199,4 @@ cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char
     token.id = *id;
     token.special = true;
     return cb_added_tokens_put(added, token, err);
-}
-
-static json_t *describe(const cb_vocabulary *vocabulary, cb_added_token token) {
-    return json_pack("{ss sb sb sb sb sb}", "content",
-                     cb_vocabulary_spell(vocabulary, token.id).bytes, "single_word",
-                     token.single_word, "lstrip", token.lstrip, "rstrip", token.rstrip,
-                     "normalized", token.normalized, "special", token.special);
-}
-
-json_t *cb_added_tokens_by_id(const cb_vocabulary *vocabulary, const cb_added_tokens *added) {
-    json_t *object = json_object();
-    for (size_t i = 0; i < added->count; i++) {
-        char id[16];
-        snprintf(id, sizeof id, "%d", added->items[i].id);
-        json_object_set_new(object, id, describe(vocabulary, added->items[i]));
-    }
-    return object;
-}
-
-json_t *cb_added_tokens_listed(const cb_vocabulary *vocabulary, const cb_added_tokens *added) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < added->count; i++)
-        json_array_append_new(list, cb_json_merge(describe(vocabulary, added->items[i]),
-                                                  json_pack("{si}", "id", added->items[i].id)));
-    return list;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/io/json.h"
+
 const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
     [CB_PAD] = {"pad_token", "[PAD]", "<pad>", false},
     [CB_UNKNOWN] = {"unk_token", "[UNK]", "<unk>", true},
@@ -86,7 +88,7 @@ cb_status cb_read_id(const char *path, const char *spelling, const json_t *value
 
 // "No limit" is written as a huge number.
 int32_t cb_read_max_length(const cb_json_file *settings) {
-    const double length = json_number_value(json_object_get(settings->root, "model_max_length"));
+    const double length = cb_number_at(settings->root, "model_max_length");
     return length > 0 && length <= INT32_MAX ? (int32_t)length : 0;
 }
 

@@ -51,6 +51,11 @@ typedef struct {
 cb_status cb_tokenizer_files_read(cb_tokenizer_files *files, const char *path, cb_error *err);
 void cb_tokenizer_files_free(cb_tokenizer_files *files);
 
+// The one that names the tokenizer's class.
+static inline const cb_json_file *cb_naming_file(const cb_tokenizer_files *files) {
+    return files->model.root ? &files->model : &files->settings;
+}
+
 // Fails, saying what the key's value should be.
 cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err);
 // Reads true or false; a missing key or a null leaves `flag` as it is.
@@ -91,9 +96,6 @@ cb_status cb_read_added_tokens(const cb_tokenizer_files *files, cb_vocabulary *v
 cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char *usual,
                        const cb_vocabulary *vocabulary, cb_added_tokens *added, int32_t *id,
                        cb_error *err);
-// As the settings have them, and as tokenizer.json does.
-json_t *cb_added_tokens_by_id(const cb_vocabulary *vocabulary, const cb_added_tokens *added);
-json_t *cb_added_tokens_listed(const cb_vocabulary *vocabulary, const cb_added_tokens *added);
 
 // Transformers' classes that have no rules of their own, and do as tokenizer.json says.
 extern const char *const CB_GENERIC_CLASSES[];

@@ -89,10 +89,11 @@ static cb_status append_commonest(const tally *seen, int32_t size, cb_vocabulary
 
 static cb_status append_special_tokens(cb_wordpiece *self, cb_error *err) {
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const cb_added_token token = {.id = self->vocabulary.count, .special = true};
-        self->role_ids[role] = token.id;
-        CB_TRY(cb_added_tokens_put(&self->added, token, err));
-        CB_TRY(cb_vocabulary_append(&self->vocabulary, cb_text_of(CB_ROLES[role].spelling), err));
+        const cb_added_token token = {.id = self->lexicon.vocabulary.count, .special = true};
+        self->lexicon.role_ids[role] = token.id;
+        CB_TRY(cb_added_tokens_put(&self->lexicon.added, token, err));
+        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(CB_ROLES[role].spelling),
+                                    err));
     }
     return CB_OK;
 }
@@ -108,10 +109,10 @@ static cb_status fill(cb_wordpiece *self, const cb_text *texts, size_t count, in
         status = count_characters(cb_vocabulary_spell(&words.spellings, id), words.counts[id],
                                   &characters, err);
     if (status == CB_OK)
-        status = append_commonest(&characters, size, &self->vocabulary, err);
+        status = append_commonest(&characters, size, &self->lexicon.vocabulary, err);
     if (status == CB_OK)
-        status = append_commonest(&words, size, &self->vocabulary, err);
-    self->piece_count = self->vocabulary.count;
+        status = append_commonest(&words, size, &self->lexicon.vocabulary, err);
+    self->lexicon.piece_count = self->lexicon.vocabulary.count;
     cb_normal_text_free(&normal);
     tally_free(&words);
     tally_free(&characters);

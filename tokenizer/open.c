@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/io/json.h"
 #include "tokenizer/files.h"
 #include "tokenizer/roberta/roberta.h"
 #include "tokenizer/spm/model_file.h"
@@ -21,27 +22,24 @@ static cb_status unsupported(const char *path, const char *kind, cb_error *err) 
 // Older files do not name the kind, but its fields show it.
 static const char *kind_of(const json_t *model) {
     if (json_is_string(json_object_get(model, "type")))
-        return json_string_value(json_object_get(model, "type"));
+        return cb_string_at(model, "type");
     if (json_object_get(model, "merges"))
         return "BPE";
     return json_is_array(json_object_get(model, "vocab")) ? "Unigram" : "WordPiece";
 }
 
-static bool has_file(const cb_tokenizer_files *files, const char *name, char *path) {
-    cb_error ignored;
-    return cb_path_join(path, files->folder, name, &ignored) == CB_OK && cb_is_file(path);
-}
-
 static cb_status find_older_files(cb_tokenizer_files *files, cb_error *err) {
     static const char *const others[] = {"spiece.model", "spm.model", "tokenizer.model"};
-    char path[CB_PATH_SIZE];
-    if (has_file(files, CB_MERGES_FILE, path))
+    if (cb_has_file(files->folder, CB_MERGES_FILE))
         return cb_pipeline_of_merges(files, err);
-    if (has_file(files, CB_PIECES_FILE, path))
+    if (cb_has_file(files->folder, CB_PIECES_FILE))
         return cb_pipeline_of_pieces(files, err);
-    for (size_t i = 0; i < CB_COUNT(others); i++)
-        if (has_file(files, others[i], path))
+    for (size_t i = 0; i < CB_COUNT(others); i++) {
+        char path[CB_PATH_SIZE];
+        CB_TRY(cb_path_join(path, files->folder, others[i], err));
+        if (cb_is_file(path))
             return unsupported(path, "SentencePiece", err);
+    }
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: the folder has neither " CB_PIPELINE_FILE " nor " CB_VOCABULARY_FILE
                    ". Copy the tokenizer's files into it, or name one with --tokenizer.",
@@ -49,7 +47,7 @@ static cb_status find_older_files(cb_tokenizer_files *files, cb_error *err) {
 }
 
 static cb_status load(cb_tokenizer_files *files, cb_tokenizer **tokenizer, cb_error *err) {
-    const char *class = json_string_value(json_object_get(files->settings.root, CB_CLASS_KEY));
+    const char *class = cb_string_at(files->settings.root, CB_CLASS_KEY);
     if (files->is_folder && class && strcmp(class, CB_SENTENCEPIECE_CLASS) == 0) {
         char path[CB_PATH_SIZE];
         CB_TRY(cb_path_join(path, files->folder, CB_SENTENCEPIECE_FILE, err));

@@ -4,8 +4,8 @@
 
 #include "core/tokenizer.h"
 
-// `path` is a model's folder, a vocab.txt or a SentencePiece model. The files decide which kind of
-// tokenizer it is.
+// `path` is a model's folder, a vocab.txt, a tokenizer.json or a SentencePiece model. The files
+// decide which kind of tokenizer it is.
 cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err);
 
 // Makes an uncased WordPiece vocabulary of at most `size` entries from the texts' characters and

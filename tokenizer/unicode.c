@@ -94,12 +94,10 @@ bool cb_char_is_wordlike(int32_t code) {
 }
 
 size_t cb_char_at(cb_text text, size_t at, int32_t *code) {
-    const utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.bytes + at,
-                                                   (utf8proc_ssize_t)(text.size - at), code);
-    if (size > 0)
-        return (size_t)size;
-    *code = REPLACEMENT;
-    return 1;
+    const size_t size = cb_char_decode(text, at, code);
+    if (size == 0)
+        *code = REPLACEMENT;
+    return size > 0 ? size : 1;
 }
 
 bool cb_piece_continues_word(const char *piece, const char *space) {

@@ -1,7 +1,6 @@
 // Reads a vocabulary from a text file or from tokenizer.json.
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -10,7 +9,7 @@
 enum { LARGEST_FILE = 64 << 20 }; // a multilingual vocabulary has 1 to 5 MB
 
 static bool starts_with(cb_text text, const char *prefix) {
-    return text.size >= strlen(prefix) && memcmp(text.bytes, prefix, strlen(prefix)) == 0;
+    return cb_text_starts_with(text, cb_text_of(prefix));
 }
 
 // Only ASCII white space: the Chinese vocabulary has U+2028 as a token.
@@ -21,15 +20,7 @@ static cb_text trim_end(cb_text text) {
 }
 
 static bool is_utf8_text(cb_text text) {
-    while (text.size > 0) {
-        int32_t code;
-        const utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.bytes,
-                                                       (utf8proc_ssize_t)text.size, &code);
-        if (size <= 0 || code == 0)
-            return false;
-        text.bytes += size, text.size -= (size_t)size;
-    }
-    return true;
+    return cb_text_is_utf8(text) && (text.size == 0 || !memchr(text.bytes, '\0', text.size));
 }
 
 // A blank or repeated line uses up an id, or all later ids would shift. Blank lines at the end

@@ -17,11 +17,8 @@ typedef struct {
 } encoding;
 
 static cb_status emit(encoding *state, int32_t id, cb_range source) {
-    cb_tokens *tokens = state->tokens;
-    if (tokens->count == tokens->capacity)
-        CB_TRY(CB_RESERVE(tokens->items, tokens->capacity, tokens->count + 1, state->err));
-    tokens->items[tokens->count++] = (cb_token){id, state->word, source.begin, source.end};
-    return CB_OK;
+    return cb_tokens_add(state->tokens, (cb_token){id, state->word, source.begin, source.end},
+                         state->err);
 }
 
 static cb_range source_of(const cb_normal_text *normal, cb_range span) {
@@ -45,8 +42,8 @@ static int32_t longest_piece(const cb_wordpiece *self, cb_text rest, bool contin
         if (*size < rest.size && cb_is_continuation_byte(rest.bytes[*size]))
             continue;
         const cb_text piece = {continues ? marked : rest.bytes, mark_size + *size};
-        const int32_t id = cb_vocabulary_find(&self->vocabulary, piece);
-        if (id != CB_NO_ID && id < self->piece_count)
+        const int32_t id = cb_vocabulary_find(&self->lexicon.vocabulary, piece);
+        if (id != CB_NO_ID && id < self->lexicon.piece_count)
             return id;
     }
     return CB_NO_ID;
@@ -69,14 +66,15 @@ static cb_status encode_word(encoding *state, cb_text text, cb_range word) {
         rest.begin = piece.end;
     }
     state->tokens->count = first_token;
-    return emit(state, state->self->role_ids[CB_UNKNOWN], source_of(&state->normal, word));
+    return emit(state, state->self->lexicon.role_ids[CB_UNKNOWN], source_of(&state->normal, word));
 }
 
 static cb_status encode_normal(encoding *state) {
     const cb_text text = {state->normal.bytes, state->normal.size};
     for (cb_range match = {0};; state->word++) {
         cb_range rest = {.begin = match.end}, word;
-        const int32_t id = cb_matcher_find(&state->self->in_normal, text, rest.begin, &match);
+        const int32_t id =
+            cb_matcher_find(&state->self->lexicon.in_normal, text, rest.begin, &match);
         rest.end = match.begin;
         for (; cb_take_word(&state->self->normalizer, text, &rest, &word); state->word++)
             CB_TRY(encode_word(state, text, word));
@@ -89,7 +87,8 @@ static cb_status encode_normal(encoding *state) {
 static cb_status encode_source(encoding *state, cb_text text) {
     for (cb_range match = {0};; state->word++) {
         cb_range stretch = {.begin = match.end};
-        const int32_t id = cb_matcher_find(&state->self->in_source, text, stretch.begin, &match);
+        const int32_t id =
+            cb_matcher_find(&state->self->lexicon.in_source, text, stretch.begin, &match);
         stretch.end = match.begin;
         CB_TRY(cb_normalize(&state->self->normalizer, text, stretch, &state->normal, state->err));
         CB_TRY(encode_normal(state));
@@ -110,7 +109,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
 
 // A model may have more embeddings than there are tokens; those ids have no spelling.
 static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
-    return cb_vocabulary_string(&((const cb_wordpiece *)tokenizer)->vocabulary, id);
+    return cb_vocabulary_string(&((const cb_wordpiece *)tokenizer)->lexicon.vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
@@ -119,53 +118,39 @@ static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
 
 static void destroy(cb_tokenizer *tokenizer) {
     cb_wordpiece *self = (cb_wordpiece *)tokenizer;
-    cb_vocabulary_free(&self->vocabulary);
-    cb_matcher_free(&self->in_source);
-    cb_matcher_free(&self->in_normal);
-    free(self->added.items);
+    cb_lexicon_free(&self->lexicon);
     free(self);
 }
 
 bool cb_wordpiece_is_reachable(const cb_wordpiece *self, int32_t id) {
-    const cb_text piece = cb_vocabulary_spell(&self->vocabulary, id);
+    const cb_text piece = cb_vocabulary_spell(&self->lexicon.vocabulary, id);
     return piece.size > 0 && !strpbrk(piece.bytes, " \t\n\r") &&
-           cb_vocabulary_find(&self->vocabulary, piece) == id;
+           cb_vocabulary_find(&self->lexicon.vocabulary, piece) == id;
 }
 
-static bool is_sought(const cb_wordpiece *self, cb_added_token token) {
-    return !(token.special && self->split_special_tokens);
-}
-
-static cb_status seek(cb_wordpiece *self, cb_added_token token, cb_error *err) {
-    const cb_text spelling = cb_vocabulary_spell(&self->vocabulary, token.id);
-    if (!token.normalized)
-        return cb_matcher_add(&self->in_source, spelling, token, err);
-    cb_normal_text normal = {0};
-    cb_status status = cb_normalize(&self->normalizer, spelling,
-                                    (cb_range){0, (uint32_t)spelling.size}, &normal, err);
-    if (status == CB_OK)
-        status = cb_matcher_add(&self->in_normal, (cb_text){normal.bytes, normal.size}, token, err);
-    cb_normal_text_free(&normal);
-    return status;
+static cb_status normalize_whole(const void *normalizer, cb_text text, cb_normal_text *normal,
+                                 cb_error *err) {
+    return cb_normalize(normalizer, text, (cb_range){0, (uint32_t)text.size}, normal, err);
 }
 
 static uint64_t hash_token(uint64_t hash, const cb_wordpiece *self, int32_t id) {
-    const cb_text spelling = cb_vocabulary_spell(&self->vocabulary, id);
+    const cb_text spelling = cb_vocabulary_spell(&self->lexicon.vocabulary, id);
     return cb_hash(cb_hash(hash, &id, sizeof id), spelling.bytes, spelling.size);
 }
 
 static uint64_t fingerprint_of(const cb_wordpiece *self) {
     const cb_text_rules rules = self->normalizer.rules;
     const int32_t settings[] = {rules.lowercase, rules.strip_accents, rules.isolate_ideographs,
-                                self->piece_count, self->vocabulary.count};
+                                self->lexicon.piece_count, self->lexicon.vocabulary.count};
     uint64_t hash = cb_hash(0, settings, sizeof settings);
-    hash = cb_hash(hash, self->role_ids, sizeof self->role_ids);
-    for (int32_t id = 0; id < self->piece_count; id++)
+    hash = cb_hash(hash, self->lexicon.role_ids, sizeof self->lexicon.role_ids);
+    for (int32_t id = 0; id < self->lexicon.piece_count; id++)
         if (cb_wordpiece_is_reachable(self, id))
             hash = hash_token(hash, self, id);
-    for (size_t i = 0; i < self->added.count; i++) {
-        const cb_added_token token = self->added.items[i];
-        const bool flags[] = {is_sought(self, token), token.normalized, token.single_word};
+    for (size_t i = 0; i < self->lexicon.added.count; i++) {
+        const cb_added_token token = self->lexicon.added.items[i];
+        const bool flags[] = {cb_lexicon_seeks(&self->lexicon, token), token.normalized,
+                              token.single_word};
         hash = cb_hash(hash_token(hash, self, token.id), flags, sizeof flags);
     }
     return hash;
@@ -173,15 +158,14 @@ static uint64_t fingerprint_of(const cb_wordpiece *self) {
 
 cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer **tokenizer,
                               cb_error *err) {
-    for (size_t i = 0; status == CB_OK && i < self->added.count; i++)
-        if (is_sought(self, self->added.items[i]))
-            status = seek(self, self->added.items[i], err);
+    if (status == CB_OK)
+        status = cb_lexicon_seek(&self->lexicon, normalize_whole, &self->normalizer, err);
     if (status != CB_OK) {
         destroy(&self->interface);
         return status;
     }
     self->interface = (cb_tokenizer){
-        .size = self->vocabulary.count,
+        .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .encode = encode,
         .spell = spell,
@@ -190,7 +174,7 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
         .saved_files = cb_wordpiece_saved_files,
         .destroy = destroy,
     };
-    cb_assign_roles(&self->interface, self->role_ids);
+    cb_assign_roles(&self->interface, self->lexicon.role_ids);
     *tokenizer = &self->interface;
     return CB_OK;
 }

@@ -3,8 +3,7 @@
 #define CB_TOKENIZER_WORDPIECE_H
 
 #include "core/tokenizer.h"
-#include "tokenizer/added.h"
-#include "tokenizer/files.h"
+#include "tokenizer/lexicon.h"
 
 // Starts the spelling of a piece that continues a word.
 #define CB_CONTINUATION "##"
@@ -17,13 +16,7 @@ enum {
 typedef struct {
     cb_tokenizer interface;
     cb_normalizer normalizer;
-    cb_vocabulary vocabulary; // the pieces, then the added tokens that are not among them
-    int32_t piece_count;
-    cb_added_tokens added;
-    int32_t role_ids[CB_ROLE_COUNT]; // CB_NO_ID for an empty role
-    bool split_special_tokens;       // "[SEP]" in a text is ordinary text
-    int32_t model_max_length;        // only kept for saving; 0 if unknown
-    cb_matcher in_source, in_normal;
+    cb_lexicon lexicon;
 } cb_wordpiece;
 
 // Takes over an allocated tokenizer, filled in but for its interface and matchers. Hands it out

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/io/json.h"
 #include "tokenizer/wordpiece.h"
 
 // Transformers' classes that are BertTokenizer by another name.
@@ -26,15 +27,13 @@ static cb_status read_rules(const char *path, const json_t *object, const char *
 static cb_status require(const cb_json_file *pipeline, const char *step, const char *key,
                          const char *wanted_json, cb_error *err) {
     const json_t *value = json_object_get(json_object_get(pipeline->root, step), key);
-    char found[100] = {0};
-    if (value)
-        json_dumpb(value, found, sizeof found - 1, JSON_ENCODE_ANY);
-    if (strcmp(found, wanted_json) == 0)
+    const cb_json_excerpt found = cb_json_spell(value);
+    if (strcmp(found.text, wanted_json) == 0)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: \"%s.%s\" is %s, and only BERT's %s is supported. Use a model with BERT's "
                    "tokenizer.",
-                   pipeline->path, step, key, value ? found : "missing", wanted_json);
+                   pipeline->path, step, key, value ? found.text : "missing", wanted_json);
 }
 
 static cb_status read_pipeline_rules(const cb_json_file *pipeline, cb_wordpiece *self,
@@ -53,8 +52,8 @@ static cb_status read_pipeline_rules(const cb_json_file *pipeline, cb_wordpiece 
 // BertTokenizer takes its rules from tokenizer_config.json, whatever tokenizer.json says.
 static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
     const cb_json_file *settings = &files->settings;
-    const cb_json_file *naming = files->model.root ? &files->model : settings;
-    const char *class = json_string_value(json_object_get(naming->root, CB_CLASS_KEY));
+    const cb_json_file *naming = cb_naming_file(files);
+    const char *class = cb_string_at(naming->root, CB_CLASS_KEY);
     const bool is_generic = class && cb_class_is_among(class, CB_GENERIC_CLASSES);
     if (class && !is_generic && !cb_class_is_among(class, bert_classes))
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -67,22 +66,11 @@ static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *sel
                       self, err);
 }
 
-static cb_status read_settings(const cb_json_file *settings, cb_wordpiece *self, cb_error *err) {
-    self->model_max_length = cb_read_max_length(settings);
-    return cb_read_flag(settings->path, settings->root, "split_special_tokens",
-                        &self->split_special_tokens, err);
-}
-
 static cb_status fill(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
     CB_TRY(choose_rules(files, self, err));
-    CB_TRY(read_settings(&files->settings, self, err));
-    CB_TRY(cb_read_vocabulary(files, &self->vocabulary, err));
-    self->piece_count = self->vocabulary.count;
-    CB_TRY(cb_read_added_tokens(files, &self->vocabulary, &self->added, err));
-    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
-        CB_TRY(cb_read_role(files, role, CB_ROLES[role].spelling, &self->vocabulary, &self->added,
-                            &self->role_ids[role], err));
-    return CB_OK;
+    CB_TRY(cb_read_vocabulary(files, &self->lexicon.vocabulary, err));
+    self->lexicon.piece_count = self->lexicon.vocabulary.count;
+    return cb_lexicon_read(&self->lexicon, files, false, err);
 }
 
 cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,

@@ -20,12 +20,12 @@ static bool acts_on_terminal(int32_t code) {
 static glyph next_glyph(const char **text) {
     const uint8_t *bytes = (const uint8_t *)*text;
     int32_t code;
-    const ptrdiff_t size = utf8proc_iterate(bytes, (ptrdiff_t)strnlen(*text, 4), &code);
+    const size_t size = cb_char_decode((cb_text){*text, strnlen(*text, 4)}, 0, &code);
     *text += size > 0 ? size : 1;
 
     glyph next = {0};
     if (size > 0 && !acts_on_terminal(code)) {
-        memcpy(next.bytes, bytes, (size_t)size);
+        memcpy(next.bytes, bytes, size);
         next.width = utf8proc_charwidth(code);
     } else if (size > 1) {
         next.width = snprintf(next.bytes, sizeof next.bytes, "\\u%04x", (unsigned)code);
@@ -51,4 +51,12 @@ int cb_display(char *shown, size_t capacity, const char *text, int columns) {
     }
     shown[used] = '\0';
     return width;
+}
+
+cb_status cb_display_append(cb_buffer *out, const char *text, cb_error *err) {
+    while (*text) {
+        const glyph next = next_glyph(&text);
+        CB_TRY(cb_buffer_append(out, next.bytes, strlen(next.bytes), err));
+    }
+    return CB_OK;
 }

@@ -3,7 +3,8 @@
 #define CB_CLI_DISPLAY_H
 
 #include <limits.h>
-#include <stddef.h>
+
+#include "core/base/text.h"
 
 enum { CB_ANY_WIDTH = INT_MAX };
 
@@ -11,5 +12,7 @@ enum { CB_ANY_WIDTH = INT_MAX };
 // returns their width. Control characters, direction overrides and bytes that are not UTF-8 are
 // spelled out (\n, \x1b, \u202e), so the copy cannot act on a terminal.
 int cb_display(char *shown, size_t capacity, const char *text, int columns);
+// Appends all of such a copy, so that a tab or a newline in the text does not become one of ours.
+cb_status cb_display_append(cb_buffer *out, const char *text, cb_error *err);
 
 #endif

@@ -4,6 +4,7 @@
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
 #include "core/base/arithmetic.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 
 static const double LONG_RUN_SECONDS = 30 * 60;

@@ -1,54 +1,13 @@
 // corebert train and corebert pretrain
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/command.h"
-#include "cli/results.h"
 #include "cli/terminal/console.h"
-#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
-#include "cli/train/profile.h"
 #include "core/base/clock.h"
 #include "core/io/json.h"
-
-static double number(const json_t *summary, const char *key) {
-    return json_number_value(json_object_get(summary, key));
-}
-
-static cb_status print_summary(const cb_job *job, json_t *summary, cb_error *err) {
-    // The folder may have moved since the summary was written.
-    json_object_set_new(summary, "output", cb_json_string(job->output));
-    if (job->settings.json)
-        return cb_print_json(json_incref(summary), err);
-    char output[CB_PATH_SIZE], report[CB_PATH_SIZE];
-    cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
-    putchar('\n');
-    cb_print_scores(summary, CB_PART_NAMES);
-    const char *device = json_string_value(json_object_get(summary, "device"));
-    printf("\n%s in %s: %s tokens a second, ",
-           cb_format_amount((uint64_t)number(summary, "steps"), "step").text,
-           cb_format_duration(number(summary, "train_seconds")).text,
-           cb_format_count((uint64_t)number(summary, "tokens_per_second")).text);
-    if (device && strcmp(device, "cpu") != 0)
-        cb_print_line("on %s.", device);
-    else
-        printf("with the cores %.0f%% busy.\n", 100 * number(summary, "cpu_utilization"));
-    if (json_is_integer(json_object_get(summary, "slowest_rank")))
-        printf(
-            "The %.0f ranks waited for each other %.0f%% of the time; rank %.0f was the slowest.\n",
-            number(summary, "ranks"), 100 * number(summary, "communication_share"),
-            number(summary, "slowest_rank"));
-    if (json_is_integer(json_object_get(summary, "best_step")))
-        printf("The model of step %s is in %s\n",
-               cb_format_count((uint64_t)number(summary, "best_step")).text, output);
-    if (cb_path_join(report, job->output, CB_REPORT_FILE, err) == CB_OK && cb_is_file(report))
-        printf("The report is %s/" CB_REPORT_FILE "\n", output);
-    if (job->settings.profile)
-        cb_profile_print(json_object_get(summary, "profile"));
-    return CB_OK;
-}
 
 // The pieces of a step decide how its sums are rounded, so a resumed run keeps their size, unless
 // it has moved to a device for which that is far too small or too large.
@@ -109,7 +68,7 @@ static cb_status train(void *context) {
     json_t *summary = job->folder.summary;
     if (job->settings.dry_run || !cb_leads(job->comm))
         return CB_OK;
-    CB_TRY(print_summary(job, summary, err));
+    CB_TRY(cb_job_print_summary(job, summary, err));
     if (!cb_summary_is_finished(summary))
         return CB_WORK_LEFT;
     if (json_is_false(json_object_get(summary, "target_reached")))

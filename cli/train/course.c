@@ -7,6 +7,7 @@
 #include "cli/train/profile.h"
 #include "cli/train/saving.h"
 #include "core/base/parallel.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "core/train/split_file.h"
 

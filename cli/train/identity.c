@@ -35,15 +35,12 @@ static cb_status describe(cb_job *job, cb_error *err) {
 
 // The last part of a path or a hub name, up to any of `stops`, in characters that need no quoting.
 static void shorten(const char *name, const char *stops, char word[static 48]) {
-    size_t end = strlen(name), size = 0;
-    while (end > 0 && name[end - 1] == '/')
-        end--;
-    size_t start = end;
-    while (start > 0 && name[start - 1] != '/')
-        start--;
-    for (size_t i = start; i < end && size < 47 && !strchr(stops, name[i]); i++)
-        if (isalnum((unsigned char)name[i]) || size > 0)
-            word[size++] = isalnum((unsigned char)name[i]) ? name[i] : '-';
+    const cb_text part = cb_path_last_part(name);
+    size_t size = 0;
+    for (const char *c = part.bytes; c < part.bytes + part.size && size < 47 && !strchr(stops, *c);
+         c++)
+        if (isalnum((unsigned char)*c) || size > 0)
+            word[size++] = isalnum((unsigned char)*c) ? *c : '-';
     snprintf(word + size, 48 - size, "%s", size > 0 ? "" : "run");
 }
 

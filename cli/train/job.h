@@ -223,11 +223,13 @@ void cb_traffic_add(cb_traffic *traffic, const cb_step *step);
 
 // verdict.c: fine-tuning's judge().
 cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome);
-// summary.c: says how the run ended, and what looks wrong with the model.
-void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome);
 // verdict.c: makes the finding's fix a wrong rate or too few steps, if either is likely.
 bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding);
+// summary.c: says how the run ended, and what looks wrong with the model.
+void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome);
 // summary.c: what summary.json holds.
 json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome);
+// summary.c: prints that as the command's result.
+cb_status cb_job_print_summary(const cb_job *job, json_t *summary, cb_error *err);
 
 #endif

@@ -12,6 +12,7 @@
 #include "core/data/names.h"
 #include "core/io/file.h"
 #include "core/train/recipe.h"
+#include "core/train/run_folder.h"
 
 #define LENGTH_KEYS "max_sequence_length,word_sequence_length_limit,sequence_length_limit"
 
@@ -122,12 +123,6 @@ static bool hub_name_of(const char *path, char *name) {
     }
 }
 
-static bool holds_our_model(const char *folder) {
-    char path[CB_PATH_SIZE];
-    cb_error ignored;
-    return cb_path_join(path, folder, "model.safetensors", &ignored) == CB_OK && cb_is_file(path);
-}
-
 static cb_status set_model(reader *r, node *n, const char *name) {
     if (r->model[0] && strcmp(r->model, name) != 0 && !is_given(r, "model"))
         return cb_yaml_refuse(
@@ -145,7 +140,7 @@ static cb_status read_checkpoint(reader *r, node *encoder) {
     if (!cb_yaml_text(checkpoint) || is_given(r, "model"))
         return CB_OK;
     cb_path_parent(folder, cb_yaml_text(checkpoint));
-    if (holds_our_model(folder))
+    if (cb_has_file(folder, CB_WEIGHTS_FILE))
         return set_model(r, checkpoint, folder);
     if (!hub_name_of(cb_yaml_text(checkpoint), name))
         return cb_yaml_refuse(

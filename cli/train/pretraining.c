@@ -44,8 +44,7 @@ static cb_status take_uer_flags(cb_job *job, cb_error *err) {
 }
 
 static const char *objective_name(const cb_job *job) {
-    const char *prepared =
-        json_string_value(json_object_get(job->shards.folder.manifest, "objective"));
+    const char *prepared = cb_string_at(job->shards.folder.manifest, "objective");
     const bool is_sop = prepared && strcmp(prepared, CB_OBJECTIVE_NAMES[CB_SOP]) == 0;
     const bool has_pairs =
         set_of(job, CB_TRAIN_SHARDS)->has_pairs && job->settings.pretraining.objective != CB_MLM;

@@ -9,7 +9,7 @@
 
 static int longest_first(const void *a, const void *b) {
     const double x = ((const cb_account *)a)->seconds, y = ((const cb_account *)b)->seconds;
-    return (x < y) - (x > y);
+    return CB_ORDER(y, x);
 }
 
 static json_t *rate(double amount, double seconds) {
@@ -62,7 +62,7 @@ void cb_profile_print(const json_t *profile) {
         cells[0][1 + j] = figures[j].heading;
     for (int i = 0; i < rows; i++) {
         const json_t *row = json_array_get(profile, i);
-        const char *name = json_string_value(json_object_get(row, "operation"));
+        const char *name = cb_string_at(row, "operation");
         cells[1 + i][0] = name ? name : "";
         for (size_t j = 0; j < CB_COUNT(figures); j++) {
             const json_t *value = json_object_get(row, figures[j].key);

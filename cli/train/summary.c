@@ -2,12 +2,15 @@
 #include "config.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "cli/results.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
 #include "cli/train/lookout.h"
+#include "cli/train/profile.h"
 #include "core/base/memory.h"
 #include "core/io/json.h"
 
@@ -101,4 +104,37 @@ json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome) {
                               ? json_boolean(ending == CB_REACHED_TARGET) : NULL);
     // clang-format on
     return cb_json_merge(summary, describe_ranks(job, outcome));
+}
+
+cb_status cb_job_print_summary(const cb_job *job, json_t *summary, cb_error *err) {
+    // The folder may have moved since the summary was written.
+    json_object_set_new(summary, "output", cb_json_string(job->output));
+    if (job->settings.json)
+        return cb_print_json(json_incref(summary), err);
+    char output[CB_PATH_SIZE], report[CB_PATH_SIZE];
+    cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
+    putchar('\n');
+    cb_print_scores(summary, CB_PART_NAMES);
+    const char *device = cb_string_at(summary, "device");
+    printf("\n%s in %s: %s tokens a second, ",
+           cb_format_amount((uint64_t)cb_number_at(summary, "steps"), "step").text,
+           cb_format_duration(cb_number_at(summary, "train_seconds")).text,
+           cb_format_count((uint64_t)cb_number_at(summary, "tokens_per_second")).text);
+    if (device && strcmp(device, "cpu") != 0)
+        cb_print_line("on %s.", device);
+    else
+        printf("with the cores %.0f%% busy.\n", 100 * cb_number_at(summary, "cpu_utilization"));
+    if (json_is_integer(json_object_get(summary, "slowest_rank")))
+        printf(
+            "The %.0f ranks waited for each other %.0f%% of the time; rank %.0f was the slowest.\n",
+            cb_number_at(summary, "ranks"), 100 * cb_number_at(summary, "communication_share"),
+            cb_number_at(summary, "slowest_rank"));
+    if (json_is_integer(json_object_get(summary, "best_step")))
+        printf("The model of step %s is in %s\n",
+               cb_format_count((uint64_t)cb_number_at(summary, "best_step")).text, output);
+    if (cb_path_join(report, job->output, CB_REPORT_FILE, err) == CB_OK && cb_is_file(report))
+        printf("The report is %s/" CB_REPORT_FILE "\n", output);
+    if (job->settings.profile)
+        cb_profile_print(json_object_get(summary, "profile"));
+    return CB_OK;
 }

@@ -13,6 +13,8 @@
 #include "core/base/clock.h"
 #include "core/base/figure.h"
 #include "core/base/memory.h"
+#include "core/io/folder.h"
+#include "core/io/json.h"
 
 enum { USUAL_TRIALS = 8, MOST_CRASHES = 2 };
 
@@ -45,8 +47,7 @@ static cb_status start_search(cb_tuner *t, cb_error *err) {
 static cb_status share_machine(cb_tuner *t, cb_error *err) {
     const cb_session *session = &t->job.session;
     CB_TRY(cb_job_plan_model(&t->job, 0, err));
-    const uint64_t flag = t->machine.memory_limit, free = session->machine.memory_bytes;
-    const uint64_t limit = flag > 0 && (free == 0 || flag < free) ? flag : free;
+    const uint64_t limit = cb_memory_limit(session->machine.memory_bytes, &t->machine);
     const int64_t fitting = limit > 0 ? CB_MAX(limit / t->job.memory_bytes, 1) : CB_MOST_TRIALS,
                   wanted = t->job.settings.tuning.parallel;
     t->cpu_count = session->plan.threads;
@@ -191,7 +192,7 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
     if (turn->status == CB_WORK_LEFT || (turn->signal && cb_tuner_should_stop(t)))
         return CB_OK;
     if (turn->signal) {
-        const json_int_t crashes = json_integer_value(json_object_get(trial->facts, "crashes")) + 1;
+        const json_int_t crashes = cb_integer_at(trial->facts, "crashes") + 1;
         json_object_set_new(trial->facts, "crashes", json_integer(crashes));
         cb_error_set(&turn->error, "its process was ended by a signal: %s.",
                      strsignal(turn->signal));
@@ -211,12 +212,10 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
 
 static void show_status(const cb_tuner *t) {
     json_t *trials = cb_tuner_trials_json(t);
-    cb_console_line("%s, %s",
-                    cb_format_amount((uint64_t)json_number_value(
-                                         json_object_get(t->search.facts, "checkpoints")),
-                                     "checkpoint")
-                        .text,
-                    cb_format_amount(json_array_size(t->search.lineage), "perturbation").text);
+    cb_console_line(
+        "%s, %s",
+        cb_format_amount((uint64_t)cb_number_at(t->search.facts, "checkpoints"), "checkpoint").text,
+        cb_format_amount(json_array_size(t->search.lineage), "perturbation").text);
     cb_console_progress_end();
     cb_tuner_show(t, trials, stderr);
     json_decref(trials);

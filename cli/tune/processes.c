@@ -16,6 +16,7 @@
 #include "cli/tune/tuner.h"
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
+#include "core/io/folder.h"
 #include "cpu/machine/affinity.h"
 
 // OpenMP's idle threads would not come along, so they are ended first.

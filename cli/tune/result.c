@@ -9,12 +9,8 @@
 #include "cli/terminal/format.h"
 #include "cli/tune/tuner.h"
 #include "core/base/memory.h"
+#include "core/io/json.h"
 #include "core/train/split_file.h"
-
-static double number(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
 
 json_t *cb_tuner_trials_json(const cb_tuner *t) {
     json_t *trials = json_array();
@@ -46,14 +42,14 @@ static cb_json_excerpt *fill_row(const cb_tuner *t, const json_t *trial, cb_json
             trial ? cb_value_text(json_object_get(json_object_get(trial, "config"), d->name)).text
                   : d->name);
     if (trial)
-        cb_string_append(cell++->text, size, "%.3g", number(trial, "epoch"));
+        cb_string_append(cell++->text, size, "%.3g", cb_score_at(trial, "epoch"));
     else
         *cell++ = (cb_json_excerpt){"epoch"};
     cb_string_append(cell++->text, size, "%s",
-                     trial ? cb_format_score(number(trial, "score")).text : metric);
-    cb_string_append(cell++->text, size, "%s",
-                     trial ? cb_format_score(number(json_object_get(trial, "dev"), metric)).text
-                           : "best");
+                     trial ? cb_format_score(cb_score_at(trial, "score")).text : metric);
+    cb_string_append(
+        cell++->text, size, "%s",
+        trial ? cb_format_score(cb_score_at(json_object_get(trial, "dev"), metric)).text : "best");
     return cell;
 }
 
@@ -102,8 +98,7 @@ static cb_status score_winner(void *context) {
 
 static json_t *summarize(const cb_tuner *t, bool is_finished) {
     const json_t *facts = t->search.facts;
-    const double tokens = json_number_value(json_object_get(facts, "tokens")),
-                 seconds = json_number_value(json_object_get(facts, "seconds"));
+    const double tokens = cb_number_at(facts, "tokens"), seconds = cb_number_at(facts, "seconds");
     // clang-format off
     return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o?, s:i, s:I, s:I, s:I, s:f, s:f}",
         "version", PACKAGE_VERSION,
@@ -113,7 +108,7 @@ static json_t *summarize(const cb_tuner *t, bool is_finished) {
         "trials", cb_tuner_trials_json(t),
         "best", json_copy(json_object_get(facts, "best")),
         "parallel", t->slots,
-        "checkpoints", (json_int_t)json_number_value(json_object_get(facts, "checkpoints")),
+        "checkpoints", (json_int_t)cb_number_at(facts, "checkpoints"),
         "perturbations", (json_int_t)json_array_size(t->search.lineage),
         "tokens", (json_int_t)tokens,
         "seconds", seconds,
@@ -148,13 +143,13 @@ static void print_winner(const cb_tuner *t, const json_t *best) {
     printf(
         "Trial %s is the best, with %s %s on the %s that steered the search, which flatters it.\n",
         cb_value_text(json_object_get(best, "id")).text, metric,
-        cb_format_score(number(dev, metric)).text,
-        cb_format_amount(json_integer_value(json_object_get(dev, "n")), "row").text);
+        cb_format_score(cb_score_at(dev, metric)).text,
+        cb_format_amount(cb_integer_at(dev, "n"), "row").text);
     if (test)
         printf("On %s it has %s, with a standard error of %s.\n",
-               cb_format_amount(json_integer_value(json_object_get(test, "n")), "other row").text,
-               cb_format_score(number(test, metric)).text,
-               cb_format_score(number(best, "standard_error")).text);
+               cb_format_amount(cb_integer_at(test, "n"), "other row").text,
+               cb_format_score(cb_score_at(test, metric)).text,
+               cb_format_score(cb_score_at(best, "standard_error")).text);
     cb_print_line("Its model is in %s, with " CB_REPORT_FILE ".", output);
     cb_print_line("To train it again: corebert train --config %s/" CB_SETTINGS_YAML, output);
 }
@@ -166,16 +161,11 @@ cb_status cb_tuner_print(const cb_tuner *t, cb_error *err) {
     if (t->job.settings.json)
         return cb_print_json(json_incref(summary), err);
     cb_tuner_show(t, json_object_get(summary, "trials"), stdout);
-    printf(
-        "\n%s and %s, in %s at %s tokens a second.\n",
-        cb_format_amount(json_integer_value(json_object_get(summary, "checkpoints")), "checkpoint")
-            .text,
-        cb_format_amount(json_integer_value(json_object_get(summary, "perturbations")),
-                         "perturbation")
-            .text,
-        cb_format_duration(number(summary, "seconds")).text,
-        cb_format_count((uint64_t)json_number_value(json_object_get(summary, "tokens_per_second")))
-            .text);
+    printf("\n%s and %s, in %s at %s tokens a second.\n",
+           cb_format_amount(cb_integer_at(summary, "checkpoints"), "checkpoint").text,
+           cb_format_amount(cb_integer_at(summary, "perturbations"), "perturbation").text,
+           cb_format_duration(cb_score_at(summary, "seconds")).text,
+           cb_format_count((uint64_t)cb_number_at(summary, "tokens_per_second")).text);
     if (json_is_object(best))
         print_winner(t, best);
     return CB_OK;

@@ -2,6 +2,7 @@
 #include "cli/terminal/console.h"
 #include "cli/tune/tuner.h"
 #include "core/base/arithmetic.h"
+#include "core/io/folder.h"
 
 static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
     static const char *const moods[] = {"fine", "dull", "lovely", "poor", "great", "awful"};

@@ -4,6 +4,8 @@
 
 #include "cli/signals.h"
 #include "cli/tune/tuner.h"
+#include "core/io/folder.h"
+#include "core/io/json.h"
 
 cb_status cb_trial_folder(char *path, const cb_tuner *t, int id, cb_error *err) {
     return cb_path_format(path, err, "%s/" CB_TRIALS_FOLDER "/%d", t->job.folder.path, id);
@@ -82,8 +84,7 @@ static cb_status copy_file(const char *from, const char *to, const char *name, c
 }
 
 static double score_in(const cb_tuner *t, const json_t *metrics) {
-    const json_t *score = json_object_get(metrics, CB_METRIC_NAMES[t->job.metric]);
-    return json_is_number(score) ? json_number_value(score) : NAN;
+    return cb_score_at(metrics, CB_METRIC_NAMES[t->job.metric]);
 }
 
 // Of equal scores, the lower loss wins, and then the lower id: the order of the turns has no say.
@@ -94,10 +95,9 @@ static bool is_best(const cb_tuner *t, int id, const json_t *dev) {
     if (!best || cb_search_prefers(&t->search, score, bar) ||
         cb_search_prefers(&t->search, bar, score))
         return !best || cb_search_prefers(&t->search, score, bar);
-    const double loss = json_number_value(json_object_get(dev, "loss")),
-                 best_loss = json_number_value(json_object_get(best_dev, "loss"));
+    const double loss = cb_number_at(dev, "loss"), best_loss = cb_number_at(best_dev, "loss");
     return loss < best_loss || (loss == best_loss && !cb_search_has_rounds(&t->search) &&
-                                id < json_integer_value(json_object_get(best, "id")));
+                                id < cb_integer_at(best, "id"));
 }
 
 static cb_status keep_if_best(cb_tuner *t, int id, const char *folder, const json_t *summary,

@@ -59,8 +59,7 @@ cb_status cb_tuner_fake_inputs(cb_tuner *tuner, char *path, cb_error *err);
 // Adds to one of the search's counts.
 static inline void cb_tuner_count(const cb_tuner *tuner, const char *key, double more) {
     json_t *facts = tuner->search.facts;
-    json_object_set_new(facts, key,
-                        json_real(json_number_value(json_object_get(facts, key)) + more));
+    json_object_set_new(facts, key, json_real(cb_number_at(facts, key) + more));
 }
 
 #endif

@@ -19,7 +19,7 @@ cb_figure cb_format_count(uint64_t count) {
 
 cb_figure cb_format_amount(uint64_t count, const char *noun) {
     cb_figure figure = cb_format_count(count);
-    cb_string_append(figure.text, sizeof figure.text, " %s%s", noun, count == 1 ? "" : "s");
+    cb_string_append(figure.text, sizeof figure.text, " %s%s", noun, cb_plural((double)count));
     return figure;
 }
 

@@ -15,4 +15,8 @@ cb_figure cb_format_score(double score);                      // 0.9243, or - wh
 cb_figure cb_format_bytes(uint64_t bytes);                    // 440 MB, 2.1 GB
 cb_figure cb_format_duration(double seconds);                 // 0.4 s, 12 s, 3 min 20 s, 1 h 05 min
 
+static inline const char *cb_plural(double count) {
+    return count == 1 ? "" : "s";
+}
+
 #endif

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "core/base/error.h"
+#include "core/base/figure.h"
 
 enum { CB_MAX_FINDINGS = 24 };
 
@@ -29,9 +30,5 @@ void cb_finding_fix(cb_finding *finding, const char *format, ...) CB_PRINTF(2);
 // Moves the harmless ones to the end, keeping the order otherwise.
 void cb_findings_sort(cb_findings *findings);
 bool cb_findings_healthy(const cb_findings *findings);
-
-static inline const char *cb_plural(double count) {
-    return count == 1 ? "" : "s";
-}
 
 #endif

@@ -94,6 +94,19 @@ bool cb_char_is_white(int32_t code) {
     return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP;
 }
 
+size_t cb_char_decode(cb_text text, size_t at, int32_t *code) {
+    const ptrdiff_t size =
+        utf8proc_iterate((const uint8_t *)text.bytes + at, (ptrdiff_t)(text.size - at), code);
+    return size > 0 ? (size_t)size : 0;
+}
+
+bool cb_text_is_utf8(cb_text text) {
+    size_t at = 0;
+    for (size_t size = 1; at < text.size && size > 0; at += size)
+        size = cb_char_decode(text, at, &(int32_t){0});
+    return at == text.size;
+}
+
 size_t cb_count_characters(cb_text text) {
     size_t count = 0;
     for (size_t i = 0; i < text.size; i++)

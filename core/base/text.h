@@ -41,6 +41,9 @@ bool cb_text_equal(cb_text a, cb_text b);
 bool cb_text_starts_with(cb_text text, cb_text start);
 // Without ASCII white space at either end.
 cb_text cb_text_trim(cb_text text);
+// Reads the character at `at` and returns its size; or 0, if the bytes there are not UTF-8.
+size_t cb_char_decode(cb_text text, size_t at, int32_t *code);
+bool cb_text_is_utf8(cb_text text);
 size_t cb_count_characters(cb_text text);
 // Unicode's White_Space.
 bool cb_char_is_white(int32_t code);

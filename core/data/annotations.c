@@ -8,6 +8,7 @@
 #include "core/data/cell.h"
 #include "core/data/conversions.h"
 #include "core/data/names.h"
+#include "core/io/path.h"
 
 static bool starts_like_a_table(cb_text text) {
     cb_scanner lines = cb_scanner_start(cb_text_trim(text));
@@ -20,8 +21,7 @@ static bool starts_like_a_table(cb_text text) {
 // Words without tags look just like lines of text, so there the file's ending decides.
 static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labelling labelling) {
     const cb_text text = cb_buffer_text(&table->content.text);
-    const char *dot = strrchr(table->path, '.');
-    const cb_text ending = cb_text_of(dot ? dot + 1 : "");
+    const cb_text ending = cb_path_ending(table->path);
     if ((layout->task != CB_TASK_DETECT && layout->task != CB_TASK_TAG) || layout->glue ||
         !strchr("\t ", layout->dialect.delimiter) || cb_name_is_listed(ending, "csv,json,jsonl"))
         return false;

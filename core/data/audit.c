@@ -5,6 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/draft.h"
 #include "core/data/script.h"
 
 enum { FEW_ROWS = 5 }; // of a class
@@ -110,7 +111,8 @@ static void check_truncation(const cb_audited *d, cb_findings *findings) {
 
 static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
     const cb_records *train = &d->records[CB_TRAIN_PART];
-    const size_t tokens = d->train->tokens - d->train->count * (train->is_pair ? 3 : 2);
+    const size_t tokens =
+        d->train->tokens - d->train->count * cb_framing(d->tokenizer, train->is_pair);
     const cb_script script = cb_script_of(train);
     const bool is_unknown = (double)d->train->unknown_tokens > MANY_UNKNOWN * (double)tokens;
     const bool is_spelled_out = script.has_words && d->train->count == train->count &&

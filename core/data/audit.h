@@ -12,6 +12,7 @@ typedef struct {
     const cb_keys *train_keys;
     const cb_dataset *train;
     const cb_labels *labels;
+    const cb_tokenizer *tokenizer;
     int max_length;
     bool has_vocabulary; // the tokens are a pretrained model's, so they can be a poor fit
 } cb_audited;

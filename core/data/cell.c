@@ -80,10 +80,10 @@ uint64_t cb_cell_key(uint64_t key, cb_text cell) {
     bool follows_space = false;
     for (size_t at = 0; at < cell.size;) {
         int32_t code = (unsigned char)cell.bytes[at], parts[20] = {tolower(code)};
-        utf8proc_ssize_t size = 1, count = 1;
+        size_t size = 1;
+        utf8proc_ssize_t count = 1;
         if (code >= 0x80) {
-            size = utf8proc_iterate((const uint8_t *)cell.bytes + at, (ptrdiff_t)(cell.size - at),
-                                    &code);
+            size = cb_char_decode(cell, at, &code);
             if (size > 0)
                 count = utf8proc_decompose_char(code, parts, CB_COUNT(parts), folding, &(int){0});
         }
@@ -93,7 +93,7 @@ uint64_t cb_cell_key(uint64_t key, cb_text cell) {
                 key = cb_mix64(key + (is_space ? ' ' : (uint64_t)parts[i]));
             follows_space = is_space;
         }
-        at += (size_t)CB_MAX(size, 1);
+        at += CB_MAX(size, 1);
     }
     return cb_mix64(key + 1);
 }
@@ -102,7 +102,7 @@ int cb_cell_compare(const void *a, const void *b) {
     const cb_text *x = a, *y = b;
     const size_t shared = CB_MIN(x->size, y->size);
     const int order = shared > 0 ? memcmp(x->bytes, y->bytes, shared) : 0;
-    return order != 0 ? order : (x->size > y->size) - (x->size < y->size);
+    return order != 0 ? order : CB_ORDER(x->size, y->size);
 }
 
 bool cb_list_next(cb_text *list, cb_text *item) {

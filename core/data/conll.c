@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
 #include "core/data/cell.h"
 #include "core/data/conversions.h"
 #include "core/data/names.h"
@@ -107,7 +108,7 @@ static cb_status add_word(conversion *c, const line *l, size_t number, cb_error 
             err, CB_BAD_INPUT,
             "%s:%zu: this line has %zu field%s, but line %zu has %zu. Give each word a line of "
             "its own with its tag, and leave a blank line between sentences.",
-            c->path, number, l->count, l->count == 1 ? "" : "s", c->usual.first_line,
+            c->path, number, l->count, cb_plural((double)l->count), c->usual.first_line,
             c->usual.columns);
     for (; !c->sentence && c->lines_written + 1 < number; c->lines_written++)
         CB_TRY(cb_buffer_append(c->rows, "\n", 1, err));

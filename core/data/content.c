@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -132,10 +131,7 @@ void cb_content_drop(cb_content *c, size_t size) {
 
 // The size of the character at `at`, or 0 if it is not UTF-8.
 static size_t character_size(cb_text text, size_t at) {
-    int32_t code;
-    const utf8proc_ssize_t size =
-        utf8proc_iterate((const uint8_t *)text.bytes + at, (ptrdiff_t)(text.size - at), &code);
-    return size > 0 ? (size_t)size : 0;
+    return cb_char_decode(text, at, &(int32_t){0});
 }
 
 // Western text has its accented letters among plain ones. Other scripts come in runs.

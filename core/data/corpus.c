@@ -5,6 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/io/folder.h"
 
 // A pipe can be read only once, and is left alone.
 static cb_status check_start(const cb_corpus *c, const char *path, cb_error *err) {

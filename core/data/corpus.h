@@ -3,7 +3,7 @@
 #define CB_DATA_CORPUS_H
 
 #include "core/data/content.h"
-#include "core/io/file.h"
+#include "core/io/folder.h"
 
 // Start from {0}.
 typedef struct {

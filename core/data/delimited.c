@@ -1,6 +1,7 @@
 // CSV, TSV and plain lines.
 #include <string.h>
 
+#include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/data/cell.h"
 #include "core/data/dialect.h"
@@ -82,7 +83,7 @@ static cb_status refuse_width(const cb_table *table, cb_row_shape first, cb_row_
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s:%zu: %zu field%s, but line %zu has %zu. %s. If the file is not split at %s "
                    "with quotes %s, pass --delimiter or --quote.",
-                   table->path, row.line, row.fields, row.fields == 1 ? "" : "s", first.line,
+                   table->path, row.line, row.fields, cb_plural((double)row.fields), first.line,
                    first.fields, fix, delimiter == '\t' ? "tabs" : name,
                    table->scanner.quote ? "around fields" : "as text");
 }

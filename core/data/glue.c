@@ -43,14 +43,8 @@ cb_status cb_glue_find(const char *name, const cb_glue_task **task, cb_error *er
 
 // Whether the folder is named for a task other than this one. RTE's files would pass for WNLI's.
 static bool is_another_tasks(const char *folder, const cb_glue_task *task) {
-    size_t end = strlen(folder);
-    while (end > 0 && folder[end - 1] == '/')
-        end--;
-    size_t start = end;
-    while (start > 0 && folder[start - 1] != '/')
-        start--;
     for (size_t i = 0; i < CB_COUNT(tasks); i++)
-        if (cb_name_is_listed((cb_text){folder + start, end - start}, tasks[i].folder))
+        if (cb_name_is_listed(cb_path_last_part(folder), tasks[i].folder))
             return strcmp(tasks[i].name, task->name) != 0;
     return false;
 }

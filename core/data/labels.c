@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/data/cell.h"
@@ -97,7 +98,7 @@ static int compare_bytes(const void *a, const void *b) {
 
 static int compare_values(const void *a, const void *b) {
     const double x = strtod(*(char *const *)a, NULL), y = strtod(*(char *const *)b, NULL);
-    return x != y ? (x > y) - (x < y) : compare_bytes(a, b);
+    return x != y ? CB_ORDER(x, y) : compare_bytes(a, b);
 }
 
 cb_status cb_labels_sort(cb_labels *labels, cb_error *err) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/figure.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
 #include "core/io/json.h"
@@ -168,6 +169,6 @@ cb_status cb_questions_check(const cb_records *records, cb_error *err) {
     if (unanswered > 0)
         cb_say(records->table.content.sink, CB_NOTE,
                "%s: reading %zu question%s as having no answer in the context, from line %zu on.",
-               records->path, unanswered, unanswered == 1 ? "" : "s", first_line);
+               records->path, unanswered, cb_plural((double)unanswered), first_line);
     return CB_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
@@ -204,7 +205,7 @@ static cb_status gather(cb_records *records, cb_error *err) {
     if (records->skipped > 0)
         cb_say(table->content.sink, CB_WARNING,
                "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
-               records->skipped, records->skipped == 1 ? "" : "s", first_skipped);
+               records->skipped, cb_plural((double)records->skipped), first_skipped);
     return CB_OK;
 }
 
@@ -238,7 +239,7 @@ static cb_status check_labelled(const cb_records *records, const cb_sink *sink, 
                        records->path, records->text);
     if (incomplete > 0)
         cb_say(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
-               records->path, incomplete, incomplete == 1 ? "" : "s", first_line);
+               records->path, incomplete, cb_plural((double)incomplete), first_line);
     report_totals(&records->table, sink);
     return CB_OK;
 }

@@ -28,11 +28,10 @@ static const struct {
 static void count_letters(cb_text text, size_t counts[static CB_COUNT(SCRIPTS)]) {
     for (size_t at = 0; at < text.size;) {
         int32_t code;
-        const utf8proc_ssize_t size =
-            utf8proc_iterate((const uint8_t *)text.bytes + at, (ptrdiff_t)(text.size - at), &code);
-        at += (size_t)CB_MAX(size, 1);
+        const size_t size = cb_char_decode(text, at, &code);
+        at += CB_MAX(size, 1);
         const utf8proc_category_t category = utf8proc_category(code);
-        if (size < 1 || category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_LO)
+        if (size == 0 || category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_LO)
             continue;
         size_t script = CB_COUNT(SCRIPTS) - 1;
         while (script > 0 && (code < SCRIPTS[script].first || code > SCRIPTS[script].last))

@@ -1,6 +1,7 @@
 // Rows of words, each with a tag. A cell has them as a list, or with spaces between them.
 #include <string.h>
 
+#include "core/base/figure.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
 #include "core/data/names.h"
@@ -102,8 +103,8 @@ cb_status cb_sentences_take(cb_records *records, cb_record *record, cb_error *er
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:%zu: this row has %zu word%s but %zu tag%s. Give each word one tag, or "
                        "name another --task.",
-                       records->path, record->line, words, words == 1 ? "" : "s", tags,
-                       tags == 1 ? "" : "s");
+                       records->path, record->line, words, cb_plural((double)words), tags,
+                       cb_plural((double)tags));
     return CB_OK;
 }
 

@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
@@ -17,58 +13,7 @@
 #include "core/base/memory.h"
 #include "core/base/parallel.h"
 
-cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    const int size = vsnprintf(path, CB_PATH_SIZE, format, arguments);
-    va_end(arguments);
-    if (size < 0 || size >= CB_PATH_SIZE)
-        return CB_FAIL(err, CB_BAD_INPUT, "%.80s...: a path may have %d bytes. Use a shorter one.",
-                       path, CB_PATH_SIZE - 1);
-    return CB_OK;
-}
-
-cb_status cb_path_join(char *path, const char *folder, const char *name, cb_error *err) {
-    const size_t size = strlen(folder);
-    const bool needs_slash = size > 0 && folder[size - 1] != '/';
-    return cb_path_format(path, err, "%s%s%s", folder, needs_slash ? "/" : "", name);
-}
-
-void cb_path_parent(char *parent, const char *path) {
-    const char *slash = strrchr(path, '/');
-    if (slash)
-        snprintf(parent, CB_PATH_SIZE, "%.*s", slash == path ? 1 : (int)(slash - path), path);
-    else
-        snprintf(parent, CB_PATH_SIZE, ".");
-}
-
-void cb_path_absolute(char *absolute, const char *path) {
-    _Static_assert(CB_PATH_SIZE >= PATH_MAX, "realpath needs that much");
-    struct stat info;
-    const bool is_lasting =
-        stat(path, &info) == 0 && (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
-    if (strcmp(path, "-") == 0 || !is_lasting || !realpath(path, absolute))
-        snprintf(absolute, CB_PATH_SIZE, "%s", path);
-}
-
-bool cb_is_folder(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
-bool cb_is_file(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
-}
-
-bool cb_is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-// Makes a new name durable. Some file systems cannot, which is no reason to fail.
-static void sync_parent(const char *path) {
+void cb_sync_parent(const char *path) {
     char parent[CB_PATH_SIZE];
     cb_path_parent(parent, path);
     const int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -76,24 +21,6 @@ static void sync_parent(const char *path) {
         fsync(folder);
         close(folder);
     }
-}
-
-cb_status cb_folder_create(const char *path, cb_error *err) {
-    char prefix[CB_PATH_SIZE];
-    CB_TRY(cb_path_format(prefix, err, "%s/", path));
-    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        const int cause = mkdir(prefix, 0777) == 0 ? 0 : errno;
-        if (cause != 0 && !cb_is_folder(prefix))
-            return CB_FAIL(err, CB_FAILED,
-                           "%s: cannot create this folder: %s. Choose a place that you can write "
-                           "to.",
-                           prefix, cause == EEXIST ? "a file has that name" : strerror(cause));
-        if (cause == 0)
-            sync_parent(prefix);
-        *slash = '/';
-    }
-    return CB_OK;
 }
 
 // A want of memory or descriptors says nothing about the file.
@@ -240,7 +167,7 @@ cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err) {
     if (status == CB_OK && rename(writer->partial, writer->path) != 0)
         status = cannot_write(writer->path, err);
     if (status == CB_OK)
-        sync_parent(writer->path);
+        cb_sync_parent(writer->path);
     else
         unlink(writer->partial);
     return status;
@@ -270,30 +197,4 @@ cb_status cb_file_remove(const char *path, cb_error *err) {
         return CB_FAIL(err, CB_FAILED, "%s: cannot remove it: %s. Check its folder's permissions.",
                        path, strerror(errno));
     return CB_OK;
-}
-
-uint64_t cb_disk_space(const char *folder) {
-    char path[CB_PATH_SIZE], parent[CB_PATH_SIZE];
-    struct statvfs disk;
-    snprintf(path, sizeof path, "%s", folder);
-    while (statvfs(path, &disk) != 0) {
-        cb_path_parent(parent, path);
-        if (strcmp(parent, path) == 0)
-            return UINT64_MAX;
-        memcpy(path, parent, sizeof path);
-    }
-    // Some network file systems report no blocks at all.
-    return disk.f_blocks == 0 ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
-}
-
-uint64_t cb_bytes_under(const char *path) {
-    char *const roots[] = {(char *)path, NULL};
-    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-    uint64_t bytes = 0;
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
-        if (entry->fts_info == FTS_F)
-            bytes += (uint64_t)entry->fts_statp->st_size;
-    if (walk)
-        fts_close(walk);
-    return bytes;
 }

@@ -1,24 +1,35 @@
-// Folders: their names, listings, locks, copying and removal.
+#include "core/io/folder.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/base/memory.h"
-#include "core/io/file.h"
 
-const char *cb_path_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-bool cb_has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, extension) == 0;
+cb_status cb_folder_create(const char *path, cb_error *err) {
+    char prefix[CB_PATH_SIZE];
+    CB_TRY(cb_path_format(prefix, err, "%s/", path));
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        const int cause = mkdir(prefix, 0777) == 0 ? 0 : errno;
+        if (cause != 0 && !cb_is_folder(prefix))
+            return CB_FAIL(err, CB_FAILED,
+                           "%s: cannot create this folder: %s. Choose a place that you can write "
+                           "to.",
+                           prefix, cause == EEXIST ? "a file has that name" : strerror(cause));
+        if (cause == 0)
+            cb_sync_parent(prefix);
+        *slash = '/';
+    }
+    return CB_OK;
 }
 
 cb_status cb_check_absent(const char *folder, const char *const *names, const char *advice,
@@ -125,4 +136,30 @@ cb_status cb_folder_copy(const char *from, const char *to, const char *shared, c
     }
     cb_paths_free(&entries);
     return status;
+}
+
+uint64_t cb_disk_space(const char *folder) {
+    char path[CB_PATH_SIZE], parent[CB_PATH_SIZE];
+    struct statvfs disk;
+    snprintf(path, sizeof path, "%s", folder);
+    while (statvfs(path, &disk) != 0) {
+        cb_path_parent(parent, path);
+        if (strcmp(parent, path) == 0)
+            return UINT64_MAX;
+        memcpy(path, parent, sizeof path);
+    }
+    // Some network file systems report no blocks at all.
+    return disk.f_blocks == 0 ? UINT64_MAX : (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+uint64_t cb_bytes_under(const char *path) {
+    char *const roots[] = {(char *)path, NULL};
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    uint64_t bytes = 0;
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
+        if (entry->fts_info == FTS_F)
+            bytes += (uint64_t)entry->fts_statp->st_size;
+    if (walk)
+        fts_close(walk);
+    return bytes;
 }

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/io/folder.h"
 #include "core/io/hub_settings.h"
 
 enum { LARGEST_REF = 1 << 10 };

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "core/base/hash.h"
 #include "core/io/file.h"
@@ -71,7 +70,7 @@ cb_status cb_json_read_versioned(const char *folder, const char *name, int versi
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, folder, name, err));
     CB_TRY(cb_is_file(path) ? cb_json_read(path, object, err) : CB_OK);
-    if (json_integer_value(json_object_get(*object, "format_version")) > version)
+    if (cb_integer_at(*object, "format_version") > version)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: this is from a run of a newer corebert. Upgrade, or choose another folder.", path);
@@ -151,12 +150,10 @@ json_t *cb_json_text(cb_text text) {
     cb_error ignored;
     cb_status status = cb_buffer_append(&clean, "", 0, &ignored);
     for (size_t at = 0; at < text.size && status == CB_OK;) {
-        utf8proc_int32_t code;
-        const utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.bytes + at,
-                                                       (ptrdiff_t)(text.size - at), &code);
-        status = size > 0 ? cb_buffer_append(&clean, text.bytes + at, (size_t)size, &ignored)
+        const size_t size = cb_char_decode(text, at, &(int32_t){0});
+        status = size > 0 ? cb_buffer_append(&clean, text.bytes + at, size, &ignored)
                           : cb_buffer_append(&clean, "\xEF\xBF\xBD", 3, &ignored);
-        at += size > 0 ? (size_t)size : 1;
+        at += size > 0 ? size : 1;
     }
     if (status != CB_OK)
         ran_out = true;

@@ -3,6 +3,7 @@
 #define CB_IO_JSON_H
 
 #include <jansson.h>
+#include <math.h>
 #include <stdint.h>
 
 #include "core/base/error.h"
@@ -37,6 +38,23 @@ typedef struct {
     char text[96];
 } cb_json_excerpt;
 cb_json_excerpt cb_json_spell(const json_t *value);
+
+// An object's member. One that is missing or of another type is NULL, 0, or for a score NaN.
+static inline const char *cb_string_at(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline json_int_t cb_integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+static inline double cb_number_at(const json_t *object, const char *key) {
+    return json_number_value(json_object_get(object, key));
+}
+
+static inline double cb_score_at(const json_t *object, const char *key) {
+    return json_is_number(json_object_get(object, key)) ? cb_number_at(object, key) : NAN;
+}
 
 // Moves the members of `more` into the object, and releases it. Returns the object.
 json_t *cb_json_merge(json_t *object, json_t *more);

@@ -1,7 +1,7 @@
 #include "config.h"
 
 #include "core/base/arithmetic.h"
-#include "core/io/file.h"
+#include "core/io/path.h"
 
 // Beside the program in a build folder; else where it is installed, even if the prefix has moved.
 bool cb_module_find(char *path, const char *name) {

@@ -86,7 +86,7 @@ static const char *read_entry(const json_t *entry, uint64_t data_start, cb_store
     const json_t *shape = json_object_get(entry, "shape");
     const json_t *offsets = json_object_get(entry, "data_offsets");
     int64_t range[2] = {0};
-    tensor->dtype = json_string_value(json_object_get(entry, "dtype"));
+    tensor->dtype = cb_string_at(entry, "dtype");
     if (!tensor->dtype)
         return "it has no dtype";
     if (!read_sizes(shape, tensor->shape, CB_MAX_RANK))

@@ -165,7 +165,7 @@ static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, cb_text 
         if (p->entries[i].container != keys)
             continue;
         const cb_text key = p->values[p->entries[i].value].text, length = cb_take_bytes(&rest, 8);
-        const uint64_t size = json_integer_value(json_object_get(sizes, key_of(key).text));
+        const uint64_t size = cb_integer_at(sizes, key_of(key).text);
         const cb_text bytes =
             cb_take_bytes(&rest, CB_MIN(cb_little_endian(length), rest.size + 1) * size);
         if (!length.bytes || !bytes.bytes || size == 0)

@@ -184,7 +184,7 @@ cb_status cb_config_read_shape(cb_config *config, const char *path, int vocabula
                        "%s: this is no model's config, as it has no \"hidden_size\". Give --model "
                        "a folder, a config or scratch:SIZE.",
                        path);
-    if (json_integer_value(json_object_get(config->json, "vocab_size")) < vocabulary)
+    if (cb_integer_at(config->json, "vocab_size") < vocabulary)
         json_object_set_new(config->json, "vocab_size", json_integer(vocabulary));
     json_object_set_new(config->json, "pad_token_id",
                         padding_id < 0 ? json_null() : json_integer(padding_id));

@@ -63,8 +63,9 @@ static bool find_axes(const cb_chart *chart, axis axes[2]) {
     cb_point least = {chart->is_scatter ? INFINITY : 0, chart->starts_at_zero ? 0 : INFINITY},
              most = {-INFINITY, -INFINITY};
     for (const cb_line *line = chart->lines; line < chart->lines + chart->count; line++) {
-        for (size_t i = 0; i < drawn_count(line->series); i++) {
-            const cb_point p = drawn_point(line->series, i);
+        const cb_series *s = line->series;
+        for (size_t i = 0; i < (chart->is_scatter ? s->count : drawn_count(s)); i++) {
+            const cb_point p = chart->is_scatter ? s->points[i] : drawn_point(s, i);
             least = (cb_point){fmin(least.x, p.x), fmin(least.y, p.y)};
             most = (cb_point){fmax(most.x, p.x), fmax(most.y, p.y)};
         }

@@ -30,11 +30,6 @@ typedef struct {
     size_t class_count, confusion_count;
 } section;
 
-void cb_report_bar(cb_page *page, double share) {
-    cb_page_put(page, "<td class=\"bar\"><div style=\"width:%.1f%%\"></div></td>",
-                100 * fmin(fmax(share, 0), 1));
-}
-
 static cb_status gather(section *s, const json_t *breakdown, cb_error *err) {
     json_t *per_class = json_object_get(breakdown, "per_class"),
            *cells = json_object_get(breakdown, "confusion"), *scores;
@@ -174,7 +169,7 @@ static void put_classes(const section *s, const char *part) {
         cb_page_element(s->page, "td class=\"text\"", c->name);
         for (size_t i = 0; i < CB_COUNT(keys); i++)
             cb_page_value(s->page, "td", json_object_get(c->scores, keys[i]));
-        cb_report_bar(s->page, cb_number_at(c->scores, "f1"));
+        cb_page_bar(s->page, cb_number_at(c->scores, "f1"));
         cb_page_put(s->page, "</tr>\n");
     }
     cb_page_put(s->page, "</table></div>\n");

@@ -28,7 +28,7 @@ static void put_threads(cb_page *page, const json_t *threads) {
                     json_is_integer(cpu) ? "CPU" : "unpinned thread",
                     json_is_integer(cpu) ? (long long)json_integer_value(cpu) : (long long)i,
                     100 * CB_MIN(share, 1));
-        cb_report_bar(page, share);
+        cb_page_bar(page, share);
         cb_page_put(page, "</tr>\n");
     }
     cb_page_put(page, "</table>\n");

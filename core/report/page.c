@@ -1,9 +1,9 @@
 #include "core/report/page.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "core/base/figure.h"
 
@@ -58,17 +58,17 @@ void cb_page_put(cb_page *page, const char *format, ...) {
 
 void cb_page_text(cb_page *page, const char *text) {
     while (text && *text) {
-        utf8proc_int32_t code;
-        const utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text, -1, &code);
+        int32_t code;
+        const size_t size = cb_char_decode((cb_text){text, strnlen(text, 4)}, 0, &code);
         const char *entity = code == '&'    ? "&amp;"
                              : code == '<'  ? "&lt;"
                              : code == '>'  ? "&gt;"
                              : code == '"'  ? "&quot;"
                              : code == '\'' ? "&#39;"
                                             : NULL;
-        if (size < 1 || (code < ' ' && code != '\n' && code != '\t'))
+        if (size == 0 || (code < ' ' && code != '\n' && code != '\t'))
             entity = "&#xfffd;";
-        append(page, entity ? entity : text, entity ? strlen(entity) : (size_t)size);
+        append(page, entity ? entity : text, entity ? strlen(entity) : size);
         text += size > 0 ? size : 1;
     }
 }
@@ -102,4 +102,19 @@ void cb_page_open(cb_page *page, const char *title) {
 
 void cb_page_close(cb_page *page) {
     cb_page_put(page, "\n</body></html>\n");
+}
+
+void cb_page_bar(cb_page *page, double share) {
+    cb_page_put(page, "<td class=\"bar\"><div style=\"width:%.1f%%\"></div></td>",
+                100 * fmin(fmax(share, 0), 1));
+}
+
+void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value) {
+    if (!value)
+        return;
+    cb_page_put(page, "<div><dt>%s ", name);
+    cb_page_text(page, metric);
+    cb_page_put(page, "</dt>");
+    cb_page_value(page, "dd", value);
+    cb_page_put(page, "</div>");
 }

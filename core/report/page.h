@@ -29,5 +29,9 @@ void cb_page_text(cb_page *page, const char *text);
 void cb_page_element(cb_page *page, const char *start, const char *text);
 // A string as it is, a count with commas, a fraction to four places, and a dash for anything else.
 void cb_page_value(cb_page *page, const char *start, const json_t *value);
+// A table's cell that is filled to this share.
+void cb_page_bar(cb_page *page, double share);
+// A figure under "NAME METRIC", if there is a value. The name is our own; the metric may be NULL.
+void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value);
 
 #endif

@@ -12,11 +12,6 @@
 #include "core/report/sections.h"
 #include "core/train/metrics.h"
 
-static const char *status_of(const cb_reported_run *run) {
-    const char *status = cb_string_at(run->summary, "status");
-    return status ? status : "running, or ended without a summary";
-}
-
 static const json_t *score_of(const cb_reported_run *run, cb_data_part part, const char *metric) {
     return json_object_get(json_object_get(run->summary, CB_PART_NAMES[part]), metric);
 }
@@ -37,20 +32,10 @@ static void put_tiles(cb_page *page, const cb_reported_run *run) {
     cb_page_put(page, "<p class=\"note\">");
     cb_page_text(page, cb_string_at(run->settings, "model"));
     cb_page_put(page, " &middot; ");
-    cb_page_text(page, status_of(run));
+    cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, "</p>\n<dl class=\"tiles\">");
-    if (score_of(run, part, run->score)) {
-        cb_page_put(page, "<div><dt>%s ", CB_PART_NAMES[part]);
-        cb_page_text(page, run->score);
-        cb_page_put(page, "</dt>");
-        cb_page_value(page, "dd", score_of(run, part, run->score));
-        cb_page_put(page, "</div>");
-    }
-    if (score_of(run, part, "majority_baseline")) {
-        cb_page_put(page, "<div><dt>majority baseline</dt>");
-        cb_page_value(page, "dd", score_of(run, part, "majority_baseline"));
-        cb_page_put(page, "</div>");
-    }
+    cb_page_tile(page, CB_PART_NAMES[part], run->score, score_of(run, part, run->score));
+    cb_page_tile(page, "majority", "baseline", score_of(run, part, "majority_baseline"));
     cb_page_put(page,
                 "<div><dt>steps</dt><dd>%s</dd></div><div><dt>time in steps</dt><dd>%s</dd></div>"
                 "<div><dt>tokens a second</dt><dd>%s</dd></div><div><dt>cores "
@@ -170,7 +155,7 @@ static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t co
     for (const cb_reported_run *run = runs; run < runs + count; run++) {
         cb_page_put(page, "<tr>");
         cb_page_element(page, "td class=\"text\"", run->name);
-        cb_page_element(page, "td class=\"text\"", status_of(run));
+        cb_page_element(page, "td class=\"text\"", cb_reported_status(run));
         cb_page_element(page, "td class=\"text\"", run->score);
         cb_page_value(page, "td", score_of(run, CB_DEV_PART, run->score));
         cb_page_value(page, "td", score_of(run, CB_TEST_PART, run->score));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/io/json.h"
 #include "core/io/stream.h"
 #include "core/io/yaml.h"
@@ -68,7 +69,7 @@ static cb_status read_log(cb_reported_run *run, cb_error *err) {
     return status;
 }
 
-// A run from before there were such files has only the settings that identify it.
+// A folder without settings.yaml has only the settings that identify it.
 static cb_status read_settings(cb_reported_run *run, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run->folder, CB_SETTINGS_YAML, err));
@@ -94,13 +95,27 @@ static cb_status read_settings(cb_reported_run *run, cb_error *err) {
     return status;
 }
 
+// The loss has curves of its own, so a run that goes by it shows its task's usual metric.
+static const char *choose_score(const char *metric, const char *task) {
+    static const char *const usual[][2] = {{"regress", "pearson"},
+                                           {"multilabel", "f1"},
+                                           {"tag", "f1"},
+                                           {"qa", "f1"},
+                                           {"pretrain", "masked_accuracy"}};
+    if (metric && strcmp(metric, "loss") != 0)
+        return metric;
+    for (size_t i = 0; task && i < CB_COUNT(usual); i++)
+        if (strcmp(task, usual[i][0]) == 0)
+            return usual[i][1];
+    return "accuracy";
+}
+
 cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t *summary,
                                cb_error *err) {
     char absolute[CB_PATH_SIZE];
     cb_path_absolute(absolute, folder);
-    const char *slash = strrchr(absolute, '/');
     *run = (cb_reported_run){.folder = folder, .summary = json_incref(summary)};
-    cb_string_append(run->name, sizeof run->name, "%s", slash ? slash + 1 : absolute);
+    cb_string_append(run->name, sizeof run->name, "%s", cb_path_name(absolute));
     CB_TRY(cb_json_read_versioned(folder, CB_RUN_FILE, CB_RUN_VERSION, &run->record, err));
     if (!run->record)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -112,11 +127,7 @@ cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t 
     if (!summary)
         CB_TRY(cb_json_read_versioned(folder, CB_SUMMARY_FILE, CB_RUN_VERSION, &run->summary, err));
     const json_t *identity = json_object_get(run->record, "settings");
-    const char *metric = cb_string_at(identity, "metric"), *task = cb_string_at(identity, "task");
-    run->score = metric && strcmp(metric, "loss") != 0   ? metric
-                 : task && strcmp(task, "regress") == 0  ? "pearson"
-                 : task && strcmp(task, "pretrain") == 0 ? "masked_accuracy"
-                                                         : "accuracy";
+    run->score = choose_score(cb_string_at(identity, "metric"), cb_string_at(identity, "task"));
     CB_TRY(read_settings(run, err));
     CB_TRY(read_log(run, err));
     return cb_json_memory(err);

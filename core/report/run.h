@@ -2,6 +2,7 @@
 #ifndef CB_REPORT_RUN_H
 #define CB_REPORT_RUN_H
 
+#include "core/io/json.h"
 #include "core/report/chart.h"
 
 typedef enum {
@@ -31,12 +32,9 @@ cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t 
                                cb_error *err);
 void cb_reported_run_free(cb_reported_run *run);
 
-static inline const char *cb_string_at(const json_t *object, const char *key) {
-    return json_string_value(json_object_get(object, key));
-}
-
-static inline double cb_number_at(const json_t *object, const char *key) {
-    return json_number_value(json_object_get(object, key));
+static inline const char *cb_reported_status(const cb_reported_run *run) {
+    const char *status = cb_string_at(run->summary, "status");
+    return status ? status : "running, or ended without a summary";
 }
 
 #endif

@@ -25,31 +25,20 @@ static void put_setting(cb_page *page, const json_t *value) {
                      json_is_string(value) ? json_string_value(value) : cb_json_spell(value).text);
 }
 
-static void put_tile(cb_page *page, const char *name, const char *metric, const json_t *value) {
-    if (!value)
-        return;
-    cb_page_put(page, "<div><dt>%s ", name);
-    cb_page_text(page, metric);
-    cb_page_put(page, "</dt>");
-    cb_page_value(page, "dd", value);
-    cb_page_put(page, "</div>");
-}
-
 static void put_winner(cb_page *page, const cb_reported_run *run) {
     const json_t *best = at(at(run->search, "facts"), "best"), *scored = at(run->summary, "best");
-    const char *status = cb_string_at(run->summary, "status");
     cb_page_put(page, "<p class=\"note\">A search by ");
     cb_page_text(page, cb_string_at(run->search, "search"));
     cb_page_put(page, " &middot; ");
-    cb_page_text(page, status ? status : "running, or ended without a summary");
+    cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, ". The dev rows steered it, so their score flatters the winner; the test "
                       "rows had no say.</p>\n<dl class=\"tiles\">");
-    put_tile(page, "best trial", NULL, at(best, "id"));
-    put_tile(page, "dev", metric_of(run), at(at(best, "dev"), metric_of(run)));
-    put_tile(page, "test", metric_of(run), at(at(scored, "test"), metric_of(run)));
-    put_tile(page, "its standard error", NULL, at(scored, "standard_error"));
-    put_tile(page, "checkpoints", NULL, at(run->summary, "checkpoints"));
-    put_tile(page, "perturbations", NULL, at(run->summary, "perturbations"));
+    cb_page_tile(page, "best trial", NULL, at(best, "id"));
+    cb_page_tile(page, "dev", metric_of(run), at(at(best, "dev"), metric_of(run)));
+    cb_page_tile(page, "test", metric_of(run), at(at(scored, "test"), metric_of(run)));
+    cb_page_tile(page, "its standard error", NULL, at(scored, "standard_error"));
+    cb_page_tile(page, "checkpoints", NULL, at(run->summary, "checkpoints"));
+    cb_page_tile(page, "perturbations", NULL, at(run->summary, "perturbations"));
     cb_page_put(page, "</dl>\n");
 }
 

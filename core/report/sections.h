@@ -16,7 +16,5 @@ void cb_report_search(cb_page *page, const cb_reported_run *run);
 
 // classes.c: the confusions, the classes and the mistakes, on the test set or else the dev set.
 void cb_report_classes(cb_page *page, const cb_reported_run *run, bool quotes_rows);
-// classes.c: a table's cell with a bar, for a share from 0 to 1.
-void cb_report_bar(cb_page *page, double share);
 
 #endif

@@ -81,9 +81,8 @@ static void find_words(cb_text text, wording *w) {
     int count = 0;
     for (size_t at = 0; at < text.size && count < MOST_CHARACTERS;) {
         int32_t code;
-        const ptrdiff_t size =
-            utf8proc_iterate((const uint8_t *)text.bytes + at, (ptrdiff_t)(text.size - at), &code);
-        at += (size_t)CB_MAX(size, 1);
+        const size_t size = cb_char_decode(text, at, &code);
+        at += CB_MAX(size, 1);
         if (size > 0 && (code > 127 || !ispunct(code)))
             codes[count++] = utf8proc_tolower(code);
     }

@@ -3,7 +3,7 @@
 #define CB_TRAIN_BREAKDOWN_H
 
 #include "core/data/labels.h"
-#include "core/train/metrics.h"
+#include "core/train/tally.h"
 
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
 json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels);

@@ -9,6 +9,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "core/model/weights.h"
 #include "core/train/run_folder.h"
@@ -253,7 +254,7 @@ static cb_status examine(cb_checkpoints *c, const char *folder, cb_run_state *st
         return CB_OK;
     json_t *json = NULL;
     cb_status status = cb_json_read(path, &json, err);
-    if (json_integer_value(json_object_get(json, "format_version")) > FORMAT_VERSION) {
+    if (cb_integer_at(json, "format_version") > FORMAT_VERSION) {
         json_decref(json);
         return CB_FAIL(err, CB_BAD_INPUT, "%s: written by a newer corebert. Upgrade.", path);
     }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/base/hash.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "core/train/checkpoint.h"
 
@@ -156,14 +157,15 @@ static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {
 }
 
 bool cb_summary_is_finished(const json_t *summary) {
-    const char *status = json_string_value(json_object_get(summary, "status"));
+    const char *status = cb_string_at(summary, "status");
     return status && strcmp(status, CB_STATUS_FINISHED) == 0;
 }
 
-static bool has_file(const cb_run_folder *run, const char *name) {
+static bool has_checkpoints(const cb_run_folder *run) {
     char path[CB_PATH_SIZE];
     cb_error ignored;
-    return cb_path_join(path, run->path, name, &ignored) == CB_OK && access(path, F_OK) == 0;
+    return cb_path_join(path, run->path, CB_CHECKPOINT_FOLDER, &ignored) == CB_OK &&
+           cb_is_folder(path);
 }
 
 // Keeps the summary of a finished run that still has its weights; otherwise opens the log.
@@ -172,12 +174,12 @@ static cb_status resume_or_start(cb_run_folder *run, const char *const *tokenize
     char path[CB_PATH_SIZE];
     const cb_status status =
         cb_json_read_versioned(run->path, SUMMARY, CB_RUN_VERSION, &run->summary, err);
-    if (status == CB_FAILED || (status != CB_OK && !has_file(run, CB_CHECKPOINT_FOLDER)))
+    if (status == CB_FAILED || (status != CB_OK && !has_checkpoints(run)))
         return status;
-    if (cb_summary_is_finished(run->summary) && has_file(run, CB_WEIGHTS_FILE)) {
-        run->lacks_files = !has_file(run, CB_CONFIG_FILE);
+    if (cb_summary_is_finished(run->summary) && cb_has_file(run->path, CB_WEIGHTS_FILE)) {
+        run->lacks_files = !cb_has_file(run->path, CB_CONFIG_FILE);
         for (; *tokenizer_files; tokenizer_files++)
-            run->lacks_files |= !has_file(run, *tokenizer_files);
+            run->lacks_files |= !cb_has_file(run->path, *tokenizer_files);
         return cb_checkpoints_remove(run->path, err); // a kill may have left them
     }
     json_decref(run->summary);

@@ -27,7 +27,7 @@ void cb_dealer_free(cb_dealer *d) {
 
 static int descending(const void *first, const void *second) {
     const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-    return (a < b) - (a > b);
+    return CB_ORDER(b, a);
 }
 
 // From the longest row down, each goes to the rank that has the fewest tokens so far.

@@ -58,15 +58,14 @@ static json_t *describe_layout(const cb_layout *layout) {
 
 static json_int_t given_or(json_int_t given, const json_t *layout, const char *key,
                            json_int_t most) {
-    const json_int_t stored = json_integer_value(json_object_get(layout, key));
+    const json_int_t stored = cb_integer_at(layout, key);
     return given == 0 && stored > 0 && stored <= most ? stored : given;
 }
 
 void cb_split_file_recall(const json_t *split, cb_layout *layout) {
     const json_t *stored = json_object_get(split, "layout");
     cb_dialect *d = &layout->dialect;
-    d->encoding =
-        d->encoding ? d->encoding : json_string_value(json_object_get(stored, "encoding"));
+    d->encoding = d->encoding ? d->encoding : cb_string_at(stored, "encoding");
     d->delimiter = (char)given_or(d->delimiter, stored, "delimiter", '~');
     d->quoted = (cb_choice)given_or(d->quoted, stored, "quoted", CB_NO);
     d->quote = (char)given_or(d->quote, stored, "quote", '~');
@@ -97,7 +96,7 @@ cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err) {
 
 static const char *string_of(const json_t *split, cb_data_part part, const char *key) {
     const json_t *entry = json_object_get(json_object_get(split, "parts"), CB_PART_NAMES[part]);
-    return json_string_value(json_object_get(entry, key));
+    return cb_string_at(entry, key);
 }
 
 const char *cb_split_file_source(const json_t *split, cb_data_part part) {

@@ -83,8 +83,7 @@ static cb_status read_labels(cb_labels *labels, bool are_tags, const json_t *con
         char key[32], stand_in[32];
         snprintf(key, sizeof key, "%d", id);
         spell_stand_in(stand_in, id);
-        const char *name =
-            json_is_object(names) ? json_string_value(json_object_get(names, key)) : stand_in;
+        const char *name = json_is_object(names) ? cb_string_at(names, key) : stand_in;
         if (!name || cb_labels_find_exactly(labels, cb_text_of(name)) >= 0)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: \"id2label\" gives class %d no name of its own. Correct it.", path,
@@ -96,7 +95,7 @@ static cb_status read_labels(cb_labels *labels, bool are_tags, const json_t *con
 
 static cb_status read_settings(cb_task *task, json_t *settings, const cb_config *config,
                                const char *path, cb_error *err) {
-    const json_int_t version = json_integer_value(json_object_get(settings, "format_version"));
+    const json_int_t version = cb_integer_at(settings, "format_version");
     if (version > FORMAT_VERSION)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: written by a newer corebert (format %lld; this one reads up to %d). "

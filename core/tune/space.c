@@ -47,8 +47,11 @@ json_t *cb_space_sample(const cb_space *space, cb_dice *dice) {
 }
 
 static json_t *nudge(const cb_dimension *d, const json_t *value, bool goes_up) {
+    const double now = json_number_value(value);
+    if (d->distribution != CB_CHOICES && d->is_integer && now < 3) // a fifth would be rounded away
+        return rounded(d, now + (goes_up ? 1 : -1), d->least, d->most);
     if (d->distribution != CB_CHOICES)
-        return rounded(d, json_number_value(value) * (goes_up ? 1.2 : 0.8), d->least, d->most);
+        return rounded(d, now * (goes_up ? 1.2 : 0.8), d->least, d->most);
     size_t index = 0;
     const size_t last = json_array_size(d->choices) - 1;
     while (index < last && !json_equal(json_array_get(d->choices, index), value))

@@ -18,8 +18,7 @@ void cb_check_self(cb_findings *findings, const cb_machine *machine, const char 
 cb_findings cb_diagnose(const cb_machine *machine, const cb_program *program,
                         const cb_activity *activity);
 
-// The two reasons why threads would queue for a CPU on a machine of their own.
-bool cb_is_throttled(const cb_activity *activity);
+// Whether threads queue for a CPU because they are too many, and not because of a quota.
 bool cb_is_oversubscribed(const cb_machine *machine, const cb_activity *activity);
 
 #endif

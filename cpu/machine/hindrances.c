@@ -9,7 +9,7 @@ static const double NOTICEABLE = 0.1; // a share of the time
 static const double HELD_UP = 0.2;    // of one CPU
 static const double PAGES_A_SECOND = 20;
 
-bool cb_is_throttled(const cb_activity *a) {
+static bool is_throttled(const cb_activity *a) {
     return a->throttling.throttled > 0 &&
            (double)a->throttling.throttled >= NOTICEABLE * (double)a->throttling.periods;
 }
@@ -19,13 +19,13 @@ bool cb_is_oversubscribed(const cb_machine *machine, const cb_activity *a) {
     const int room = cb_within_quota(machine, machine->cpus_allowed);
     const double margin = fmax(0.5, 0.05 * room);
     const bool queue_behind_each_other =
-        a->queued - 2 * a->others > margin / 2 && !cb_is_throttled(a) && a->crowded_threads == 0;
+        a->queued - 2 * a->others > margin / 2 && !is_throttled(a) && a->crowded_threads == 0;
     return a->working_threads > room && (a->demand > room + margin || queue_behind_each_other);
 }
 
 static void check_throttling(cb_findings *findings, const cb_machine *machine,
                              const cb_activity *a) {
-    if (!cb_is_throttled(a))
+    if (!is_throttled(a))
         return;
     cb_finding *finding = cb_findings_add(
         findings, "throttled",
@@ -41,7 +41,7 @@ static void check_throttling(cb_findings *findings, const cb_machine *machine,
 // One thread that is held up is enough, since the others wait for it at the next barrier.
 static bool is_contended(const cb_machine *machine, const cb_activity *a) {
     const double cpus = machine->cpus_allowed;
-    if (cb_is_throttled(a) || cb_is_oversubscribed(machine, a) || a->crowded_threads > 0)
+    if (is_throttled(a) || cb_is_oversubscribed(machine, a) || a->crowded_threads > 0)
         return a->others >= fmax(HELD_UP, NOTICEABLE * cpus) && a->idle < NOTICEABLE * cpus;
     return a->others >= HELD_UP &&
            (a->top_queued >= HELD_UP || a->queued >= fmax(HELD_UP, NOTICEABLE * a->demand));

@@ -10,7 +10,7 @@
 #include "cpu/machine/procfs.h"
 #include "cpu/machine/topology.h"
 
-cb_cpu_list cb_cpu_list_of(hwloc_const_bitmap_t cpus) {
+static cb_cpu_list list_of(hwloc_const_bitmap_t cpus) {
     cb_cpu_list list = {""};
     if (hwloc_bitmap_list_snprintf(list.text, sizeof list.text, cpus) >= (int)sizeof list.text)
         *strrchr(list.text, ',') = '\0';
@@ -68,14 +68,14 @@ static cb_status examine_cpus(cb_machine *machine, subject who, cb_error *err) {
         if (who.seat.count > 1 && hwloc_bitmap_weight(allowed) == undivided)
             machine->crowd = who.seat.count;
         machine->cpus_in_cpuset = hwloc_bitmap_weight(cpuset);
-        machine->allowed_list = cb_cpu_list_of(allowed);
-        machine->cpuset_list = cb_cpu_list_of(cpuset);
-        machine->total_list = cb_cpu_list_of(all);
+        machine->allowed_list = list_of(allowed);
+        machine->cpuset_list = list_of(cpuset);
+        machine->total_list = list_of(all);
         status = cb_topology_describe(machine->topology, allowed, machine, err);
         for (int i = machine->cores_allowed - machine->efficiency_cores; i < machine->cpus_allowed;
              i++)
             hwloc_bitmap_clr(allowed, (unsigned)machine->cpus[i]);
-        machine->fast_list = cb_cpu_list_of(allowed);
+        machine->fast_list = list_of(allowed);
     } else {
         status = CB_FAIL(err, CB_FAILED, "out of memory while listing the CPUs.");
     }

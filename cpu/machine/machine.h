@@ -12,8 +12,6 @@ typedef struct {
     char text[256];
 } cb_cpu_list;
 
-cb_cpu_list cb_cpu_list_of(hwloc_const_bitmap_t cpus);
-
 // A rank's place on its machine.
 typedef struct {
     int index, count; // among the ranks that are allowed the same CPUs, and divide them

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
 #include "core/base/parallel.h"
 
 int cb_within_quota(const cb_machine *machine, int count) {
@@ -20,7 +21,7 @@ static void explain(const cb_machine *machine, cb_thread_plan *plan) {
         break;
     case CB_BY_QUOTA:
         snprintf(reason, size, "a cgroup quota of %g CPU%s", machine->cpu_quota,
-                 machine->cpu_quota == 1 ? "" : "s");
+                 cb_plural(machine->cpu_quota));
         break;
     case CB_BY_CROWD:
         snprintf(reason, size, "%d ranks take turns on them", machine->crowd);

@@ -75,7 +75,7 @@ static bool next_task(DIR *listing, const char *parent, char *folder, cb_task_co
 // For anything that starts with a cb_task_counters.
 static int compare_ids(const void *first, const void *second) {
     const cb_task_counters *a = first, *b = second;
-    return (a->id > b->id) - (a->id < b->id);
+    return CB_ORDER(a->id, b->id);
 }
 
 static const void *find_id(const void *items, size_t count, size_t size, int id) {

@@ -1,10 +1,9 @@
 #include "tests/fuzz/fuzz.h"
 
-#include <ftw.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "core/io/file.h"
+#include "core/io/folder.h"
 
 const fuzz_target FUZZ_TARGETS[] = {
     {"annotations", fuzz_annotations},
@@ -41,13 +40,8 @@ cb_text next_part(cb_text *input) {
     return part;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
 static void remove_folder(void) {
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    cb_folder_remove(folder, &err);
 }
 
 const char *part_path(const char *name) {

@@ -12,14 +12,6 @@
 
 #define COMMIT "0123456789abcdef0123456789abcdef01234567"
 
-// Every message that a test's sink was given, a line each.
-static char heard[8192];
-
-static void hear(void *context, cb_level level, const char *text) {
-    (void)context, (void)level;
-    cb_string_append(heard, sizeof heard, "%s\n", text);
-}
-
 static char hub_home[32];
 
 // Sets HF_HOME to a new folder, `hub_home`, under the scratch folder.

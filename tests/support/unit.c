@@ -1,12 +1,11 @@
 #include "tests/support/unit.h"
 
-#include <ftw.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/io/file.h"
+#include "core/io/folder.h"
 
 cb_error err;
 
@@ -39,13 +38,15 @@ void check_near(double got, double want, double tolerance, const char *file, int
     }
 }
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk) {
-    (void)info, (void)type, (void)walk;
-    return remove(path);
+char heard[8192];
+
+void hear(void *context, cb_level level, const char *text) {
+    (void)context, (void)level;
+    cb_string_append(heard, sizeof heard, "%s\n", text);
 }
 
 static void remove_scratch(void) {
-    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    cb_folder_remove(scratch, &err);
 }
 
 static const char *keep_path(const char *folder, const char *name) {

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "core/base/error.h"
+#include "core/base/sink.h"
 
 // The error that the two assertions below expect a call to fill.
 extern cb_error err;
@@ -24,6 +24,10 @@ void check_ok(cb_status got, const char *file, int line);
 void check_fails(cb_status got, cb_status want, const char *const *parts, const char *file,
                  int line);
 void check_near(double got, double want, double tolerance, const char *file, int line);
+
+// Every message that a sink with this function was given, a line each.
+extern char heard[8192];
+void hear(void *context, cb_level level, const char *text);
 
 // Paths, valid until the test program exits. The scratch folder is removed then.
 const char *scratch_path(const char *name);

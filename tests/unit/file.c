@@ -1,4 +1,4 @@
-#include "core/io/file.h"
+#include "core/io/folder.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 // Scores on cases small enough to work out by hand.
-#include "core/train/metrics.h"
+#include "core/train/tally.h"
 
 #include <math.h>
 #include <string.h>

@@ -10,7 +10,7 @@ static cb_records records;
 static char warned[2048];
 static const cb_layout detect = {0};
 
-static void hear(void *context, cb_level level, const char *text) {
+static void hear_warnings(void *context, cb_level level, const char *text) {
     (void)context;
     if (level == CB_WARNING)
         cb_string_append(warned, sizeof warned, "%s\n", text);
@@ -20,7 +20,7 @@ static cb_status read_as(const char *text, cb_layout layout, cb_labelling labell
     warned[0] = '\0';
     cb_records_free(&records);
     return cb_records_read(&records, scratch_file("r.csv", text), &layout, labelling,
-                           &(cb_sink){.message = hear}, &err);
+                           &(cb_sink){.message = hear_warnings}, &err);
 }
 
 static cb_status read_labelled(const char *text, cb_layout layout) {

@@ -1,4 +1,8 @@
 // Byte-level BPE and XLM-RoBERTa's unigrams, on vocabularies small enough to work out by hand.
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/io/json.h"
 #include "tests/unit/tokens.h"
 
 static const char MERGES[] = "#version: 0.2\nb b\na b\nĠ a\n' s\n";
@@ -33,6 +37,24 @@ static void merges_go_by_their_rank(void **state) {
     t->destroy(t);
 }
 
+static void the_saved_framing_has_the_vocabularys_ids(void **state) {
+    (void)state;
+    char *ids = strdup(vocabulary());
+    char *open = strstr(ids, "\"<s>\"") + 1, *close = strstr(ids, "\"</s>\"") + 1;
+    char *open_id = strchr(open, '0'), *close_id = strchr(close, '2');
+    *open_id = '2', *close_id = '0';
+    cb_tokenizer *t = opened(folder_with("vocab.json", ids, "merges.txt", MERGES));
+    assert_ok(t->save(t, scratch_path("framed"), &err));
+    json_t *saved;
+    assert_ok(cb_json_read(scratch_path("framed/tokenizer.json"), &saved, &err));
+    const json_t *framing = json_object_get(saved, "post_processor");
+    assert_string_equal(cb_json_spell(json_object_get(framing, "cls")).text, "[\"<s>\", 2]");
+    assert_string_equal(cb_json_spell(json_object_get(framing, "sep")).text, "[\"</s>\", 0]");
+    json_decref(saved);
+    t->destroy(t);
+    free(ids);
+}
+
 static void a_prefix_space_is_remembered(void **state) {
     (void)state;
     cb_tokenizer *t = opened(folder_with("vocab.json", vocabulary(), "merges.txt", MERGES));
@@ -65,6 +87,7 @@ static void a_merge_needs_its_tokens(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merges_go_by_their_rank),
+        cmocka_unit_test(the_saved_framing_has_the_vocabularys_ids),
         cmocka_unit_test(a_prefix_space_is_remembered),
         cmocka_unit_test(the_likeliest_pieces_win),
         cmocka_unit_test(a_merge_needs_its_tokens),

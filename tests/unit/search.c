@@ -159,6 +159,25 @@ static void mutation_nudges_or_draws_anew(void **state) {
     cb_space_free(&space);
 }
 
+static void a_small_integer_moves_by_one(void **state) {
+    (void)state;
+    enum { DRAWS = 1000 };
+    const cb_space space = {{{"accumulate", CB_UNIFORM, .low = 50, .high = 60, .least = 1,
+                              .most = 99, .is_integer = true, .is_mutable = true}},
+                            1};
+    json_t *config = json_pack("{s:i}", "accumulate", 2);
+    double counts[100] = {0};
+    cb_dice dice = {0};
+    for (int i = 0; i < DRAWS; i++) {
+        json_t *mutated = cb_space_mutate(&space, config, &dice);
+        counts[(int)value_of(mutated, "accumulate")]++;
+        json_decref(mutated);
+    }
+    assert_near(counts[1] / DRAWS, 0.375, 0.05);
+    assert_near(counts[3] / DRAWS, 0.375, 0.05);
+    json_decref(config);
+}
+
 static void a_grid_has_each_point_once(void **state) {
     (void)state;
     cb_search s = start(CB_GRID_SEARCH, (int)cb_space_grid_size(&RATES), 1);
@@ -177,6 +196,7 @@ int main(void) {
         cmocka_unit_test(asha_stops_the_right_trials),
         cmocka_unit_test(a_search_depends_on_its_seed_and_not_on_slots_or_restarts),
         cmocka_unit_test(mutation_nudges_or_draws_anew),
+        cmocka_unit_test(a_small_integer_moves_by_one),
         cmocka_unit_test(a_grid_has_each_point_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,13 +8,7 @@
 #include "tests/support/unit.h"
 
 static cb_table table;
-static char heard[2048];
 static size_t window;
-
-static void hear(void *context, cb_level level, const char *text) {
-    (void)context, (void)level;
-    cb_string_append(heard, sizeof heard, "%s\n", text);
-}
 
 static cb_status read_bytes(const char *bytes, size_t size, cb_table_hints hints) {
     heard[0] = '\0';

@@ -138,7 +138,7 @@ static cb_status find_bytes(cb_roberta *self, const char *path, cb_error *err) {
         utf8proc_uint8_t spelling[4];
         const size_t size = utf8proc_encode_char(is_visible ? byte : stand_in++, spelling);
         self->byte_ids[byte] =
-            cb_vocabulary_find(&self->vocabulary, (cb_text){(const char *)spelling, size});
+            cb_vocabulary_find(&self->lexicon.vocabulary, (cb_text){(const char *)spelling, size});
         if (self->byte_ids[byte] == CB_NO_ID)
             return cb_refuse_pipeline(path, "a BPE without a token for every byte", err);
     }
@@ -157,9 +157,9 @@ static cb_status add_merge(cb_roberta *self, const json_t *merge, cb_buffer *joi
     joined->size = 0;
     CB_TRY(cb_buffer_append(joined, left.bytes, left.size, err));
     CB_TRY(cb_buffer_append(joined, right.bytes, right.size, err));
-    const int32_t pair[] = {cb_vocabulary_find(&self->vocabulary, left),
-                            cb_vocabulary_find(&self->vocabulary, right)};
-    const int32_t merged = cb_vocabulary_find(&self->vocabulary, cb_buffer_text(joined));
+    const int32_t pair[] = {cb_vocabulary_find(&self->lexicon.vocabulary, left),
+                            cb_vocabulary_find(&self->lexicon.vocabulary, right)};
+    const int32_t merged = cb_vocabulary_find(&self->lexicon.vocabulary, cb_buffer_text(joined));
     if (pair[0] == CB_NO_ID || pair[1] == CB_NO_ID || merged == CB_NO_ID)
         return CB_FAIL(
             err, CB_BAD_INPUT,
@@ -181,8 +181,9 @@ static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
         json_string_length(json_object_get(model, "end_of_word_suffix")) > 0)
         return cb_refuse_pipeline(path, "a BPE with a normaliser, a suffix or ignore_merges", err);
     self->adds_prefix_space = json_is_true(json_object_get(splitter, "add_prefix_space"));
-    CB_TRY(cb_read_token_ids(path, json_object_get(model, "vocab"), &self->vocabulary, err));
-    self->piece_count = self->vocabulary.count;
+    CB_TRY(
+        cb_read_token_ids(path, json_object_get(model, "vocab"), &self->lexicon.vocabulary, err));
+    self->lexicon.piece_count = self->lexicon.vocabulary.count;
     CB_TRY(find_bytes(self, path, err));
     CB_TRY(CB_NEW(self->merged_ids, json_array_size(merges) + 1, err));
     cb_buffer joined = {0};

@@ -1,9 +1,9 @@
 // Makes tokenizer.json's content from the files that came before it.
 #include <string.h>
 
-#include "core/base/arithmetic.h"
 #include "tokenizer/roberta/roberta.h"
 #include "tokenizer/spm/bridge.h"
+#include "tokenizer/spm/character_map.h"
 #include "tokenizer/spm/model_file.h"
 #include "tokenizer/unicode.h"
 
@@ -17,10 +17,8 @@ static cb_status read_beside(cb_tokenizer_files *files, const char *name, cb_buf
 
 // Takes over the three.
 static json_t *pipeline_of(json_t *normalizer, json_t *splitter, json_t *model) {
-    return json_pack("{s:s, s:o, s:O, s:{s:s, s:[s, i], s:[s, i], s:b, s:b}, s:o, s:o}", "version",
-                     "1.0", "normalizer", normalizer, "pre_tokenizer", splitter, "post_processor",
-                     "type", "RobertaProcessing", "sep", "</s>", 2, "cls", "<s>", 0, "trim_offsets",
-                     true, "add_prefix_space", false, "decoder", splitter, "model", model);
+    return json_pack("{s:s, s:o, s:O, s:o, s:o}", "version", "1.0", "normalizer", normalizer,
+                     "pre_tokenizer", splitter, "decoder", splitter, "model", model);
 }
 
 static json_t *list_merges(cb_text rest) {
@@ -53,20 +51,6 @@ cb_status cb_pipeline_of_merges(cb_tokenizer_files *files, cb_error *err) {
     return cb_json_memory(err);
 }
 
-static cb_status spell_base64(cb_text bytes, cb_buffer *digits, cb_error *err) {
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        const size_t size = CB_MIN(bytes.size - at, 3);
-        uint32_t bits = 0;
-        char group[] = "====";
-        for (size_t i = 0; i < size; i++)
-            bits |= (uint32_t)(uint8_t)bytes.bytes[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i <= size; i++)
-            group[i] = CB_BASE64_DIGITS[bits >> (18 - 6 * i) & 63];
-        CB_TRY(cb_buffer_append(digits, group, 4, err));
-    }
-    return CB_OK;
-}
-
 // fairseq puts four special tokens in place of SentencePiece's three, and the mask at the end.
 static json_t *list_pieces(const cb_spm *spm) {
     json_t *pieces = json_pack("[[s, f], [s, f], [s, f], [s, f]]", "<s>", 0.0, "<pad>", 0.0, "</s>",
@@ -89,7 +73,7 @@ static cb_status translate(cb_tokenizer_files *files, cb_text model, cb_buffer *
                        files->pipeline.path, err->message);
     json_t *pieces = list_pieces(spm);
     cb_spm_free(spm);
-    const cb_status spelled = spell_base64(cb_spm_file_map(model), map, err);
+    const cb_status spelled = cb_spm_map_spell(cb_spm_file_map(model), map, err);
     files->pipeline.root =
         pipeline_of(map->size ? json_pack("{s:s, s:s}", "type", "Precompiled",
                                           "precompiled_charsmap", map->bytes)

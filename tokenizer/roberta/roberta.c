@@ -7,12 +7,16 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "tokenizer/spm/model_file.h"
+#include "core/io/folder.h"
+#include "core/io/json.h"
+#include "tokenizer/spm/character_map.h"
 #include "tokenizer/unicode.h"
 
 // ---- Encoding
 
-cb_status cb_normal_append(cb_normal_text *text, cb_text bytes, cb_range source, cb_error *err) {
+// The bytes all stand for one span of the source.
+static cb_status append_normal(cb_normal_text *text, cb_text bytes, cb_range source,
+                               cb_error *err) {
     CB_TRY(CB_RESERVE(text->bytes, text->bytes_capacity, text->size + bytes.size + 1, err));
     CB_TRY(CB_RESERVE(text->sources, text->sources_capacity, text->size + bytes.size + 1, err));
     CB_TRY(cb_check_text_size((cb_text){text->bytes, text->size + bytes.size}, err));
@@ -24,10 +28,10 @@ cb_status cb_normal_append(cb_normal_text *text, cb_text bytes, cb_range source,
 cb_status cb_spell_part(cb_cutting_state *s, const char *prefix, cb_range part) {
     const uint32_t start = s->normal.sources[part.begin].begin;
     s->spelled.size = 0;
-    CB_TRY(cb_normal_append(&s->spelled, cb_text_of(prefix), (cb_range){start, start}, s->err));
+    CB_TRY(append_normal(&s->spelled, cb_text_of(prefix), (cb_range){start, start}, s->err));
     for (uint32_t at = part.begin; at < part.end; at++)
-        CB_TRY(cb_normal_append(&s->spelled, (cb_text){s->normal.bytes + at, 1},
-                                s->normal.sources[at], s->err));
+        CB_TRY(append_normal(&s->spelled, (cb_text){s->normal.bytes + at, 1}, s->normal.sources[at],
+                             s->err));
     return CB_OK;
 }
 
@@ -36,9 +40,7 @@ cb_status cb_make_scratch(cb_cutting_state *s, size_t bytes) {
 }
 
 static cb_status emit(cb_cutting_state *s, int32_t id, uint32_t begin, uint32_t end) {
-    CB_TRY(CB_RESERVE(s->tokens->items, s->tokens->capacity, s->tokens->count + 1, s->err));
-    s->tokens->items[s->tokens->count++] = (cb_token){id, s->word, begin, end};
-    return CB_OK;
+    return cb_tokens_add(s->tokens, (cb_token){id, s->word, begin, end}, s->err);
 }
 
 // Its offsets leave out the spaces before it.
@@ -69,7 +71,7 @@ static cb_status normalize_characters(cb_text map, cb_text text, cb_range part,
         own = (cb_range){own.end, own.end + (uint32_t)cb_char_at(text, own.end, &code)};
         const cb_text character = {(const char *)valid, (size_t)utf8proc_encode_char(code, valid)};
         const char *other = cb_spm_map_find(map, character);
-        CB_TRY(cb_normal_append(normal, other ? cb_text_of(other) : character, own, err));
+        CB_TRY(append_normal(normal, other ? cb_text_of(other) : character, own, err));
     }
     return CB_OK;
 }
@@ -89,7 +91,7 @@ static cb_status normalize(const cb_roberta *self, cb_text text, cb_range part,
         const char *other = own.end - own.begin < LONG_GRAPHEME
                                 ? cb_spm_map_find(map, cb_text_part(text, own))
                                 : NULL;
-        CB_TRY(other ? cb_normal_append(normal, cb_text_of(other), own, err)
+        CB_TRY(other ? append_normal(normal, cb_text_of(other), own, err)
                      : normalize_characters(map, text, own, normal, err));
     }
     return CB_OK;
@@ -99,7 +101,8 @@ static cb_status normalize(const cb_roberta *self, cb_text text, cb_range part,
 static int32_t take_added(const cb_roberta *self, const cb_matcher *matcher, cb_text text,
                           uint32_t *rest, cb_range *before, cb_range *match) {
     const int32_t id = cb_matcher_find(matcher, text, *rest, match);
-    const cb_added_token *token = id == CB_NO_ID ? NULL : cb_added_tokens_find(&self->added, id);
+    const cb_added_token *token =
+        id == CB_NO_ID ? NULL : cb_added_tokens_find(&self->lexicon.added, id);
     int32_t code;
     *before = (cb_range){*rest, token && token->lstrip ? *rest : match->begin};
     for (uint32_t at = before->end; at < match->begin;) {
@@ -119,7 +122,8 @@ static cb_status encode_normal(cb_cutting_state *s) {
     const cb_text text = {s->normal.bytes, s->normal.size};
     for (uint32_t rest = 0; rest < text.size;) {
         cb_range before, match;
-        const int32_t id = take_added(s->self, &s->self->in_normal, text, &rest, &before, &match);
+        const int32_t id =
+            take_added(s->self, &s->self->lexicon.in_normal, text, &rest, &before, &match);
         if (before.begin < before.end)
             CB_TRY(s->self->model->cut(s, before));
         s->word += id != CB_NO_ID;
@@ -133,7 +137,8 @@ static cb_status encode_normal(cb_cutting_state *s) {
 static cb_status encode_source(cb_cutting_state *s, cb_text text) {
     for (uint32_t rest = 0; rest < text.size;) {
         cb_range before, match;
-        const int32_t id = take_added(s->self, &s->self->in_source, text, &rest, &before, &match);
+        const int32_t id =
+            take_added(s->self, &s->self->lexicon.in_source, text, &rest, &before, &match);
         CB_TRY(normalize(s->self, text, before, &s->normal, s->err));
         CB_TRY(encode_normal(s));
         s->word += id != CB_NO_ID;
@@ -155,7 +160,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
 }
 
 static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
-    return cb_vocabulary_string(&((const cb_roberta *)tokenizer)->vocabulary, id);
+    return cb_vocabulary_string(&((const cb_roberta *)tokenizer)->lexicon.vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
@@ -174,28 +179,29 @@ static void add_prefix_space(cb_tokenizer *tokenizer) {
 static const char *const SAVED_FILES[] = {CB_SETTINGS_FILE, CB_PIPELINE_FILE, NULL};
 
 static json_t *describe_settings(const cb_roberta *self) {
-    const cb_tokenizer *t = &self->interface;
-    json_t *settings =
-        json_pack("{s:s, s:b, s:b, s:o*, s:s, s:s, s:o}", CB_CLASS_KEY, self->model->class,
-                  "add_prefix_space", self->adds_prefix_space, "split_special_tokens",
-                  self->split_special_tokens, "model_max_length",
-                  self->model_max_length > 0 ? json_integer(self->model_max_length) : NULL,
-                  "bos_token", spell(t, t->open_id), "eos_token", spell(t, t->close_id),
-                  CB_ADDED_TOKENS_KEY, cb_added_tokens_by_id(&self->vocabulary, &self->added));
-    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
-        json_object_set_new(settings, CB_ROLES[role].key,
-                            self->role_ids[role] == CB_NO_ID
-                                ? json_null()
-                                : json_string(spell(t, self->role_ids[role])));
-    return settings;
+    const cb_lexicon *l = &self->lexicon;
+    return cb_json_merge(json_pack("{s:s, s:b, s:s, s:s}", CB_CLASS_KEY, self->model->class,
+                                   "add_prefix_space", self->adds_prefix_space, "bos_token",
+                                   cb_lexicon_role(l, CB_OPEN), "eos_token",
+                                   cb_lexicon_role(l, CB_CLOSE)),
+                         cb_lexicon_settings(l));
+}
+
+static json_t *describe_framing(const cb_lexicon *l) {
+    return json_pack("{s:s, s:[s, i], s:[s, i], s:b, s:b}", "type", "RobertaProcessing", "sep",
+                     cb_lexicon_role(l, CB_CLOSE), l->role_ids[CB_CLOSE], "cls",
+                     cb_lexicon_role(l, CB_OPEN), l->role_ids[CB_OPEN], "trim_offsets", true,
+                     "add_prefix_space", false);
 }
 
 // Scores keep all their digits, as a tie may hang on the last.
 static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_error *err) {
     json_t *pipeline = json_copy(self->pipeline);
-    json_t *added = cb_added_tokens_listed(&self->vocabulary, &self->added);
+    json_t *added = cb_lexicon_added_tokens(&self->lexicon);
     cb_json_merge(pipeline,
                   json_pack("{s:o, s:n, s:n}", "added_tokens", added, "truncation", "padding"));
+    if (!json_object_get(pipeline, "post_processor"))
+        json_object_set_new(pipeline, "post_processor", describe_framing(&self->lexicon));
     if (self->model == &CB_BYTE_BPE)
         json_object_set_new(pipeline, "pre_tokenizer",
                             json_pack("{s:s, s:b, s:b}", "type", "ByteLevel", "add_prefix_space",
@@ -223,19 +229,16 @@ static cb_status save(const cb_tokenizer *tokenizer, const char *folder, cb_erro
 static void destroy(cb_tokenizer *tokenizer) {
     cb_roberta *self = (cb_roberta *)tokenizer;
     json_decref(self->pipeline);
-    cb_vocabulary_free(&self->vocabulary);
+    cb_lexicon_free(&self->lexicon);
     cb_vocabulary_free(&self->merges);
-    cb_matcher_free(&self->in_source);
-    cb_matcher_free(&self->in_normal);
     cb_buffer_free(&self->character_map);
-    free(self->added.items);
     free(self->merged_ids);
     free(self->scores);
     free(self);
 }
 
 static bool has_type(const json_t *step, const char *type) {
-    const char *own = json_string_value(json_object_get(step, "type"));
+    const char *own = cb_string_at(step, "type");
     return own && strcmp(own, type) == 0;
 }
 
@@ -255,33 +258,24 @@ cb_status cb_refuse_pipeline(const char *path, const char *what, cb_error *err) 
                    path, what);
 }
 
-static cb_status seek(cb_roberta *self, cb_added_token token, cb_error *err) {
-    const cb_text spelling = cb_vocabulary_spell(&self->vocabulary, token.id);
-    if (token.special && self->split_special_tokens)
-        return CB_OK;
-    if (!token.normalized)
-        return cb_matcher_add(&self->in_source, spelling, token, err);
-    cb_normal_text normal = {0};
-    cb_status status =
-        normalize(self, spelling, (cb_range){0, (uint32_t)spelling.size}, &normal, err);
-    if (status == CB_OK)
-        status = cb_matcher_add(&self->in_normal, (cb_text){normal.bytes, normal.size}, token, err);
-    cb_normal_text_free(&normal);
-    return status;
+static cb_status normalize_whole(const void *self, cb_text text, cb_normal_text *normal,
+                                 cb_error *err) {
+    return normalize(self, text, (cb_range){0, (uint32_t)text.size}, normal, err);
 }
 
 static uint64_t fingerprint_of(const cb_roberta *self) {
-    const cb_text parts[] = {cb_buffer_text(&self->vocabulary.spellings),
+    const cb_text parts[] = {cb_buffer_text(&self->lexicon.vocabulary.spellings),
                              cb_buffer_text(&self->merges.spellings),
                              cb_buffer_text(&self->character_map),
-                             {(const char *)self->role_ids, sizeof self->role_ids}};
-    uint64_t hash =
-        self->scores ? cb_hash(0, self->scores, self->piece_count * sizeof *self->scores) : 0;
+                             {(const char *)self->lexicon.role_ids, sizeof self->lexicon.role_ids}};
+    uint64_t hash = self->scores
+                        ? cb_hash(0, self->scores, self->lexicon.piece_count * sizeof *self->scores)
+                        : 0;
     for (size_t i = 0; i < CB_COUNT(parts); i++)
         hash = cb_hash(hash, parts[i].bytes, parts[i].size);
-    for (size_t i = 0; i < self->added.count; i++) {
-        const cb_added_token t = self->added.items[i];
-        const int32_t traits[] = {t.id,         t.special && self->split_special_tokens,
+    for (size_t i = 0; i < self->lexicon.added.count; i++) {
+        const cb_added_token t = self->lexicon.added.items[i];
+        const int32_t traits[] = {t.id,         !cb_lexicon_seeks(&self->lexicon, t),
                                   t.normalized, t.single_word,
                                   t.lstrip,     t.rstrip};
         hash = cb_hash(hash, traits, sizeof traits);
@@ -290,33 +284,25 @@ static uint64_t fingerprint_of(const cb_roberta *self) {
 }
 
 static cb_status read_settings(const cb_tokenizer_files *files, cb_roberta *self, cb_error *err) {
-    const cb_json_file *settings = &files->settings,
-                       *naming = files->model.root ? &files->model : settings;
-    const char *class = json_string_value(json_object_get(naming->root, CB_CLASS_KEY));
+    const cb_json_file *settings = &files->settings, *naming = cb_naming_file(files);
+    const char *class = cb_string_at(naming->root, CB_CLASS_KEY);
     if (class && !cb_class_is_among(class, CB_GENERIC_CLASSES) &&
         !cb_class_is_among(class, (const char *const[]){self->model->class, NULL}))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the tokenizer is a %.100s, but its files are those of a %s. Correct "
                        "\"" CB_CLASS_KEY "\", or use another model.",
                        naming->path, class, self->model->class);
-    self->model_max_length = cb_read_max_length(settings);
-    CB_TRY(cb_read_flag(settings->path, settings->root, "add_prefix_space",
-                        &self->adds_prefix_space, err));
-    return cb_read_flag(settings->path, settings->root, "split_special_tokens",
-                        &self->split_special_tokens, err);
+    return cb_read_flag(settings->path, settings->root, "add_prefix_space",
+                        &self->adds_prefix_space, err);
 }
 
 static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_error *err) {
     CB_TRY(self->model->load(self, files->pipeline.path, err));
     CB_TRY(read_settings(files, self, err));
-    CB_TRY(cb_read_added_tokens(files, &self->vocabulary, &self->added, err));
-    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
-        CB_TRY(cb_read_role(files, role, CB_ROLES[role].roberta_spelling, &self->vocabulary,
-                            &self->added, &self->role_ids[role], err));
-    for (size_t i = 0; i < self->added.count; i++)
-        CB_TRY(seek(self, self->added.items[i], err));
+    CB_TRY(cb_lexicon_read(&self->lexicon, files, true, err));
+    CB_TRY(cb_lexicon_seek(&self->lexicon, normalize_whole, self, err));
     self->interface = (cb_tokenizer){
-        .size = self->vocabulary.count,
+        .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .doubles_close = true,
         .encode = encode,
@@ -327,7 +313,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
         .saved_files = SAVED_FILES,
         .destroy = destroy,
     };
-    cb_assign_roles(&self->interface, self->role_ids);
+    cb_assign_roles(&self->interface, self->lexicon.role_ids);
     return CB_OK;
 }
 

@@ -4,7 +4,7 @@
 #define CB_TOKENIZER_ROBERTA_H
 
 #include "core/tokenizer.h"
-#include "tokenizer/files.h"
+#include "tokenizer/lexicon.h"
 
 typedef struct cb_roberta cb_roberta;
 
@@ -34,14 +34,9 @@ extern const cb_piece_model CB_BYTE_BPE, CB_UNIGRAM_MODEL;
 struct cb_roberta {
     cb_tokenizer interface;
     const cb_piece_model *model;
-    json_t *pipeline;         // tokenizer.json, as it was read or would be written
-    cb_vocabulary vocabulary; // the pieces, then the added tokens that are not among them
-    int32_t piece_count;
-    cb_added_tokens added;
-    int32_t role_ids[CB_ROLE_COUNT];
-    cb_matcher in_source, in_normal;
-    bool adds_prefix_space, split_special_tokens;
-    int32_t model_max_length; // only kept for saving; 0 if unknown
+    json_t *pipeline; // tokenizer.json, as it was read or would be written
+    cb_lexicon lexicon;
+    bool adds_prefix_space;
 
     // bpe.c
     int32_t byte_ids[256];
@@ -64,12 +59,9 @@ cb_status cb_pipeline_of_merges(cb_tokenizer_files *files, cb_error *err);
 cb_status cb_pipeline_of_pieces(cb_tokenizer_files *files, cb_error *err);
 #define CB_MERGES_FILE "merges.txt"
 #define CB_PIECES_FILE "sentencepiece.bpe.model"
-#define CB_BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 // For the models.
 
-// Appends bytes that all stand for one span of the source.
-cb_status cb_normal_append(cb_normal_text *text, cb_text bytes, cb_range source, cb_error *err);
 // Makes state->spelled a part of state->normal, after a prefix that stands for nothing.
 cb_status cb_spell_part(cb_cutting_state *state, const char *prefix, cb_range part);
 // Appends a token for those bytes of state->spelled.

@@ -4,8 +4,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/io/json.h"
 #include "tokenizer/roberta/roberta.h"
-#include "tokenizer/spm/model_file.h"
+#include "tokenizer/spm/character_map.h"
 #include "tokenizer/unicode.h"
 
 enum { UNKNOWN_PENALTY = 10, LONGEST_PIECE = 512 }; // the latter in bytes
@@ -30,14 +31,14 @@ static void find_ways(const cb_roberta *self, cb_text word, way *ways) {
     for (uint32_t begin = 0, next; begin < word.size; begin = next) {
         next = begin + (uint32_t)cb_char_at(word, begin, &code);
         const size_t most =
-            CB_MIN(word.size, begin + CB_MIN(self->vocabulary.longest, LONGEST_PIECE));
+            CB_MIN(word.size, begin + CB_MIN(self->lexicon.vocabulary.longest, LONGEST_PIECE));
         bool is_known = false;
         for (uint32_t end = next; end <= most; end++) {
             if (end < word.size && cb_is_continuation_byte(word.bytes[end]))
                 continue;
-            const int32_t id =
-                cb_vocabulary_find(&self->vocabulary, cb_text_part(word, (cb_range){begin, end}));
-            if (id == CB_NO_ID || id >= self->piece_count)
+            const int32_t id = cb_vocabulary_find(&self->lexicon.vocabulary,
+                                                  cb_text_part(word, (cb_range){begin, end}));
+            if (id == CB_NO_ID || id >= self->lexicon.piece_count)
                 continue;
             consider(ways, begin, end, id, self->scores[id]);
             is_known |= end == next;
@@ -99,16 +100,10 @@ static cb_status cut(cb_cutting_state *s, cb_range part) {
 }
 
 static cb_status read_map(cb_roberta *self, const char *digits, const char *path, cb_error *err) {
-    uint32_t bits = 0, count = 0;
-    for (const char *digit; *digits && (digit = strchr(CB_BASE64_DIGITS, *digits)); digits++) {
-        bits = bits << 6 | (uint32_t)(digit - CB_BASE64_DIGITS), count += 6;
-        if (count >= 8)
-            CB_TRY(cb_buffer_append(&self->character_map,
-                                    &(uint8_t){(uint8_t)(bits >> (count -= 8))}, 1, err));
-    }
-    if (digits[strspn(digits, "=")] || !cb_spm_map_is_sound(cb_buffer_text(&self->character_map)))
+    const cb_status status = cb_spm_map_parse(digits, &self->character_map, err);
+    if (status == CB_BAD_INPUT)
         return cb_wrong_type(path, "precompiled_charsmap", "a whole table of characters", err);
-    return CB_OK;
+    return status;
 }
 
 // Stripping and joining spaces changes nothing, as words are split at them.
@@ -117,14 +112,12 @@ static cb_status read_normalizer(cb_roberta *self, const char *path, cb_error *e
                  *steps = json_object_get(whole, "normalizers");
     for (size_t i = 0; i < (steps ? json_array_size(steps) : json_is_object(whole)); i++) {
         const json_t *step = steps ? json_array_get(steps, i) : whole;
-        const char *pattern =
-            json_string_value(json_object_get(json_object_get(step, "pattern"), "Regex"));
+        const char *pattern = cb_string_at(json_object_get(step, "pattern"), "Regex");
         if (!cb_find_step(step, "Precompiled") && !cb_find_step(step, "Strip") &&
             !(pattern && strcmp(pattern, " {2,}") == 0))
             return cb_refuse_pipeline(path, "a Unigram model with a normaliser of its own", err);
     }
-    const char *digits = json_string_value(
-        json_object_get(cb_find_step(whole, "Precompiled"), "precompiled_charsmap"));
+    const char *digits = cb_string_at(cb_find_step(whole, "Precompiled"), "precompiled_charsmap");
     return read_map(self, digits ? digits : "", path, err);
 }
 
@@ -146,11 +139,12 @@ static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
                      *score = json_array_get(json_array_get(pieces, id), 1);
         if (!json_is_string(piece) || !json_is_number(score))
             return cb_wrong_type(path, "model.vocab", "a list of pieces with their scores", err);
-        CB_TRY(cb_vocabulary_append(&self->vocabulary, cb_text_of(json_string_value(piece)), err));
+        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(json_string_value(piece)),
+                                    err));
         self->scores[id] = json_number_value(score);
         self->unknown_score = fmin(self->unknown_score, self->scores[id] - UNKNOWN_PENALTY);
     }
-    self->piece_count = self->vocabulary.count;
+    self->lexicon.piece_count = self->lexicon.vocabulary.count;
     self->unknown_piece = (int32_t)json_integer_value(unknown);
     self->adds_prefix_space = true;
     return CB_OK;

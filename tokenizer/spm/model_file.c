@@ -1,7 +1,8 @@
 #include "tokenizer/spm/model_file.h"
 
 #include <stdint.h>
-#include <string.h>
+
+#include "tokenizer/spm/character_map.h"
 
 // Field numbers in the protocol buffer: of the model, and of a normaliser.
 enum { PIECE = 1, TRAINER = 2, NORMALIZER = 3, DENORMALIZER = 5, CHARACTER_MAP = 2 };
@@ -43,35 +44,6 @@ static bool take_field(cb_text *rest, uint64_t *number, cb_text *content) {
     return true;
 }
 
-static uint32_t word_at(const char *bytes, size_t index) {
-    uint32_t word;
-    memcpy(&word, bytes + index * sizeof word, sizeof word);
-    return word;
-}
-
-static size_t children_of(uint32_t unit, size_t index) {
-    return index ^ (unit >> 10) << (unit >> 9 & 1) * 8;
-}
-
-// The map is a size, a double-array trie of that size, and the strings that its leaves point at.
-// Every link of the trie must stay inside it.
-bool cb_spm_map_is_sound(cb_text map) {
-    enum { BLOCK_BYTES = 256 * 4 };
-    const size_t size = map.size > 4 ? word_at(map.bytes, 0) : 0;
-    if (size == 0 || size % BLOCK_BYTES != 0 || size >= map.size - 4 || map.bytes[map.size - 1])
-        return map.size == 0;
-    const char *units = map.bytes + 4;
-    for (size_t i = 0; i < size / 4; i++) {
-        const uint32_t unit = word_at(units, i);
-        const bool is_value = unit >> 31 && i > 0, has_leaf = unit >> 8 & 1;
-        const size_t children = children_of(unit, i);
-        if (!is_value && (children >= size / 4 || (has_leaf && (word_at(units, children) &
-                                                                INT32_MAX) >= map.size - 4 - size)))
-            return false;
-    }
-    return true;
-}
-
 static bool is_sound_normalizer(cb_text rest) {
     uint64_t number;
     for (cb_text content; rest.size > 0;)
@@ -106,21 +78,4 @@ static cb_text find_field(cb_text rest, uint64_t wanted) {
 
 cb_text cb_spm_file_map(cb_text model) {
     return find_field(find_field(model, NORMALIZER), CHARACTER_MAP);
-}
-
-const char *cb_spm_map_find(cb_text map, cb_text text) {
-    if (map.size == 0)
-        return NULL;
-    const char *units = map.bytes + 4;
-    size_t node = children_of(word_at(units, 0), 0);
-    for (size_t i = 0; i < text.size && text.bytes[i]; i++) {
-        node ^= (uint8_t)text.bytes[i];
-        const uint32_t unit = word_at(units, node);
-        if ((unit & 0x800000ff) != (uint8_t)text.bytes[i])
-            break;
-        node = children_of(unit, node);
-        if (unit >> 8 & 1)
-            return units + word_at(map.bytes, 0) + (word_at(units, node) & INT32_MAX);
-    }
-    return NULL;
 }

@@ -5,6 +5,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/io/folder.h"
 #include "tokenizer/files.h"
 #include "tokenizer/spm/bridge.h"
 #include "tokenizer/spm/model_file.h"
@@ -48,8 +49,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
         }
         if (id == CB_NO_ID)
             return CB_OK;
-        CB_TRY(CB_RESERVE(tokens->items, tokens->capacity, tokens->count + 1, err));
-        tokens->items[tokens->count++] = (cb_token){id, ++word, match.begin, match.end};
+        CB_TRY(cb_tokens_add(tokens, (cb_token){id, ++word, match.begin, match.end}, err));
     }
 }
 

@@ -3,7 +3,7 @@
 #define CB_DATA_SHARDS_AUDIT_H
 
 #include "core/base/findings.h"
-#include "core/data/shards/set.h"
+#include "core/data/shards/folder.h"
 
 typedef struct {
     cb_shard_set *train, *dev;

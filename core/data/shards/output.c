@@ -4,8 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/data/shards/folder.h"
 #include "core/data/shards/own.h"
-#include "core/data/shards/set.h"
+#include "core/io/folder.h"
 #include "core/io/json.h"
 
 #define NOTE_FILE "incomplete.json"

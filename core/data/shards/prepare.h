@@ -4,7 +4,7 @@
 
 #include "core/data/corpus.h"
 #include "core/data/shards/cutting.h"
-#include "core/data/shards/set.h"
+#include "core/data/shards/folder.h"
 
 // A longer line is taken in parts, and so is a longer document.
 enum { CB_LONGEST_DOCUMENT = 64 << 10 };

@@ -1,0 +1,87 @@
+#include "core/io/path.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const int size = vsnprintf(path, CB_PATH_SIZE, format, arguments);
+    va_end(arguments);
+    if (size < 0 || size >= CB_PATH_SIZE)
+        return CB_FAIL(err, CB_BAD_INPUT, "%.80s...: a path may have %d bytes. Use a shorter one.",
+                       path, CB_PATH_SIZE - 1);
+    return CB_OK;
+}
+
+cb_status cb_path_join(char *path, const char *folder, const char *name, cb_error *err) {
+    const size_t size = strlen(folder);
+    const bool needs_slash = size > 0 && folder[size - 1] != '/';
+    return cb_path_format(path, err, "%s%s%s", folder, needs_slash ? "/" : "", name);
+}
+
+void cb_path_parent(char *parent, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        snprintf(parent, CB_PATH_SIZE, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    else
+        snprintf(parent, CB_PATH_SIZE, ".");
+}
+
+void cb_path_absolute(char *absolute, const char *path) {
+    _Static_assert(CB_PATH_SIZE >= PATH_MAX, "realpath needs that much");
+    struct stat info;
+    const bool is_lasting =
+        stat(path, &info) == 0 && (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode));
+    if (strcmp(path, "-") == 0 || !is_lasting || !realpath(path, absolute))
+        snprintf(absolute, CB_PATH_SIZE, "%s", path);
+}
+
+cb_text cb_path_last_part(const char *path) {
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(path, '/', end), *start = slash ? slash + 1 : path;
+    return (cb_text){start, (size_t)(path + end - start)};
+}
+
+cb_text cb_path_ending(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return cb_text_of(dot ? dot + 1 : "");
+}
+
+bool cb_is_folder(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool cb_is_file(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
+}
+
+bool cb_is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+const char *cb_path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool cb_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && strcmp(dot, extension) == 0;
+}
+
+bool cb_has_file(const char *folder, const char *name) {
+    char path[CB_PATH_SIZE];
+    cb_error ignored;
+    return cb_path_join(path, folder, name, &ignored) == CB_OK && cb_is_file(path);
+}

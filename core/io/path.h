@@ -1,0 +1,38 @@
+// Paths, and what they name.
+#ifndef CB_IO_PATH_H
+#define CB_IO_PATH_H
+
+#include <stdbool.h>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+enum { CB_PATH_SIZE = 4096 };
+
+// Paths are arrays of CB_PATH_SIZE bytes.
+cb_status cb_path_format(char *path, cb_error *err, const char *format, ...) CB_PRINTF(3);
+cb_status cb_path_join(char *path, const char *folder, const char *name, cb_error *err);
+void cb_path_parent(char *parent, const char *path);
+
+bool cb_is_folder(const char *path);
+// True for anything readable as a stream of bytes, pipes included.
+bool cb_is_file(const char *path);
+bool cb_has_file(const char *folder, const char *name);
+bool cb_is_same_file(const char *a, const char *b);
+
+// The path as it would be written from any folder; "-", and what does not exist, stay as they are.
+void cb_path_absolute(char *absolute, const char *path);
+
+// The last part of a path.
+const char *cb_path_name(const char *path);
+// The same, for one that may end in slashes.
+cb_text cb_path_last_part(const char *path);
+// What follows the last dot, if there is one.
+cb_text cb_path_ending(const char *path);
+// `extension` starts with its dot.
+bool cb_has_extension(const char *path, const char *extension);
+
+// module.c: looks for one of the modules that the program loads as it needs them.
+bool cb_module_find(char *path, const char *name);
+
+#endif

@@ -1,0 +1,88 @@
+#include "tokenizer/lexicon.h"
+
+#include <stdlib.h>
+
+cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool is_robertas,
+                          cb_error *err) {
+    const cb_json_file *settings = &files->settings;
+    l->model_max_length = cb_read_max_length(settings);
+    CB_TRY(cb_read_flag(settings->path, settings->root, "split_special_tokens",
+                        &l->split_special_tokens, err));
+    CB_TRY(cb_read_added_tokens(files, &l->vocabulary, &l->added, err));
+    for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
+        const char *usual = is_robertas ? CB_ROLES[role].roberta_spelling : CB_ROLES[role].spelling;
+        CB_TRY(
+            cb_read_role(files, role, usual, &l->vocabulary, &l->added, &l->role_ids[role], err));
+    }
+    return CB_OK;
+}
+
+void cb_lexicon_free(cb_lexicon *l) {
+    cb_vocabulary_free(&l->vocabulary);
+    cb_matcher_free(&l->in_source);
+    cb_matcher_free(&l->in_normal);
+    free(l->added.items);
+}
+
+bool cb_lexicon_seeks(const cb_lexicon *l, cb_added_token token) {
+    return !(token.special && l->split_special_tokens);
+}
+
+static cb_status seek(cb_lexicon *l, cb_added_token token, cb_normalizing *normalize,
+                      const void *owner, cb_error *err) {
+    const cb_text spelling = cb_vocabulary_spell(&l->vocabulary, token.id);
+    if (!token.normalized)
+        return cb_matcher_add(&l->in_source, spelling, token, err);
+    cb_normal_text normal = {0};
+    cb_status status = normalize(owner, spelling, &normal, err);
+    if (status == CB_OK)
+        status = cb_matcher_add(&l->in_normal, (cb_text){normal.bytes, normal.size}, token, err);
+    cb_normal_text_free(&normal);
+    return status;
+}
+
+cb_status cb_lexicon_seek(cb_lexicon *l, cb_normalizing *normalize, const void *owner,
+                          cb_error *err) {
+    for (size_t i = 0; i < l->added.count; i++)
+        if (cb_lexicon_seeks(l, l->added.items[i]))
+            CB_TRY(seek(l, l->added.items[i], normalize, owner, err));
+    return CB_OK;
+}
+
+const char *cb_lexicon_role(const cb_lexicon *l, cb_role role) {
+    return l->role_ids[role] == CB_NO_ID ? NULL
+                                         : cb_vocabulary_string(&l->vocabulary, l->role_ids[role]);
+}
+
+static json_t *describe(const cb_lexicon *l, cb_added_token token) {
+    return json_pack("{s:s, s:b, s:b, s:b, s:b, s:b}", "content",
+                     cb_vocabulary_spell(&l->vocabulary, token.id).bytes, "single_word",
+                     token.single_word, "lstrip", token.lstrip, "rstrip", token.rstrip,
+                     "normalized", token.normalized, "special", token.special);
+}
+
+json_t *cb_lexicon_settings(const cb_lexicon *l) {
+    json_t *added = json_object();
+    for (size_t i = 0; i < l->added.count; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "%d", l->added.items[i].id);
+        json_object_set_new(added, id, describe(l, l->added.items[i]));
+    }
+    json_t *settings = json_pack("{s:b, s:o*, s:o}", "split_special_tokens",
+                                 l->split_special_tokens, "model_max_length",
+                                 l->model_max_length > 0 ? json_integer(l->model_max_length) : NULL,
+                                 CB_ADDED_TOKENS_KEY, added);
+    // Without a null for an empty role, Transformers would add the usual token.
+    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
+        json_object_set_new(settings, CB_ROLES[role].key,
+                            json_pack("s?", cb_lexicon_role(l, role)));
+    return settings;
+}
+
+json_t *cb_lexicon_added_tokens(const cb_lexicon *l) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < l->added.count; i++)
+        json_array_append_new(list, cb_json_merge(describe(l, l->added.items[i]),
+                                                  json_pack("{s:i}", "id", l->added.items[i].id)));
+    return list;
+}
