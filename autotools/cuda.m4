@@ -5,7 +5,7 @@ AC_DEFUN([CB_CUDA],
 [AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the GPU backend (default: if found)])],
     [], [with_cuda=check])
 AC_ARG_WITH([cuda-arch], [AS_HELP_STRING([--with-cuda-arch=LIST],
-    [compute capabilities, such as 80,90 (default: each generation that nvcc knows, from 60 on)])])
+    [compute capabilities, such as 80,90 (default: each generation that nvcc knows, from 70 on)])])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [its flags, such as -ccbin g++-12])
 cb_cuda=no
@@ -29,7 +29,7 @@ CB_NCCL
 AS_IF([test $cb_cuda = yes],
     [cb_cards=$(echo "$with_cuda_arch" | tr , ' ' | tr -d .)
      test -n "$cb_cards" ||
-         cb_cards=$("$NVCC" --list-gpu-arch | sed -n 's/^compute_\(60\|70\|75\|80\|90\|100\|120\)$/\1/p' | sort -n | xargs)
+         cb_cards=$("$NVCC" --list-gpu-arch | sed -n 's/^compute_\(70\|75\|80\|90\|100\|120\)$/\1/p' | sort -n | xargs)
      for cb_card in $cb_cards; do
          CUDA_FLAGS="$CUDA_FLAGS -gencode arch=compute_$cb_card,code=sm_$cb_card"
      done

@@ -5,10 +5,11 @@
 #include "core/model/weights.h"
 #include "gpu/gpu.h"
 
+// Heads as large as BERT's, and more tokens than the kernels take at once.
 enum {
     WORDS = 50,
     LONGEST = 37,
-    ROWS = 2,
+    ROWS = 5,
     MARK_SPACING = 4,
     MARKS = LONGEST / MARK_SPACING,
     STEPS = 2
@@ -35,8 +36,9 @@ static cb_status take_steps(trial *t, cb_error *err) {
         ids[i] = (int32_t)(cb_random(1, i) % WORDS);
     for (int i = 0; i < MARKS; i++)
         marks[i] = (cb_mark){1 + i * MARK_SPACING, ids[i]};
-    const cb_example batch[ROWS] = {{ids, LONGEST, 20, 1, MARKS, .marks = marks},
-                                    {ids + 3, 7, 4, 1, 2, .marks = marks}};
+    cb_example batch[ROWS] = {{ids + 3, 7, 4, 1, 2, .marks = marks}};
+    for (int i = 1; i < ROWS; i++)
+        batch[i] = (cb_example){ids, LONGEST, 8 * i, (float)(i % 2), MARKS, .marks = marks};
     for (int step = 0; step < STEPS; step++) {
         cb_model_gradients(&t->model, batch, ROWS, cb_dropout_step_key(1, step), NULL);
         CB_TRY(t->model.backend->update(t->model.backend, &rule, &t->steps[step], err));
@@ -51,7 +53,7 @@ static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_
         .head_count = 2,
         .training = true,
         .max_length = LONGEST,
-        .token_budget = 2 * LONGEST};
+        .token_budget = ROWS * LONGEST};
     CB_TRY(cb_model_plan(&t->model, &spec, b, err));
     CB_TRY(cb_model_allocate(&t->model, err));
     CB_TRY(cb_weights_load(&t->model, (cb_weight_source){.head = CB_HEAD_NEW}, err));
@@ -93,8 +95,8 @@ cb_status cb_gpu_compare(cb_backend *trusted, cb_backend *tested, cb_error *err)
     cb_config config;
     trial trials[2] = {0};
     cb_status status = cb_config_of_size(&config, "tiny", WORDS, 0, err);
-    config.hidden = 32, config.intermediate = 48, config.positions = LONGEST,
-    config.initial_deviation = 0.1;
+    config.embedding = 32, config.intermediate = 48, config.positions = LONGEST,
+    config.initial_deviation = 0.05;
     for (int i = 0; i < 2 && status == CB_OK; i++)
         status = run_trial(&trials[i], &config, i == 0 ? trusted : tested, err);
     if (status == CB_OK)

@@ -55,6 +55,15 @@ __device__ inline row_loss squared_error(const cb_objective &o, int row) {
     return {error * error, 0, 0};
 }
 
+__device__ inline void put_loss(const cb_objective &o, int term, row_loss result,
+                                row_loss *losses) {
+    if (lane() == 0)
+        losses[term] = result;
+    if (lane() < 2 && o.scores.data)
+        set(o.scores, term, lane(),
+            lane() == 0 ? result.loss : static_cast<float>(result.is_right));
+}
+
 __global__ void loss_kernel(int rows, cb_objective o, row_loss *losses) {
     const int row = item();
     if (row >= rows)
@@ -62,10 +71,7 @@ __global__ void loss_kernel(int rows, cb_objective o, row_loss *losses) {
     const row_loss result = o.loss == CB_CROSS_ENTROPY   ? cross_entropy(o, row)
                             : o.loss == CB_SQUARED_ERROR ? squared_error(o, row)
                                                          : binary_cross_entropy(o, row);
-    if (lane() == 0)
-        losses[row] = result;
-    if (lane() < 2 && o.scores.data)
-        set(o.scores, row, lane(), lane() == 0 ? result.loss : static_cast<float>(result.is_right));
+    put_loss(o, row, result, losses);
 }
 
 __global__ void span_kernel(int sequences, const int32_t *start, cb_objective o, row_loss *losses) {
@@ -82,17 +88,20 @@ __global__ void span_kernel(int sequences, const int32_t *start, cb_objective o,
         for (int i = first; i < end; i += LANES)
             sum += expf(get(o.logits, i, column) - largest);
         sum = warp_sum(sum);
+        float best = -INFINITY; // minus the first row that has the largest logit
+        for (int i = first; i < end; i += LANES)
+            best = get(o.logits, i, column) == largest ? fmaxf(best, static_cast<float>(-i)) : best;
+        best = warp_max(best);
         for (int i = first; i < end; i += LANES) {
             const float logit = get(o.logits, i, column) - largest,
                         target = get(o.targets, i, column);
             set(o.d_logits, i, column, (expf(logit) / sum - target) * o.weight / 2);
             loss += target * (logf(sum) - logit) / 2;
-            right += target > 0 && logit == 0;
+            right += target > 0 && static_cast<float>(-i) == best;
         }
     }
     loss = warp_sum(loss), right = warp_sum(right);
-    if (lane() == 0)
-        losses[item()] = {loss, right == 2, 0};
+    put_loss(o, item(), {loss, right == 2, 0}, losses);
 }
 
 __global__ void add_losses_kernel(int items, int rows, const row_loss *losses, float weight,

@@ -78,10 +78,18 @@ __global__ void survey_kernel(int count, const chunk *chunks, step_rule r, const
         squares[2 * item() + lane()] = lane() == 0 ? weights : steps;
 }
 
-__device__ inline float trust_of(const chunk &c, const float *squares) {
-    const double weights = sum_of_chunks(squares + 2 * c.first_sibling, c.siblings);
-    const double steps = sum_of_chunks(squares + 2 * c.first_sibling + 1, c.siblings);
-    return weights > 0 && steps > 0 ? static_cast<float>(sqrt(weights / steps)) : 1;
+// A parameter's first chunk puts its trust in place of its own first sum. Every lane has read that
+// by then, as it has taken part in the warp's sums.
+__global__ void trust_kernel(int count, const chunk *chunks, const totals *so_far, float *squares) {
+    if (item() >= count || !so_far->result.applied || chunks[item()].first_sibling != item())
+        return;
+    const chunk c = chunks[item()];
+    const double weights = sum_of_chunks(squares + 2 * item(), c.siblings);
+    const double steps = sum_of_chunks(squares + 2 * item() + 1, c.siblings);
+    if (lane() == 0)
+        squares[2 * item()] = weights > 0 && steps > 0 && !c.is_vector
+                                  ? static_cast<float>(sqrt(weights / steps))
+                                  : 1;
 }
 
 __global__ void step_kernel(int count, const chunk *chunks, step_rule r, const totals *so_far,
@@ -89,8 +97,7 @@ __global__ void step_kernel(int count, const chunk *chunks, step_rule r, const t
     if (item() >= count || !so_far->result.applied)
         return;
     const chunk c = chunks[item()];
-    const float rate =
-        r.method == CB_LAMB_STEP && !c.is_vector ? r.rate * trust_of(c, squares) : r.rate;
+    const float rate = r.method == CB_LAMB_STEP ? r.rate * squares[2 * c.first_sibling] : r.rate;
     const float keep = c.is_vector ? 1 : 1 - rate * r.decay,
                 step = r.decays_last ? rate * keep : rate, clip = so_far->clip;
     for (int i = lane(); i < c.count; i += LANES) {
@@ -127,8 +134,10 @@ inline cb_status update(cb_backend *backend, const cb_update_rule *rule, cb_upda
                          f(rule->epsilon)};
     launch(d, squares_kernel, d.chunk_count, d.chunks, d.chunk_squares);
     launch(d, judge_kernel, 1, d.chunk_count, d.chunk_squares, rule->clip, d.sums_so_far);
-    if (r.method == CB_LAMB_STEP)
+    if (r.method == CB_LAMB_STEP) {
         launch(d, survey_kernel, d.chunk_count, d.chunks, r, d.sums_so_far, d.chunk_squares);
+        launch(d, trust_kernel, d.chunk_count, d.chunks, d.sums_so_far, d.chunk_squares);
+    }
     launch(d, step_kernel, d.chunk_count, d.chunks, r, d.sums_so_far, d.chunk_squares);
     CB_CUDA(d, cudaMemcpyAsync(d.host_totals, d.sums_so_far, sizeof(totals), cudaMemcpyDeviceToHost,
                                d.stream));

@@ -34,7 +34,7 @@ long capability() {
 }
 
 int most_shared_bytes() {
-    return (capability() < 80 ? 64 : 99) << 10;
+    return (capability() < 70 ? 48 : capability() < 80 ? 64 : 99) << 10;
 }
 
 size_t card_bytes() {
