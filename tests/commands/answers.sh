@@ -38,6 +38,11 @@ test_it_learns_to_answer_and_to_abstain() {
     same {again,model}/model.safetensors
 }
 
+test_a_run_that_goes_by_the_loss_reports_its_f1() {
+    train --train squad.json --dev squad.json --max-steps 1 --metric loss --output run
+    holds run/report.html '<dt>dev f1</dt>'
+}
+
 test_part_of_an_answer_earns_part_of_the_f1() {
     sed 's/"very \([a-z]*\)", "answer_start": 20/"\1", "answer_start": 25/' squad.json >short.json
     succeeds eval --model model --data short.json --json
@@ -73,7 +78,7 @@ test_a_split_keeps_a_contexts_questions_together() {
     for row in $(json run/split.json parts.test.rows); do echo $(((row - 1) / 3)); done | uniq -c | awk '{ print $1 }' >sizes
     equal "$(<sizes)" 3 3 3
     succeeds eval --model run --part test --precision fp32 --json
-    equal "$(json "$out" n f1)" "$(json run/summary.json test.{n,f1})"
+    alike "$(json "$out" n f1)" "$(json run/summary.json test.{n,f1})"
     holds run/report.html 'Most confident mistakes' 'Née so'
     train --data squad.json --split 50,25,25 --max-length 9 --doc-stride 2 --max-steps 1 --output run --no-examples
     lacks run/report.html very

@@ -67,4 +67,13 @@ test_a_rate_that_is_far_too_high_is_named_before_and_after() {
     holds run/report.html learning-rate no-learning
 }
 
+# Each pair is "▁a" and "▁", and one unknown piece.
+test_no_special_token_counts_as_text() {
+    echo '{"model": {"type": "Unigram", "unk_id": 3, "vocab": [["<s>", 0], ["<pad>", 0], ["</s>", 0],
+        ["<unk>", 0], ["▁a", -1], ["▁", -2], ["<mask>", 0]]}, "pre_tokenizer": {"type": "Metaspace"}}' >tokenizer.json
+    printf '%s\n' text1,text2,label a,x,yes a,y,no >pairs.csv
+    exits 1 audit pairs.csv --tokenizer .
+    holds "$out" '33.3% of the tokens are unknown'
+}
+
 run_tests

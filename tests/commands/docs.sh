@@ -54,7 +54,7 @@ test_pretraining_and_searching() {
 test_links_lead_somewhere() {
     local page link file anchor
     cd "$CB_SOURCE"
-    for page in README.md docs/*.md; do
+    for page in README.md docs/*.md examples/README.md; do
         while read -r link; do
             file=${link%%#*} anchor=${link#*#}
             file=${file:+$(dirname "$page")/$file}

@@ -18,26 +18,11 @@ mapfile -t cpus < <(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status | tr 
 one_cpu=(taskset -c "${cpus[0]}")
 two_cpus=(taskset -c "${cpus[0]},${cpus[1]}")
 
-# start COMMAND...: in the background, until the test ends. Sets $pid.
-start() {
-    "$@" &
-    pid=$!
-    started+=("$pid")
-    trap 'kill -KILL "${started[@]}" 2>/dev/null || :' EXIT
-}
-
-await_content() {
-    until [[ -s $1 ]]; do
-        kill -0 "$pid"
-        sleep 0.05
-    done
-}
-
 # spin COMMAND...: starts a command that ends in running $busy, whose own id becomes $spinner.
 spin() {
     rm -f ready
     start "$@" >ready
-    await_content ready
+    await test -s ready
     spinner=$(<ready)
     started+=("$spinner")
 }
@@ -47,7 +32,7 @@ start_training() {
     write_colours >colours.csv
     start "${two_cpus[@]}" "$corebert" train --model scratch:mini --train colours.csv --output run \
         --max-steps 5000 --eval-interval 5000 --batch-size 36 --log-interval 1 "$@"
-    await_content run/metrics.jsonl
+    await test -s run/metrics.jsonl
 }
 
 examine() {
@@ -138,18 +123,17 @@ test_doctor_is_not_counted_among_the_children() {
 
 test_a_process_must_be_there_to_the_end() {
     refuses 'there is no process 2147483647 in /proc' doctor --pid 2147483647
-    start sleep 60
-    local sleeper=$pid status=0
-    start "$corebert" doctor --pid "$sleeper" --seconds 60 2>"$err"
-    sleep 1
-    kill "$sleeper"
-    wait "$pid" || status=$?
-    if ((status == 2)); then # it took that long to start
-        said "process $sleeper"
-    else
-        equal $status 1
-        said "process $sleeper ended while it was watched"
-    fi
+    local sleeper delay status=2
+    for ((delay = 1; status == 2 && delay < 60; delay *= 2)); do # it may take that long to start
+        start sleep 600
+        sleeper=$pid status=0
+        start "$corebert" doctor --pid "$sleeper" --seconds 600 2>"$err"
+        sleep $delay
+        kill "$sleeper"
+        wait "$pid" || status=$?
+    done
+    equal $status 1
+    said "process $sleeper ended while it was watched"
 }
 
 run_tests

@@ -51,7 +51,7 @@ test_the_model_remembers_its_columns_length_and_positive_class() {
     train --train odd.csv --dev odd.csv --text right --label x --max-length 3 --positive-label no --output odd
     printf '%s\n' 'y,x,right,left' 'q,no,red car,seven' 'p,yes,blue car,eight' >shuffled.csv
     succeeds eval --model odd --data shuffled.csv --precision fp32 --json
-    equal "$(json "$out" .)" "$(json odd/summary.json dev)"
+    alike "$(json "$out" .)" "$(json odd/summary.json dev)"
     equal "$(json odd/config.json corebert.positive_class)" 0
 }
 

@@ -5,13 +5,12 @@
 . "$CB_SOURCE/tests/commands/lib.sh"
 
 corebert=$CB_BUILD/tests/bin/faulty-corebert
-fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 # The dev rows contradict the others, so that checkpoints have an earlier, better model to carry.
 recipe=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test dev.csv
     --batch-size 5 --epochs 3 --lr 1e-2 --log-interval 2 --overwrite --json)
 
 prepare() {
-    printf '%s\n' text,label 'red hat,cold' 'blue cup,warm' 'grey box,warm' >dev.csv
+    write_contrary_rows >dev.csv
     succeeds "${recipe[@]}" --output whole
     : >"$scratch/tried"
 }

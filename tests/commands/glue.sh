@@ -45,7 +45,7 @@ check() {
     equal "$(json run/config.json corebert.text_columns)" "$5"
     dev=(glue/"$1"*/dev*.tsv)
     succeeds eval --model run --data "${dev[0]}" --precision fp32 --json
-    equal "$(json "$out" .)" "$(json run/summary.json dev)"
+    alike "$(json "$out" .)" "$(json run/summary.json dev)"
 }
 
 test_CoLA() {

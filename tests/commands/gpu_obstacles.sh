@@ -3,7 +3,6 @@
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
-fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 recipe=(train --model "$fixture/model" --train "$fixture/rows.csv" --batch-size 5 --precision fp32)
 emulated=$CB_BUILD/tests/bin/emulated-corebert
 
@@ -64,6 +63,11 @@ test_an_old_driver() {
     echo text >lib/corebert/corebert-cuda.so
     exits 1 "${recipe[@]}" --device cuda
     said 'the CUDA module does not load'
+}
+
+test_an_old_driver_in_emulation() {
+    corebert=$emulated
+    EMULATED_DRIVER=10020 explains 'driver is for CUDA 10.2' 'Upgrade the driver'
 }
 
 test_no_device_or_not_that_one() {

@@ -10,7 +10,6 @@ if [[ -n ${CB_REAL_GPU-} ]]; then
 else
     device=emulation corebert=$CB_BUILD/tests/bin/emulated-corebert
 fi
-fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 recipe=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev "$fixture/rows.csv" --batch-size 5
     --epochs 3 --lr 1e-2 --log-interval 1 --dropout 0.2 --precision fp32)
 

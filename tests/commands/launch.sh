@@ -18,7 +18,6 @@ write_rows() {
     write_colours | head -n 17 | sed '4s/,/ with a long tail of many more words,/'
 }
 
-fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 # shellcheck disable=SC2034
 recipe=(train --model "$fixture/model" --train rows.csv --dev dev.csv --test rows.csv --batch-size 5
     --epochs 3 --lr 1e-2 --log-interval 1 --dropout 0.2 --precision fp32)
@@ -41,14 +40,8 @@ agree() {
     close 1e-4 "$(logged "$1" dev {dev,train}.{n,loss})" "$(logged "$2" dev {dev,train}.{n,loss})"
 }
 
-# awaits RUN: until it has logged some steps.
-awaits() {
-    local tries
-    for ((tries = 0; tries < 1200; tries++)); do
-        [[ ! -f $1/metrics.jsonl ]] || (($(wc -l <"$1/metrics.jsonl") < 5)) || return 0
-        sleep 0.05
-    done
-    fail "$1 does not start" "$(<"$err")"
+has_logged_steps() {
+    [[ -f $1/metrics.jsonl ]] && (($(wc -l <"$1/metrics.jsonl") >= 5))
 }
 
 # Put before the program, it leaves each rank's process id in pid.RANK.

@@ -9,6 +9,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 out=$scratch/stdout
 err=$scratch/stderr
+# shellcheck disable=SC2034
+fixtures=$CB_SOURCE/tests/fixtures fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 
 unset GLUE_DIR HF_HUB_CACHE NO_COLOR "${!OMP_@}" "${!GOMP_@}" "${!HWLOC_@}" "${!SLURM_@}"
 export CUDA_VISIBLE_DEVICES='' LC_ALL=C OMP_NUM_THREADS=1 HF_HUB_OFFLINE=1 HF_HOME=$scratch/hub-home
@@ -34,6 +36,11 @@ equal() {
     [[ -n $1 && $1 == "$wanted" ]] || fail "got:" "$1" "wanted:" "$wanted"
 }
 
+# alike GOT WANTED: for two results of `json`, which a wrong path would also make equal.
+alike() {
+    [[ $1 == "$2" && -n $1 && " ${1//$'\n'/ } " != *' absent '* ]] || fail "got:" "$1" "wanted:" "$2"
+}
+
 # holds FILE TEXT...
 holds() {
     local text
@@ -43,6 +50,7 @@ holds() {
 }
 
 lacks() {
+    [[ -r $1 ]] || fail "$1 is missing"
     ! grep -qF -- "$2" "$1" || fail "\"$2\" in:" "$(<"$1")"
 }
 
@@ -67,7 +75,10 @@ differ() {
 close() {
     awk -v tolerance="$1" -v got="${2//$'\n'/ }" -v wanted="${3//$'\n'/ }" 'BEGIN {
         count = split(got, a)
-        for (i = 1; i <= count; i++) wrong += split(wanted, b) != count || (a[i] / b[i] - 1) ^ 2 > tolerance ^ 2
+        number = "^-?[0-9.]+(e[-+]?[0-9]+)?$"
+        wrong = split(wanted, b) != count
+        for (i = 1; i <= count; i++)
+            wrong += a[i] !~ number || b[i] !~ number || (a[i] - b[i]) ^ 2 > (tolerance * b[i]) ^ 2
         exit wrong || !count
     }' || fail "got:" "$2" "wanted:" "$3"
 }
@@ -119,6 +130,30 @@ files_in() {
     (cd "$1" && shopt -s dotglob nullglob && echo *)
 }
 
+# Processes in the background
+
+# start COMMAND...: until the test ends. Sets $pid.
+start() {
+    "$@" &
+    pid=$!
+    started+=("$pid")
+    trap 'kill -KILL "${started[@]}" 2>/dev/null || :' EXIT
+}
+
+# await COMMAND...: until it succeeds, while the last process started lives.
+await() {
+    until "$@"; do
+        kill -0 "$pid" || "$@" || fail "the process ended by itself" "$(cat "$err")"
+        sleep 0.005
+    done
+}
+
+ends_with() {
+    local status=0
+    wait "$pid" || status=$?
+    ((status == $1)) || fail "exit status $status, not $1" "$(cat "$err")"
+}
+
 # Data and models
 
 # Rows whose class one word gives away: 12 of each colour's.
@@ -128,6 +163,11 @@ write_colours() {
     for thing in car hat cup box pen bag door wall kite boat lamp sock; do
         printf '%s\n' "a red $thing,warm" "a blue $thing,cold" "a grey $thing,dull"
     done
+}
+
+# They contradict the fixture's rows, so that the best model is an early one.
+write_contrary_rows() {
+    printf '%s\n' text,label 'red hat,cold' 'blue cup,warm' 'grey box,warm'
 }
 
 # write_stories COUNT: documents with a sentence on each line. Each draws on four of forty words.

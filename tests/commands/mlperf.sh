@@ -65,7 +65,7 @@ test_more_shards_than_can_be_open() {
     shard padded one.hdf5 < <(rows 30 210)
     succeeds "${recipe[@]}" --data many --output a
     succeeds "${recipe[@]}" --data one.hdf5 --output b
-    equal "$(logged a lr loss | cut -c 1-6)" "$(logged b lr loss | cut -c 1-6)"
+    close 1e-5 "$(logged a lr loss)" "$(logged b lr loss)"
 }
 
 test_every_shard_has_the_same_rows() {

@@ -21,7 +21,7 @@ test_it_learns_and_scores_from_step_0() {
     equal "$(json run/config.json architectures.0 vocab_size)" 'BertForPreTraining 46'
     holds run/report.html masked_accuracy
     succeeds eval --model run --data shards --json
-    equal "$(json "$out" n loss masked_accuracy pair_accuracy)" "$(json run/summary.json dev.{n,loss,masked_accuracy,pair_accuracy})"
+    alike "$(json "$out" n loss masked_accuracy pair_accuracy)" "$(json run/summary.json dev.{n,loss,masked_accuracy,pair_accuracy})"
 }
 
 test_the_result_is_trained_further_and_fine_tuned() {

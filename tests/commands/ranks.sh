@@ -104,12 +104,12 @@ test_windows_are_shared_and_scored_whole() {
     succeeds "${flags[@]}" --output one
     on 3 0 "${flags[@]}" --output three
     agree three one
-    equal "$(json three/summary.json test.{n,f1})" "$(json one/summary.json test.{n,f1})"
+    alike "$(json three/summary.json test.{n,f1})" "$(json one/summary.json test.{n,f1})"
 }
 
 test_gpus_sum_through_nccl() {
-    corebert=$CB_BUILD/tests/bin/emulated-corebert
-    ln -sf "$CB_BUILD/corebert-mpi.so" "$CB_BUILD/tests/bin"
+    cp "$CB_BUILD"/{tests/bin/emulated-corebert,corebert-mpi.so} .
+    corebert=$PWD/emulated-corebert
     head -n 8 rows.csv >dev.csv
     export CUDA_VISIBLE_DEVICES=0,1,2 EMULATED_DEVICES=3
     succeeds "${recipe[@]}" --epochs 1 --device cpu --output one
@@ -120,8 +120,8 @@ test_gpus_sum_through_nccl() {
 
     on 2 1 "${recipe[@]}" --output crowded --device cuda:1
     said 'Each rank needs a GPU of its own'
-    launched 1 -n 1 "$corebert" "${recipe[@]}" --output stuck --rank-timeout 2 : \
-        -n 1 env EMULATED_SILENT_SUM=9 "$corebert" "${recipe[@]}" --output stuck --rank-timeout 2
+    launched 1 -n 1 "$corebert" "${recipe[@]}" --output stuck --rank-timeout 10 : \
+        -n 1 env EMULATED_SILENT_SUM=9 "$corebert" "${recipe[@]}" --output stuck --rank-timeout 10
     said 'no answer from another rank'
     launched 1 -n 1 "$corebert" "${recipe[@]}" --output failed --rank-timeout 20 : \
         -n 1 env EMULATED_FAILING_CALL=1500 "$corebert" "${recipe[@]}" --output failed --rank-timeout 20

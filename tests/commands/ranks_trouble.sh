@@ -26,6 +26,7 @@ test_the_rank_that_differs_is_named() {
     differing 2 --precision bf16
     said 'rank 2, ' 'precision is "fp32" on rank 0 and here "bf16"'
     cp -r "$fixture/model" other
+    chmod -R u+w other
     set_tensor other bert.pooler.dense.bias "$one"
     differing 2 --model other
     said 'rank 2, ' 'model has other contents'
@@ -48,40 +49,33 @@ test_an_error_is_told_once() {
     equal "$(grep -c 'error: training diverged' "$err")" 1
 }
 
-# ends STATUS: the launcher in the background.
-ends() {
-    local status=0
-    wait $! || status=$?
-    [[ $status =~ ^($1)$ ]] || fail "exit status $status, not $1" "$(<"$err")"
-}
-
 # Where the log ends, there is a checkpoint.
 is_saved() {
     [[ -f run/checkpoint/step-$(logged run lr step | tail -n 1)/state.json ]] || fail "no checkpoint" "$(<"$err")"
 }
 
 test_a_signal_stops_all_at_one_step() {
-    mpirun -n 3 "$corebert" "${endless[@]}" >"$out" 2>"$err" &
-    awaits run
-    kill -USR1 $!
-    ends 138
+    start mpirun -n 3 "$corebert" "${endless[@]}" >"$out" 2>"$err"
+    await has_logged_steps run
+    kill -USR1 "$pid"
+    ends_with 138
     said 'interrupted after step'
     is_saved
 }
 
 test_so_does_a_signal_to_one_rank() {
-    mpirun -n 3 "${noted[@]}" "$corebert" "${endless[@]}" >"$out" 2>"$err" &
-    awaits run
+    start mpirun -n 3 "${noted[@]}" "$corebert" "${endless[@]}" >"$out" 2>"$err"
+    await has_logged_steps run
     kill -TERM "$(<pid.2)"
-    ends 143
+    ends_with 143
     is_saved
 }
 
 test_a_stuck_rank_ends_the_job() {
-    mpirun -n 3 "${noted[@]}" "$corebert" "${endless[@]}" --rank-timeout 10 >"$out" 2>"$err" &
-    awaits run
+    start mpirun -n 3 "${noted[@]}" "$corebert" "${endless[@]}" --rank-timeout 10 >"$out" 2>"$err"
+    await has_logged_steps run
     kill -STOP "$(<pid.1)"
-    ends 1
+    ends_with 1
     said 'has not answered for 10 s' 'The checkpoint step-'
     is_saved
 }
@@ -129,10 +123,10 @@ test_two_networks_survive_a_kill() {
     local flags=("${recipe[@]}" --epochs 150 --lr 1e-4 --eval-interval 600 --save-interval 2)
     succeeds "${flags[@]}" --save-interval 1000 --output alone
     export -f in_two_networks
-    unshare --net bash -c 'in_two_networks "$@"' bash "$corebert" "${flags[@]}" --output run >"$out" 2>"$err" &
-    awaits run
+    start unshare --net bash -c 'in_two_networks "$@"' bash "$corebert" "${flags[@]}" --output run >"$out" 2>"$err"
+    await has_logged_steps run
     kill -KILL "$(<pid.1)"
-    wait $!
+    ends_with 0
     [[ -s status ]] || fail "the launcher saw no failure"
     grep -qE 'rank 1 .*signal 9|has lost the others' "$out" "$err" || fail "no message" "$(<"$err")"
     (($(<bytes) > 20000))

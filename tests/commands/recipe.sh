@@ -70,9 +70,9 @@ test_the_last_batch_of_an_epoch_may_be_short() {
 test_the_log_gives_the_mean_loss_since_its_last_line() {
     run each
     run some --log-interval 4
-    equal "$(logged some lr step loss | awk '{ printf "%d %.3f\n", $1, $2 }')" \
+    close 1e-5 "$(logged some lr step loss)" \
         "$(logged each lr loss | awk '{ sum[NR > 4] += $1 }
-            END { printf "4 %.3f\n6 %.3f\n", sum[0] / 4, sum[1] / 2 }')"
+            END { printf "4 %.9f\n6 %.9f\n", sum[0] / 4, sum[1] / 2 }')"
 }
 
 changed_stages() {
@@ -103,9 +103,9 @@ test_the_best_model_is_kept_and_tested() {
     best=$(logged run dev dev.loss step | sort -g | sed -n '1s/.* //p')
     said 'Stopped early: 5 evaluations brought no better loss.'
     equal "$(json run/summary.json status stopped_early best_step steps)" "finished true $best $((best + 15))"
-    equal "$(json run/summary.json test)" "$(json run/summary.json dev)"
+    alike "$(json run/summary.json test)" "$(json run/summary.json dev)"
     succeeds eval --model run --data dev.csv --precision fp32 --json
-    equal "$(json "$out" .)" "$(json run/summary.json dev)"
+    alike "$(json "$out" .)" "$(json run/summary.json dev)"
 }
 
 # Every model has all of three classes among its best three.

@@ -14,24 +14,16 @@ prepare() {
     cp -r run copy
 }
 
-# start FLAG...: returns, with $pid set, once the endless run has made a step.
-start() {
-    "$corebert" "${endless[@]}" "$@" >long.out 2>long.err &
-    pid=$!
-    trap 'kill -KILL $pid 2>/dev/null || :' EXIT
-    until [[ -s long/metrics.jsonl ]]; do
-        kill -0 $pid || fail "the run ended by itself" "$(<long.err)"
-        sleep 0.02
-    done
+# begin FLAG...: returns once the endless run has made a step.
+begin() {
+    start "$corebert" "${endless[@]}" "$@" >long.out 2>long.err
+    await test -s long/metrics.jsonl
 }
 
 # stop SIGNAL
 stop() {
-    local status=0
     kill "-$1" "$pid"
-    wait "$pid" || status=$?
-    trap - EXIT
-    equal $status $((128 + $(kill -l "$1")))
+    ends_with $((128 + $(kill -l "$1")))
 }
 
 test_a_finished_run_prints_its_summary() {
@@ -127,7 +119,7 @@ test_a_signal_keeps_the_model() {
     local signal steps
     for signal in INT TERM USR1; do
         rm -rf long
-        start --json
+        begin --json
         stop $signal
         steps=$(logged long lr step | tail -n 1)
         holds long.err "warning: interrupted after step $steps of 2000000."
@@ -139,7 +131,7 @@ test_a_signal_keeps_the_model() {
 }
 
 test_the_model_of_a_signal_is_that_of_its_last_whole_step() {
-    start --lr-schedule constant --warmup-steps 0 --dev colours.csv --eval-interval 1000000
+    begin --lr-schedule constant --warmup-steps 0 --dev colours.csv --eval-interval 1000000
     stop TERM
     succeeds "${first[@]}" --lr-schedule constant --warmup-steps 0 --output whole \
         --max-steps "$(json long/summary.json steps)"
@@ -147,11 +139,11 @@ test_the_model_of_a_signal_is_that_of_its_last_whole_step() {
 }
 
 test_a_lock_lasts_as_long_as_its_process() {
-    start
+    begin
     refuses 'long: another corebert is working in this folder' "${first[@]}" --output long --overwrite
     stop KILL
     rm -rf long/{metrics.jsonl,checkpoint}
-    start
+    begin
     stop TERM
     lacks long.err error
     equal "$(logged long lr step | sed -n 1p)" 1

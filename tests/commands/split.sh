@@ -17,7 +17,7 @@ parts() {
 test_the_split_is_stratified_and_has_its_own_seed() {
     equal "$(json run/summary.json train.n dev.n test.n {dev,test}.per_class.cold.support)" '70 10 20 2 4'
     train --data rows.csv --max-steps 0 --output other --seed 1
-    equal "$(json other/split.json parts.test.rows)" "$(json run/split.json parts.test.rows)"
+    alike "$(json other/split.json parts.test.rows)" "$(json run/split.json parts.test.rows)"
     train --data rows.csv --max-steps 0 --output third --split-seed 1
     differ {other,third}/split.json
     equal "$(parts --data rows.csv --split 50,25,25)" '50 25 25'
@@ -48,7 +48,7 @@ test_eval_scores_a_part_again() {
     train --data rows.csv --epochs 1 --output run
     for part in dev test; do
         (cd / && succeeds eval --model "$OLDPWD/run" --part $part --json --precision fp32)
-        equal "$(json "$out" n loss accuracy per_class)" "$(json run/summary.json $part.{n,loss,accuracy,per_class})"
+        alike "$(json "$out" n loss accuracy per_class)" "$(json run/summary.json $part.{n,loss,accuracy,per_class})"
         lacks "$err" warning
     done
     gzip rows.csv

@@ -130,7 +130,7 @@ test_other_data_is_not_taken_for_tags() {
 test_a_search_resamples_sentences() {
     succeeds tune --model model --train rows.txt --dev rows.txt --max-length 5 --search random --trials 1 --epochs 1 --output search --json
     equal "$(json "$out" best.test.n)" 6
-    [[ $(json "$out" best.standard_error) == 0* ]] || fail "no standard error"
+    [[ $(json "$out" best.standard_error) == 0.*[1-9]* ]] || fail "no standard error"
 }
 
 run_tests

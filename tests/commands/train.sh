@@ -84,7 +84,7 @@ test_the_config_names_the_task() {
 test_json_prints_the_summary_alone() {
     train --train colours.csv --epochs 1 --output new --json
     equal "$(wc -l <"$out")" 1
-    equal "$(json "$out" .)" "$(json new/summary.json .)"
+    alike "$(json "$out" .)" "$(json new/summary.json .)"
     equal "$(json "$out" best_step dev test)" '2 null null'
 }
 

@@ -4,7 +4,6 @@
 . "$CB_SOURCE/tests/commands/lib.sh"
 
 unset OMP_NUM_THREADS
-fixture=$CB_SOURCE/tests/fixtures/checkpoint-1
 inputs=(--model "$fixture/model" --train rows.csv --dev dev.csv --precision fp32 --metric loss)
 search=(tune "${inputs[@]}" --space space.yaml --trials 5)
 
@@ -18,7 +17,7 @@ prepare() {
 
 same_search() {
     same {"$1",whole}/model.safetensors
-    equal "$(json "$1/summary.json" trials.{0..4}.{status,score,config.lr} best.{id,test.loss} perturbations tokens)" \
+    alike "$(json "$1/summary.json" trials.{0..4}.{status,score,config.lr} best.{id,test.loss} perturbations tokens)" \
         "$(json whole/summary.json trials.{0..4}.{status,score,config.lr} best.{id,test.loss} perturbations tokens)"
 }
 
@@ -57,7 +56,7 @@ test_the_winner_is_ready_and_is_scored_on_other_rows() {
     equal "$(json "$out" status best.model best.dev.n best.test.n)" 'finished whole 18 18'
     [[ $(json "$out" best.standard_error) == 0.* ]] || fail "no standard error"
     succeeds eval --model whole --part test --json
-    equal "$(json "$out" loss | cut -c 1-7)" "$(json whole/summary.json best.test.loss | cut -c 1-7)"
+    close 1e-5 "$(json "$out" loss)" "$(json whole/summary.json best.test.loss)"
     succeeds train --config whole/settings.yaml --output again
     same {again,whole}/model.safetensors
     equal "$(find whole -name checkpoint | wc -l) $(json whole/trials/0/summary.json test)" '0 null'
@@ -90,12 +89,11 @@ test_a_time_limit_or_a_signal_only_cuts_it_short() {
     succeeds "${search[@]}" --output run
     same_search run
     sed -i 's/\[4, 6\]/[1e5]/' space.yaml
-    "$corebert" "${search[@]}" --output long >"$out" 2>"$err" &
-    until [[ -f long/config.json ]]; do kill -0 $! && sleep 0.02; done
-    kill -TERM $!
-    local status=0
-    wait $! || status=$?
-    equal "$status $(json long/summary.json status)" '143 interrupted'
+    start "$corebert" "${search[@]}" --output long >"$out" 2>"$err"
+    await test -f long/config.json
+    kill -TERM "$pid"
+    ends_with 143
+    equal "$(json long/summary.json status)" interrupted
     holds "$out" 'is the best'
 }
 
@@ -106,15 +104,15 @@ test_a_trial_that_diverges_or_crashes_is_marked() {
     equal "$(json "$out" trials.1.status)" failed
     holds "$out" diverged
     echo 'lr: [1e-3, 1e-2]' >space.yaml
-    "$corebert" "${search[@]}" --search grid --parallel 1 --epochs 1e5 --eval-interval 9999999 --output crashed >"$out" 2>"$err" &
+    start "$corebert" "${search[@]}" --search grid --parallel 1 --epochs 1e5 --eval-interval 9999999 --output crashed >"$out" 2>"$err"
     until grep -q 'trial 0 failed' "$err"; do
-        kill -0 $!
-        [[ ! -f crashed/trials/0/run.json || -d crashed/trials/1 ]] || xargs -r kill -KILL </proc/$!/task/$!/children || :
+        kill -0 "$pid"
+        [[ ! -f crashed/trials/0/run.json || -d crashed/trials/1 ]] || xargs -r kill -KILL <"/proc/$pid/task/$pid/children" || :
         sleep 0.1
     done
-    until [[ -d crashed/trials/1 ]]; do sleep 0.02; done
-    kill -TERM $!
-    wait $! || :
+    await test -d crashed/trials/1
+    kill -TERM "$pid"
+    ends_with 143
     equal "$(json crashed/summary.json trials.0.{status,reason})" 'failed its process was ended by a signal: Killed.'
 }
 

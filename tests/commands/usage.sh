@@ -3,13 +3,15 @@
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
+commands=(train eval predict tokenize export audit report doctor vocab prepare pretrain tune)
+
 prepare() {
     write_colours >colours.csv
 }
 
 test_help_is_a_result() {
     local command
-    for command in train eval predict tokenize export doctor; do
+    for command in "${commands[@]}"; do
         succeeds --help
         holds "$out" "  $command "
         succeeds "$command" --help
@@ -24,7 +26,7 @@ test_help_is_a_result() {
 
 test_the_manual_has_every_flag() {
     local command flag
-    for command in train eval predict tokenize export audit report doctor vocab prepare pretrain tune; do
+    for command in "${commands[@]}"; do
         succeeds "$command" --help
         while read -r flag _; do
             grep -qE -- "\`${flag}[ \`]" "$CB_SOURCE"/docs/*.md || fail "$command $flag"

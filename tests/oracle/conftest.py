@@ -12,18 +12,19 @@ import peer
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
+DATA_SETS = "glue banking77 csv-spectrum goemotions uer wikitext2 wnut17 xquad".split()
 MEASUREMENTS = []
 
 
 @pytest.fixture(scope="session")
 def data():
-    beside_source = Path(__file__).resolve().parents[3] / "shared" / "data"
-    folder = Path(os.environ.get("CB_DATA") or beside_source).resolve()
-    if (folder / "glue").is_dir():
-        return folder
-    if os.environ.get("CB_DATA"):
-        pytest.exit(f"CB_DATA is {folder}, which has no glue folder. Correct it or unset it.", 2)
-    pytest.skip(f"there is no data in {folder}. Set CB_DATA to the folder that holds glue/.")
+    folder = Path(os.environ.get("CB_DATA") or ".").resolve()
+    if not os.environ.get("CB_DATA"):
+        pytest.skip("set CB_DATA to the folder of data that docs/building.md describes.")
+    missing = [name for name in DATA_SETS if not (folder / name).is_dir()]
+    if missing:
+        pytest.exit(f"CB_DATA is {folder}, which lacks {missing}. See docs/building.md.", 2)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -231,3 +231,23 @@ def train(classifier, rows, flags):
         optimizer.step()
         schedule.step()
     return log
+
+
+def first_pieces(encoding):
+    words = encoding.word_ids()
+    return [i for i, word in enumerate(words) if word is not None and word != words[i - 1]]
+
+
+def weight_errors(start, ours, theirs):
+    """Each tensor's error over how far training moved it.
+
+    A key's bias is left out: its true gradient is zero, so Adam moves it by rounding noise alone.
+    """
+    assert ours.keys() == theirs.keys()
+    return torch.stack(
+        [
+            (ours[name] - want).norm() / (want - start[name]).norm()
+            for name, want in theirs.items()
+            if not name.endswith("key.bias")
+        ]
+    )

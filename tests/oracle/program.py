@@ -58,3 +58,9 @@ def logged_steps(run_folder):
     return [
         line for line in json_lines((run_folder / "metrics.jsonl").read_bytes()) if "lr" in line
     ]
+
+
+def write_sentences(path, words, tags):
+    rows = ({"tokens": w, "tags": t} for w, t in zip(words, tags, strict=True))
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path

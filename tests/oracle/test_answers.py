@@ -6,8 +6,8 @@ import pytest
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 import squad
+from families import save_random
 from program import corebert, corebert_lines, examples
-from test_families import save_random
 
 ANSWERER = "distilbert/distilbert-base-cased-distilled-squad"
 

@@ -13,40 +13,19 @@ from safetensors.torch import load_file
 import peer
 import squad
 from bench.shards import Row, write_hdf5
+from families import FAMILIES, save_random
 from glue import RTE, SST
-from peer import Classifier, padded
-from program import ONE_STEP, corebert, corebert_lines, logged_steps, predicted_logits
-from test_tags import first_pieces, write_sentences
+from peer import Classifier, first_pieces, padded
+from program import (
+    ONE_STEP,
+    corebert,
+    corebert_lines,
+    logged_steps,
+    predicted_logits,
+    write_sentences,
+)
 
-SHAPE = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
-WIDE = SHAPE | {"intermediate_size": 80, "initializer_range": 0.1}
-LIKE_ROBERTA = WIDE | {"type_vocab_size": 1, "max_position_embeddings": 514, "layer_norm_eps": 1e-5}
-FAMILIES = {
-    "bert": (peer.BASE, WIDE),
-    "distilbert": (
-        "distilbert/distilbert-base-uncased",
-        SHAPE | {"hidden_dim": 80, "initializer_range": 0.1},
-    ),
-    "roberta": ("FacebookAI/roberta-base", LIKE_ROBERTA),
-    "xlm-roberta": ("FacebookAI/xlm-roberta-base", LIKE_ROBERTA),
-    "electra": (peer.BASE, WIDE | {"embedding_size": 32}),
-}
 each_family = pytest.mark.parametrize("family", FAMILIES)
-
-
-def save_random(family, head, folder, labels=None):
-    """Biases and norms are random too, so that none can be left out unnoticed."""
-    name, settings = FAMILIES[family]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    settings = settings | (peer.label_maps(labels) if labels else {})
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
-    torch.manual_seed(1)
-    model = getattr(transformers, f"AutoModelFor{head}").from_config(config)
-    for weight in model.parameters():
-        weight.data += 0.1 * torch.randn_like(weight) * (weight.dim() == 1)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return model.double().eval(), tokenizer
 
 
 def check_run(model, head, loss, run):

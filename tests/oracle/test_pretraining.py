@@ -10,9 +10,8 @@ from safetensors.torch import load_file
 
 import peer
 from bench.shards import masked, read_side, write_hdf5
-from peer import BASE, padded
+from peer import BASE, padded, weight_errors
 from program import EXACT, ONE_STEP, corebert, logged_steps
-from test_training import weight_errors
 
 
 class Guesser:

@@ -9,8 +9,9 @@ from seqeval.metrics import accuracy_score, classification_report
 from transformers import AutoModelForTokenClassification, AutoTokenizer, BertConfig, pipeline
 
 import peer
-from bench.entities import read_sentences
-from program import corebert, corebert_lines, examples
+from bench.conll import read_sentences
+from peer import first_pieces
+from program import corebert, corebert_lines, examples, write_sentences
 
 FINDER = "dslim/bert-base-NER"
 
@@ -18,17 +19,6 @@ FINDER = "dslim/bert-base-NER"
 @pytest.fixture(scope="module")
 def sentences(data):
     return read_sentences(data / "wnut17/emerging.dev.conll")
-
-
-def write_sentences(path, words, tags):
-    rows = ({"tokens": w, "tags": t} for w, t in zip(words, tags, strict=True))
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def first_pieces(encoding):
-    words = encoding.word_ids()
-    return [i for i, word in enumerate(words) if word is not None and word != words[i - 1]]
 
 
 @pytest.mark.parametrize(

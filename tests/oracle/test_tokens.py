@@ -13,8 +13,9 @@ from program import corebert, corebert_lines
 
 @pytest.fixture(scope="module")
 def lines(data):
-    """Each distinct line of each file, but for the binary SentencePiece model."""
-    files = [path for path in sorted(data.rglob("*")) if path.is_file() and path.suffix != ".model"]
+    """Each distinct line of each file, but for SentencePiece models and archives."""
+    binary = {".model", ".zip", ".gz"}
+    files = [f for f in sorted(data.rglob("*")) if f.is_file() and f.suffix not in binary]
     text = "\n".join(path.read_bytes().decode() for path in files)
     return list(dict.fromkeys(re.split("\r?\n", text)))
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 import peer
 from glue import RTE, SST, STSB, Row, Task
-from peer import BASE, SMALL
+from peer import BASE, SMALL, weight_errors
 from program import EXACT, corebert, logged_steps, predicted_logits
 from scores import check_scores
 
@@ -41,21 +41,6 @@ CASES = {
         SMALL, SST, 40, SGD | {"nesterov": True, "class_weights": "balanced"}
     ),
 }
-
-
-def weight_errors(start, ours, theirs):
-    """Each tensor's error over how far training moved it.
-
-    A key's bias is left out: its true gradient is zero, so Adam moves it by rounding noise alone.
-    """
-    assert ours.keys() == theirs.keys()
-    return torch.stack(
-        [
-            (ours[name] - want).norm() / (want - start[name]).norm()
-            for name, want in theirs.items()
-            if not name.endswith("key.bias")
-        ]
-    )
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES.keys())
