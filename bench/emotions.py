@@ -5,17 +5,16 @@ python -m bench.emotions corebert|torch DATA_FOLDER prints the micro-F1 on the d
 
 import argparse
 import csv
-import json
-import subprocess
 import tempfile
 from pathlib import Path
 
 import torch
 import transformers
 
+from bench.corebert import Corebert, Flags
 from bench.peers.fine_tuning import fine_tune
+from bench.workloads import MINILM
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # corebert's defaults for this model and these 28 labels.
 RATE, BATCH, LENGTH = 2.1e-4, 32, 128
 
@@ -24,16 +23,15 @@ Row = tuple[list[int], list[float]]  # token ids, and 0 or 1 for each label
 
 def score_corebert(program: Path, data: Path) -> float:
     with tempfile.TemporaryDirectory() as output:
-        files = ["--train", str(data / "train.tsv"), "--dev", str(data / "dev.tsv")]
-        flags = ["--model", MODEL, "--epochs", "1", "--output", output, "--json"]
-        summary = json.loads(subprocess.check_output([str(program), "train", *files, *flags]))
+        flags: Flags = {"train": data / "train.tsv", "dev": data / "dev.tsv", "output": output}
+        summary = Corebert(program, "auto").run("train", flags | {"model": MINILM, "epochs": 1})
     if summary["lr"] != RATE:
         raise SystemExit(f"corebert's rate is now {summary['lr']}. Set RATE to that.")
     return float(summary["dev"]["f1"])
 
 
 def read_rows(path: Path, labels: int) -> list[Row]:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MINILM)
     with path.open(newline="", encoding="utf-8") as file:
         rows = list(csv.reader(file, delimiter="\t"))
     ids = tokenizer([row[0] for row in rows], truncation=True, max_length=LENGTH)["input_ids"]
@@ -61,7 +59,7 @@ def score_torch(data: Path) -> float:
     train, dev = (read_rows(data / name, labels) for name in ("train.tsv", "dev.tsv"))
     torch.manual_seed(42)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        MODEL, num_labels=labels
+        MINILM, num_labels=labels
     )
     shares = torch.tensor([targets for _, targets in train]).mean(0)
     model.classifier.bias.data = shares.logit()  # as corebert starts a multi-label head

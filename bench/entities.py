@@ -4,9 +4,7 @@ python -m bench.entities corebert|torch DATA_FOLDER prints the entity F1 on the 
 """
 
 import argparse
-import json
 import math
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,6 +12,8 @@ import torch
 import transformers
 from seqeval.metrics import f1_score
 
+from bench.conll import Sentence, read_sentences
+from bench.corebert import Corebert, Flags
 from bench.peers.fine_tuning import fine_tune
 
 MODEL = "google-bert/bert-base-cased"
@@ -21,31 +21,15 @@ TRAIN, HELD_OUT = "wnut17train.conll", ["emerging.dev.conll", "emerging.test.ann
 RATE, BATCH, EPOCHS, LENGTH = 5e-5, 16, 2, 256
 IGNORED = -100
 
-Sentence = list[list[str]]  # each word with its tag
 Row = tuple[list[int], list[int]]  # token ids, and the tags' ids on each word's first piece
 
 
 def score_corebert(program: Path, data: Path, seed: int) -> list[float]:
-    recipe = {"lr": RATE, "batch-size": BATCH, "epochs": EPOCHS, "max-length": LENGTH, "seed": seed}
-    flags = [f"--{name}={value}" for name, value in recipe.items()]
+    ours = Corebert(program, "auto")
     with tempfile.TemporaryDirectory() as run:
-        train = ["train", "--train", str(data / TRAIN), "--model", MODEL, "--output", run, "--json"]
-        subprocess.check_output([str(program), *train, *flags])
-        score = [str(program), "eval", "--model", run, "--json", "--data"]
-        return [
-            json.loads(subprocess.check_output([*score, str(data / name)]))["f1"]
-            for name in HELD_OUT
-        ]
-
-
-def read_sentences(path: Path) -> list[Sentence]:
-    sentences: list[Sentence] = [[]]
-    for line in path.read_text(encoding="utf-8").split("\n"):
-        if line.strip():
-            sentences[-1].append(line.split("\t"))
-        elif sentences[-1]:
-            sentences.append([])
-    return [sentence for sentence in sentences if sentence]
+        flags: Flags = {"train": data / TRAIN, "model": MODEL, "max-length": LENGTH, "output": run}
+        ours.run("train", flags | {"lr": RATE, "batch-size": BATCH, "epochs": EPOCHS, "seed": seed})
+        return [ours.run("eval", {"model": run, "data": data / name})["f1"] for name in HELD_OUT]
 
 
 def encode(sentences: list[Sentence], tags: list[str]) -> list[Row]:

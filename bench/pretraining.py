@@ -8,6 +8,7 @@ import json
 import random
 import shutil
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import torch
 import transformers
 
+from bench.peers.fine_tuning import train
 from bench.shards import Row, masked, read_side, write_hdf5
 
 STEPS, BATCH, RATE = 5000, 32, 1e-3
@@ -66,23 +68,17 @@ def in_torch(bench: Bench) -> Any:
     shutil.copytree(bench.work / "untrained", output, dirs_exist_ok=True)
     torch.manual_seed(42)
     torch.set_flush_denormal(True)
-    model = transformers.BertForMaskedLM(transformers.BertConfig.from_pretrained(output)).train()
-    groups = [
-        {"params": [p for p in model.parameters() if p.dim() == rank], "weight_decay": decay}
-        for rank, decay in ((1, 0.0), (2, 0.01))
-    ]
-    optimizer = torch.optim.AdamW(groups, lr=RATE, fused=True)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, STEPS // 10, STEPS)
+    model = transformers.BertForMaskedLM(transformers.BertConfig.from_pretrained(output))
     rows, dice = read_side(shards, "train"), random.Random(42)
-    left: list[Row] = []
-    for _ in range(STEPS):
-        left = left or dice.sample(rows, len(rows))
-        batch, left = left[:BATCH], left[BATCH:]
-        masked_loss(model, [masked(r, model.config.vocab_size, dice) for r in batch]).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+
+    def losses() -> Iterator[torch.Tensor]:
+        left: list[Row] = []
+        for _ in range(STEPS):
+            left = left or dice.sample(rows, len(rows))
+            batch, left = left[:BATCH], left[BATCH:]
+            yield masked_loss(model, [masked(r, model.config.vocab_size, dice) for r in batch])
+
+    train(model, losses(), RATE, STEPS)
     model.save_pretrained(output)
     return bench.run("eval", "--model", output, "--data", shards)
 

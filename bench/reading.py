@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -13,15 +12,9 @@ from tokenizers import Tokenizer
 
 from bench import report
 from bench.machine import describe_machine
+from bench.peers.timing import seconds_of
 from bench.settings import parse_settings
-
-MODEL = "google-bert/bert-base-uncased"
-
-
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+from bench.workloads import BERT_BASE
 
 
 def run(*command: object) -> None:
@@ -51,7 +44,7 @@ def prepare(program: Path, folder: Path, texts: list[str], megabytes: int) -> tu
     with corpus.open("wb") as file:
         file.writelines([text] * (megabytes * 10**6 // len(text)))
         file.write(text[: text.rfind(b"\n", 0, megabytes * 10**6 % len(text))])
-    flags = ["--corpus", corpus, "--tokenizer", MODEL, "--output", folder / f"shards-{megabytes}"]
+    flags = ["--corpus", corpus, "--tokenizer", BERT_BASE, "--output", folder / f"{megabytes}-MB"]
     start = time.perf_counter()
     peak = peak_megabytes(program, "prepare", *flags)
     return time.perf_counter() - start, peak
@@ -61,7 +54,7 @@ def main() -> None:
     settings = parse_settings()
     header, *rows = (settings.data_dir / "SST-2/train.tsv").read_text().splitlines(keepends=True)
     texts = [row.split("\t")[0] for row in rows]
-    peer = Tokenizer.from_pretrained(MODEL)
+    peer = Tokenizer.from_pretrained(BERT_BASE)
     peer.enable_truncation(128)
     with tempfile.TemporaryDirectory() as name:
         folder, program = Path(name), settings.program.absolute()
@@ -70,49 +63,22 @@ def main() -> None:
             path.write_text(header + "".join(rows * times or rows[:4]))
 
         def ours(times: int) -> float:
-            flags = ["--model", "scratch:tiny", "--tokenizer", MODEL, "--output", folder / "no"]
-            return seconds_of(
-                lambda: run(program, "train", "--train", files[times], "--dry-run", *flags)
-            )
+            flags = ["--model", "scratch:tiny", "--tokenizer", BERT_BASE, "--output", folder / "no"]
+            return seconds_of(run, program, "train", "--train", files[times], "--dry-run", *flags)
 
         ratios, growths, speeds = [], [], []
         for _ in range(settings.rounds):
             fixed = ours(0)
             once, tenfold = ours(1) - fixed, ours(10) - fixed
-            ratios.append(seconds_of(lambda: peer.encode_batch_fast(texts)) / once)
+            ratios.append(seconds_of(peer.encode_batch_fast, texts) / once)
             growths.append(tenfold / once)
             speeds.append(len(texts) / once)
 
         model = folder / "model"
-        run(
-            program,
-            "train",
-            "--train",
-            files[0],
-            "--model",
-            "scratch:tiny",
-            "--max-steps",
-            0,
-            "--max-length",
-            3,
-            "--output",
-            model,
-        )
-        peaks = [
-            peak_megabytes(
-                program,
-                "predict",
-                "--model",
-                model,
-                "--data",
-                files[times],
-                "--output",
-                os.devnull,
-                "--format",
-                "csv",
-            )
-            for times in (1, 10)
-        ]
+        tiny = ["--model", "scratch:tiny", "--max-steps", 0, "--max-length", 3]
+        run(program, "train", "--train", files[0], *tiny, "--output", model)
+        predict = [program, "predict", "--model", model, "--output", os.devnull, "--format", "csv"]
+        peaks = [peak_megabytes(*predict, "--data", files[times]) for times in (1, 10)]
         prepared = [prepare(program, folder, texts, megabytes) for megabytes in (100, 1000)]
     figures = [
         ["Figure", "Measured"],

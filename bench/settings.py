@@ -9,8 +9,6 @@ from pathlib import Path
 from bench.machine import AVX2, BF16, FP32, Hold
 from bench.workloads import NAMES, Workload
 
-DEFAULT_DATA = Path(__file__).resolve().parents[2] / "shared/data/glue"
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -68,8 +66,8 @@ def parse_settings() -> Settings:
     add(
         "--data-dir",
         type=Path,
-        default=os.environ.get("GLUE_DIR") or DEFAULT_DATA,
-        help="the GLUE folder (default: $GLUE_DIR, else ../shared/data/glue)",
+        default=os.environ.get("GLUE_DIR") or "glue_data",
+        help="the GLUE folder (default: $GLUE_DIR, else glue_data)",
     )
     settings = Settings(**vars(parser.parse_args()))
     if not settings.program.is_file():
