@@ -19,10 +19,12 @@ bin_PROGRAMS =
 EXTRA_PROGRAMS =
 moduledir = $(pkglibdir)
 module_DATA =
+module_headers = config.h core/base/arithmetic.h core/base/error.h core/comm.h
 CLEANFILES = $(EXTRA_PROGRAMS) $(module_DATA)
 unit_tests =
 command_tests =
-EXTRA_DIST = LICENSE README.md Dockerfile .dockerignore docs bootstrap autotools/arm64-sysroot autotools/setup.sh
+EXTRA_DIST = LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .clang-tidy docs \
+    bootstrap autotools/arm64-sysroot autotools/setup.sh
 
 include core/base/local.am
 include core/io/local.am

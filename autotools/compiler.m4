@@ -34,7 +34,8 @@ AS_IF([test "$host_cpu" = x86_64],
      AC_SUBST([AMX_CFLAGS], ["-mamx-tile -mamx-bf16"])
      CB_IF_COMPILES([$AMX_CFLAGS], [[#include <immintrin.h>]],
         [cb_kernels="$cb_kernels amx" cb_amx=1])],
-    [cb_kernels="generic neon"])
+    [test "$host_cpu" = aarch64], [cb_kernels="generic neon"],
+    [AC_MSG_ERROR([corebert runs on x86-64 and AArch64, and this is $host_cpu.])])
 AC_DEFINE_UNQUOTED([HAVE_AMX], [$cb_amx], [Whether the AMX kernels are built.])
 AM_CONDITIONAL([HAVE_AMX], [test $cb_amx = 1])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])])
