@@ -76,6 +76,11 @@ static cb_status export(const command *c, cb_model_files *files, cb_error *err) 
                : convert(&files->weights, weights, err));
     CB_TRY(files->tokenizer->save(files->tokenizer, c->output, err));
     CB_TRY(cb_file_copy(files->config_path, config, err));
+    if (cb_has_extension(c->output, ".onnx"))
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s is a Hugging Face folder, not an ONNX file. docs/deploying.md shows how to "
+               "convert it.",
+               c->output);
     if (c->json)
         return cb_print_json(json_pack("{s:o}", "output", cb_json_string(c->output)), err);
     cb_console_line("Wrote the weights, the config and the tokenizer to %s.", c->output);

@@ -32,7 +32,8 @@ static cb_status find_command(const char *name, const cb_command **command, cb_e
         if (strcmp(name, names[i]) == 0)
             return CB_OK;
     }
-    const char *nearest = cb_nearest(name, names);
+    const bool means_fine_tuning = strncasecmp(name, "fine", 4) == 0; // which is not `tune`
+    const char *nearest = means_fine_tuning ? CB_TRAIN.usage.name : cb_nearest(name, names);
     if (nearest)
         return CB_FAIL(err, CB_BAD_INPUT, "there is no command \"%s\". Did you mean \"%s\"?", name,
                        nearest);

@@ -14,6 +14,7 @@
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/names.h"
 #include "core/train/evaluate.h"
 
 typedef struct {
@@ -33,6 +34,7 @@ typedef struct {
     cb_prediction prediction;
     cb_sheet sheet;
     cb_buffer text;
+    size_t rows; // done
     cb_error *err;
 } command;
 
@@ -112,6 +114,7 @@ static cb_status predict_examples(command *c, const cb_records *records, const c
         if (cb_ends_row(e))
             CB_TRY(spell_row(c, record++, err));
     }
+    c->rows += records->count;
     return put_text(c, err);
 }
 
@@ -130,7 +133,6 @@ static cb_status predict_records(command *c, const cb_records *records, cb_error
 // A window of the file at a time. The first may have had only the header.
 static cb_status predict_file(command *c, cb_error *err) {
     const cb_records *all = &c->records;
-    size_t done = 0;
     double share_before = 0;
     do {
         const double share = cb_stream_share(&all->table.content.stream);
@@ -138,7 +140,7 @@ static cb_status predict_file(command *c, cb_error *err) {
             cb_console_progress("predicting",
                                 share_before +
                                     (share - share_before) * (double)first / (double)all->count,
-                                "%s", cb_format_amount(done + first, "row").text);
+                                "%s", cb_format_amount(c->rows, "row").text);
             const cb_records some = {.path = all->path,
                                      .items = all->items + first,
                                      .count = CB_MIN(all->count - first, CB_INFERENCE_ROWS),
@@ -146,7 +148,6 @@ static cb_status predict_file(command *c, cb_error *err) {
                                      .is_pair = all->is_pair};
             CB_TRY(predict_records(c, &some, err));
         }
-        done += all->count;
         share_before = share;
         CB_TRY(cb_flush_results(err));
         CB_TRY(cb_records_next(&c->records, err));
@@ -170,6 +171,16 @@ static cb_record record_of_line(cb_text line, size_t number, bool is_pair, bool 
     return (cb_record){line, {"", 0}, .line = number};
 }
 
+static void warn_of_header(const cb_task *task, cb_text first_line) {
+    char names[512];
+    snprintf(names, sizeof names, "%.*s", (int)CB_MIN(first_line.size, sizeof names - 1),
+             first_line.bytes);
+    if (task->text && strchr(names, ',') && cb_name_is_listed(cb_text_of(task->text), names))
+        cb_say(cb_console_sink(), CB_WARNING,
+               "standard input:1: this looks like a table's header, but each whole line is read as "
+               "a text. Add --data - to read a table.");
+}
+
 static cb_status predict_lines(command *c, cb_error *err) {
     cb_text lines[CB_INFERENCE_ROWS];
     cb_record items[CB_INFERENCE_ROWS];
@@ -185,6 +196,8 @@ static cb_status predict_lines(command *c, cb_error *err) {
         if (records.count == 0)
             return CB_OK;
         const size_t first_number = c->input.number - records.count + 1;
+        if (first_number == 1)
+            warn_of_header(&c->predictor.task, lines[0]);
         for (size_t i = 0; i < records.count; i++)
             items[i] = record_of_line(lines[i], first_number + i, records.is_pair, &has_warned);
         CB_TRY(predict_records(c, &records, err));
@@ -269,6 +282,16 @@ static cb_status check_flags(const command *c, cb_error *err) {
     return CB_OK;
 }
 
+static void tell_output(const command *c, bool has_replaced) {
+    cb_console_progress_end();
+    cb_console_line("Wrote %s to %s%s.", cb_format_amount(c->rows, "prediction").text, c->output,
+                    has_replaced ? ", in place of what it held" : "");
+    if (cb_name_is_listed(cb_path_ending(c->output), "xlsx,xls,ods"))
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s holds text, and is no workbook. For a spreadsheet, end the name in .csv.",
+               c->output);
+}
+
 static cb_status run(int count, char *const *words, cb_error *err) {
     command c = {.style.threshold = -1, .err = err};
     CB_TRY(cb_options_parse(&CB_PREDICT.usage, count, words, &c, err));
@@ -277,8 +300,11 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     CB_TRY(check_flags(&c, err));
     if (c.sheet.format == CB_FORMAT_AUTO)
         c.sheet.format = c.output && !c.style.json ? cb_sheet_format_of(c.output) : CB_FORMAT_PLAIN;
+    const bool replaces = c.output && cb_is_file(c.output);
     const cb_status status =
         cb_writer_close(&c.writer, cb_session_run(&c.session, predict, &c, err), err);
+    if (status == CB_OK && c.output)
+        tell_output(&c, replaces);
     cb_buffer_free(&c.text);
     cb_buffer_free(&c.input.buffer);
     cb_prediction_free(&c.prediction);

@@ -143,14 +143,14 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
     }
 }
 
-void cb_print_scores(const json_t *results, const char *const *parts) {
+bool cb_print_scores(const json_t *results, const char *const *parts) {
     const json_t *last = NULL; // has every column
     const char *last_name = NULL;
     for (const char *const *part = parts; *part; part++)
         if (json_is_object(json_object_get(results, *part)))
             last = json_object_get(results, last_name = *part);
     if (!last)
-        return;
+        return false;
     table t = {0};
     int rows = 1;
     add_row(&t, last, NULL, NULL);
@@ -158,10 +158,14 @@ void cb_print_scores(const json_t *results, const char *const *parts) {
         if (json_is_object(json_object_get(results, *parts)))
             add_row(&t, last, *parts, json_object_get(results, *parts)), rows++;
     cb_format_table(stdout, t.cells, rows, t.count / rows);
+    const bool is_summary = json_object_get(results, "steps");
+    if (is_summary && json_is_object(json_object_get(results, "train")))
+        printf("The train row is a running mean, taken while the model was still learning.\n");
     const json_t *baseline = json_object_get(last, "majority_baseline");
     if (json_is_number(baseline))
         printf("Always giving the commonest label would score an accuracy of %s on %s.\n",
                cb_format_score(json_number_value(baseline)).text, last_name);
     print_classes(last_name, json_object_get(last, "recall") ? "entities" : "rows",
                   json_object_get(last, "per_class"));
+    return true;
 }

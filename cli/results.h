@@ -20,7 +20,7 @@ void cb_print_findings(const cb_findings *findings, const char *verdict);
 json_t *cb_findings_json(const cb_findings *findings);
 
 // Prints a table with a row for each of the `parts` (ending with NULL) under which `results` has
-// a metrics object; then the last one's baseline and classes.
-void cb_print_scores(const json_t *results, const char *const *parts);
+// a metrics object; then the last one's baseline and classes. Returns whether there were any.
+bool cb_print_scores(const json_t *results, const char *const *parts);
 
 #endif

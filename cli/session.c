@@ -15,9 +15,9 @@ static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
 #define AT(field) .offset = offsetof(cb_machine_settings, field)
 const cb_option CB_MACHINE_OPTIONS[] = {
     {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, AT(device), .initial = "auto"},
-    {"gpus", "N", "asks for that GPU, unless --device says otherwise", CB_STRING, AT(gpus),
+    {"gpus", "N", "Ludwig's way to ask for GPU N; --device wins", CB_STRING, AT(gpus),
      .aliases = "gpu"},
-    {"gpu-ranks", "N...", "likewise", CB_LIST, AT(gpu_ranks)},
+    {"gpu-ranks", "N...", "UER-py's way to ask for GPUs", CB_LIST, AT(gpu_ranks)},
     {"precision", "TYPE", "auto is bf16 where the device multiplies it faster", CB_CHOICE,
      AT(precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER, AT(threads),

@@ -83,7 +83,8 @@ static cb_status run(int count, char *const *words, cb_error *err) {
 }
 
 const cb_command CB_TOKENIZE = {
-    {"tokenize", "--model M [flags]", "Show the tokens of each line of standard input.",
+    {"tokenize", "(--model M | --tokenizer T) [flags] < FILE",
+     "Show the tokens of each line of standard input.",
      "echo 'Unbelievable!' | corebert tokenize --model google-bert/bert-base-uncased",
      .groups = GROUPS},
     run,

@@ -88,7 +88,8 @@ static cb_status run(int count, char *const *words, cb_error *err) {
 }
 
 const cb_command CB_VOCAB = {
-    {"vocab", "--corpus FILE... --size N --output DIR [flags]", "Train a SentencePiece tokenizer.",
+    {"vocab", "--corpus FILE... --output DIR [--size N] [flags]",
+     "Train a SentencePiece tokenizer.",
      "corebert vocab --corpus wiki.txt.gz --size 32000 --output tokenizer", .groups = GROUPS},
     run,
 };

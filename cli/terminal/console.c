@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli/terminal/display.h"
@@ -58,11 +57,6 @@ static bool locale_is_utf8(void) {
     return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
 }
 
-static int terminal_columns(void) {
-    struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 static void append_gauge(char *line, int columns) {
     const bool utf8 = locale_is_utf8();
     const int filled = (int)(bar.share * columns);
@@ -89,7 +83,7 @@ static void append_details(char *line, int columns) {
 // then the gauge, then the end of the title. Some terminals wrap on filling their last column.
 static void draw_bar(void) {
     enum { PERCENT_COLUMNS = 5 };
-    const int columns = terminal_columns();
+    const int columns = cb_terminal_columns(stderr);
     int room = columns - 1 - PERCENT_COLUMNS;
     char line[TEXT_SIZE];
     room -= cb_display(line, sizeof line, bar.title, room);
@@ -109,12 +103,10 @@ static void erase_bar(void) {
         fprintf(stderr, "\r%s", ERASE_REST);
 }
 
-// `label` is the program's own text; `text` may be anybody's.
-static void print_line(const char *colour, const char *label, const char *text) {
+// `label` is the program's own text, and `shown` has been made safe.
+static void put_line(const char *colour, const char *label, const char *shown) {
     if (colour != RED && (is_silent || (is_quiet && colour != YELLOW)))
         return;
-    char shown[4 * TEXT_SIZE];
-    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
     erase_bar();
     fprintf(stderr, "%s%s%s%s\n", colour ? paint(colour) : "", label, colour ? paint(PLAIN) : "",
             shown);
@@ -123,17 +115,24 @@ static void print_line(const char *colour, const char *label, const char *text) 
     spoke_at = cb_wall_seconds();
 }
 
-void cb_console_fact(const char *topic, const char *format, ...) {
-    char label[64], text[TEXT_SIZE];
-    snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
-    FORMAT_INTO(text, format);
-    if (!facts_are_results) {
-        print_line(CYAN, label, text);
-        return;
-    }
+// `text` may be anybody's. The terminal is left to wrap it, as it may hold a command to copy.
+static void print_line(const char *colour, const char *label, const char *text) {
     char shown[4 * TEXT_SIZE];
     cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
-    printf("%s%s\n", label, shown);
+    put_line(colour, label, shown);
+}
+
+void cb_console_fact(const char *topic, const char *format, ...) {
+    char label[64], text[TEXT_SIZE], shown[4 * TEXT_SIZE], folded[4 * TEXT_SIZE];
+    const int margin = snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
+    const int limit = cb_terminal_columns(facts_are_results ? stdout : stderr);
+    FORMAT_INTO(text, format);
+    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
+    cb_format_folded(folded, sizeof folded, shown, (cb_folding){margin, margin, .limit = limit});
+    if (facts_are_results)
+        printf("%s%s\n", label, folded);
+    else
+        put_line(CYAN, label, folded);
 }
 
 void cb_console_facts_are_results(bool are_results) {

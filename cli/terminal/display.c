@@ -1,8 +1,8 @@
 #include "cli/terminal/display.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <utf8proc.h>
 
 typedef struct {
@@ -35,6 +35,20 @@ static glyph next_glyph(const char **text) {
         next.width = snprintf(next.bytes, sizeof next.bytes, "\\x%02x", bytes[0]);
     }
     return next;
+}
+
+int cb_terminal_columns(FILE *stream) {
+    struct winsize size;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0)
+        return CB_ANY_WIDTH;
+    return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+int cb_display_width(cb_text text) {
+    int width = 0;
+    for (const char *at = text.bytes; at < text.bytes + text.size;)
+        width += next_glyph(&at).width;
+    return width;
 }
 
 int cb_display(char *shown, size_t capacity, const char *text, int columns) {

@@ -3,10 +3,16 @@
 #define CB_CLI_DISPLAY_H
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "core/base/text.h"
 
 enum { CB_ANY_WIDTH = INT_MAX };
+
+// How wide the stream's terminal is; CB_ANY_WIDTH if it is a file or a pipe.
+int cb_terminal_columns(FILE *stream);
+// The columns that cb_display() gives all of `text`, which is part of a C string.
+int cb_display_width(cb_text text);
 
 // Copies as many whole characters of `text` as fit in `capacity` bytes and `columns` columns, and
 // returns their width. Control characters, direction overrides and bytes that are not UTF-8 are

@@ -1,5 +1,7 @@
 #include "cli/terminal/format.h"
 
+#include <string.h>
+
 #include "cli/terminal/display.h"
 #include "core/base/arithmetic.h"
 
@@ -20,28 +22,66 @@ static int column_width(const char *const *cells, int rows, int columns, int col
     return widest;
 }
 
-void cb_format_table(FILE *stream, const char *const *cells, int rows, int columns) {
-    int known[32]; // the first columns' widths; wider tables measure the rest again for each row
-    const int known_count = CB_MIN(columns, (int)CB_COUNT(known));
-    for (int column = 0; column < known_count; column++)
-        known[column] = column_width(cells, rows, columns, column);
-
+// The first column, and those from `first` up to `end`.
+static void print_block(FILE *stream, const char *const *cells, int rows, int columns,
+                        const int *widths, int first, int end) {
     for (int row = 0; row < rows; row++) {
-        int spaces = 0; // held back until text follows, so that no line ends in them
-        for (int column = 0; column < columns; column++) {
-            char shown[CELL_SIZE];
-            const int width =
-                column < known_count ? known[column] : column_width(cells, rows, columns, column);
-            const int slack = width - show_cell(shown, cells[row * columns + column]);
-            if (column > 0)
-                spaces += COLUMN_GAP + slack;
+        char shown[CELL_SIZE];
+        // They are held back until text follows, so that no line ends in them.
+        int spaces = widths[0] - show_cell(shown, cells[row * columns]);
+        fputs(shown, stream);
+        for (int column = first; column < end; column++) {
+            spaces += COLUMN_GAP + widths[column] - show_cell(shown, cells[row * columns + column]);
             if (shown[0]) {
                 fprintf(stream, "%*s%s", spaces, "", shown);
                 spaces = 0;
             }
-            if (column == 0)
-                spaces = slack;
         }
         fputc('\n', stream);
     }
+}
+
+void cb_format_table(FILE *stream, const char *const *cells, int rows, int columns) {
+    const int limit = cb_terminal_columns(stream), count = CB_MIN(columns, CB_MOST_TABLE_COLUMNS);
+    int widths[CB_MOST_TABLE_COLUMNS] = {0};
+    for (int column = 0; column < count; column++)
+        widths[column] = column_width(cells, rows, columns, column);
+
+    int first = 1, width = widths[0];
+    for (int column = 1; column < count; column++) {
+        if (column > first && width + COLUMN_GAP + widths[column] > limit) {
+            print_block(stream, cells, rows, columns, widths, first, column);
+            fputc('\n', stream);
+            first = column, width = widths[0];
+        }
+        width += COLUMN_GAP + widths[column];
+    }
+    print_block(stream, cells, rows, columns, widths, first, count);
+}
+
+// In a command line, a flag and its value count as one.
+static cb_text next_word(const char *text, bool is_command) {
+    size_t size = strcspn(text, " \n");
+    if (is_command && text[0] == '-' && text[size] == ' ' && !strchr("-[\\", text[size + 1]))
+        size += 1 + strcspn(text + size + 1, " \n");
+    return (cb_text){text, size};
+}
+
+const char *cb_format_folded(char *folded, size_t capacity, const char *text, cb_folding how) {
+    const char *mark = how.is_command ? " \\" : "";
+    folded[0] = '\0';
+    while (*text && *text != '\n') {
+        int spaces = (int)strspn(text, " ");
+        const cb_text word = next_word(text + spaces, how.is_command);
+        const int width = cb_display_width(word);
+        const int reserve = cb_text_equal(word, cb_text_of("\\")) ? 0 : (int)strlen(mark);
+        if (folded[0] && how.column + spaces + width + reserve > how.limit) {
+            cb_string_append(folded, capacity, "%s\n", mark);
+            how.column = 0, spaces = how.indent;
+        }
+        cb_string_append(folded, capacity, "%*s%.*s", spaces, "", (int)word.size, word.bytes);
+        how.column += spaces + width;
+        text = word.bytes + word.size;
+    }
+    return text + (*text == '\n');
 }

@@ -5,6 +5,7 @@
 #include "cli/terminal/spelling.h"
 #include "cli/terminal/value.h"
 #include "core/base/arithmetic.h"
+#include "core/io/path.h"
 
 // The least over the option's name and its aliases.
 static int option_unlikeness(const cb_option *option, cb_text name) {
@@ -41,27 +42,74 @@ cb_status cb_options_set_defaults(const cb_usage *usage, void *settings, cb_erro
     return CB_OK;
 }
 
-// Finds the option that a word names. `flag` is the word up to any '='.
+static bool has_option(const cb_usage *usage, const char *name) {
+    return cb_options_find(usage, cb_text_of(name)).unlikeness == 0;
+}
+
+// For a flag that other programs have, and whose nearest spelling here would mislead; or NULL.
+static const char *advise_on_habit(const cb_usage *usage, cb_text name) {
+    static const struct {
+        const char *flag, *given, *advice; // the advice holds for commands with the flag `given`
+    } habits[] = {
+        {"resume", "stop-after", "Run the same command again: it resumes by itself."},
+        {"quiet", "json", "Messages go to standard error: add 2>FILE to put them aside."},
+        {"data", "corpus", "Did you mean --corpus?"},
+    };
+    for (size_t i = 0; i < CB_COUNT(habits); i++)
+        if (cb_unlikeness(name, cb_text_of(habits[i].flag)) == 0 &&
+            has_option(usage, habits[i].given))
+            return habits[i].advice;
+    const bool names_input = usage->takes_operands && cb_text_equal(name, cb_text_of("data"));
+    return names_input ? "Give the path with no flag before it." : NULL;
+}
+
+static cb_status refuse_flag(const cb_usage *usage, cb_text flag, cb_text name,
+                             const cb_option *nearest, cb_error *err) {
+    const char *advice = advise_on_habit(usage, name);
+    cb_error_set(err, "%s has no flag %.*s.", usage->name, (int)CB_MIN(flag.size, 200), flag.bytes);
+    if (advice)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s %s", err->message, advice);
+    if (nearest)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message, nearest->name);
+    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
+}
+
+// The flag that a file or a folder was probably meant for, or NULL.
+static const char *flag_for_path(const cb_usage *usage, const char *path) {
+    if (cb_has_file(path, "config.json"))
+        return has_option(usage, "model") ? "model" : NULL;
+    if (!cb_is_file(path) && !cb_is_folder(path))
+        return NULL;
+    return has_option(usage, "data") ? "data" : has_option(usage, "corpus") ? "corpus" : NULL;
+}
+
+// `namesake` is the option that the word would be with dashes, or NULL.
+static cb_status refuse_word(const cb_usage *usage, const char *word, const cb_option *namesake,
+                             cb_error *err) {
+    const char *flag = namesake ? namesake->name : flag_for_path(usage, word);
+    cb_error_set(err,
+                 "unexpected word \"%.200s\". Each value follows its own flag, in quotes if it has "
+                 "spaces.",
+                 word);
+    if (flag)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message, flag);
+    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
+}
+
+// Finds the option that a word names. `flag` is the word up to any '='. On entry, `found` is the
+// option before it.
 static cb_status find_option(const cb_usage *usage, const char *word, cb_text flag,
                              cb_option_match *found, cb_error *err) {
     const size_t dashes = strspn(word, "-");
     const cb_text name = {word + dashes, flag.size - dashes};
+    const cb_option *previous = found->option;
     *found = cb_options_find(usage, name);
     if (dashes == 2 && found->option && found->unlikeness == 0)
         return CB_OK;
-
-    if (dashes == 0 || name.size == 0 || strchr(".0123456789", name.bytes[0]))
-        cb_error_set(err,
-                     "unexpected word \"%.200s\". Each value follows its own flag, in quotes if it "
-                     "has spaces.",
-                     word);
-    else
-        cb_error_set(err, "%s has no flag %.*s.", usage->name,
-                     flag.size < 200 ? (int)flag.size : 200, flag.bytes);
-    if (found->option && (dashes > 0 || found->unlikeness == 0))
-        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message,
-                       found->option->name);
-    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
+    if (dashes > 0 && name.size > 0 && !strchr(".0123456789", name.bytes[0]))
+        return refuse_flag(usage, flag, name, found->option, err);
+    const bool lacks_dashes = found->unlikeness == 0 && found->option != previous;
+    return refuse_word(usage, word, lacks_dashes ? found->option : NULL, err);
 }
 
 static cb_status missing_value(const cb_option *option, const char *flag, cb_error *err) {
@@ -81,6 +129,7 @@ static cb_status add_operand(const cb_usage *usage, cb_operands *operands, const
 
 cb_status cb_options_read(const cb_usage *usage, int count, char *const *words, void *settings,
                           cb_error *err) {
+    cb_option_match found = {0};
     for (int i = 0; i < count; i++) {
         const char *word = words[i];
         if (usage->takes_operands && (word[0] != '-' || !word[1])) {
@@ -88,7 +137,6 @@ cb_status cb_options_read(const cb_usage *usage, int count, char *const *words, 
             continue;
         }
         const cb_text flag = {word, strcspn(word, "=")};
-        cb_option_match found;
         CB_TRY(find_option(usage, word, flag, &found, err));
         void *field = (char *)settings + found.offset;
 

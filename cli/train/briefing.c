@@ -127,6 +127,16 @@ static void check_warmup(const cb_job *job) {
                "Give fewer --warmup-steps, or train longer.");
 }
 
+// The default recipe is made for thousands of rows.
+static void check_length(const cb_job *job) {
+    enum { HARDLY_ANY_STEPS = 50, DEFAULT_EPOCHS = 3 };
+    const cb_recipe *recipe = &job->settings.recipe;
+    if (steps_of(job) < HARDLY_ANY_STEPS && recipe->max_steps == CB_UNSET &&
+        recipe->epochs == DEFAULT_EPOCHS)
+        cb_say(cb_console_sink(), CB_NOTE, "A model learns little in %s. With so few rows, try %s.",
+               cb_format_amount(steps_of(job), "step").text, cb_job_longer_recipe(job).text);
+}
+
 static json_t *describe(const cb_job *job, double seconds) {
     const cb_session *session = &job->session;
     // clang-format off
@@ -165,6 +175,7 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     tell_model(job);
     tell_cost(job, seconds);
     check_warmup(job);
+    check_length(job);
     for (int i = 0; i < job->findings.count; i++)
         cb_console_finding(&job->findings.items[i]);
     if (job->settings.dry_run && job->settings.json)

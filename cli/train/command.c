@@ -39,6 +39,10 @@ static cb_status open_folder(cb_job *job, cb_error *err) {
     }
     cb_run_folder *folder = &job->folder;
     CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
+    if (folder->was_started && job->settings.overwrite)
+        cb_say(cb_console_sink(), CB_NOTE,
+               "--overwrite replaces only another run, and this is the same one. To start afresh, "
+               "remove its folder.");
     if (!folder->summary) {
         CB_TRY(find_checkpoint(job, err));
         return cb_job_brief(job, err);

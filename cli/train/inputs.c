@@ -54,11 +54,13 @@ static cb_status forgo_early_stop(cb_job *job, cb_error *err) {
 static void check_rate(cb_job *job) {
     const double rate = job->settings.recipe.rate,
                  usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
-    if (job->weights.file && job->settings.freeze < job->files.config.layers && rate > 10 * usual)
+    const bool erases = job->weights.file && job->settings.freeze < job->files.config.layers;
+    if (rate > (erases ? 10 : 1000) * usual)
         cb_finding_fix(cb_findings_add(&job->findings, "learning-rate",
                                        "The learning rate, %g, is %.0f times the usual one for "
-                                       "this model. It will probably erase what the model knows.",
-                                       rate, rate / usual),
+                                       "this model. It will probably %s.",
+                                       rate, rate / usual,
+                                       erases ? "erase what the model knows" : "diverge"),
                        "Leave out --lr, or give about %g.", usual);
 }
 

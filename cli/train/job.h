@@ -8,6 +8,7 @@
 #include "cli/parts.h"
 #include "cli/session.h"
 #include "cli/shards.h"
+#include "core/base/figure.h"
 #include "core/model/weights.h"
 #include "core/train/checkpoint.h"
 #include "core/train/run_folder.h"
@@ -223,6 +224,8 @@ void cb_traffic_add(cb_traffic *traffic, const cb_step *step);
 
 // verdict.c: fine-tuning's judge().
 cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome);
+// verdict.c: flags that give a task with few rows enough steps: "--epochs 15 --batch-size 8".
+cb_figure cb_job_longer_recipe(const cb_job *job);
 // verdict.c: makes the finding's fix a wrong rate or too few steps, if either is likely.
 bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding);
 // summary.c: says how the run ended, and what looks wrong with the model.

@@ -21,9 +21,9 @@ void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome) {
         return;
     if (outcome->ending == CB_INTERRUPTED) {
         cb_say(cb_console_sink(), CB_WARNING,
-               "interrupted after step %lld of %lld. Run the same command again to go on.",
-               (long long)p->steps,
-               (long long)cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_PART].rows));
+               "interrupted after step %s of %s. Run the same command again to go on.",
+               cb_format_count(p->steps).text,
+               cb_format_count(cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_PART].rows)).text);
         return;
     }
     if (outcome->ending == CB_STOPPED_EARLY)
@@ -114,9 +114,10 @@ cb_status cb_job_print_summary(const cb_job *job, json_t *summary, cb_error *err
     char output[CB_PATH_SIZE], report[CB_PATH_SIZE];
     cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
     putchar('\n');
-    cb_print_scores(summary, CB_PART_NAMES);
+    if (cb_print_scores(summary, CB_PART_NAMES))
+        putchar('\n');
     const char *device = cb_string_at(summary, "device");
-    printf("\n%s in %s: %s tokens a second, ",
+    printf("%s in %s: %s tokens a second, ",
            cb_format_amount((uint64_t)cb_number_at(summary, "steps"), "step").text,
            cb_format_duration(cb_number_at(summary, "train_seconds")).text,
            cb_format_count((uint64_t)cb_number_at(summary, "tokens_per_second")).text);
@@ -136,5 +137,7 @@ cb_status cb_job_print_summary(const cb_job *job, json_t *summary, cb_error *err
         printf("The report is %s/" CB_REPORT_FILE "\n", output);
     if (job->settings.profile)
         cb_profile_print(json_object_get(summary, "profile"));
+    if (!cb_summary_is_finished(summary))
+        printf("The run is not finished: the same command goes on with it.\n");
     return CB_OK;
 }

@@ -2,10 +2,25 @@
 #include <math.h>
 
 #include "cli/train/job.h"
-#include "core/base/figure.h"
+#include "core/base/arithmetic.h"
+
+enum { FEW_STEPS = 200, SMALL_BATCH = 8 };
+
+cb_figure cb_job_longer_recipe(const cb_job *job) {
+    cb_recipe longer = job->settings.recipe;
+    cb_figure flags = {""};
+    longer.batch_size = CB_MIN(longer.batch_size, SMALL_BATCH);
+    const int64_t epoch = cb_recipe_epoch_steps(&longer, job->sources[CB_TRAIN_PART].rows),
+                  epochs = CB_CEIL_DIV(FEW_STEPS, epoch);
+    if (longer.max_steps != CB_UNSET)
+        cb_string_append(flags.text, sizeof flags.text, "--max-steps %d", FEW_STEPS);
+    else
+        cb_string_append(flags.text, sizeof flags.text, "--epochs %g --batch-size %lld",
+                         fmax((double)epochs, longer.epochs), (long long)longer.batch_size);
+    return flags;
+}
 
 bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding) {
-    enum { FEW_STEPS = 200 };
     const double rate = job->settings.recipe.rate,
                  usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
     const bool is_odd_rate = rate > 2 * usual || rate < usual / 10,
@@ -14,8 +29,9 @@ bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding) {
         cb_finding_fix(finding, "--lr %g is probably too %s: the usual rate for this model is %g.",
                        rate, rate > usual ? "high" : "low", usual);
     else if (is_short)
-        cb_finding_fix(finding, "%s may be too few: give more --epochs, or a smaller --batch-size.",
-                       cb_format_amount(job->state.progress.steps, "step").text);
+        cb_finding_fix(finding, "%s may be too few: try %s.",
+                       cb_format_amount(job->state.progress.steps, "step").text,
+                       cb_job_longer_recipe(job).text);
     return is_odd_rate || is_short;
 }
 

@@ -94,7 +94,8 @@ static cb_status check_rare_classes(const cb_audited *d, cb_findings *findings, 
                 findings, "rare-classes",
                 "%d class%s fewer than %d training rows, too few to learn or to score: %s%s.", rare,
                 rare == 1 ? " has" : "es have", FEW_ROWS, list, rare > SHOWN ? ", ..." : ""),
-            "Add rows, or merge such classes with others. --class-weights balanced gives them more "
+            "Correct any that are misspelt, add rows, or merge such classes with others. "
+            "--class-weights balanced gives them more "
             "say.");
     return CB_OK;
 }

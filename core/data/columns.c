@@ -202,9 +202,9 @@ static cb_status choose_label(chooser *c, const char *remembered, cb_error *err)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot tell which column holds the labels. %s. %s",
                    c->table->path, cb_columns_describe(c->table).text,
-                   c->table->columns == 1
-                       ? "Use a file with labels, or name its delimiter with --delimiter."
-                       : "Pass --label COL, or use a file with labels.");
+                   c->table->columns == 1 ? "Use a file with labels, or name its delimiter with "
+                                            "--delimiter. Plain text is for `corebert prepare`."
+                                          : "Pass --label COL, or use a file with labels.");
 }
 
 static cb_status take_given(chooser *c, const char *text, const char *label, cb_error *err) {

@@ -30,7 +30,8 @@ static const char *const names_by_role[] = {
         "category,class,target,score,sentiment,intent,topic,tags,rating,quality,"
         "is_duplicate,label_id,class_id,category_id",
     [CB_ROLE_BOOKKEEPING] =
-        "id,idx,index,uid,guid,uuid,row,Unnamed: 0,qid1,qid2,split,fold,timestamp",
+        "id,idx,index,uid,guid,uuid,row,Unnamed: 0,qid1,qid2,split,fold,timestamp,"
+        "date,datetime,created_at",
 };
 
 bool cb_name_is_listed(cb_text name, const char *list) {

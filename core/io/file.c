@@ -131,8 +131,9 @@ cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err) {
 static cb_status cannot_write(const char *path, cb_error *err) {
     const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
     return CB_FAIL(err, CB_FAILED, "%s: cannot write it: %s. %s", path, strerror(errno),
-                   is_full ? "Free some space, or write elsewhere."
-                           : "Choose a place that you can write to.");
+                   is_full           ? "Free some space, or write elsewhere."
+                   : errno == ENOENT ? "Create its folder first."
+                                     : "Choose a place that you can write to.");
 }
 
 cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err) {

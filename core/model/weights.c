@@ -134,9 +134,9 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
     }
     if (new.tensors > 0)
         cb_say(sink, CB_NOTE,
-               "Unused tensors: %s. New tensors: %s. This is expected when a model learns a new "
-               "task.",
-               unused.tensors ? unused.text : "none", new.text);
+               "%s%s%sNew tensors: %s. This is expected when a model learns a new task.",
+               unused.tensors ? "Unused tensors: " : "", unused.text, unused.tensors ? ". " : "",
+               new.text);
     else if (unused.tensors > 0)
         cb_say(sink, CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
     return CB_OK;

@@ -51,4 +51,9 @@ test_bad_places_are_refused() {
     diff -r run other
 }
 
+test_a_name_that_promises_onnx_gets_a_warning() {
+    succeeds export --model run --output model.onnx
+    said 'warning: model.onnx is a Hugging Face folder, not an ONNX file'
+}
+
 run_tests

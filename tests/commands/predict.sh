@@ -143,14 +143,25 @@ test_a_label_cannot_break_the_lines() {
 test_output_goes_to_a_file() {
     succeeds predict --model two --output result <<<x
     empty "$out"
+    said 'Wrote 1 prediction to result.'
     equal "$(<result)" $'yes\t0.7311'
     ln -s result link
     succeeds predict --model three --output link <<<x
+    said 'to link, in place of what it held.'
     equal "$(<result)" $'c\t0.6652'
     refuses 'UTF-16' predict --model two --output result < <(printf '\xff\xfex\0')
     equal "$(echo result*) $(<result)" $'result c\t0.6652'
     succeeds predict --model two --output - <<<x
     printed $'yes\t0.7311'
+}
+
+test_slips_with_files_are_pointed_out() {
+    succeeds predict --model run --data colours.csv --output result.xlsx
+    said 'Wrote 36 predictions' 'warning: result.xlsx holds text, and is no workbook'
+    succeeds predict --model run <colours.csv
+    said "warning: standard input:1: this looks like a table's header" 'Add --data -'
+    exits 1 predict --model run --output missing/result <<<x
+    said 'Create its folder first.'
 }
 
 test_output_never_replaces_the_input() {

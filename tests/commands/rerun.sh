@@ -31,6 +31,7 @@ test_a_finished_run_prints_its_summary() {
     said 'This run has already finished.'
     same "$out" first.json
     succeeds "${first[@]}" --overwrite
+    said '--overwrite replaces only another run'
     diff -r run copy
 }
 
@@ -122,7 +123,7 @@ test_a_signal_keeps_the_model() {
         begin --json
         stop $signal
         steps=$(logged long lr step | tail -n 1)
-        holds long.err "warning: interrupted after step $steps of 2000000."
+        holds long.err "warning: interrupted after step $steps of 2,000,000."
         equal "$(json long.out status steps best_step)" "interrupted $steps $steps"
         equal "$(json long/summary.json status)" interrupted
         equal "$(files_in long)" "checkpoint $(files_in run)"

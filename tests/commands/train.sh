@@ -196,4 +196,20 @@ test_a_model_no_better_than_the_majority_is_pointed_out() {
     said 'gets 33.3% of the dev rows right, no more than the 66.7% of always giving the commonest label'
 }
 
+test_a_recipe_that_cannot_work_is_pointed_out_beforehand() {
+    train --train colours.csv --dry-run
+    said 'A model learns little in 6 steps. With so few rows, try --epochs 40 --batch-size 8.'
+    train --train colours.csv --dry-run --epochs 40 --batch-size 8
+    holds "$out" '200 steps'
+    empty "$err"
+    train --train colours.csv --dry-run --lr 2e5
+    said 'It will probably diverge.'
+}
+
+test_dates_are_not_taken_for_labels() {
+    sed -e '1s/label/Date/' -e 's/warm/2024-01-01/; s/cold\|dull/2024-01-02/' colours.csv >dated.csv
+    refuses 'cannot tell which column holds the labels' train --model scratch:tiny --train dated.csv
+    train --train dated.csv --label Date --dry-run
+}
+
 run_tests

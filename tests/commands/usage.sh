@@ -81,7 +81,23 @@ test_slips_get_the_nearest_right_word() {
     refuses 'no flag --batch. Did you mean --batch-size?' train --batch 1
     refuses 'Did you mean --lr?' train -lr 1e-3
     refuses 'Did you mean adamw?' train --optimizer adam
+    refuses 'Did you mean --epochs?' train epochs 3
+    refuses 'Did you mean "train"?' finetune
+}
+
+test_other_programs_habits_get_advice() {
+    refuses 'no flag --resume. Run the same command again' train --resume
+    refuses 'no flag --quiet. Messages go to standard error' predict --quiet
+    refuses 'no flag --data. Did you mean --corpus?' prepare --data colours.csv
+    refuses 'no flag --data. Give the path with no flag' audit --data colours.csv
+}
+
+test_a_stray_word_is_matched_with_its_flag() {
     refuses 'unexpected word "colours.csv"' train colours.csv
+    said 'Did you mean --data?'
+    refuses 'Did you mean --corpus?' vocab colours.csv
+    refuses 'Did you mean --model?' eval "$fixture/model"
+    refuses 'in quotes if it has spaces. See corebert train --help.' train --text Review Text
 }
 
 test_values_are_checked() {

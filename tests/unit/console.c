@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/terminal/display.h"
+#include "cli/terminal/format.h"
 #include "core/base/clock.h"
 #include "tests/support/unit.h"
 
@@ -148,6 +149,23 @@ static void users_text_cannot_act_on_the_terminal(void **state) {
                                     "one\\nline\n\ntwo\n\r\\a ----------   0%  \\b\033[K\r\033[K");
 }
 
+static void facts_and_tables_fit_a_narrow_terminal(void **state) {
+    (void)state;
+    const char *const cells[] = {"",    "rows", "loss", "accuracy", "f1",
+                                 "dev", "8",    "0.25", "1",        "1"};
+    capture_terminal(24);
+    cb_console_fact("labels", "3: 日本語, b, unbreakable-word c");
+    cb_format_table(stderr, cells, 2, 5);
+    assert_string_equal(captured(), "  labels     3: 日本語,\n"
+                                    "             b,\n"
+                                    "             unbreakable-word\n"
+                                    "             c\n"
+                                    "     rows  loss\n"
+                                    "dev     8  0.25\n\n"
+                                    "     accuracy  f1\n"
+                                    "dev         1   1\n");
+}
+
 static void a_download_leaves_one_line(void **state) {
     (void)state;
     const cb_sink *sink = cb_console_sink();
@@ -165,6 +183,7 @@ int main(void) {
         cmocka_unit_test_setup(colour_obeys_no_color, plain_terminal),
         cmocka_unit_test_setup(the_bar_never_wraps_nor_cuts_a_detail, plain_terminal),
         cmocka_unit_test_setup(users_text_cannot_act_on_the_terminal, plain_terminal),
+        cmocka_unit_test_setup(facts_and_tables_fit_a_narrow_terminal, plain_terminal),
         cmocka_unit_test_setup(a_download_leaves_one_line, plain_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

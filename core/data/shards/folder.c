@@ -128,10 +128,11 @@ cb_status cb_shard_folder_list(cb_shard_folder *folder, const char *path, cb_err
     }
     if (status == CB_OK && folder->paths.count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "%s: there are no shards directly in here. Name a folder of HDF5 shards, or "
-                       "make one from text "
-                       "with: corebert prepare --corpus FILE --tokenizer MODEL --output DIR",
-                       path);
+                       "%s: %s. Name a folder of HDF5 shards, or make one from text with: corebert "
+                       "prepare --corpus FILE --tokenizer MODEL --output DIR",
+                       path,
+                       cb_is_folder(path) ? "there are no shards directly in here"
+                                          : "this is not a shard");
     return status;
 }
 
