@@ -97,6 +97,12 @@ test_a_time_limit_or_a_signal_only_cuts_it_short() {
     holds "$out" 'is the best'
 }
 
+kill_children() {
+    local children
+    read -ra children <"/proc/$pid/task/$pid/children" || : # there is no final newline
+    kill -KILL "${children[@]}" 2>/dev/null || :
+}
+
 test_a_trial_that_diverges_or_crashes_is_marked() {
     printf '%s\n' 'lr: [1e-2, 1e6]' >space.yaml
     succeeds "${search[@]}" --search grid --optimizer sgd --clip 0 --weight-decay 10 --lr-schedule constant --batch-size 2 --epochs 1 \
@@ -107,7 +113,7 @@ test_a_trial_that_diverges_or_crashes_is_marked() {
     start "$corebert" "${search[@]}" --search grid --parallel 1 --epochs 1e5 --eval-interval 9999999 --output crashed >"$out" 2>"$err"
     until grep -q 'trial 0 failed' "$err"; do
         kill -0 "$pid"
-        [[ ! -f crashed/trials/0/run.json || -d crashed/trials/1 ]] || xargs -r kill -KILL <"/proc/$pid/task/$pid/children" || :
+        [[ ! -f crashed/trials/0/run.json || -d crashed/trials/1 ]] || kill_children
         sleep 0.1
     done
     await test -d crashed/trials/1
