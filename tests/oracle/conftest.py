@@ -12,7 +12,16 @@ import peer
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
-DATA_SETS = "glue banking77 csv-spectrum goemotions uer wikitext2 wnut17 xquad".split()
+DATA_SETS = [
+    "glue",
+    "banking77",
+    "csv-spectrum",
+    "goemotions",
+    "uer",
+    "wikitext2",
+    "wnut17",
+    "xquad",
+]
 MEASUREMENTS = []
 
 

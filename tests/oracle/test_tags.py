@@ -1,6 +1,5 @@
 """`--task tag` beside Transformers and seqeval, on WNUT-17."""
 
-import json
 import random
 
 import pytest
