@@ -20,7 +20,7 @@ test_it_learns_and_scores_from_step_0() {
     [[ $(json "$out" dev.masked_loss) == 1.[234]* ]] || fail "it should be near log(4)" "$(<"$out")"
     equal "$(json run/config.json architectures.0 vocab_size)" 'BertForPreTraining 46'
     holds run/report.html masked_accuracy
-    succeeds eval --model run --data shards --json
+    succeeds eval --model run --data shards --precision fp32 --json
     alike "$(json "$out" n loss masked_accuracy pair_accuracy)" "$(json run/summary.json dev.{n,loss,masked_accuracy,pair_accuracy})"
 }
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
-first=(train --model scratch:tiny --train colours.csv --epochs 1 --output run)
+first=(train --model scratch:tiny --precision fp32 --train colours.csv --epochs 1 --output run)
 endless=(train --model scratch:tiny --train colours.csv --epochs 1000000 --log-interval 1 --output long
     --max-minutes 1)
 
