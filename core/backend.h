@@ -206,7 +206,8 @@ struct cb_backend {
     void (*embed_backward)(cb_backend *, const cb_rows *, const cb_lookup *, int lookups,
                            cb_tensor d_sum);
 
-    // values = activation(input * weight' + bias), in each branch
+    // values = activation(input * weight' + bias), in each branch. Here and in the backward pass,
+    // no result may overwrite an operand.
     void (*dense)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *, int branches);
     // Here a branch's values are given: the gradient before its activation.
     void (*dense_backward)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *,

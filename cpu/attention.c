@@ -4,19 +4,23 @@
 
 enum { BAND = 48 }; // queries
 
-// One head of one sequence, in fp32 in a thread's scratch. D and K are the head size and the number
-// of keys, padded; what the padding holds reaches no result.
+// One head of one sequence, in a thread's scratch. The products' operands are words of `type`, and
+// all else is fp32. D and K are the head size and the number of keys, padded; what the padding
+// holds reaches no result.
 typedef struct {
     const cb_kernels *kernels;
     const cb_attention *op;
+    cb_type type;
     int head, size, padded_size;
     int first_query, queries;
     int first_key, keys, padded_keys;
     float scale;
-    float *key, *value, *d_key, *d_value; // [keys][D]
-    float *key_t, *value_t;               // [size][K]
-    float *query, *context;               // [BAND][D]
-    float *scores, *d_scores;             // [BAND][K]
+    cb_word *by_key;          // [steps of keys][D]: the values, or backward the keys
+    cb_word *key_t, *value_t; // [steps of size][K]
+    cb_word *left, *right;    // room for [BAND][D or K] and [BAND][D]
+    float *d_key, *d_value;   // [keys][D]
+    float *band;              // [BAND][D]
+    float *scores, *d_scores; // [BAND][K]
 } head;
 
 typedef struct {
@@ -27,7 +31,7 @@ typedef struct {
 
 size_t cb_cpu_attention_scratch(int max_length, int head_size) {
     const size_t keys = CB_ROUND_UP(max_length, CB_PAD), size = CB_ROUND_UP(head_size, CB_PAD);
-    return 6 * keys * size + 2 * BAND * (size + keys);
+    return 5 * keys * size + 3 * BAND * (size + keys);
 }
 
 static head find_head(const job *j, size_t task, int thread) {
@@ -35,6 +39,7 @@ static head find_head(const job *j, size_t task, int thread) {
     const size_t sequence = task / op->heads;
     head h = {.kernels = &j->cpu->kernels,
               .op = op,
+              .type = j->cpu->kernels.is_slow_on_small_bf16 ? CB_F32 : j->cpu->tile.type,
               .head = (int)(task % op->heads),
               .size = op->query.columns / op->heads,
               .first_query = op->queries->start[sequence],
@@ -46,16 +51,16 @@ static head find_head(const job *j, size_t task, int thread) {
     h.scale = 1 / sqrtf((float)h.size);
 
     const size_t matrix = (size_t)h.padded_keys * h.padded_size;
-    h.key = cb_scratch_of(j->cpu, thread);
-    h.value = h.key + matrix;
-    h.key_t = h.value + matrix;
-    h.value_t = h.key_t + matrix;
-    h.d_key = h.value_t + matrix;
+    h.d_key = cb_scratch_of(j->cpu, thread);
     h.d_value = h.d_key + matrix;
-    h.query = h.d_value + matrix;
-    h.context = h.query + BAND * h.padded_size;
-    h.scores = h.context + BAND * h.padded_size;
+    h.band = h.d_value + matrix;
+    h.scores = h.band + BAND * h.padded_size;
     h.d_scores = h.scores + BAND * h.padded_keys;
+    h.by_key = (cb_word *)h.d_scores + BAND * h.padded_keys;
+    h.key_t = h.by_key + matrix;
+    h.value_t = h.key_t + matrix;
+    h.right = h.value_t + matrix;
+    h.left = h.right + BAND * h.padded_size;
     return h;
 }
 
@@ -63,43 +68,61 @@ static cb_view columns_of_head(const head *h, cb_tensor tensor, int row) {
     return cb_view_at(cb_view_of(tensor), row, (size_t)h->head * h->size);
 }
 
-static void copy(const head *h, cb_view to, cb_view from, int rows) {
-    h->kernels->map(&(cb_map){.input = from, .output = to},
+static void put(const head *h, cb_tensor to, int row, int rows, const float *from) {
+    h->kernels->map(&(cb_map){.input = cb_view_of_floats(from, h->padded_size),
+                              .output = columns_of_head(h, to, row)},
                     (cb_block){.rows = rows, .columns = h->size});
 }
 
-static void fetch(const head *h, float *to, cb_tensor from, int row, int rows) {
-    copy(h, cb_view_of_floats(to, h->padded_size), columns_of_head(h, from, row), rows);
+// to[steps of rows][D] = from[rows][size]
+static void pack_down(const head *h, cb_word *to, cb_view from, int rows) {
+    h->kernels->pack_columns(to, 0, h->type, h->padded_size, from, rows, h->size);
 }
 
-static void put(const head *h, cb_tensor to, int row, int rows, const float *from) {
-    copy(h, columns_of_head(h, to, row), cb_view_of_floats(from, h->padded_size), rows);
+// to[steps of size][K] = the head's keys or values, transposed
+static void pack_across(const head *h, cb_word *to, cb_tensor from) {
+    cb_pack_rows(h->kernels, to, h->type, h->padded_keys, columns_of_head(h, from, h->first_key),
+                 h->keys, h->size);
 }
 
-static void transpose_keys(const head *h, float *to, const float *from) {
-    h->kernels->transpose((cb_word *)to, h->padded_keys, (const cb_word *)from, h->padded_size,
-                          h->keys, h->size);
+// from[rows][depth] as a left operand, which is a copy only if it has to be.
+static cb_strided as_left(const head *h, cb_view from, int rows, int depth) {
+    if (cb_is_in_words(from, h->type, depth))
+        return (cb_strided){from.data, from.stride / cb_depth_of_step(h->type), 1};
+    const size_t steps = cb_steps_of(h->type, depth);
+    cb_copy_to_words(h->kernels, h->left, steps, h->type, from, rows, depth);
+    return (cb_strided){h->left, steps, 1};
 }
 
-// scores[rows][K] = band[rows][D] * transposed[D][K]
-static void against_keys(const head *h, float *scores, const float *band, const float *transposed,
+// scores[rows][K] = band[rows][size] * transposed[size][K]
+static void against_keys(const head *h, float *scores, cb_view band, const cb_word *transposed,
                          int rows) {
-    h->kernels->multiply_small(scores, (cb_strided){band, h->padded_size, 1}, transposed, rows,
-                               h->padded_keys, h->size, false);
+    h->kernels->multiply_small(scores, h->type, as_left(h, band, rows, h->size), transposed, rows,
+                               h->padded_keys, cb_steps_of(h->type, h->size), false);
 }
 
-// band[rows][D] = weights[rows][K] * matrix[K][D]
-static void mix_keys(const head *h, float *band, const float *weights, const float *matrix,
-                     int rows) {
-    h->kernels->multiply_small(band, (cb_strided){weights, h->padded_keys, 1}, matrix, rows,
-                               h->padded_size, h->keys, false);
+// band[rows][D] = weights[rows][keys] * by_key[keys][D]
+static void mix_keys(const head *h, float *weights, int rows) {
+    for (int i = 0; h->keys % 2 != 0 && i < rows; i++)
+        weights[i * h->padded_keys + h->keys] = 0; // the last word's other half
+    const cb_strided left =
+        as_left(h, cb_view_of_floats(weights, h->padded_keys), rows, h->padded_keys);
+    h->kernels->multiply_small(h->band, h->type, left, h->by_key, rows, h->padded_size,
+                               cb_steps_of(h->type, h->keys), false);
 }
 
-// matrix[K][D] += weights[rows][K]' * band[rows][D]
-static void spread_to_keys(const head *h, float *matrix, const float *weights, const float *band,
+// matrix[keys][D] += weights[rows][keys]' * band[rows][size]
+static void spread_to_keys(const head *h, float *matrix, const float *weights, cb_view band,
                            int rows) {
-    h->kernels->multiply_small(matrix, (cb_strided){weights, 1, h->padded_keys}, band, h->keys,
-                               h->padded_size, rows, true);
+    cb_strided left = {(const cb_word *)weights, 1, h->padded_keys};
+    if (h->type != CB_F32) {
+        h->kernels->pack_columns(h->left, 0, h->type, h->padded_keys,
+                                 cb_view_of_floats(weights, h->padded_keys), rows, h->padded_keys);
+        left.words = h->left;
+    }
+    pack_down(h, h->right, band, rows);
+    h->kernels->multiply_small(matrix, h->type, left, h->right, h->keys, h->padded_size,
+                               cb_steps_of(h->type, rows), true);
 }
 
 static cb_dropout dropout_of(const head *h, int query) {
@@ -121,49 +144,47 @@ static head start_head(const job *j, size_t task, int thread) {
     for (size_t i = 0; i < CB_COUNT(by_query) && by_query[i].data; i++)
         cb_view_prefetch(columns_of_head(&h, by_query[i], h.first_query), CB_MIN(h.queries, BAND),
                          h.size);
-    fetch(&h, h.key, j->op->key, h.first_key, h.keys);
-    fetch(&h, h.value, j->op->value, h.first_key, h.keys);
-    transpose_keys(&h, h.key_t, h.key);
+    pack_across(&h, h.key_t, j->op->key);
     return h;
 }
 
 static void forward_task(void *context, size_t task, int thread) {
     const job *j = context;
     const head h = start_head(j, task, thread);
+    pack_down(&h, h.by_key, columns_of_head(&h, j->op->value, h.first_key), h.keys);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
-        fetch(&h, h.query, j->op->query, first, rows);
-        against_keys(&h, h.scores, h.query, h.key_t, rows);
+        against_keys(&h, h.scores, columns_of_head(&h, j->op->query, first), h.key_t, rows);
         for (int i = 0; i < rows; i++)
             *log_sum_of(&h, first + i) =
                 h.kernels->softmax(h.scores + i * h.padded_keys, h.keys, h.scale,
                                    dropout_of(&h, first + i), h.head * h.keys);
-        mix_keys(&h, h.context, h.scores, h.value, rows);
-        put(&h, j->context, first, rows, h.context);
+        mix_keys(&h, h.scores, rows);
+        put(&h, j->context, first, rows, h.band);
     }
 }
 
 static void backward_task(void *context, size_t task, int thread) {
     const job *j = context;
     const head h = start_head(j, task, thread);
-    transpose_keys(&h, h.value_t, h.value);
+    pack_across(&h, h.value_t, j->op->value);
+    pack_down(&h, h.by_key, columns_of_head(&h, j->op->key, h.first_key), h.keys);
     memset(h.d_key, 0, sizeof(float) * h.keys * h.padded_size);
     memset(h.d_value, 0, sizeof(float) * h.keys * h.padded_size);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
-        float *d_context = h.context, *d_query = h.context; // one after the other
-        fetch(&h, h.query, j->op->query, first, rows);
-        fetch(&h, d_context, j->context, first, rows);
-        against_keys(&h, h.scores, h.query, h.key_t, rows);
+        const cb_view query = columns_of_head(&h, j->op->query, first);
+        const cb_view d_context = columns_of_head(&h, j->context, first);
+        against_keys(&h, h.scores, query, h.key_t, rows);
         against_keys(&h, h.d_scores, d_context, h.value_t, rows);
         for (int i = 0; i < rows; i++)
             h.kernels->softmax_backward(
                 h.scores + i * h.padded_keys, h.d_scores + i * h.padded_keys, h.keys, h.scale,
                 *log_sum_of(&h, first + i), dropout_of(&h, first + i), h.head * h.keys);
         spread_to_keys(&h, h.d_value, h.scores, d_context, rows);
-        spread_to_keys(&h, h.d_key, h.d_scores, h.query, rows);
-        mix_keys(&h, d_query, h.d_scores, h.key, rows);
-        put(&h, j->d_query, first, rows, d_query);
+        spread_to_keys(&h, h.d_key, h.d_scores, query, rows);
+        mix_keys(&h, h.d_scores, rows);
+        put(&h, j->d_query, first, rows, h.band);
     }
     put(&h, j->d_key, h.first_key, h.keys, h.d_key);
     put(&h, j->d_value, h.first_key, h.keys, h.d_value);

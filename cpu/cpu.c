@@ -31,8 +31,11 @@ static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
         for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
             cb_packing_run(kernels, &packing, task);
     }
-    tile->multiply(tile, packing.panels.steps, words[0], words[1], c[0], WIDTH, false);
-    tile->multiply(tile, packing.panels.steps, words[0], words[1], c[0], WIDTH, true);
+    cb_tile_call call = {{words[0], 1, tile->rows},    words[1], c[0], WIDTH, tile->rows,
+                         .steps = packing.panels.steps};
+    tile->multiply(tile, &call);
+    call.add = true;
+    tile->multiply(tile, &call);
     for (int i = 0; i < tile->rows; i++) {
         for (int j = 0; j < tile->columns; j++) {
             for (int k = 0; k < DEPTH; k++)

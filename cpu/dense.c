@@ -1,4 +1,5 @@
-// Linear layers. Each call is two parallel-fors: one packs the activations, one multiplies.
+// Linear layers. Each call is up to two parallel-fors: one packs the activations that the tile
+// cannot read as they stand, and one multiplies.
 #include "cpu/state.h"
 
 enum {
@@ -38,8 +39,12 @@ typedef struct {
 } job;
 
 static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_first) {
+    const cb_tile *tile = &j->cpu->tile;
+    if (side == CB_SIDE_A && !depth_first && tile->takes_strides &&
+        cb_is_in_words(cb_view_of(from), tile->type, from.columns))
+        return cb_panels_in_place(tile, cb_view_of(from), j->rows, from.columns);
     const cb_panels panels =
-        cb_panels_at(j->cpu->packed + j->packed_words, &j->cpu->tile, side,
+        cb_panels_at(j->cpu->packed + j->packed_words, tile, side,
                      depth_first ? from.columns : j->rows, depth_first ? j->rows : from.columns);
     const cb_packing packing = {panels, cb_view_of(from), depth_first};
     j->packings[add_part(&j->packing, cb_packing_tasks(&packing))] = packing;
@@ -74,7 +79,8 @@ static void product_task(void *context, size_t task, int thread) {
 
 static void run(job *j) {
     const task_list *packing = &j->packing, *multiplying = &j->multiplying;
-    cb_parallel_work(packing->work, packing->starts[packing->parts], pack_task, j);
+    if (packing->parts > 0)
+        cb_parallel_work(packing->work, packing->starts[packing->parts], pack_task, j);
     cb_parallel_work(multiplying->work, multiplying->starts[multiplying->parts], product_task, j);
 }
 

@@ -19,30 +19,47 @@ cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int br
                        .has_turned_runs = tile->takes_runs && side == CB_SIDE_A};
 }
 
+cb_panels cb_panels_in_place(const cb_tile *tile, cb_view from, int rows, int depth) {
+    cb_panels panels = cb_panels_at(from.data, tile, CB_SIDE_A, rows, depth);
+    panels.stride = from.stride / cb_depth_of_step(from.type) * tile->rows;
+    panels.is_in_place = true;
+    return panels;
+}
+
 size_t cb_panels_size(cb_panels panels) {
     return CB_CEIL_DIV(panels.breadth, panels.width) * panels.stride + CB_PANEL_SLACK;
 }
 
+bool cb_is_in_words(cb_view from, cb_type type, int depth) {
+    return from.type == type && (type == CB_F32 || (depth % 2 == 0 && from.stride % 2 == 0));
+}
+
+void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_type type,
+                      cb_view from, int rows, int depth) {
+    for (int i = 0; type == CB_BF16 && depth % 2 != 0 && i < rows; i++)
+        to[i * stride + depth / 2] = 0;
+    kernels->map(&(cb_map){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
+                 (cb_block){.rows = rows, .columns = depth});
+}
+
 void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
                   int rows, int depth) {
-    const int group = type == CB_BF16 ? 2 : 1;
+    const int group = cb_depth_of_step(type);
     if (rows < width)
         memset(panel, 0, (size_t)cb_steps_of(type, depth) * width * sizeof *panel);
-    // Rows that already are whole words only need transposing.
-    if (from.type == type && depth % group == 0 && from.stride % group == 0) {
+    if (cb_is_in_words(from, type, depth)) {
         kernels->transpose(panel, width, from.data, from.stride / group, rows, depth / group);
         return;
     }
-    enum { STEPS = 64 };
-    _Alignas(64) cb_word converted[CB_TILE_MOST][STEPS];
-    const cb_view to = {converted, (size_t)STEPS * group, type};
-    for (int k = 0; k < depth; k += STEPS * group, panel += STEPS * width) {
-        const int count = CB_MIN(STEPS * group, depth - k), steps = cb_steps_of(type, count);
-        for (int i = 0; i < rows; i++)
-            converted[i][steps - 1] = 0;
-        kernels->map(&(cb_map){.input = cb_view_at(from, 0, k), .output = to},
-                     (cb_block){.rows = rows, .columns = count});
-        kernels->transpose(panel, width, converted[0], STEPS, rows, steps);
+    enum { SIDE = 64 };
+    _Alignas(64) cb_word square[SIDE * SIDE];
+    for (int i = 0; i < rows; i += SIDE) {
+        for (int k = 0; k < depth; k += SIDE * group) {
+            const int lines = CB_MIN(SIDE, rows - i), count = CB_MIN(SIDE * group, depth - k);
+            cb_copy_to_words(kernels, square, SIDE, type, cb_view_at(from, i, k), lines, count);
+            kernels->transpose(panel + k / group * width + i, width, square, SIDE, lines,
+                               cb_steps_of(type, count));
+        }
     }
 }
 

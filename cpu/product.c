@@ -42,15 +42,16 @@ static cb_block block_of(const cb_product *p, size_t task) {
     return block;
 }
 
-// Memory that will soon be needed. It is fetched a few rows before each tile, so that the tiles'
+// Memory that the map will soon need. It is fetched a few rows before each tile, so that the tiles'
 // arithmetic hides the wait.
 typedef struct {
     cb_view view;
     int rows, columns, rows_per_tile;
 } errand;
 
-static errand errand_for(cb_view view, int rows, int columns, int tiles) {
-    return (errand){view, view.data ? rows : 0, columns, CB_CEIL_DIV(rows, tiles)};
+static errand errand_for(cb_view view, cb_block block, int tiles) {
+    return (errand){cb_view_at(view, block.row, block.column), view.data ? block.rows : 0,
+                    block.columns, CB_CEIL_DIV(block.rows, tiles)};
 }
 
 static inline void run_errand(errand *e) {
@@ -64,7 +65,9 @@ static inline void run_errand(errand *e) {
 
 // Some steps of a block's first panels.
 typedef struct {
-    const cb_word *a, *b;
+    const cb_panels *panels; // of a
+    cb_strided a;
+    const cb_word *b;
     int steps;
 } slice;
 
@@ -74,9 +77,13 @@ static slice slice_of(const cb_product *p, cb_block block, int length, int index
     if (index / per_term >= p->term_count || block.columns == 0)
         return (slice){0};
     const cb_panels *a = &p->terms[index / per_term].a, *b = &p->terms[index / per_term].b;
-    return (slice){a->words + block.row / a->width * a->stride + step * a->width,
-                   b->words + block.column / b->width * b->stride + step * b->width,
-                   CB_MIN(length, a->steps - step)};
+    const size_t row_stride = a->is_in_place ? a->stride / a->width : 1;
+    const size_t step_stride = a->is_in_place ? 1 : a->width;
+    return (slice){
+        a,
+        {a->words + block.row / a->width * a->stride + step * step_stride, row_stride, step_stride},
+        b->words + block.column / b->width * b->stride + step * b->width,
+        CB_MIN(length, a->steps - step)};
 }
 
 // Where a block of c is summed.
@@ -86,39 +93,51 @@ typedef struct {
     bool add;
 } sums;
 
-// Each slice of a b panel stays close while the block's a panels pass by. Meanwhile the next one,
-// which usually holds weights, comes from memory, and with the last slice so does what the map
-// will read and write. Tasks are taken in order, so this thread's next is likely a team further on.
+enum { MAPPED_VIEWS = 3 };
+
+// A slice of one b panel stays close while the block's a panels pass by. Each of their tiles
+// fetches a share of the slice `ahead`, which usually holds weights and comes from memory.
+static void multiply_panel(const cb_tile *tile, slice now, slice ahead, int rows, sums c,
+                           errand errands[MAPPED_VIEWS]) {
+    const int ahead_count = ahead.steps * tile->columns;
+    const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, tile->rows)) * tile->columns;
+    cb_tile_call call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps, .add = c.add};
+    for (int row = 0, i = 0; row < rows; row += tile->rows, i++) {
+        for (int v = 0; v < MAPPED_VIEWS; v++)
+            run_errand(&errands[v]);
+        call.a.words = now.a.words + i * now.panels->stride;
+        call.c = c.values + row * c.row_stride;
+        call.rows = now.panels->is_in_place ? CB_MIN(tile->rows, rows - row) : tile->rows;
+        call.ahead_count = CB_MIN(share, CB_MAX(ahead_count - i * share, 0));
+        call.ahead = call.ahead_count > 0 ? ahead.b + i * share : now.b;
+        tile->multiply(tile, &call);
+    }
+}
+
+// What the map will read and write is fetched with the last slice. Tasks are taken in order, so
+// this thread's next is likely a team further on.
 static void multiply_block(const cb_tile *tile, const cb_product *p, size_t task, sums c) {
     const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_team_threads());
-    const int height = tile->rows, width = tile->columns;
-    const int tiles = CB_CEIL_DIV(block.rows, height), panels = CB_CEIL_DIV(block.columns, width);
+    const int tiles = CB_CEIL_DIV(block.rows, tile->rows),
+              panels = CB_CEIL_DIV(block.columns, tile->columns);
     const int length = even_part(p->terms->a.steps, tile->steps, CB_RUN);
-    const size_t a_stride = p->terms->a.stride, b_stride = p->terms->b.stride;
+    const size_t b_stride = p->terms->b.stride;
     const cb_map *m = &p->map;
-    const cb_view mapped[] = {m->output, m->slope.data ? m->slope : m->factor,
-                              m->addend.data == m->output.data ? (cb_view){0} : m->addend};
+    const cb_view mapped[MAPPED_VIEWS] = {m->output, m->slope.data ? m->slope : m->factor,
+                                          m->addend.data == m->output.data ? (cb_view){0}
+                                                                           : m->addend};
 
     slice now = slice_of(p, block, length, 0);
     for (int index = 1; now.steps > 0; index++, c.add = true) {
         const slice next = slice_of(p, block, length, index);
         const slice after = next.steps > 0 ? next : slice_of(p, next_block, length, 0);
-        errand for_map[CB_COUNT(mapped)] = {0};
-        for (size_t v = 0; next.steps == 0 && v < CB_COUNT(mapped); v++)
-            for_map[v] = errand_for(cb_view_at(mapped[v], block.row, block.column), block.rows,
-                                    block.columns, tiles * panels);
-        for (int j = 0; j < panels; j++, now.b += b_stride) {
+        errand errands[MAPPED_VIEWS] = {0};
+        for (int v = 0; next.steps == 0 && v < MAPPED_VIEWS; v++)
+            errands[v] = errand_for(mapped[v], block, tiles * panels);
+        sums part = c;
+        for (int j = 0; j < panels; j++, now.b += b_stride, part.values += c.panel_stride) {
             const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
-            errand for_b = errand_for(cb_view_of_floats((const float *)ahead.b, width), ahead.steps,
-                                      width, tiles);
-            for (int i = 0; i < tiles; i++) {
-                run_errand(&for_b);
-                for (size_t v = 0; next.steps == 0 && v < CB_COUNT(for_map); v++)
-                    run_errand(&for_map[v]);
-                tile->multiply(tile, now.steps, now.a + i * a_stride, now.b,
-                               c.values + j * c.panel_stride + i * height * c.row_stride,
-                               c.row_stride, c.add);
-            }
+            multiply_panel(tile, now, ahead, block.rows, part, errands);
         }
         now = next;
     }

@@ -50,26 +50,27 @@ static int choose_configuration(cb_isa ceiling) {
 #endif
 }
 
-static void multiply_native(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
-                            float *c, size_t c_stride, bool add) {
-    const float one = 1, beta = add ? 1 : 0;
-    const cb_word *left = native.transposed ? b : a, *right = native.transposed ? a : b;
+static void multiply_native(const cb_tile *tile, const cb_tile_call *t) {
+    const float one = 1, beta = t->add ? 1 : 0;
+    const cb_word *left = native.transposed ? t->b : t->a.words;
+    const cb_word *right = native.transposed ? t->a.words : t->b;
     auxinfo_t next = {0};
     bli_auxinfo_set_next_ab((void *)left, (void *)right, &next);
+    cb_fetch_ahead(t);
     if (native.transposed)
-        native.kernel(tile->columns, tile->rows, steps, &one, left, right, &beta, c, 1,
-                      (inc_t)c_stride, &next, native.context);
+        native.kernel(tile->columns, tile->rows, t->steps, &one, left, right, &beta, t->c, 1,
+                      (inc_t)t->c_stride, &next, native.context);
     else
-        native.kernel(tile->rows, tile->columns, steps, &one, left, right, &beta, c,
-                      (inc_t)c_stride, 1, &next, native.context);
+        native.kernel(tile->rows, tile->columns, t->steps, &one, left, right, &beta, t->c,
+                      (inc_t)t->c_stride, 1, &next, native.context);
 }
 
-static void multiply_sgemm(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
-                           float *c, size_t c_stride, bool add) {
-    float one = 1, beta = add ? 1 : 0;
-    bli_sgemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, tile->rows, tile->columns, steps, &one,
-              (float *)a, 1, tile->rows, (float *)b, tile->columns, 1, &beta, c, (inc_t)c_stride,
-              1);
+static void multiply_sgemm(const cb_tile *tile, const cb_tile_call *t) {
+    float one = 1, beta = t->add ? 1 : 0;
+    cb_fetch_ahead(t);
+    bli_sgemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, tile->rows, tile->columns, t->steps, &one,
+              (float *)t->a.words, 1, tile->rows, (float *)t->b, tile->columns, 1, &beta, t->c,
+              (inc_t)t->c_stride, 1);
 }
 
 // Our threads call BLIS, which must not start its own under them.
@@ -84,7 +85,7 @@ static void start_blis(void) {
 
 cb_tile cb_blis_fallback_tile(void) {
     start_blis();
-    cb_tile tile = {"", CB_F32, CB_TILE_MOST, CB_TILE_MOST, 256, multiply_sgemm, false};
+    cb_tile tile = {"", CB_F32, CB_TILE_MOST, CB_TILE_MOST, 256, .multiply = multiply_sgemm};
     snprintf(tile.name, sizeof tile.name, "bli_sgemm %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }

@@ -98,7 +98,7 @@ static void sum_columns(cb_view values, cb_view factor, int rows, int columns, f
 static void sum_panel(const cb_word *panel, cb_type type, int width, int steps, float *sums) {
     memset(sums, 0, width * sizeof *sums);
     for (int i = 0; i < steps * width; i++)
-        for (int k = 0; k < (type == CB_BF16 ? 2 : 1); k++)
+        for (int k = 0; k < cb_depth_of_step(type); k++)
             sums[i % width] += cb_view_get((cb_view){(void *)(panel + i), 0, type}, 0, k);
 }
 
@@ -118,7 +118,7 @@ static void transpose(cb_word *to, size_t to_stride, const cb_word *from, size_t
 
 static void pack_columns(cb_word *panels, size_t panel_stride, cb_type type, int width,
                          cb_view from, int depth, int columns) {
-    const int group = type == CB_BF16 ? 2 : 1;
+    const int group = cb_depth_of_step(type);
     for (int k = 0; k < CB_ROUND_UP(depth, group); k++) {
         for (int j = 0; j < CB_ROUND_UP(columns, width); j++) {
             cb_word *word = panels + j / width * panel_stride + k / group * width + j % width;
@@ -134,15 +134,25 @@ static void stream(cb_word *to, const cb_word *from, size_t count) {
 
 static void stream_fence(void) {}
 
-static void multiply_small(float *c, cb_strided a, const float *b, int rows, int columns, int depth,
-                           bool add) {
+static float multiply_words(cb_type type, uint32_t a, uint32_t b) {
+    if (type == CB_BF16)
+        return cb_bf16_widen(a) * cb_bf16_widen(b) +
+               cb_bf16_widen(a >> 16) * cb_bf16_widen(b >> 16);
+    float x, y;
+    memcpy(&x, &a, sizeof x);
+    memcpy(&y, &b, sizeof y);
+    return x * y;
+}
+
+static void multiply_small(float *c, cb_type type, cb_strided a, const cb_word *b, int rows,
+                           int columns, int steps, bool add) {
     for (int i = 0; i < rows; i++, c += columns) {
         if (!add)
             memset(c, 0, columns * sizeof *c);
-        for (int k = 0; k < depth; k++) {
-            const float x = a.data[i * a.row_stride + k * a.depth_stride];
+        for (int k = 0; k < steps; k++) {
+            const uint32_t x = a.words[i * a.row_stride + k * a.step_stride];
             for (int j = 0; j < columns; j++)
-                c[j] += x * b[k * columns + j];
+                c[j] += multiply_words(type, x, b[k * columns + j]);
         }
     }
 }
@@ -245,18 +255,14 @@ static double exercise(int rounds) {
 
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
 
-static void multiply_bf16(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
-                          float *c, size_t c_stride, bool add) {
+static void multiply_bf16(const cb_tile *tile, const cb_tile_call *t) {
     (void)tile;
-    float sums[TILE_ROWS][TILE_COLUMNS] = {{0}};
-    for (int step = 0; step < steps; step++, a += TILE_ROWS, b += TILE_COLUMNS)
-        for (int i = 0; i < TILE_ROWS; i++)
-            for (int j = 0; j < TILE_COLUMNS; j++)
-                sums[i][j] += cb_bf16_widen(a[i]) * cb_bf16_widen(b[j]) +
-                              cb_bf16_widen(a[i] >> 16) * cb_bf16_widen(b[j] >> 16);
-    for (int i = 0; i < TILE_ROWS; i++)
+    float sums[TILE_ROWS][TILE_COLUMNS];
+    multiply_small(sums[0], CB_BF16, t->a, t->b, t->rows, TILE_COLUMNS, t->steps, false);
+    float *c = t->c;
+    for (int i = 0; i < t->rows; i++, c += t->c_stride)
         for (int j = 0; j < TILE_COLUMNS; j++)
-            c[i * c_stride + j] = (add ? c[i * c_stride + j] : 0) + sums[i][j];
+            c[j] = (t->add ? c[j] : 0) + sums[i][j];
 }
 
 void cb_kernels_fill_generic(cb_kernels *kernels) {
@@ -278,7 +284,8 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .adam = adam,
         .split = split,
         .join = join,
-        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16, false},
+        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16,
+                      .takes_strides = true},
         .exercise_fp32 = exercise,
         .exercise_bf16 = exercise,
     };

@@ -8,7 +8,7 @@
 
 enum {
     CB_PAD = 16,         // attention's scratch rows are padded to a multiple of this
-    CB_STRIP_MOST = 256, // columns in one call of pack_columns
+    CB_STRIP_MOST = 256, // columns in one call of pack_columns, unless CB_PAD divides the width
 };
 
 // What happens to each element on its way from `input` to `output`, in this order. All but those
@@ -34,12 +34,6 @@ typedef struct {
     float clip, beta1, beta2, rest1, rest2; // rest = 1 - beta
     float keep, step, unbias, epsilon;
 } cb_adam;
-
-// An operand of multiply_small, read at any strides.
-typedef struct {
-    const float *data;
-    size_t row_stride, depth_stride;
-} cb_strided;
 
 typedef struct {
     // Maps one block of the views. `input` starts at the block; the rest are indexed by it.
@@ -69,10 +63,11 @@ typedef struct {
     void (*stream)(cb_word *to, const cb_word *from, size_t count);
     void (*stream_fence)(void);
 
-    // c[rows][columns] = (add ? c : 0) + a[rows][depth] * b[depth][columns], where `columns` is a
-    // multiple of CB_PAD and also the stride of b and c.
-    void (*multiply_small)(float *c, cb_strided a, const float *b, int rows, int columns, int depth,
-                           bool add);
+    // c[rows][columns] = (add ? c : 0) + a[rows][steps] * b[steps][columns], in words of `type`.
+    // `columns` is a multiple of CB_PAD and also the stride of b and c.
+    void (*multiply_small)(float *c, cb_type type, cb_strided a, const cb_word *b, int rows,
+                           int columns, int steps, bool add);
+    bool is_slow_on_small_bf16; // slower than on fp32, though the bf16 tile is faster
     // Turns one query's scores into dropout(softmax(scores * scale)); returns the log of the
     // softmax's denominator. `element` numbers the first score for the token's dropout.
     // This and the next may overwrite the rows' padding.

@@ -110,7 +110,7 @@ static void sum_columns(const cb_kernels *k) {
 static void sum_panel(const cb_kernels *k) {
     const int width = each_edge(16), steps = 1 + each(9, 209);
     const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
-    const int count = steps * width * (type == CB_BF16 ? 2 : 1);
+    const int count = steps * width * cb_depth_of_step(type);
     const cb_view panel = {given_floats(steps * width), 0, type};
     for (int i = 0; i < count; i++)
         cb_view_set(panel, 0, i, cb_random_normal(1, i));
@@ -134,9 +134,9 @@ static void transpose(const cb_kernels *k) {
 }
 
 static void pack_columns(const cb_kernels *k) {
-    static const int widths[] = {4, 5, 6, 8, 12, 16, 24, 32, 64};
+    static const int widths[] = {4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 272};
     const int width = widths[each(CB_COUNT(widths), 5)];
-    const int most = CB_STRIP_MOST / width * width;
+    const int most = CB_MAX(CB_STRIP_MOST / width, 1) * width;
     const int sizes[] = {1, width - 1, width, width + 1, 3 * width, most - 1, most};
     const int columns = sizes[each(CB_COUNT(sizes), 6)];
     const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
@@ -156,17 +156,30 @@ static void stream(const cb_kernels *k) {
     k->stream_fence();
 }
 
+// Any float is also a pair of bf16, but its low half may be huge or NaN.
+static void make_pairs(cb_view words, int rows, int columns) {
+    const cb_view halves = {words.data, 2 * words.stride, CB_BF16};
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < columns; j++)
+            cb_view_set(halves, i, 2 * j, cb_random_normal(i, j));
+}
+
 static void multiply_small(const cb_kernels *k) {
-    const int rows = 1 + each(13, 47), columns = CB_PAD * (1 + each(6, 3)), depth = any_edge(64);
+    const int rows = 1 + each(13, 47), columns = CB_PAD * (1 + each(8, 3)), steps = any_edge(64);
     const bool is_transposed = each(2, 0), add = any(2, 0);
-    const cb_view a =
-        is_transposed ? given_view(CB_F32, depth, rows) : given_view(CB_F32, rows, depth);
+    const cb_type type = each(2, 0) ? CB_BF16 : CB_F32;
+    const int a_rows = is_transposed ? steps : rows, a_columns = is_transposed ? rows : steps;
+    const cb_view a = given_view(CB_F32, a_rows, a_columns);
     const cb_strided strided = {a.data, is_transposed ? 1 : a.stride, is_transposed ? a.stride : 1};
-    float *b = given_floats(depth * columns), *c = result_floats(rows * columns, SUMMED);
+    float *b = given_floats(steps * columns), *c = result_floats(rows * columns, SUMMED);
+    if (type == CB_BF16) {
+        make_pairs(a, a_rows, a_columns);
+        make_pairs(cb_view_of_floats(b, columns), steps, columns);
+    }
     if (!add)
         memset(c, 0xff, sizeof *c * rows * columns);
-    poison_floats(b, depth * columns);
-    CALL(k->multiply_small(c, strided, b, rows, columns, depth, add));
+    poison_floats(b, steps * columns);
+    CALL(k->multiply_small(c, type, strided, (const cb_word *)b, rows, columns, steps, add));
 }
 
 // Scores far apart, and far from zero, overflow unless the largest is taken off.
@@ -282,9 +295,14 @@ static void bf16_tile(const cb_kernels *k) {
     while (call_again())
         for (int i = 0; i < ROWS; i += a.width)
             for (int j = 0; j < COLUMNS; j += b.width)
-                tile->multiply(tile, a.steps, a.words + i / a.width * a.stride,
-                               b.words + j / b.width * b.stride, cb_view_at(c, i, j).data, c.stride,
-                               add);
+                tile->multiply(tile, &(cb_tile_call){{a.words + i / a.width * a.stride, 1, a.width},
+                                                     b.words + j / b.width * b.stride,
+                                                     cb_view_at(c, i, j).data,
+                                                     c.stride,
+                                                     a.width,
+                                                     a.steps,
+                                                     .add = add,
+                                                     .ahead = b.words});
 }
 
 int main(int argc, char **argv) {

@@ -211,7 +211,7 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
 // Each dimension is the depth of one of the three products and a side of the other two.
 static cb_status check_edges(void *context) {
     const subject *s = context;
-    const int slice = s->tile.steps * (s->tile.type == CB_BF16 ? 2 : 1);
+    const int slice = s->tile.steps * cb_depth_of_step(s->tile.type);
     const int edges[] = {2,
                          s->tile.rows,
                          s->tile.columns,
@@ -258,10 +258,9 @@ static void products_match_double_precision(void **state) {
     assert_int_equal(status, 0);
 }
 
-static void multiply_wrongly(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
-                             float *c, size_t c_stride, bool add) {
-    SKX_MODEL_TILE.multiply(tile, steps, a, b, c, c_stride, add);
-    c[(tile->rows - 1) * c_stride + tile->columns - 1] += 1;
+static void multiply_wrongly(const cb_tile *tile, const cb_tile_call *call) {
+    SKX_MODEL_TILE.multiply(tile, call);
+    call->c[(tile->rows - 1) * call->c_stride + tile->columns - 1] += 1;
 }
 
 static void a_faulty_tile_is_refused(void **state) {

@@ -39,15 +39,17 @@ int list_variants(variant variants[MOST_VARIANTS]) {
 enum { SKX_ROWS = 12, SKX_COLUMNS = 32 };
 
 // The real kernel reads b with aligned loads, and one step ahead of its sums.
-static void multiply_skx(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b,
-                         float *c, size_t c_stride, bool add) {
+static void multiply_skx(const cb_tile *tile, const cb_tile_call *call) {
+    const cb_word *a = call->a.words, *b = call->b;
+    const int steps = call->steps;
+    float *c = call->c;
     if ((uintptr_t)a % 64 != 0 || (uintptr_t)b % 64 != 0 || steps < 1 || steps > tile->steps) {
         fprintf(stderr, "a tile was given %d steps of panels at %p and %p\n", steps,
                 (const void *)a, (const void *)b);
         abort();
     }
     (void)((const volatile cb_word *)b)[(steps + 1) * SKX_COLUMNS - 1];
-    for (int i = 0; i < SKX_ROWS; i++, c += c_stride) {
+    for (int i = 0; i < SKX_ROWS; i++, c += call->c_stride) {
         float sums[SKX_COLUMNS] = {0};
         for (int step = 0; step < steps; step++) {
             float x, y[SKX_COLUMNS];
@@ -57,9 +59,9 @@ static void multiply_skx(const cb_tile *tile, int steps, const cb_word *a, const
                 sums[j] += x * y[j];
         }
         for (int j = 0; j < SKX_COLUMNS; j++)
-            c[j] = add ? c[j] + sums[j] : sums[j];
+            c[j] = call->add ? c[j] + sums[j] : sums[j];
     }
 }
 
-const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32,       SKX_ROWS, SKX_COLUMNS,
-                                384,         multiply_skx, false};
+const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS,
+                                SKX_COLUMNS, 384,    .multiply = multiply_skx};

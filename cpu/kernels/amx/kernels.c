@@ -26,14 +26,15 @@ static void configure_once(void) {
     is_configured = true;
 }
 
-static void multiply(const cb_tile *tile, int steps, const cb_word *a, const cb_word *b, float *c,
-                     size_t c_stride, bool add) {
+static void multiply(const cb_tile *tile, const cb_tile_call *call) {
     (void)tile;
-    float *lower = c + HALF * c_stride;
-    const size_t c_bytes = c_stride * sizeof *c;
+    const cb_word *a = call->a.words, *b = call->b;
+    float *c = call->c, *lower = c + HALF * call->c_stride;
+    const size_t c_bytes = call->c_stride * sizeof *c;
+    cb_fetch_ahead(call);
     configure_once();
     memory_barrier();
-    if (add) {
+    if (call->add) {
         _tile_loadd(0, c, c_bytes);
         _tile_loadd(1, c + HALF, c_bytes);
         _tile_loadd(2, lower, c_bytes);
@@ -45,7 +46,7 @@ static void multiply(const cb_tile *tile, int steps, const cb_word *a, const cb_
         _tile_zero(3);
     }
     // Panel a passes by once, so it is loaded with the hint that leaves b in L1.
-    for (int step = 0; step < steps; step += CB_RUN, a += CB_RUN * SIZE, b += CB_RUN * SIZE) {
+    for (int step = 0; step < call->steps; step += CB_RUN, a += CB_RUN * SIZE, b += CB_RUN * SIZE) {
         _tile_stream_loadd(4, a, ROW_BYTES);
         _tile_loadd(6, b, 2 * ROW_BYTES);
         _tile_dpbf16ps(0, 4, 6);
@@ -82,6 +83,8 @@ static double exercise(int rounds) {
 }
 
 void cb_kernels_fill_amx(cb_kernels *kernels) {
-    kernels->bf16_tile = (cb_tile){"AMX bf16", CB_BF16, SIZE, SIZE, 256, multiply, true};
+    kernels->bf16_tile =
+        (cb_tile){"AMX bf16", CB_BF16, SIZE, SIZE, 256, multiply, .takes_runs = true};
     kernels->exercise_bf16 = exercise;
+    kernels->is_slow_on_small_bf16 = true;
 }

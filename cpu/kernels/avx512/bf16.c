@@ -11,6 +11,12 @@ INLINE void store_narrowed(uint16_t *to, floats x) {
     memcpy(to, &halves, sizeof halves);
 }
 
+INLINE words narrow(floats x) {
+    uint16_t halves[LANES];
+    store_narrowed(halves, x);
+    return load_halves(halves);
+}
+
 #include "cpu/kernels/vector/all.h"
 
 void cb_kernels_fill_avx512bf16(cb_kernels *kernels) {

@@ -2,9 +2,9 @@
 #ifndef CB_CPU_VECTOR_ALL_H
 #define CB_CPU_VECTOR_ALL_H
 
-#include "cpu/kernels/vector/bf16_tile.h"
 #include "cpu/kernels/vector/blockwise.h"
 #include "cpu/kernels/vector/exercise.h"
+#include "cpu/kernels/vector/products.h"
 #include "cpu/kernels/vector/rowwise.h"
 
 static void fill_vector_kernels(cb_kernels *kernels) {

@@ -1,38 +1,57 @@
-// The vector kernels that work on blocks: packing, and attention's small products.
+// The vector kernels that work on blocks: packing, and the halves of the weights.
 #ifndef CB_CPU_VECTOR_BLOCKWISE_H
 #define CB_CPU_VECTOR_BLOCKWISE_H
 
 #include "cpu/kernels/vector/lanes.h"
 
-// Makes one step's words, padded with zeros, from one row or two.
+enum { ROWS_AHEAD = 8 };
+
+// The words of one step from column j on, of which `count` exist. In bf16 they pair two rows.
+INLINE words step_of(cb_type type, cb_view first, cb_view second, int j, int count) {
+    const words x = (words)view_load(first, j, count);
+    if (type != CB_BF16)
+        return x;
+    const words next = second.data ? (words)view_load(second, j, count) : (words){0};
+    return first.type == CB_BF16 ? x >> 16 | next : narrow((floats)x) | narrow((floats)next) << 16;
+}
+
 INLINE void make_step(cb_word *line, int padded, cb_type type, cb_view first, cb_view second,
                       int columns) {
     int j = 0;
-    for (; j < columns; j += LANES) {
-        words step = (words)view_load(first, j, columns - j);
-        if (type == CB_BF16) {
-            const words next = second.data ? (words)view_load(second, j, columns - j) : (words){0};
-            step = first.type == CB_BF16 ? step >> 16 | next
-                                         : narrow((floats)step) | narrow((floats)next) << 16;
-        }
-        store(line + j, (floats)step, LANES);
+    for (; j + LANES <= columns; j += LANES) {
+        // The processor does not foresee the rows. In bf16 two vectors share a line, and fetch one
+        // of each row.
+        const size_t ahead = ROWS_AHEAD + (type == CB_BF16 && j / LANES % 2);
+        __builtin_prefetch(cb_view_at(first, ahead, j).data);
+        store(line + j, (floats)step_of(type, first, second, j, LANES), LANES);
+    }
+    if (j < columns) {
+        store(line + j, (floats)step_of(type, first, second, j, columns - j), LANES);
+        j += LANES;
     }
     for (; j < padded; j++)
         line[j] = 0;
 }
 
+// Panels of whole vectors are written directly. Others are copied from a line that is made first.
 INLINE void pack_columns_of(cb_word *panels, size_t panel_stride, cb_type type, int width,
                             cb_view from, int depth, int columns) {
-    const int group = type == CB_BF16 ? 2 : 1, padded = CB_ROUND_UP(columns, width);
+    const int group = cb_depth_of_step(type), padded = CB_ROUND_UP(columns, width);
     const bool is_ready = type == CB_F32 && from.type == CB_F32 && columns == padded;
     _Alignas(64) cb_word made[CB_STRIP_MOST + CB_TILE_MOST];
     for (int k = 0; k < depth; k += group, panels += width) {
         const cb_view row = cb_view_at(from, k, 0);
-        if (!is_ready)
-            make_step(made, padded, type, row,
-                      k + 1 < depth ? cb_view_at(from, k + 1, 0) : (cb_view){0}, columns);
-        const cb_word *line = is_ready ? row.data : made;
+        const cb_view second = k + 1 < depth ? cb_view_at(from, k + 1, 0) : (cb_view){0};
         cb_word *panel = panels;
+        if (width % LANES == 0) {
+            for (int j = 0; j < padded; j += width, panel += panel_stride)
+                make_step(panel, width, type, cb_view_at(row, 0, j), cb_view_at(second, 0, j),
+                          CB_MIN(width, columns - j));
+            continue;
+        }
+        if (!is_ready)
+            make_step(made, padded, type, row, second, columns);
+        const cb_word *line = is_ready ? row.data : made;
         for (int j = 0; j < padded; j += width, panel += panel_stride)
             memcpy(panel, line + j, width * sizeof *line);
     }
@@ -116,50 +135,6 @@ static void stream(cb_word *to, const cb_word *from, size_t count) {
 
 static void stream_fence(void) {
     fence_streaming();
-}
-
-// A short tile computes its last row again in the place of those that it lacks. The loops over
-// vectors have a constant bound because clang unrolls them before it knows `vectors`, and would
-// then keep the sums in memory.
-INLINE void multiply_tile(float *c, cb_strided a, const float *b, int stride, int rows, int vectors,
-                          int depth, bool add) {
-    const float *a_rows[TILE_ROWS];
-    floats sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-        a_rows[i] = a.data + CB_MIN(i, rows - 1) * a.row_stride;
-        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) sums[i][j] = splat(0);
-    }
-    for (size_t k = 0; k < depth * a.depth_stride; k += a.depth_stride, b += stride) {
-        UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-            const floats x = splat(a_rows[i][k]);
-            UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
-                if (j < vectors)
-                    sums[i][j] = multiply_add(x, load(b + j * LANES, LANES), sums[i][j]);
-            }
-        }
-    }
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-        UNROLLED for (int j = 0; j < TILE_VECTORS; j++) {
-            if (i < rows && j < vectors) {
-                float *to = c + i * stride + j * LANES;
-                store(to, add ? sums[i][j] + load(to, LANES) : sums[i][j], LANES);
-            }
-        }
-    }
-}
-
-static void multiply_small(float *c, cb_strided a, const float *b, int rows, int columns, int depth,
-                           bool add) {
-    enum { WIDE = TILE_VECTORS * LANES };
-    for (int i = 0; i < rows; i += TILE_ROWS) {
-        const cb_strided part = {a.data + i * a.row_stride, a.row_stride, a.depth_stride};
-        float *row = c + i * columns;
-        int j = 0;
-        for (; j + WIDE <= columns; j += WIDE)
-            multiply_tile(row + j, part, b + j, columns, rows - i, TILE_VECTORS, depth, add);
-        for (; j < columns; j += CB_PAD)
-            multiply_tile(row + j, part, b + j, columns, rows - i, CB_PAD / LANES, depth, add);
-    }
 }
 
 #endif

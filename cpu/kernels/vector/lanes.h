@@ -9,6 +9,11 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 24")
+// Counts v up to `vectors`. The bound is a constant because clang unrolls a loop before it knows
+// `vectors`, and would then keep the arrays in memory.
+#define EACH_VECTOR UNROLLED for (int v = 0; v < TILE_VECTORS; v++) if (v < vectors)
+
+enum { SPAN = TILE_VECTORS * LANES }; // the columns of a tile
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef uint32_t words __attribute__((vector_size(4 * LANES)));
@@ -24,10 +29,10 @@ INLINE words load_halves(const uint16_t *from);    // LANES of them, zero-extend
 INLINE void store_halves(uint16_t *to, words x);   // each below 65536
 INLINE void store_streaming(cb_word *to, words x); // `to` is aligned to the vector's size
 INLINE void fence_streaming(void);
-#ifdef NATIVE_BF16
+// An instruction set that defines NATIVE_BF16 supplies these too.
 INLINE floats add_pair_products(floats sums, words a, words b); // a lane is two bf16 values
+INLINE words narrow(floats x); // as cb_bf16_narrow, into the low half of each lane
 INLINE void store_narrowed(uint16_t *to, floats x);
-#endif
 
 INLINE words lane_numbers(void) {
     static const uint32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -75,7 +80,12 @@ INLINE void store(void *to, floats x, int count) {
         memcpy(to, &x, sizeof x);
 }
 
-// As cb_bf16_narrow, into the low half of each lane.
+#ifndef NATIVE_BF16
+INLINE floats add_pair_products(floats sums, words a, words b) {
+    sums = multiply_add((floats)(a & 0xffff0000U), (floats)(b & 0xffff0000U), sums);
+    return multiply_add((floats)(a << 16), (floats)(b << 16), sums);
+}
+
 INLINE words narrow(floats x) {
     const words bits = (words)x;
     const words rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
@@ -83,7 +93,6 @@ INLINE words narrow(floats x) {
     return (words)choose(is_nan, (floats)splat_word(0x7fc0), (floats)rounded);
 }
 
-#ifndef NATIVE_BF16
 INLINE void store_narrowed(uint16_t *to, floats x) {
     store_halves(to, narrow(x));
 }

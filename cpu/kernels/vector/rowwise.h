@@ -4,42 +4,61 @@
 
 #include "cpu/kernels/vector/functions.h"
 
-INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation) {
-    const float *bias = m->bias;
+// Maps `vectors` of one row from column j on, the last having `count` lanes. Taking several at once
+// overlaps their chains, and tests each option once for them all. `row` starts at the block.
+INLINE void map_span(const cb_map *row, cb_activation activation, int first_column, int j,
+                     int vectors, int count) {
+    floats x[TILE_VECTORS], slope[TILE_VECTORS];
+    EACH_VECTOR x[v] = view_load(row->input, j + v * LANES, count);
+    if (row->bias) {
+        EACH_VECTOR x[v] += load(row->bias + first_column + j + v * LANES, count);
+    }
+    EACH_VECTOR x[v] = activate(activation, x[v], &slope[v]);
+    if (row->slope.data) {
+        EACH_VECTOR view_store(row->slope, j + v * LANES, slope[v], count);
+    }
+    if (row->factor.data) {
+        EACH_VECTOR x[v] *= view_load(row->factor, j + v * LANES, count);
+    }
+    if (row->dropout.threshold > 0) {
+        EACH_VECTOR x[v] *= mask(row->dropout, first_column + j + v * LANES);
+    }
+    if (row->addend.data) {
+        EACH_VECTOR x[v] += view_load(row->addend, j + v * LANES, count);
+    }
+    EACH_VECTOR view_store(row->output, j + v * LANES, x[v], count);
+}
+
+INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation, int vectors) {
     for (int i = block.row; i < block.row + block.rows; i++) {
-        const cb_view input = cb_view_at(m->input, i - block.row, 0);
-        const cb_view slopes = cb_view_at(m->slope, i, block.column);
-        const cb_view factor = cb_view_at(m->factor, i, block.column);
-        const cb_view addend = cb_view_at(m->addend, i, block.column);
-        const cb_view output = cb_view_at(m->output, i, block.column);
-        cb_dropout token = m->dropout;
-        if (token.threshold > 0)
-            token = cb_dropout_of_token(token, m->tokens->batch_row[i], m->tokens->position[i]);
-        for (int j = 0; j < block.columns; j += LANES) {
-            const int left = block.columns - j;
-            floats slope, x = view_load(input, j, left);
-            if (bias)
-                x += load(bias + block.column + j, left);
-            x = activate(activation, x, &slope);
-            if (slopes.data)
-                view_store(slopes, j, slope, left);
-            if (factor.data)
-                x *= view_load(factor, j, left);
-            if (token.threshold > 0)
-                x *= mask(token, block.column + j);
-            if (addend.data)
-                x += view_load(addend, j, left);
-            view_store(output, j, x, left);
-        }
+        cb_map row = {.input = cb_view_at(m->input, i - block.row, 0),
+                      .bias = m->bias,
+                      .slope = cb_view_at(m->slope, i, block.column),
+                      .factor = cb_view_at(m->factor, i, block.column),
+                      .dropout = m->dropout,
+                      .addend = cb_view_at(m->addend, i, block.column),
+                      .output = cb_view_at(m->output, i, block.column)};
+        if (row.dropout.threshold > 0)
+            row.dropout =
+                cb_dropout_of_token(row.dropout, m->tokens->batch_row[i], m->tokens->position[i]);
+        int j = 0;
+        for (; j + vectors * LANES <= block.columns; j += vectors * LANES)
+            map_span(&row, activation, block.column, j, vectors, LANES);
+        for (; j < block.columns; j += LANES)
+            map_span(&row, activation, block.column, j, 1, block.columns - j);
     }
 }
 
 INLINE void copy_as(const cb_map *m, cb_block block, cb_type from_type, cb_type to_type) {
     cb_view from = m->input, to = cb_view_at(m->output, block.row, block.column);
     from.type = from_type, to.type = to_type;
-    for (int i = 0; i < block.rows; i++, from = cb_view_at(from, 1, 0), to = cb_view_at(to, 1, 0))
-        for (int j = 0; j < block.columns; j += LANES)
-            view_store(to, j, view_load(from, j, block.columns - j), block.columns - j);
+    const int whole = block.columns / LANES * LANES, rest = block.columns - whole;
+    for (int i = 0; i < block.rows; i++, from = cb_view_at(from, 1, 0), to = cb_view_at(to, 1, 0)) {
+        for (int j = 0; j < whole; j += LANES)
+            view_store(to, j, view_load(from, j, LANES), LANES);
+        if (rest > 0)
+            view_store(to, whole, view_load(from, whole, rest), rest);
+    }
 }
 
 // The common cases get loops of their own.
@@ -53,11 +72,11 @@ static void map(const cb_map *m, cb_block block) {
     else if (is_copy)
         copy_as(m, block, CB_F32, CB_F32);
     else if (m->activation == CB_IDENTITY)
-        map_with(m, block, CB_IDENTITY);
+        map_with(m, block, CB_IDENTITY, TILE_VECTORS);
     else if (m->activation == CB_GELU)
-        map_with(m, block, CB_GELU);
+        map_with(m, block, CB_GELU, TILE_VECTORS);
     else
-        map_with(m, block, m->activation);
+        map_with(m, block, m->activation, 1);
 }
 
 static float normalize(const float *input, int width, const float *weight, const float *bias,
@@ -100,17 +119,34 @@ static void normalize_backward(cb_view d_output, cb_view normalized, int width, 
     }
 }
 
-static void sum_columns(cb_view values, cb_view factor, int rows, int columns, float *sums) {
+INLINE void sum_span(cb_view values, cb_view factor, int rows, float *sums, int vectors,
+                     int count) {
+    enum { AHEAD = 16 }; // rows, which lie too far apart for the processor to foresee
+    floats total[TILE_VECTORS], x[TILE_VECTORS];
+    EACH_VECTOR total[v] = load(sums + v * LANES, count);
     for (int i = 0; i < rows; i++) {
-        const cb_view row = cb_view_at(values, i, 0), row_factor = cb_view_at(factor, i, 0);
-        for (int j = 0; j < columns; j += LANES) {
-            const int left = columns - j;
-            floats x = view_load(row, j, left);
-            if (row_factor.data)
-                x *= view_load(row_factor, j, left);
-            store(sums + j, load(sums + j, left) + x, left);
+        if (i + AHEAD < rows) {
+            cb_view_prefetch(cb_view_at(values, i + AHEAD, 0), 1, vectors * LANES);
+            cb_view_prefetch(cb_view_at(factor, i + AHEAD, 0), factor.data ? 1 : 0,
+                             vectors * LANES);
         }
+        EACH_VECTOR x[v] = view_load(cb_view_at(values, i, 0), v * LANES, count);
+        if (factor.data) {
+            EACH_VECTOR x[v] *= view_load(cb_view_at(factor, i, 0), v * LANES, count);
+        }
+        EACH_VECTOR total[v] += x[v];
     }
+    EACH_VECTOR store(sums + v * LANES, total[v], count);
+}
+
+static void sum_columns(cb_view values, cb_view factor, int rows, int columns, float *sums) {
+    int j = 0;
+    for (; j + SPAN <= columns; j += SPAN)
+        sum_span(cb_view_at(values, 0, j), cb_view_at(factor, 0, j), rows, sums + j, TILE_VECTORS,
+                 LANES);
+    for (; j < columns; j += LANES)
+        sum_span(cb_view_at(values, 0, j), cb_view_at(factor, 0, j), rows, sums + j, 1,
+                 columns - j);
 }
 
 static double sum_squares(const float *values, size_t count) {
@@ -198,11 +234,17 @@ static float cross_entropy(const float *logits, int count, int target, float wei
 }
 
 static void adam(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count) {
+    enum { AHEAD = 768 };
     const cb_adam r = *rule;
     for (size_t i = 0; i < count; i += LANES) {
         const int left = (int)CB_MIN(count - i, LANES);
         floats weight = load(w + i, left) * r.keep;
         if (m) {
+            // Further ahead than the processor's own fetching, which leaves bandwidth unused.
+            __builtin_prefetch(m + i + AHEAD, 0, 2);
+            __builtin_prefetch(v + i + AHEAD, 0, 2);
+            if (g)
+                __builtin_prefetch(g + i + AHEAD, 0, 2);
             const floats gradient = g ? load(g + i, left) * r.clip : splat(0);
             const floats mean = multiply_add(splat(r.beta1), load(m + i, left), r.rest1 * gradient);
             const floats square =
