@@ -1,4 +1,4 @@
-// The micro-kernel of the matrix products: one tile of the result from two packed panels.
+// The micro-kernel of the matrix products: one tile of the result from two panels.
 //
 // A panel is [steps][width] 32-bit words. A word is one float, or two bf16 values that follow one
 // another in depth, the earlier in the low half; so a step is one or two of the depth. Panels are
@@ -26,8 +26,8 @@ typedef struct {
     size_t row_stride, step_stride;
 } cb_strided;
 
-// c[rows][the tile's columns] = (add ? c : 0) + a * b, in fp32. A panel starts on a 64-byte
-// boundary, and a and b lie a multiple of CB_RUN steps into theirs.
+// c[rows][the tile's columns] = (add ? c : 0) + a * b, in fp32. A packed panel starts on a
+// 64-byte boundary, and a and b lie a multiple of CB_RUN steps into theirs.
 typedef struct {
     cb_strided a; // a whole panel, unless the tile takes strides
     const cb_word *b;

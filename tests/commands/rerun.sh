@@ -3,7 +3,7 @@
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
-first=(train --model scratch:tiny --precision fp32 --train colours.csv --epochs 1 --output run)
+first=(train --model scratch:tiny --train colours.csv --epochs 1 --output run)
 endless=(train --model scratch:tiny --train colours.csv --epochs 1000000 --log-interval 1 --output long
     --max-minutes 1)
 
@@ -106,11 +106,11 @@ test_a_run_without_its_summary_or_weights_starts_again() {
 
 test_the_default_folder_is_named_from_the_settings() {
     local name
-    train --train colours.csv --epochs 1 --json
+    train --train colours.csv --epochs 1 --precision auto --json
     name=$(json "$out" output)
     [[ $name =~ ^runs/colours-scratch-tiny-[0-9a-f]{8}$ ]] || fail "$name"
     same {"$name",run}/model.safetensors
-    train --train ./colours.csv --epochs 1
+    train --train ./colours.csv --epochs 1 --precision auto
     said 'This run has already finished.'
     train --train colours.csv --epochs 1 --seed 1
     equal "$(files_in runs | wc -w)" 2

@@ -235,9 +235,9 @@ static void the_padding_row_gets_no_gradient(void **state) {
 }
 
 // Two steps, so that the second uses the operands that the update made.
-static rig *trained(const variant *v, const cb_tile *tile, double *loss) {
-    rig *r =
-        rig_open((rig_options){.is_wide = true, .kernels = v ? &v->kernels : NULL, .tile = tile});
+static rig *trained(const variant *v, const cb_tile *tile, bool is_even, double *loss) {
+    rig *r = rig_open((rig_options){
+        .is_wide = true, .is_even = is_even, .kernels = v ? &v->kernels : NULL, .tile = tile});
     assert_true(rig_train(r, 0).applied);
     *loss = rig_gradients(r, 0);
     return r;
@@ -257,27 +257,29 @@ static void assert_aligned_with(const rig *got, const rig *want) {
 
 static void every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32(void **state) {
     (void)state;
-    double want_loss, loss;
-    rig *want = trained(NULL, NULL, &want_loss);
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
-    for (const variant *v = variants; v < variants + count; v++) {
-        rig *r = trained(v, &v->kernels.bf16_tile, &loss);
-        assert_near(loss, want_loss, 0.02);
-        assert_aligned_with(r, want);
-        rig_close(r);
+    for (int is_even = 0; is_even < 2; is_even++) {
+        double want_loss, loss;
+        rig *want = trained(NULL, NULL, is_even, &want_loss);
+        for (const variant *v = variants; v < variants + count; v++) {
+            rig *r = trained(v, &v->kernels.bf16_tile, is_even, &loss);
+            assert_near(loss, want_loss, 0.02);
+            assert_aligned_with(r, want);
+            rig_close(r);
+        }
+        rig_close(want);
     }
-    rig_close(want);
 }
 
 static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void **state) {
     (void)state;
     double want_loss, loss;
-    rig *want = trained(NULL, NULL, &want_loss);
+    rig *want = trained(NULL, NULL, false, &want_loss);
     variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512)};
     cb_kernels_fill_generic(&variants[0].kernels);
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
-        rig *r = trained(&variants[i], &SKX_MODEL_TILE, &loss);
+        rig *r = trained(&variants[i], &SKX_MODEL_TILE, false, &loss);
         assert_near(loss, want_loss, 1e-5);
         assert_same_gradients(r, want, 1e-4);
         rig_close(r);

@@ -23,19 +23,14 @@ typedef struct {
     cb_tile tile;
 } subject;
 
-// A sum, with the sum of its terms' sizes, which bounds its rounding.
-typedef struct {
-    double value, size;
-} sum;
-
 typedef struct {
     cb_backend *backend;
     cb_type type;
     int rows, inputs, outputs;
     cb_param params[2]; // the weight and the bias
     cb_tensor input, output, d_linear, d_input;
-    float *weight, *bias, *read; // on the host
-    sum *d_weight, *d_bias;      // what the gradients should be
+    float *weight, *bias, *read;  // on the host
+    exact_sum *d_weight, *d_bias; // what the gradients should be
     uint64_t draws;
 } layer;
 
@@ -47,12 +42,13 @@ static void require(bool condition, const char *what) {
     }
 }
 
-static void add_term(sum *s, double term) {
+static void add_term(exact_sum *s, double term) {
     s->value += term;
     s->size += fabs(term);
 }
 
-static void require_sum(const layer *l, const char *what, int i, int j, double got, sum want) {
+static void require_sum(const layer *l, const char *what, int i, int j, double got,
+                        exact_sum want) {
     if (fabs(got - want.value) <= 1e-6 * want.size)
         return;
     fprintf(stderr, "%d rows, %d inputs, %d outputs: %s[%d][%d] is %.9g, not %.9g\n", l->rows,
@@ -88,7 +84,7 @@ static void check_forward(layer *l, int rows) {
     cb_dense_forward(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->output);
     for (int o = 0; o < l->outputs; o++) {
         for (int r = 0; r < rows; r++) {
-            sum want = {0};
+            exact_sum want = {0};
             add_term(&want, l->bias[o]);
             for (int i = 0; i < l->inputs; i++)
                 add_term(&want,
@@ -108,7 +104,7 @@ static void check_backward(layer *l, int rows, bool add) {
     for (int i = 0; i < l->inputs; i++) {
         for (int r = 0; r < rows; r++) {
             const double x = at(l->input, r, i);
-            sum want = {0};
+            exact_sum want = {0};
             add_term(&want, add ? (r * l->inputs + i) % 7 : 0);
             for (int o = 0; o < l->outputs; o++) {
                 const double d = operand(l, at(l->d_linear, r, o));
@@ -137,7 +133,7 @@ static void check_piece(layer *l, int rows, bool add) {
 }
 
 // Returns the sum of its squares.
-static double check_gradient(layer *l, const cb_param *param, const sum *want) {
+static double check_gradient(layer *l, const cb_param *param, const exact_sum *want) {
     double squares = 0;
     assert_ok(
         l->backend->read_param(l->backend, param, CB_GRADIENT, 0, param->rows, l->read, &err));
@@ -159,7 +155,7 @@ static void check_step(layer *l) {
                              check_gradient(l, &l->params[1], l->d_bias));
     cb_update_result result;
     require(b->update(b, &rule, &result, &err) == CB_OK && result.applied, "no update");
-    require_sum(l, "norm", 0, 0, result.gradient_norm, (sum){norm, norm});
+    require_sum(l, "norm", 0, 0, result.gradient_norm, (exact_sum){norm, norm});
     const float before = l->weight[0];
     assert_ok(b->read_param(b, &l->params[0], CB_VALUE, 0, l->outputs, l->weight, &err));
     assert_ok(b->read_param(b, &l->params[1], CB_VALUE, 0, 1, l->bias, &err));

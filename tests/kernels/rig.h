@@ -25,6 +25,7 @@ typedef struct {
     int budget;                       // enough for a batch
     int frozen_stages;
     bool is_wide; // 69 x 131 instead of 21 x 37: more than a task or a tile covers
+    bool is_even; // 3 more each way, so that bf16 rows are whole words, as in real models
     bool is_bf16, without_dropout, for_inference;
 } rig_options;
 

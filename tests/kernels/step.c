@@ -34,7 +34,7 @@ static void assert_identical(snapshot got, snapshot want) {
 }
 
 typedef struct {
-    bool is_bf16;
+    bool is_bf16, is_even;
     int threads;
     cb_update_result last;
     snapshot end;
@@ -43,6 +43,7 @@ typedef struct {
 static cb_status train_in_team(void *context) {
     team_run *run = context;
     rig *r = rig_open((rig_options){.is_wide = true,
+                                    .is_even = run->is_even,
                                     .is_bf16 = run->is_bf16,
                                     .budget = 110,
                                     .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
@@ -57,10 +58,11 @@ static cb_status train_in_team(void *context) {
 static void weights_are_identical_for_any_thread_count(void **state) {
     (void)state;
     static const int threads[] = {1, 2, 3, 64};
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+    static const team_run kinds[] = {{0}, {.is_bf16 = true}, {.is_bf16 = true, .is_even = true}};
+    for (size_t kind = 0; kind < CB_COUNT(kinds); kind++) {
         team_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
-            runs[i] = (team_run){.is_bf16 = is_bf16};
+            runs[i] = kinds[kind];
             assert_ok(cb_team_run(&(cb_team){.threads = threads[i]}, train_in_team, &runs[i]));
             assert_int_equal(runs[i].threads, threads[i]);
             assert_true(runs[i].last.applied);

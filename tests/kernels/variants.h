@@ -10,6 +10,11 @@ typedef struct {
     bool is_model; // runs on avx512_model/, not on the real instructions
 } variant;
 
+// An exact sum, with the sum of its terms' sizes, which bounds a variant's rounding.
+typedef struct {
+    double value, size;
+} exact_sum;
+
 enum { MOST_VARIANTS = CB_ISA_COUNT + 3 };
 
 // Plain C, then each instruction set that the processor has, then the AVX-512 and AMX models.

@@ -4,7 +4,7 @@
 
 #include "cpu/kernels/vector/lanes.h"
 
-enum { ROWS_AHEAD = 8 };
+enum { ROWS_AHEAD = 8 }; // to fetch, as the processor does not foresee them
 
 // The words of one step from column j on, of which `count` exist. In bf16 they pair two rows.
 INLINE words step_of(cb_type type, cb_view first, cb_view second, int j, int count) {
@@ -19,10 +19,9 @@ INLINE void make_step(cb_word *line, int padded, cb_type type, cb_view first, cb
                       int columns) {
     int j = 0;
     for (; j + LANES <= columns; j += LANES) {
-        // The processor does not foresee the rows. In bf16 two vectors share a line, and fetch one
-        // of each row.
-        const size_t ahead = ROWS_AHEAD + (type == CB_BF16 && j / LANES % 2);
-        __builtin_prefetch(cb_view_at(first, ahead, j).data);
+        __builtin_prefetch(cb_view_at(first, ROWS_AHEAD, j).data);
+        if (type == CB_BF16)
+            __builtin_prefetch(cb_view_at(first, ROWS_AHEAD + 1, j).data);
         store(line + j, (floats)step_of(type, first, second, j, LANES), LANES);
     }
     if (j < columns) {

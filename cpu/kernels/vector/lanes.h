@@ -31,7 +31,7 @@ INLINE void store_streaming(cb_word *to, words x); // `to` is aligned to the vec
 INLINE void fence_streaming(void);
 // An instruction set that defines NATIVE_BF16 supplies these too.
 INLINE floats add_pair_products(floats sums, words a, words b); // a lane is two bf16 values
-INLINE words narrow(floats x); // as cb_bf16_narrow, into the low half of each lane
+INLINE words narrow(floats x); // to the nearest bf16, in the low half of each lane
 INLINE void store_narrowed(uint16_t *to, floats x);
 
 INLINE words lane_numbers(void) {

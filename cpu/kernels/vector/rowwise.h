@@ -4,7 +4,7 @@
 
 #include "cpu/kernels/vector/functions.h"
 
-// Maps `vectors` of one row from column j on, the last having `count` lanes. Taking several at once
+// Maps `vectors` of one row from column j on, each of `count` lanes. Taking several at once
 // overlaps their chains, and tests each option once for them all. `row` starts at the block.
 INLINE void map_span(const cb_map *row, cb_activation activation, int first_column, int j,
                      int vectors, int count) {
