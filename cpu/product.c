@@ -18,8 +18,10 @@ static size_t count_tasks(const cb_product *p) {
 size_t cb_product_divide(const cb_tile *tile, cb_product *p, size_t wanted) {
     const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
     const int row_unit = p->panels.values ? cb_band_rows(tile) : tile->rows;
-    p->block_rows = even_part(rows, CB_BLOCK_ROWS, row_unit);
-    p->block_columns = even_part(columns, CB_BLOCK_COLUMNS, tile->columns);
+    const bool is_wide = tile->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
+    p->block_rows = even_part(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
+    p->block_columns =
+        even_part(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, tile->columns);
     // Narrow blocks first: each weight is then still fetched from memory only once.
     while (count_tasks(p) < wanted && p->block_columns > tile->columns)
         p->block_columns = even_part(columns, p->block_columns - 1, tile->columns);
@@ -178,8 +180,9 @@ void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_pro
         sum_into_panels(kernels, tile, p, task);
         return;
     }
-    multiply_block(tile, p, task, (sums){scratch, CB_BLOCK_STRIDE, tile->columns, false});
+    const size_t stride = p->block_columns + CB_BLOCK_GAP;
+    multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
     cb_map map = p->map;
-    map.input = cb_view_of_floats(scratch, CB_BLOCK_STRIDE);
+    map.input = cb_view_of_floats(scratch, stride);
     kernels->map(&map, block_of(p, task));
 }

@@ -6,11 +6,15 @@
 #include "core/base/arithmetic.h"
 #include "cpu/pack.h"
 
+// The largest part of c that one task computes. A wide block fetches its rows of a less often, but
+// its sums take more of L2. It serves the mapped bf16 products that have several blocks of rows.
 enum {
-    CB_BLOCK_ROWS = 256, // the largest part of c that one task computes
+    CB_BLOCK_ROWS = 256,
     CB_BLOCK_COLUMNS = 128,
-    CB_BLOCK_STRIDE = CB_BLOCK_COLUMNS + 16, // rows a power of two apart would share cache sets
-    CB_BLOCK_FLOATS = CB_BLOCK_ROWS * CB_BLOCK_STRIDE,
+    CB_WIDE_BLOCK_ROWS = 192,
+    CB_WIDE_BLOCK_COLUMNS = 384,
+    CB_BLOCK_GAP = 16, // after each row of sums: rows a power of two apart would share cache sets
+    CB_BLOCK_FLOATS = CB_WIDE_BLOCK_ROWS * (CB_WIDE_BLOCK_COLUMNS + CB_BLOCK_GAP),
 };
 
 // The least rows that a task takes of a panel result.

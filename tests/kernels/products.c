@@ -231,6 +231,10 @@ static cb_status check_blocks(void *context) {
     check_shape(context, 259, 131, 6);
     check_shape(context, 2, 259, 261); // more than one of the update's tasks
     check_shape(context, 67, 66, 65);
+    for (int columns = CB_WIDE_BLOCK_COLUMNS - 1; columns <= CB_WIDE_BLOCK_COLUMNS + 1; columns++) {
+        check_shape(context, 2 * CB_WIDE_BLOCK_ROWS, 2, columns);
+        check_shape(context, 2 * CB_WIDE_BLOCK_ROWS + 1, columns, 3);
+    }
     return CB_OK;
 }
 
