@@ -4,6 +4,7 @@
 #include "cli/terminal/format.h"
 #include "cli/train/job.h"
 #include "cli/train/lookout.h"
+#include "cli/train/pace.h"
 #include "cli/train/profile.h"
 #include "cli/train/saving.h"
 #include "core/base/parallel.h"
@@ -12,7 +13,7 @@
 #include "core/train/split_file.h"
 
 enum { DEFAULT_LOG_INTERVAL = 10 };
-static const double RECENT_SECONDS = 5;
+static const double RECENT_SECONDS = 5, STEADY_SECONDS = 60;
 
 typedef struct {
     cb_job *job;
@@ -24,9 +25,7 @@ typedef struct {
     cb_progress at_start;
     int64_t all_steps;
     double recent_loss, recent_losses; // a moving mean, for the bar, and of how many
-    struct {
-        double seconds, busy_seconds;
-    } recent; // fading sums, for the bar
+    cb_pace recent, steady;            // for the bar: its utilisation; its speed and the time left
     cb_lookout lookout;
 } course;
 
@@ -45,13 +44,13 @@ static double epochs_done(const course *c) {
 
 static void show_training(const course *c) {
     const cb_progress *p = c->progress;
-    const double left = p->seconds / (double)p->steps * (double)(c->all_steps - p->steps);
+    const double left = c->steady.seconds / c->steady.steps * (double)(c->all_steps - p->steps);
     const double busy =
         cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds);
     cb_console_progress("training", (double)p->steps / (double)c->all_steps,
                         "loss %.4f  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
                         c->recent_loss,
-                        cb_format_count((uint64_t)((double)p->tokens / p->seconds)).text,
+                        cb_format_count((uint64_t)(c->steady.tokens / c->steady.seconds)).text,
                         cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
                         cb_format_count(c->all_steps).text);
 }
@@ -85,11 +84,7 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
     return cb_run_folder_log(&c->job->folder, line, err);
 }
 
-static void track_utilization(course *c, const cb_step *step) {
-    const double kept = RECENT_SECONDS / (RECENT_SECONDS + step->seconds);
-    c->recent.seconds = kept * c->recent.seconds + step->seconds;
-    c->recent.busy_seconds = kept * c->recent.busy_seconds + step->busy_seconds;
-
+static void watch_utilization(course *c, const cb_step *step) {
     cb_findings causes;
     if (c->job->session.device.module ||
         !cb_lookout_step(&c->lookout, step->seconds - step->update.waiting_seconds,
@@ -144,7 +139,9 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     c->unlogged->busy_seconds += step->busy_seconds;
     c->unlogged->flops += step->flops;
     cb_traffic_add(&c->outcome.traffic, step);
-    track_utilization(c, step);
+    cb_pace_add(&c->recent, step);
+    cb_pace_add(&c->steady, step);
+    watch_utilization(c, step);
     const int64_t given = c->job->settings.log_interval;
     if (c->progress->steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
         CB_TRY(log_step(c, step, err));
@@ -307,6 +304,8 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
         .progress = &job->state.progress,
         .unlogged = &job->state.unlogged,
         .all_steps = cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_PART].rows),
+        .recent = {.horizon = RECENT_SECONDS},
+        .steady = {.horizon = STEADY_SECONDS},
         .lookout = {.root = "", .machine = &job->session.machine, .plan = &job->session.plan}};
     cb_training training = cb_job_training(job);
     training.ledger = &c.ledger;
