@@ -84,7 +84,9 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
         cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
-    const cb_tile tile = is_bf16 ? kernels.bf16_tile : cb_blis_tile(ceiling);
+    const cb_tile tile = is_bf16                        ? kernels.bf16_tile
+                         : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_tile
+                                                        : cb_blis_tile(ceiling);
     CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
              tile.name, tile.rows, tile.columns, amx_fails ? " (AMX failed its check)" : "");

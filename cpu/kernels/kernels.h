@@ -93,6 +93,7 @@ typedef struct {
     void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
 
     cb_tile bf16_tile;
+    cb_tile fp32_tile; // from AVX-512 up, in the place of BLIS's where it is the faster
 
     // Multiply registers as fast as the processor can, and return the operations done.
     double (*exercise_fp32)(int rounds);

@@ -276,10 +276,11 @@ static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void *
     (void)state;
     double want_loss, loss;
     rig *want = trained(NULL, NULL, false, &want_loss);
-    variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512)};
+    variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512), model_of(CB_ISA_AVX512)};
+    const cb_tile *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE, &variants[2].kernels.fp32_tile};
     cb_kernels_fill_generic(&variants[0].kernels);
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
-        rig *r = trained(&variants[i], &SKX_MODEL_TILE, false, &loss);
+        rig *r = trained(&variants[i], tiles[i], false, &loss);
         assert_near(loss, want_loss, 1e-5);
         assert_same_gradients(r, want, 1e-4);
         rig_close(r);

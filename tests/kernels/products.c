@@ -274,7 +274,7 @@ static void a_faulty_tile_is_refused(void **state) {
                  "wrong results", "--isa");
 }
 
-static subject subjects[CB_ISA_COUNT + MOST_VARIANTS + 2];
+static subject subjects[CB_ISA_COUNT + MOST_VARIANTS + 4];
 static struct CMUnitTest tests[CB_COUNT(subjects) + 1];
 static size_t test_count;
 
@@ -302,6 +302,15 @@ int main(void) {
     const variant model = model_of(CB_ISA_AVX512);
     add_subject("a tile of skx's shape", model.name,
                 (subject){.source = GIVEN_TILE, .kernels = model.kernels, .tile = SKX_MODEL_TILE});
+    add_subject(
+        "fp32 tile", model.name,
+        (subject){.source = GIVEN_TILE, .kernels = model.kernels, .tile = model.kernels.fp32_tile});
+    if (cb_isa_choose(CB_ISA_AVX512) == CB_ISA_AVX512) {
+        subject s = {.source = GIVEN_TILE};
+        cb_kernels_fill(&s.kernels, CB_ISA_AVX512);
+        s.tile = s.kernels.fp32_tile;
+        add_subject("fp32 tile", CB_ISA_NAMES[CB_ISA_AVX512], s);
+    }
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
     for (const variant *v = variants; v < variants + count; v++)

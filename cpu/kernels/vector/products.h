@@ -1,4 +1,4 @@
-// The bf16 tile, and attention's small products. Where the processor does not multiply bf16 itself,
+// Our tiles, and attention's small products. Where the processor does not multiply bf16 itself,
 // each pair is widened, which gives the same sums more slowly.
 #ifndef CB_CPU_VECTOR_PRODUCTS_H
 #define CB_CPU_VECTOR_PRODUCTS_H
@@ -51,14 +51,18 @@ INLINE void multiply_tile(cb_tile_call t, cb_type type, int vectors, int b_strid
     }
 }
 
-static void multiply_bf16(const cb_tile *tile, const cb_tile_call *call) {
-    (void)tile;
+INLINE void multiply_panels(const cb_tile_call *call, cb_type type) {
     for (int i = 0; i < call->rows; i++) {
         UNROLLED for (int j = 0; j < SPAN; j += 64 / sizeof(float)) {
             __builtin_prefetch(call->c + i * call->c_stride + j, 1);
         }
     }
-    multiply_tile(*call, CB_BF16, TILE_VECTORS, SPAN, true);
+    multiply_tile(*call, type, TILE_VECTORS, SPAN, true);
+}
+
+static void multiply_bf16(const cb_tile *tile, const cb_tile_call *call) {
+    (void)tile;
+    multiply_panels(call, CB_BF16);
 }
 
 static const cb_tile BF16_TILE = {
