@@ -36,6 +36,8 @@ struct cb_tokenizer {
     bool doubles_close; // as RoBERTa does: two between A and B, and B is no second segment
     int32_t unknown_id;
     int32_t pad_id, mask_id; // -1 if there is none
+    int32_t max_length;      // its "model_max_length", in tokens with the frame; 0 if there is none
+    bool truncates_left;     // a text that is too long loses its start
 
     // Appends the text's tokens, unframed. Bytes that are not UTF-8 are read as U+FFFD. Several
     // threads may encode at once.

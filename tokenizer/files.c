@@ -1,6 +1,7 @@
 #include "tokenizer/files.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "core/io/json.h"
 
@@ -86,10 +87,21 @@ cb_status cb_read_id(const char *path, const char *spelling, const json_t *value
     return CB_OK;
 }
 
-// "No limit" is written as a huge number.
-int32_t cb_read_max_length(const cb_json_file *settings) {
-    const double length = cb_number_at(settings->root, "model_max_length");
-    return length > 0 && length <= INT32_MAX ? (int32_t)length : 0;
+// "No limit" is written as a huge number. The side in tokenizer.json is the settings' default.
+cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *tokenizer,
+                             cb_error *err) {
+    enum { SHORTEST = 8 }; // a frame, and something in it
+    const json_t *settings = files->settings.root;
+    const double length = cb_number_at(
+        settings, json_object_get(settings, "model_max_length") ? "model_max_length" : "max_len");
+    tokenizer->max_length = length >= SHORTEST && length <= INT32_MAX ? (int32_t)length : 0;
+    const char *side = cb_string_at(settings, "truncation_side");
+    if (side && strcmp(side, "left") != 0 && strcmp(side, "right") != 0)
+        return cb_wrong_type(files->settings.path, "truncation_side", "left or right", err);
+    if (!side)
+        side = cb_string_at(json_object_get(files->pipeline.root, "truncation"), "direction");
+    tokenizer->truncates_left = side && strcasecmp(side, "left") == 0;
+    return CB_OK;
 }
 
 cb_status cb_read_token(const char *path, const char *key, const json_t *value, bool special,

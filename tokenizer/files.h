@@ -64,8 +64,9 @@ cb_status cb_read_flag(const char *path, const json_t *object, const char *key, 
 // Reads the id of the token `spelling`: a whole number, at least 0.
 cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
                      cb_error *err);
-// The settings' "model_max_length"; 0 if they set no limit.
-int32_t cb_read_max_length(const cb_json_file *settings);
+// Sets the tokenizer's `max_length` and `truncates_left`.
+cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *tokenizer,
+                             cb_error *err);
 
 // An added token as a file describes it. The files own the strings.
 typedef struct {

@@ -5,7 +5,8 @@
 cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool is_robertas,
                           cb_error *err) {
     const cb_json_file *settings = &files->settings;
-    l->model_max_length = cb_read_max_length(settings);
+    l->model_max_length =
+        (int32_t)fmin(cb_number_at(settings->root, "model_max_length"), INT32_MAX);
     CB_TRY(cb_read_flag(settings->path, settings->root, "split_special_tokens",
                         &l->split_special_tokens, err));
     CB_TRY(cb_read_added_tokens(files, &l->vocabulary, &l->added, err));

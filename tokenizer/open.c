@@ -77,6 +77,12 @@ cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error
     cb_status status = cb_tokenizer_files_read(&files, path, err);
     if (status == CB_OK)
         status = load(&files, tokenizer, err);
+    if (status == CB_OK)
+        status = cb_read_truncation(&files, *tokenizer, err);
+    if (status != CB_OK && *tokenizer) {
+        (*tokenizer)->destroy(*tokenizer);
+        *tokenizer = NULL;
+    }
     cb_tokenizer_files_free(&files);
     return status;
 }
