@@ -14,6 +14,7 @@ static const double ECHO_SECONDS = 0.05;
 enum { STALL_MILLISECONDS = 200 };
 
 static atomic_int received;
+static const char *_Atomic doomed_file;
 
 // By a person: `timeout` and some shells send one Ctrl-C twice within a moment.
 static bool is_repeated(void) {
@@ -39,7 +40,17 @@ static void note_signal(int number) {
     errno = saved_errno;
 }
 
+// Process 1 outlives its own signal.
 static void quit(int number) {
+    const char *path = doomed_file;
+    if (path && path[0])
+        unlink(path);
+    sigset_t own;
+    sigemptyset(&own);
+    sigaddset(&own, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+    raise(number);
     _exit(128 + number);
 }
 
@@ -58,6 +69,12 @@ void cb_obey_stop_signals(void) {
     if (getpid() == 1)
         handle_with(quit);
     signal(SIGXFSZ, SIG_IGN); // the write fails instead, and is reported
+}
+
+void cb_remove_when_stopped(const char *path) {
+    doomed_file = path;
+    if (path && path[0])
+        handle_with(quit);
 }
 
 void cb_catch_stop_signals(void) {

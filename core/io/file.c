@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -136,15 +137,118 @@ static cb_status cannot_write(const char *path, cb_error *err) {
                                      : "Choose a place that you can write to.");
 }
 
+// A folder's temporary names are numbered, and a writer locks the file that has one. So no two
+// writers share a name, and what a killed one has left is found without listing the folder.
+static cb_status temporary_name(char *name, const char *path, int number, cb_error *err) {
+    char parent[CB_PATH_SIZE];
+    cb_path_parent(parent, path);
+    return cb_path_format(name, err, "%s/.corebert-%d" CB_PARTIAL_SUFFIX, parent, number);
+}
+
+static bool has_name(int file, const char *name) {
+    struct stat opened, named;
+    return fstat(file, &opened) == 0 && lstat(name, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+static void remove_if_abandoned(const char *name) {
+    const int file = open(name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return;
+    if (flock(file, LOCK_EX | LOCK_NB) == 0 && has_name(file, name))
+        unlink(name);
+    close(file);
+}
+
+typedef struct {
+    char text[32];
+} descriptor_path;
+
+static descriptor_path path_of_descriptor(int file) {
+    descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", file);
+    return path;
+}
+
+// A file with no name goes with its process, however that ends. -1 if the system has none.
+static int open_unnamed(const char *path, mode_t mode) {
+    char parent[CB_PATH_SIZE];
+    cb_path_parent(parent, path);
+    const int file = open(parent, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (file >= 0 && access(path_of_descriptor(file).text, F_OK) != 0) {
+        close(file);
+        return -1;
+    }
+    return file;
+}
+
+// Gives the file a temporary name; if `*file` is -1, a new file of that mode.
+static cb_status name_privately(cb_writer *writer, int *file, mode_t mode, cb_error *err) {
+    for (int number = 0;; number++) {
+        char name[CB_PATH_SIZE];
+        CB_TRY(temporary_name(name, writer->path, number, err));
+        remove_if_abandoned(name);
+        const bool is_new = *file < 0;
+        if (is_new)
+            *file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        else
+            flock(*file, LOCK_EX);
+        if (is_new ? *file < 0
+                   : linkat(AT_FDCWD, path_of_descriptor(*file).text, AT_FDCWD, name,
+                            AT_SYMLINK_FOLLOW) != 0) {
+            if (errno == EEXIST)
+                continue;
+            return cannot_write(writer->path, err);
+        }
+        // Until it is locked, another writer may take a new file for abandoned.
+        if (!is_new || flock(*file, LOCK_EX) != 0 || has_name(*file, name))
+            return cb_path_format(writer->partial, err, "%s", name);
+        close(*file);
+        *file = -1;
+    }
+}
+
+// What is meant for a group is not given to another.
+static void inherit_access(int file, const struct stat *old) {
+    const bool keeps_group =
+        fchown(file, old->st_uid, old->st_gid) == 0 || fchown(file, -1, old->st_gid) == 0;
+    fchmod(file, old->st_mode & (keeps_group ? 0777 : 0707));
+}
+
+void cb_inherit_access(const char *path, const char *predecessor) {
+    struct stat old;
+    if (stat(predecessor, &old) != 0 || !S_ISREG(old.st_mode))
+        return;
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        inherit_access(file, &old);
+        close(file);
+    }
+}
+
 cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err) {
-    struct stat info;
-    const bool in_place = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
-    *writer = (cb_writer){0};
+    struct stat old;
+    const bool exists = stat(path, &old) == 0;
+    *writer = (cb_writer){.in_place = exists && !S_ISREG(old.st_mode)};
     CB_TRY(cb_path_format(writer->path, err, "%s", path));
-    if (!in_place)
-        CB_TRY(cb_path_format(writer->partial, err, "%s" CB_PARTIAL_SUFFIX, path));
-    writer->stream = fopen(in_place ? path : writer->partial, "wbe");
-    return writer->stream ? CB_OK : cannot_write(path, err);
+    if (writer->in_place) {
+        writer->stream = fopen(path, "wbe");
+        return writer->stream ? CB_OK : cannot_write(path, err);
+    }
+    const mode_t mode = exists ? 0600 : 0666;
+    int file = open_unnamed(path, mode);
+    if (file < 0)
+        CB_TRY(name_privately(writer, &file, mode, err));
+    if (exists)
+        inherit_access(file, &old);
+    writer->stream = fdopen(file, "wb");
+    if (writer->stream)
+        return CB_OK;
+    const cb_status status = cannot_write(path, err);
+    if (writer->partial[0])
+        unlink(writer->partial);
+    close(file);
+    return status;
 }
 
 cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_error *err) {
@@ -153,24 +257,31 @@ cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_er
     return CB_OK;
 }
 
+static cb_status publish(cb_writer *writer, cb_error *err) {
+    int file = fileno(writer->stream);
+    if (fsync(file) != 0)
+        return cannot_write(writer->path, err);
+    if (!writer->partial[0])
+        CB_TRY(name_privately(writer, &file, 0, err));
+    if (rename(writer->partial, writer->path) != 0)
+        return cannot_write(writer->path, err);
+    cb_sync_parent(writer->path);
+    return CB_OK;
+}
+
+// The stream holds the lock, so it is closed last. By then nothing is left to fail.
 cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err) {
     if (!writer->stream)
         return status;
-    const bool in_place = !writer->partial[0];
-    if (status == CB_OK && (fflush(writer->stream) != 0 || ferror(writer->stream) ||
-                            (!in_place && fsync(fileno(writer->stream)) != 0)))
+    if (status == CB_OK && (fflush(writer->stream) != 0 || ferror(writer->stream)))
         status = cannot_write(writer->path, err);
-    if (fclose(writer->stream) != 0 && status == CB_OK)
-        status = cannot_write(writer->path, err);
-    writer->stream = NULL;
-    if (in_place)
-        return status;
-    if (status == CB_OK && rename(writer->partial, writer->path) != 0)
-        status = cannot_write(writer->path, err);
-    if (status == CB_OK)
-        cb_sync_parent(writer->path);
-    else
+    if (status == CB_OK && !writer->in_place)
+        status = publish(writer, err);
+    if (status != CB_OK && writer->partial[0])
         unlink(writer->partial);
+    writer->partial[0] = '\0';
+    fclose(writer->stream);
+    writer->stream = NULL;
     return status;
 }
 
@@ -194,6 +305,8 @@ cb_status cb_file_remove(const char *path, cb_error *err) {
     char partial[CB_PATH_SIZE];
     CB_TRY(cb_path_format(partial, err, "%s" CB_PARTIAL_SUFFIX, path));
     unlink(partial);
+    CB_TRY(temporary_name(partial, path, 0, err));
+    remove_if_abandoned(partial);
     if (unlink(path) != 0 && errno != ENOENT && errno != ENOTDIR)
         return CB_FAIL(err, CB_FAILED, "%s: cannot remove it: %s. Check its folder's permissions.",
                        path, strerror(errno));

@@ -21,15 +21,16 @@ cb_text cb_file_peek(const char *path, char *start, size_t size);
 // A hash of a regular file's content, taken by the whole team.
 cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err);
 
-// A file that appears under its name only once it is whole and on the disk. A device or a pipe
-// is written in place.
+// A file that appears under its name only once it is whole and on the disk, with the mode of the
+// one that it replaces. A device or a pipe is written in place.
 typedef struct {
     FILE *stream;
     char path[CB_PATH_SIZE];
-    char partial[CB_PATH_SIZE]; // empty when written in place
+    char partial[CB_PATH_SIZE]; // its temporary name; empty while it needs none
+    bool in_place;
 } cb_writer;
 
-// Appended to the name while the file is being written.
+// Ends the name of what is still being written.
 #define CB_PARTIAL_SUFFIX ".partial"
 
 cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err);
@@ -37,6 +38,8 @@ cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_er
 // Publishes the file if `status` is CB_OK, else discards it. Returns the final status.
 cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err);
 
+// Gives a file the mode and owners of the one that it is to replace, if there is one.
+void cb_inherit_access(const char *path, const char *predecessor);
 // Makes a new name durable. Some file systems cannot, which is no reason to fail.
 void cb_sync_parent(const char *path);
 

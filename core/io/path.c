@@ -70,6 +70,24 @@ bool cb_is_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
+static bool leads_through(const char *path, const char *folder) {
+    char real[CB_PATH_SIZE];
+    if (!realpath(path, real))
+        return false;
+    for (char *slash; (slash = strrchr(real, '/')); *slash = '\0')
+        if (cb_is_same_file(real, folder))
+            return true;
+    return false;
+}
+
+bool cb_is_within(const char *path, const char *folder) {
+    char parent[CB_PATH_SIZE];
+    struct stat info;
+    cb_path_parent(parent, path);
+    return leads_through(path, folder) ||
+           (lstat(path, &info) == 0 && S_ISLNK(info.st_mode) && leads_through(parent, folder));
+}
+
 const char *cb_path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

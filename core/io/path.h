@@ -19,6 +19,8 @@ bool cb_is_folder(const char *path);
 bool cb_is_file(const char *path);
 bool cb_has_file(const char *folder, const char *name);
 bool cb_is_same_file(const char *a, const char *b);
+// Whether the path, with or without its last link followed, is the folder or lies in it.
+bool cb_is_within(const char *path, const char *folder);
 
 // The path as it would be written from any folder; "-", and what does not exist, stay as they are.
 void cb_path_absolute(char *absolute, const char *path);

@@ -74,7 +74,7 @@ static void a_file_changes_only_when_whole(void **state) {
         assert_holds(file, "old");
         assert_int_equal(cb_writer_close(&writer, status, &err), status);
         assert_holds(file, is_good ? "new" : "old");
-        assert_false(cb_is_file(writer.partial));
+        assert_false(cb_is_file(scratch_path(".corebert-0.partial")));
     }
     assert_fails(cb_file_write(scratch_path("absent/x"), "", 0, &err), CB_FAILED, "absent/x");
 }
