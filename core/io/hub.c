@@ -39,6 +39,13 @@ static const char *const file_names[WEIGHTS] = {
     [PIECES] = "sentencepiece.bpe.model",
 };
 
+typedef struct {
+    cb_need need;
+    cb_model_check *check; // or NULL
+    void *context;
+    const cb_sink *sink;
+} request;
+
 // Names the first thing needed that is not among the files, or returns NULL.
 static const char *find_missing(const bool *has, cb_need need) {
     if (need == CB_NEED_MODEL && !has[CONFIG])
@@ -134,16 +141,28 @@ static cb_status store_shards(cb_hub_remote *remote, const cb_hub_cache *cache, 
     return status;
 }
 
-static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const cb_remote_file *files,
-                       cb_error *err) {
+static cb_status store_files(cb_hub_remote *remote, const cb_hub_cache *cache, const request *r,
+                             const cb_remote_file *files, cb_error *err) {
+    for (int i = 0; i < WEIGHTS; i++)
+        CB_TRY(store_file(remote, cache, &files[i], err));
+    if (r->need != CB_NEED_MODEL)
+        return CB_OK;
+    char folder[CB_PATH_SIZE];
+    CB_TRY(cb_hub_cache_snapshot(cache, folder, err));
+    if (r->check)
+        CB_TRY(r->check(r->context, folder, err));
+    CB_TRY(store_file(remote, cache, &files[WEIGHTS], err));
+    return store_shards(remote, cache, files[WEIGHTS].name, err);
+}
+
+static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const request *r,
+                       const cb_remote_file *files, cb_error *err) {
     memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
     cb_say(remote->sink, CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
     int lock;
     cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
-    for (int i = 0; i < FILE_COUNT && status == CB_OK; i++)
-        status = store_file(remote, cache, &files[i], err);
-    if (status == CB_OK && files[WEIGHTS].presence == CB_REMOTE_PRESENT)
-        status = store_shards(remote, cache, files[WEIGHTS].name, err);
+    if (status == CB_OK)
+        status = store_files(remote, cache, r, files, err);
     if (status == CB_OK)
         status = cb_hub_cache_publish(cache, err);
     if (lock >= 0)
@@ -151,22 +170,22 @@ static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const cb_remo
     return status;
 }
 
-static cb_status fetch(cb_hub_cache *cache, cb_need need, const cb_sink *sink, cb_error *err) {
+static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
     cb_hub_remote remote;
     cb_remote_file files[FILE_COUNT] = {0};
-    cb_status status = cb_hub_remote_open(&remote, cache->name, sink, err);
+    cb_status status = cb_hub_remote_open(&remote, cache->name, r->sink, err);
     if (status == CB_OK)
-        status = survey(&remote, need, files, err);
+        status = survey(&remote, r->need, files, err);
     if (status == CB_OK)
-        status = store(&remote, cache, files, err);
+        status = store(&remote, cache, r, files, err);
     cb_hub_remote_close(&remote);
     return status;
 }
 
 #else
 
-static cb_status fetch(cb_hub_cache *cache, cb_need need, const cb_sink *sink, cb_error *err) {
-    (void)need, (void)sink;
+static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
+    (void)r;
     return CB_FAIL(err, CB_FAILED,
                    "%s: no such folder or cached model, and this corebert was built without "
                    "downloads. Install libcurl and configure it again with "
@@ -183,17 +202,16 @@ static bool is_meant_as_path(const char *given) {
     return strchr(given, '/') && !strchr(given, '@') && cb_is_folder(parent);
 }
 
-static cb_status complete_snapshot(cb_hub_cache *cache, cb_need need, const cb_sink *sink,
-                                   cb_error *err) {
+static cb_status complete_snapshot(cb_hub_cache *cache, const request *r, cb_error *err) {
     const char *given = cache->name->given;
     bool has[FILE_COUNT];
     for (int i = 0; i < FILE_COUNT; i++)
         has[i] = i == WEIGHTS ? has_weights(cache) : cb_hub_cache_has(cache, file_names[i]);
-    const char *missing = find_missing(has, need);
+    const char *missing = find_missing(has, r->need);
     if (!missing) {
         if (has[VOCABULARY] && !has[TOKENIZER] && !has[TOKENIZER_CONFIG] &&
             !cb_hub_cache_is_marked_absent(cache, file_names[TOKENIZER_CONFIG]))
-            cb_say(sink, CB_WARNING,
+            cb_say(r->sink, CB_WARNING,
                    "%s: the cached copy has no tokenizer_config.json, so it counts as uncased. If "
                    "that is wrong, delete %s/%s to download it afresh.",
                    given, cache->root, cache->folder);
@@ -210,11 +228,10 @@ static cb_status complete_snapshot(cb_hub_cache *cache, cb_need need, const cb_s
                        "forbids a download. Check the name, or unset HF_HUB_OFFLINE (and "
                        "TRANSFORMERS_OFFLINE). " CB_OFFLINE_ADVICE,
                        given, cache->root, missing);
-    return fetch(cache, need, sink, err);
+    return fetch(cache, r, err);
 }
 
-cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
-                        cb_error *err) {
+static cb_status locate(const char *name, const request *r, char *folder, cb_error *err) {
     if (cb_is_folder(name))
         return cb_path_format(folder, err, "%s", name);
     if (cb_is_file(name))
@@ -226,6 +243,16 @@ cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_s
     cb_hub_cache cache;
     CB_TRY(cb_hub_name_parse(name, &parsed, err));
     CB_TRY(cb_hub_cache_open(&cache, &parsed, err));
-    CB_TRY(complete_snapshot(&cache, need, sink, err));
+    CB_TRY(complete_snapshot(&cache, r, err));
     return cb_hub_cache_snapshot(&cache, folder, err);
+}
+
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
+                        cb_error *err) {
+    return locate(name, &(request){need, .sink = sink}, folder, err);
+}
+
+cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
+                              const cb_sink *sink, cb_error *err) {
+    return locate(name, &(request){CB_NEED_MODEL, check, context, sink}, folder, err);
 }

@@ -21,4 +21,12 @@ typedef enum {
 cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
                         cb_error *err);
 
+// Judges a model by a folder that has its config.json and its tokenizer's files.
+typedef cb_status cb_model_check(void *context, const char *folder, cb_error *err);
+
+// The same with CB_NEED_MODEL. If there are weights to download, they wait for `check`, which sees
+// the same commit's files, and whose failure is the result. Otherwise it is not called.
+cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
+                              const cb_sink *sink, cb_error *err);
+
 #endif
