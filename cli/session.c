@@ -71,6 +71,11 @@ static cb_status start(cb_session *session, cb_error *err) {
         CB_TRY(consider_siblings(session, err));
     CB_TRY(cb_device_open(&session->device, &session->settings, &session->backend, err));
     cb_crash_note_kernels(session->backend->kernels);
+    // On a GPU, --memory-limit is about the device.
+    const uint64_t free = session->machine.memory_bytes;
+    const uint64_t limit =
+        session->backend->has_own_memory ? free : cb_memory_limit(free, &session->settings);
+    cb_memory_set_limit(limit, limit != free);
     return CB_OK;
 }
 

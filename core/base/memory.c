@@ -1,5 +1,6 @@
 #include "core/base/memory.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,15 +10,72 @@
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
+
+enum {
+    UNMEASURED_BYTES = 256 << 10, // that a thread may ask for between two looks at the process
+    SMALL_DATA_BYTES = 8 << 20,   // always allowed: if these do not fit, the data is not to blame
+};
+
+// In bytes. `data` is what has been allocated, whether or not it has been written yet.
+typedef struct {
+    size_t resident, data;
+} footprint;
+
+static struct {
+    size_t bytes; // 0 for none
+    bool is_chosen;
+    int depth;       // of nested CB_WITHIN_MEMORY
+    footprint start; // at the outermost
+    atomic_bool was_reached, has_run_out;
+} limit;
+
+static footprint measure(void) {
+    size_t pages[6] = {0}; // size, resident, shared, text, unused, data
+    char line[256] = "", *at = line;
+    FILE *file = fopen("/proc/self/statm", "re");
+    if (!file)
+        return (footprint){.resident = cb_peak_resident_bytes()};
+    if (fgets(line, sizeof line, file))
+        for (size_t i = 0; i < CB_COUNT(pages); i++)
+            pages[i] = strtoul(at, &at, 10);
+    fclose(file);
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    return (footprint){pages[1] * page, pages[5] * page};
+}
+
+// What the limit leaves, as seen by a thread that wants `bytes` more; SIZE_MAX for plenty.
+static size_t room_for(size_t bytes) {
+    static _Thread_local size_t unmeasured;
+    if (limit.depth == 0 || limit.bytes == 0 || (unmeasured += bytes) < UNMEASURED_BYTES)
+        return SIZE_MAX;
+    unmeasured = 0;
+    const footprint now = measure(), start = limit.start;
+    const size_t grown = now.data - CB_MIN(now.data, start.data);
+    const size_t used = CB_MAX(now.resident, start.resident + grown);
+    const size_t most = CB_MAX(limit.bytes, start.resident + SMALL_DATA_BYTES);
+    return most - CB_MIN(used, most);
+}
 
 static cb_status out_of_memory(size_t count, size_t item_size, cb_error *err) {
+    limit.has_run_out = true;
     return CB_FAIL(err, CB_FAILED,
                    "out of memory: could not get another %.1f MB. Close other programs, or use a "
                    "smaller model or less data.",
                    (double)count * (double)item_size / 1e6);
 }
 
+static cb_status past_the_limit(size_t count, size_t item_size, cb_error *err) {
+    limit.was_reached = true;
+    return out_of_memory(count, item_size, err);
+}
+
 void *cb_allocate(size_t count, size_t item_size, cb_error *err) {
+    size_t bytes;
+    if (!__builtin_mul_overflow(count, item_size, &bytes) && bytes > room_for(bytes)) {
+        past_the_limit(count, item_size, err);
+        return NULL;
+    }
     void *items = calloc(CB_MAX(count, 1), item_size);
     if (!items)
         out_of_memory(count, item_size, err);
@@ -30,7 +88,12 @@ cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size
         return CB_OK;
     if (count > SIZE_MAX / 2 / item_size)
         return out_of_memory(count, item_size, err);
-    const size_t grown = CB_MAX(count, 2 * *capacity);
+    // An array doubles, but near the limit it leaves most of the room to the others.
+    const size_t needed = count - *capacity;
+    const size_t room = room_for(CB_MAX(needed, *capacity) * item_size) / item_size;
+    if (needed > room)
+        return past_the_limit(needed, item_size, err);
+    const size_t grown = *capacity + CB_MAX(needed, CB_MIN(*capacity, room / 16));
     void *items;
     memcpy(&items, pointer_address, sizeof items);
     items = realloc(items, grown * item_size);
@@ -39,6 +102,31 @@ cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size
     memcpy(pointer_address, &items, sizeof items);
     *capacity = grown;
     return CB_OK;
+}
+
+void cb_memory_set_limit(size_t bytes, bool is_chosen) {
+    limit.bytes = bytes;
+    limit.is_chosen = is_chosen;
+}
+
+void cb_memory_enter(void) {
+    if (limit.depth++ == 0)
+        limit.start = measure();
+    limit.was_reached = limit.has_run_out = false;
+}
+
+cb_status cb_memory_leave(cb_status status, const char *path, cb_error *err) {
+    limit.depth--;
+    const bool was_reached = atomic_exchange(&limit.was_reached, false);
+    if (!atomic_exchange(&limit.has_run_out, false) || status == CB_OK)
+        return status;
+    if (!was_reached)
+        return CB_FAIL(err, status, "%s: %s", path, err->message);
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: this data needs more memory than the %s that %s. Use a part of it, or "
+                   "allow more memory.",
+                   path, cb_format_bytes(limit.bytes).text,
+                   limit.is_chosen ? "--memory-limit allows" : "is available");
 }
 
 void *cb_pages_allocate(size_t bytes, cb_error *err) {
@@ -59,12 +147,7 @@ void cb_pages_free(void *pages, size_t bytes) {
 }
 
 size_t cb_resident_bytes(void) {
-    char line[128] = ""; // "SIZE RESIDENT ...", in pages
-    FILE *file = fopen("/proc/self/statm", "re");
-    const char *space = file && fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    if (file)
-        fclose(file);
-    return space ? strtoul(space, NULL, 10) * sysconf(_SC_PAGESIZE) : cb_peak_resident_bytes();
+    return measure().resident;
 }
 
 size_t cb_peak_resident_bytes(void) {

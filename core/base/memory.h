@@ -2,6 +2,7 @@
 #ifndef CB_BASE_MEMORY_H
 #define CB_BASE_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "core/base/error.h"
@@ -19,6 +20,17 @@
 void *cb_allocate(size_t count, size_t item_size, cb_error *err);
 cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size_t item_size,
                      cb_error *err);
+
+// Makes a call that reads or tokenizes the file `path`, and yields its status. Meanwhile the two
+// functions above fail, on any thread, rather than take the process past its limit; the result is
+// then CB_BAD_INPUT, with an error that names the file. It nests, but not inside a parallel-for.
+#define CB_WITHIN_MEMORY(path, call, err)                                                          \
+    (cb_memory_enter(), cb_memory_leave((call), (path), (err)))
+
+// 0 is no limit. It `is_chosen` by --memory-limit, or else is what the machine has available.
+void cb_memory_set_limit(size_t bytes, bool is_chosen);
+void cb_memory_enter(void);
+cb_status cb_memory_leave(cb_status status, const char *path, cb_error *err);
 
 // A large zeroed block on huge pages where the system has them. Nothing is resident until written.
 void *cb_pages_allocate(size_t bytes, cb_error *err);
