@@ -98,12 +98,12 @@ static json_t *describe(const cb_prediction *p) {
 
 cb_status cb_prediction_spell(const cb_prediction *p, cb_buffer *out, cb_error *err) {
     if (p->passages.found)
-        return p->style->json ? cb_json_line(p->passages.found, out, err)
+        return p->style->json ? cb_display_json(p->passages.found, out, err)
                               : cb_passages_spell(&p->passages, out, err);
     if (!p->style->json)
         return spell_plain(p, out, err);
     json_t *row = describe(p);
-    const cb_status status = cb_json_line(row, out, err);
+    const cb_status status = cb_display_json(row, out, err);
     json_decref(row);
     return status;
 }

@@ -20,7 +20,7 @@ cb_status cb_flush_results(cb_error *err) {
 
 cb_status cb_print_json(json_t *value, cb_error *err) {
     cb_buffer line = {0};
-    const cb_status status = cb_json_line(value, &line, err);
+    const cb_status status = cb_display_json(value, &line, err);
     if (status == CB_OK)
         fputs(line.bytes, stdout);
     cb_buffer_free(&line);

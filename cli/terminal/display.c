@@ -5,6 +5,8 @@
 #include <sys/ioctl.h>
 #include <utf8proc.h>
 
+#include "core/io/json.h"
+
 typedef struct {
     char bytes[16];
     int width;
@@ -73,4 +75,25 @@ cb_status cb_display_append(cb_buffer *out, const char *text, cb_error *err) {
         CB_TRY(cb_buffer_append(out, next.bytes, strlen(next.bytes), err));
     }
     return CB_OK;
+}
+
+// Jansson escapes only the controls below the space.
+cb_status cb_display_json(const json_t *value, cb_buffer *out, cb_error *err) {
+    cb_buffer line = {0};
+    cb_status status = cb_json_line(value, &line, err);
+    size_t copied = 0;
+    for (size_t at = 0; status == CB_OK && at < line.size;) {
+        int32_t code = (uint8_t)line.bytes[at];
+        const size_t size = code < 0x80 ? 1 : cb_char_decode(cb_buffer_text(&line), at, &code);
+        if (size > 0 && code >= 0x7f && acts_on_terminal(code)) {
+            status = cb_buffer_printf(out, err, "%.*s\\u%04x", (int)(at - copied),
+                                      line.bytes + copied, (unsigned)code);
+            copied = at + size;
+        }
+        at += size > 0 ? size : 1;
+    }
+    if (status == CB_OK)
+        status = cb_buffer_append(out, line.bytes + copied, line.size - copied, err);
+    cb_buffer_free(&line);
+    return status;
 }

@@ -2,6 +2,7 @@
 #ifndef CB_CLI_DISPLAY_H
 #define CB_CLI_DISPLAY_H
 
+#include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
 
@@ -20,5 +21,7 @@ int cb_display_width(cb_text text);
 int cb_display(char *shown, size_t capacity, const char *text, int columns);
 // Appends all of such a copy, so that a tab or a newline in the text does not become one of ours.
 cb_status cb_display_append(cb_buffer *out, const char *text, cb_error *err);
+// Appends the value as a line of JSON, in which all such characters are JSON's escapes.
+cb_status cb_display_json(const json_t *value, cb_buffer *out, cb_error *err);
 
 #endif
