@@ -45,7 +45,7 @@ cb_status cb_config_file_set(cb_config_file *file, const yaml_node_t *node, cons
         return CB_OK;
     void *field = (char *)file->settings + found.offset;
     if (found.option->type == CB_SWITCH) {
-        *(bool *)field = strcmp(text, "true") == 0;
+        *(bool *)field = (strcmp(text, "true") == 0) != found.option->negates;
         return CB_OK;
     }
     json_t *copy = json_string_nocheck(text);

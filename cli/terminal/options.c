@@ -143,7 +143,7 @@ cb_status cb_options_read(const cb_usage *usage, int count, char *const *words, 
         if (word[flag.size] == '=')
             CB_TRY(cb_value_parse(found.option, flag, word + flag.size + 1, field, err));
         else if (found.option->type == CB_SWITCH)
-            *(bool *)field = true;
+            *(bool *)field = !found.option->negates;
         else if (i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
             CB_TRY(cb_value_parse(found.option, flag, words[++i], field, err));
         else

@@ -36,6 +36,7 @@ typedef struct {
     const char *const *choices; // ends with NULL; any case is taken
     const char *aliases;        // other names, between spaces: the peers' spellings
     bool is_path;               // its value may name a file or a folder
+    bool negates;               // a switch that clears its field
 } cb_option;
 
 // Options that several commands can share.
