@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/io/file.h"
 
@@ -32,14 +33,148 @@ cb_status cb_json_memory(cb_error *err) {
     return CB_OK;
 }
 
+// ---- Literals
+
+#define MARK "\0literal "
+#define QUOTED_MARK "\"\\u0000literal "
+
+static size_t digits_at(cb_text text, size_t at) {
+    size_t end = at;
+    while (end < text.size && text.bytes[end] >= '0' && text.bytes[end] <= '9')
+        end++;
+    return end - at;
+}
+
+static bool is_among(cb_text text, size_t at, const char *bytes) {
+    return at < text.size && text.bytes[at] && strchr(bytes, text.bytes[at]);
+}
+
+typedef enum { NO_NUMBER, INTEGER, REAL, NOT_FINITE } number_kind;
+
+static number_kind kind_of(cb_text word) {
+    if (cb_text_equal(word, cb_text_of("NaN")) || cb_text_equal(word, cb_text_of("Infinity")) ||
+        cb_text_equal(word, cb_text_of("-Infinity")))
+        return NOT_FINITE;
+    size_t at = is_among(word, 0, "-");
+    const size_t whole = digits_at(word, at);
+    if (whole == 0 || (whole > 1 && word.bytes[at] == '0'))
+        return NO_NUMBER;
+    if ((at += whole) == word.size)
+        return INTEGER;
+    if (is_among(word, at, ".") && digits_at(word, at + 1) > 0)
+        at += 1 + digits_at(word, at + 1);
+    const size_t exponent = at + 1 + is_among(word, at + 1, "+-");
+    if (is_among(word, at, "eE") && digits_at(word, exponent) > 0)
+        at = exponent + digits_at(word, exponent);
+    return at == word.size ? REAL : NO_NUMBER;
+}
+
+static bool needs_literal(cb_text word, bool keeps_reals) {
+    const number_kind kind = kind_of(word);
+    if (kind == NO_NUMBER || kind == NOT_FINITE || (kind == REAL && keeps_reals))
+        return kind != NO_NUMBER;
+    json_t *held = json_loadb(word.bytes, word.size, JSON_DECODE_ANY, NULL);
+    json_decref(held);
+    return !held;
+}
+
+// Takes a string with its quotes, a bare word, or what stands between those.
+static cb_text take_token(cb_text *rest) {
+    static const char between[] = " \t\r\n,:[]{}";
+    size_t end = 1;
+    if (rest->bytes[0] == '"') {
+        while (end < rest->size && rest->bytes[end] != '"')
+            end += 1 + (rest->bytes[end] == '\\');
+        end = CB_MIN(end + 1, rest->size);
+    } else {
+        while (end < rest->size && rest->bytes[end] != '"' &&
+               is_among(*rest, end, between) == is_among(*rest, 0, between))
+            end++;
+    }
+    *rest = (cb_text){rest->bytes + end, rest->size - end};
+    return (cb_text){rest->bytes - end, end};
+}
+
+static bool follows_key(cb_text rest) {
+    size_t at = 0;
+    while (is_among(rest, at, " \t\r\n"))
+        at++;
+    return is_among(rest, at, ":");
+}
+
+static cb_status append_key(cb_text key, cb_buffer *out, cb_error *err) {
+    const cb_text nul = cb_text_of("\\u0000");
+    for (size_t at = 0, size; at < key.size; at += size) {
+        const bool is_nul = cb_text_starts_with((cb_text){key.bytes + at, key.size - at}, nul);
+        size = is_nul ? nul.size : CB_MIN(1U + (key.bytes[at] == '\\'), key.size - at);
+        CB_TRY(is_nul ? cb_buffer_printf(out, err, "\U0010FFFD")
+                      : cb_buffer_append(out, key.bytes + at, size, err));
+    }
+    return CB_OK;
+}
+
+static cb_status quote_literals(cb_text rest, bool keeps_reals, cb_buffer *out, cb_error *err) {
+    while (rest.size > 0) {
+        const cb_text token = take_token(&rest);
+        if (token.bytes[0] == '"' && follows_key(rest))
+            CB_TRY(append_key(token, out, err));
+        else if (needs_literal(token, keeps_reals) && !follows_key(rest))
+            CB_TRY(cb_buffer_printf(out, err, QUOTED_MARK "%.*s\"", (int)token.size, token.bytes));
+        else
+            CB_TRY(cb_buffer_append(out, token.bytes, token.size, err));
+    }
+    return CB_OK;
+}
+
+// In place, in what Jansson has written.
+static void unquote_literals(char *json) {
+    const cb_text mark = CB_LITERAL(QUOTED_MARK);
+    if (!json || !strstr(json, mark.bytes))
+        return;
+    for (cb_text rest = cb_text_of(json); rest.size > 0;) {
+        cb_text token = take_token(&rest);
+        if (cb_text_starts_with(token, mark) && !follows_key(rest)) {
+            const cb_text number = {token.bytes + mark.size, token.size - mark.size - 1};
+            token = kind_of(number) == NO_NUMBER ? token : number;
+        }
+        memmove(json, token.bytes, token.size);
+        json += token.size;
+    }
+    *json = '\0';
+}
+
+const char *cb_json_literal(const json_t *value) {
+    const cb_text mark = CB_LITERAL(MARK);
+    const cb_text string = {json_string_value(value), json_string_length(value)};
+    if (string.size <= mark.size || !cb_text_starts_with(string, mark))
+        return NULL;
+    const cb_text number = {string.bytes + mark.size, string.size - mark.size};
+    return kind_of(number) == NO_NUMBER ? NULL : number.bytes;
+}
+
+json_t *cb_json_load(cb_text text, size_t flags, bool keeps_reals, json_error_t *problem) {
+    flags |= JSON_ALLOW_NUL;
+    json_t *value = keeps_reals ? NULL : json_loadb(text.bytes, text.size, flags, problem);
+    if (value)
+        return value;
+    cb_buffer quoted = {0};
+    cb_error ignored;
+    if (quote_literals(text, keeps_reals, &quoted, &ignored) != CB_OK) {
+        ran_out = true;
+        quoted.size = 0;
+    }
+    value = json_loadb(cb_buffer_text(&quoted).bytes, quoted.size, flags, problem);
+    cb_buffer_free(&quoted);
+    return value;
+}
+
+// ---- Files and values
+
 cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err) {
     if (text.size >= 3 && memcmp(text.bytes, "\xEF\xBB\xBF", 3) == 0)
         text.bytes += 3, text.size -= 3;
     json_error_t problem;
-    *object = json_loadb(text.bytes, text.size, 0, &problem);
-    // Transformers writes "no limit" as a 31-digit integer.
-    if (!*object && json_error_code(&problem) == json_error_numeric_overflow)
-        *object = json_loadb(text.bytes, text.size, JSON_DECODE_INT_AS_REAL, &problem);
+    *object = cb_json_load(text, 0, false, &problem);
     if (json_is_object(*object) && !ran_out)
         return CB_OK;
     const bool is_array = json_is_array(*object);
@@ -79,6 +214,7 @@ cb_status cb_json_read_versioned(const char *folder, const char *name, int versi
 
 static cb_status dump(const json_t *value, size_t flags, cb_buffer *out, cb_error *err) {
     char *text = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DIGITS));
+    unquote_literals(text);
     cb_status status = cb_json_memory(err);
     if (status == CB_OK)
         status = text ? cb_buffer_printf(out, err, "%s\n", text)
@@ -121,6 +257,7 @@ cb_status cb_json_write_in(const char *folder, const char *name, json_t *value, 
 cb_json_excerpt cb_json_spell(const json_t *value) {
     cb_json_excerpt excerpt;
     char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(DIGITS));
+    unquote_literals(text);
     snprintf(excerpt.text, sizeof excerpt.text, "%s", text ? text : "null");
     free(text);
     return excerpt;
@@ -167,6 +304,8 @@ json_t *cb_json_string(const char *string) {
 }
 
 cb_status cb_json_cell(const json_t *value, cb_buffer *bytes, cb_error *err) {
+    if (cb_json_literal(value))
+        return cb_buffer_printf(bytes, err, "%s", cb_json_literal(value));
     if (json_is_string(value) || json_is_null(value))
         return cb_buffer_append(bytes, json_string_value(value), json_string_length(value), err);
     if (json_is_real(value)) {

@@ -9,6 +9,14 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 
+// json_loadb() with Jansson's `flags`, for one whole value as Python writes it too. A number that
+// Jansson cannot hold (NaN, Infinity, an integer beyond 64 bits), and with `keeps_reals` any with a
+// fraction or an exponent, becomes a literal. A NUL in a key becomes U+10FFFD, of private use.
+json_t *cb_json_load(cb_text text, size_t flags, bool keeps_reals, json_error_t *problem);
+// A literal's number as it was written, or NULL. To Jansson it is a string, with a mark in front;
+// the functions here write it as the number again.
+const char *cb_json_literal(const json_t *value);
+
 // Parses an object; `name` says in an error where the text came from.
 cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_error *err);
 cb_status cb_json_read(const char *path, json_t **object, cb_error *err);

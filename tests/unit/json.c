@@ -11,8 +11,39 @@ static cb_status parse(const char *text, json_t **object) {
 static void a_bom_and_a_huge_integer_are_accepted(void **state) {
     (void)state;
     json_t *object;
-    assert_ok(parse("\xEF\xBB\xBF{\"limit\": 1000000000000000019884624838656}", &object));
-    assert_near(json_number_value(json_object_get(object, "limit")), 1e30, 0);
+    assert_ok(parse("\xEF\xBB\xBF{\"limit\": 1000000000000000019884624838656, \"n\": 2}", &object));
+    assert_string_equal(cb_json_literal(json_object_get(object, "limit")),
+                        "1000000000000000019884624838656");
+    assert_int_equal(cb_integer_at(object, "n"), 2);
+    json_decref(object);
+}
+
+static void numbers_are_written_as_they_came(void **state) {
+    (void)state;
+    const char *const texts[] = {
+        "[NaN, Infinity, -Infinity, 1e999, 18446744073709551616, 1.10, -0.5E+3, 7]\n",
+        "{\"NaN\": \"NaN\", \"a\\\"\": [{\"b\": NaN}], \"c\": \"\\\\\", \"d\": \"\\u0000\"}\n",
+        "[\"\\\"\\u0000literal 1\", \"\\u0000literal 1, 2\", 1.0]\n"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        cb_buffer line = {0};
+        json_t *value = cb_json_load(cb_text_of(texts[i]), 0, true, NULL);
+        assert_ok(cb_json_line(value, &line, &err));
+        assert_string_equal(line.bytes, texts[i]);
+        json_decref(value);
+        cb_buffer_free(&line);
+    }
+    const char *const wrong[] = {"[01.5]", "[1.]",     "[1e]",  "[nan]", "[1.5x]",
+                                 "[-NaN]", "{NaN: 1}", "[\"\\", ""};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
+        assert_null(cb_json_load(cb_text_of(wrong[i]), 0, true, NULL));
+}
+
+static void a_key_may_hold_nul(void **state) {
+    (void)state;
+    json_t *object;
+    assert_ok(parse("{\"\\u0000\": 1, \"\\\\u0000\": 2, \"\": 3}", &object));
+    assert_int_equal(json_object_size(object), 3);
+    assert_int_equal(cb_integer_at(object, "\\u0000"), 2);
     json_decref(object);
 }
 
@@ -54,6 +85,8 @@ static void a_line_is_always_valid_json(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bom_and_a_huge_integer_are_accepted),
+        cmocka_unit_test(numbers_are_written_as_they_came),
+        cmocka_unit_test(a_key_may_hold_nul),
         cmocka_unit_test(errors_name_the_place),
         cmocka_unit_test(a_float_survives_a_file),
         cmocka_unit_test(a_line_is_always_valid_json),
