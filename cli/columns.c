@@ -13,7 +13,8 @@ const cb_option CB_COLUMN_OPTIONS[] = {
      AT(label)},
     {"delimiter", "CHAR", "what separates the columns", CB_CHARACTER, AT(delimiter)},
     {"quote", "CHAR", "\" or ' if fields may be quoted, or none", CB_STRING, AT(quote)},
-    {"encoding", "NAME", "such as windows-1252, gbk or shift_jis", CB_STRING, AT(encoding)},
+    {"encoding", "NAME", "such as windows-1252, gbk or shift_jis (default: UTF-8)", CB_STRING,
+     AT(encoding)},
     {"decimal-mark", "CHAR", ". or , in labels that are numbers", CB_CHARACTER, AT(decimal_mark)},
     {"header", NULL, "the first row names the columns", CB_SWITCH, AT(header)},
     {"no-header", NULL, "the first row is data", CB_SWITCH, AT(no_header)},
@@ -34,7 +35,6 @@ const char *cb_table_flag(const cb_column_settings *s) {
            : s->label      ? "--label"
            : s->delimiter  ? "--delimiter"
            : s->quote      ? "--quote"
-           : s->encoding   ? "--encoding"
            : s->skip_lines ? "--skip-lines"
            : s->header     ? "--header"
                            : NULL;

@@ -76,8 +76,7 @@ static cb_status put_text(command *c, cb_error *err) {
     if (c->output)
         return cb_writer_put(&c->writer, text.bytes, text.size, err);
     cb_console_progress_end();
-    fwrite(text.bytes, 1, text.size, stdout);
-    return CB_OK;
+    return cb_lines_write(stdout, text, err);
 }
 
 static cb_status spell_row(command *c, const cb_record *record, cb_error *err) {
@@ -191,6 +190,7 @@ static cb_status predict_lines(command *c, cb_error *err) {
         CB_TRY(cb_predictor_check_texts(&c->predictor, &records, err));
     if (isatty(STDIN_FILENO))
         cb_say(cb_console_sink(), CB_NOTE, "Type a text on each line; Ctrl-D ends.");
+    CB_TRY(cb_lines_open(&c->input, c->columns.encoding, err));
     for (;;) {
         CB_TRY(cb_lines_next(&c->input, lines, CB_INFERENCE_ROWS, &records.count, err));
         if (records.count == 0)
@@ -306,7 +306,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     if (status == CB_OK && c.output)
         tell_output(&c, replaces);
     cb_buffer_free(&c.text);
-    cb_buffer_free(&c.input.buffer);
+    cb_content_close(&c.input.content);
     cb_prediction_free(&c.prediction);
     free(c.logits);
     cb_records_free(&c.records);

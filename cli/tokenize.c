@@ -9,22 +9,26 @@
 
 typedef struct {
     cb_model_settings model;
+    const char *encoding;
     bool json;
 
     cb_tokenizer *tokenizer;
     cb_lines input;
     cb_tokens tokens;
+    cb_buffer spelled;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
+    {"encoding", "NAME", "of standard input, such as windows-1252 (default: UTF-8)", CB_STRING,
+     AT(encoding)},
     {"json", NULL, "a JSON object with ids and tokens for each line", CB_SWITCH, AT(json)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
     {"Model", CB_TRAINED_MODEL_OPTIONS, AT(model)},
-    {"Result", OPTIONS, 0},
+    {"Text and result", OPTIONS, 0},
     {0},
 };
 
@@ -46,13 +50,17 @@ static cb_status print_json(const command *c, cb_error *err) {
     return cb_print_json(json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens), err);
 }
 
-static void print_plain(const command *c) {
+static cb_status print_plain(command *c, cb_error *err) {
+    c->spelled.size = 0;
     for (size_t i = 0; i < c->tokens.count + 2; i++)
-        printf("%s%s", i ? " " : "", c->tokenizer->spell(c->tokenizer, framed_id(c, i)));
-    putchar('\n');
+        CB_TRY(cb_buffer_printf(&c->spelled, err, "%s%c",
+                                c->tokenizer->spell(c->tokenizer, framed_id(c, i)),
+                                i <= c->tokens.count ? ' ' : '\n'));
+    return cb_lines_write(stdout, cb_buffer_text(&c->spelled), err);
 }
 
 static cb_status tokenize_lines(command *c, cb_error *err) {
+    CB_TRY(cb_lines_open(&c->input, c->encoding, err));
     for (;;) {
         cb_text line;
         size_t count;
@@ -61,10 +69,7 @@ static cb_status tokenize_lines(command *c, cb_error *err) {
             return CB_OK;
         c->tokens.count = 0;
         CB_TRY(c->tokenizer->encode(c->tokenizer, line, &c->tokens, err));
-        if (c->json)
-            CB_TRY(print_json(c, err));
-        else
-            print_plain(c);
+        CB_TRY(c->json ? print_json(c, err) : print_plain(c, err));
     }
 }
 
@@ -77,7 +82,8 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     CB_TRY(cb_tokenizer_find(name, &c.tokenizer, err));
     const cb_status status = tokenize_lines(&c, err);
     free(c.tokens.items);
-    cb_buffer_free(&c.input.buffer);
+    cb_buffer_free(&c.spelled);
+    cb_content_close(&c.input.content);
     c.tokenizer->destroy(c.tokenizer);
     return status;
 }

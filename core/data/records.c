@@ -280,7 +280,7 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
 
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
                           cb_labelling labelling, const cb_sink *sink, cb_error *err) {
-    CB_TRY(read_first(records, path, layout, labelling, 0, sink, err));
+    CB_TRY(CB_WITHIN_MEMORY(path, read_first(records, path, layout, labelling, 0, sink, err), err));
     if (labelling == CB_UNLABELLED)
         return CB_OK;
     CB_TRY(check_labelled(records, sink, err));
@@ -289,12 +289,13 @@ cb_status cb_records_read(cb_records *records, const char *path, const cb_layout
 
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
                           const cb_sink *sink, cb_error *err) {
-    return read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err);
+    return CB_WITHIN_MEMORY(
+        path, read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err), err);
 }
 
 cb_status cb_records_next(cb_records *records, cb_error *err) {
-    CB_TRY(cb_table_next(&records->table, err));
-    return gather(records, err);
+    CB_TRY(CB_WITHIN_MEMORY(records->path, cb_table_next(&records->table, err), err));
+    return CB_WITHIN_MEMORY(records->path, gather(records, err), err);
 }
 
 uint64_t cb_record_key(const cb_record *record) {

@@ -26,9 +26,8 @@ typedef struct {
 } cb_table_hints;
 
 enum {
-    CB_MAX_COLUMNS = 16384,    // as in a spreadsheet
-    CB_LONGEST_ROW = 64 << 20, // bytes; for delimited text, only when it is read in windows
-    CB_MAX_PADDING = 1 << 22,  // cells beyond one for each byte of the text
+    CB_MAX_COLUMNS = 16384,   // as in a spreadsheet
+    CB_MAX_PADDING = 1 << 22, // cells beyond one for each byte of the text
 };
 
 #define CB_LARGEST_TABLE ((size_t)16 << 30) // bytes, when it is read whole

@@ -32,13 +32,16 @@ static cb_status lacks_memory(const cb_stream *s, cb_error *err) {
 }
 
 cb_status cb_stream_open(cb_stream *s, const char *path, cb_error *err) {
-    *s = (cb_stream){.path = path};
-    s->descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                           : open(path, O_RDONLY | O_CLOEXEC);
+    const bool is_stdin = strcmp(path, "-") == 0;
+    *s = (cb_stream){.path = is_stdin ? "standard input" : path};
+    s->descriptor =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (s->descriptor < 0)
-        return cb_cannot_read(path, err);
+        return cb_cannot_read(s->path, err);
     s->is_open = true;
-    for (size_t size = 1; size > 0 && s->waiting.size < 2;)
+    size_t size;
+    CB_TRY(read_once(s, &s->waiting, &size, err));
+    if (size == 1 && s->waiting.bytes[0] == '\x1f')
         CB_TRY(read_once(s, &s->waiting, &size, err));
     s->has_ended = s->waiting.size == 0;
     if (!cb_text_starts_with(cb_buffer_text(&s->waiting), cb_text_of("\x1f\x8b")))

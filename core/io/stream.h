@@ -6,7 +6,7 @@
 
 // Start from {0}.
 typedef struct {
-    const char *path;
+    const char *path; // for messages
     bool is_open, has_ended;
     int descriptor;
     cb_buffer waiting;           // read, and not yet handed over

@@ -50,12 +50,28 @@ test_line_ends_and_a_byte_order_mark_change_nothing() {
     done
 }
 
-test_other_encodings_are_noticed() {
-    refuses 'standard input is UTF-16' predict --model run < <(printf '\xff\xfer\0e\0d\0\n\0')
-    refuses 'standard input is UTF-16' predict --model run < <(printf '\0r\0e\0d\0\n')
-    succeeds predict --model three < <(printf 'tea\ncaf\xe9\ncaf\xe9\n')
-    labelled 'c c c'
-    equal "$(cut -d ' ' -f 1-8 "$err")" 'warning: standard input:2: bytes that are not UTF-8'
+test_lines_are_decoded_as_files_are() {
+    local turkish=$'tea\nba\xfear\xfdl\xfd'
+    refuses 'standard input:2: the byte 0xFE is not UTF-8' predict --model two <<<"$turkish"
+    said '--encoding windows-1252'
+    succeeds predict --model two --format csv --encoding windows-1254 <<<"$turkish"
+    equal "$(cut -d , -f 1 "$out")" text tea başarılı
+    succeeds predict --model two --format csv < <(echo başarılı | iconv -f UTF-8 -t UTF-16)
+    equal "$(cut -d , -f 1 "$out")" text başarılı
+    refuses 'standard input:1: a NUL byte' predict --model two < <(printf '\0r\0e\0d\0\n')
+}
+
+test_a_terminal_gets_no_escape_sequences() {
+    local format
+    command -v script >/dev/null || skip 'no script(1)'
+    printf '%b\n' text 'a \e[2J\xc2\x9b hat' >rows.csv
+    for format in csv tsv jsonl; do
+        script -qec "'$corebert' predict --model two --data rows.csv --format $format 2>log" /dev/null >shown
+        holds shown '[2J\u009b hat'
+        lacks shown $'\e'
+    done
+    succeeds predict --model two --data rows.csv --format csv
+    holds "$out" $'a \e[2J\xc2\x9b hat'
 }
 
 test_a_tab_is_text_unless_the_model_reads_pairs() {
@@ -149,7 +165,7 @@ test_output_goes_to_a_file() {
     succeeds predict --model three --output link <<<x
     said 'to link, in place of what it held.'
     equal "$(<result)" $'c\t0.6652'
-    refuses 'UTF-16' predict --model two --output result < <(printf '\xff\xfex\0')
+    refuses 'UTF-8' predict --model two --output result <<<$'caf\xe9'
     equal "$(echo result*) $(<result)" $'result c\t0.6652'
     succeeds predict --model two --output - <<<x
     printed $'yes\t0.7311'

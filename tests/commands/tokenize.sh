@@ -19,6 +19,12 @@ test_json_has_ids_and_tokens() {
         '{"ids": [2, 3], "tokens": ["[CLS]", "[SEP]"]}'
 }
 
+test_another_encoding_must_be_named() {
+    refuses 'standard input:1: the byte 0xE9 is not UTF-8' tokenize --model model <<<$'caf\xe9'
+    succeeds tokenize --model model --encoding windows-1252 <<<$'caf\xe9'
+    printed '[CLS] cafe [SEP]'
+}
+
 test_nothing_is_cut() {
     succeeds tokenize --model model < <(printf '!%.0s' {1..70000})
     equal "$(wc -w <"$out")" 70002

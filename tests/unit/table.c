@@ -162,21 +162,34 @@ static void padding_is_bounded(void **state) {
 
 #define CHECK_LITERAL(bytes, hints, want) check_bytes((bytes), sizeof(bytes) - 1, (hints), (want))
 
-static void encodings_are_detected_or_given(void **state) {
+static cb_table_hints encoded(const char *encoding) {
+    return (cb_table_hints){.dialect.encoding = encoding};
+}
+
+static void encodings_are_marked_or_given_and_never_guessed(void **state) {
     (void)state;
     CHECK_LITERAL("\xff\xfet\0e\0x\0t\0\n\0\xe9\0\x3d\xd8\0\xde", plain, "<text>[é😀]");
-    CHECK_LITERAL("\0t\0e\0x\0t\0\n\0\xe9", plain, "<text>[é]");
     CHECK_LITERAL("\xff\xfe\0\0\xe9\0\0\0", plain, "[é]");
-    check("text\r\x93ok\x94\rcaf\xe9", plain, "<text>[“ok”][café]");
-    assert_non_null(strstr(heard, "t.csv:2: this is not UTF-8, so it is read as Windows-1252"));
-    const char *const chinese = "text\n\xc4\xe3\xba\xc3\xc2\xf0\n";
-    assert_fails(read_text(chinese), CB_BAD_INPUT, "t.csv:2:", "--encoding");
-    check(chinese, (cb_table_hints){.dialect.encoding = "gbk"}, "<text>[你好吗]");
-    assert_fails(read_text("text\ncafé\ncaf\xe9\n"), CB_BAD_INPUT, "t.csv:3:", "0xE9", "mixes");
-    assert_fails(read_text("text\ncaf\xe9\nau café\n"), CB_BAD_INPUT, "t.csv:3:", "mixes");
-    check("text\nSpa\xdf\x85\n", plain, "<text>[Spaß…]");
-    check("text\nD\xc9SOL\xc9\xa0!\n\x84gro\xdf\x93\n", plain, "<text>[DÉSOLÉ\xc2\xa0!][„groß“]");
-    check("text\nhǎo\n", plain, "<text>[hǎo]");
+    check("\xef\xbb\xbftext\ncafé", encoded("windows-1252"), "<text>[café]");
+    assert_fails(READ_LITERAL("\0t\0e\0x\0t\0\n\0\xe9"), CB_BAD_INPUT, "t.csv:1:", "--encoding");
+    CHECK_LITERAL("\0t\0e\0x\0t\0\n\0\xe9", encoded("utf-16be"), "<text>[é]");
+    static const char *const cases[][3] = {
+        {"windows-1252", "text\r\x93ok\x94\rcaf\xe9", "<text>[“ok”][café]"},
+        {"windows-1250", "text\n\xbf\xf3\xb3w\n", "<text>[żółw]"},
+        {"windows-1254",
+         "text\nba\xfe"
+         "ar\xfdl\xfd\n",
+         "<text>[başarılı]"},
+        {"windows-1255", "text\n\xeb\xef", "<text>[כן]"},
+        {"gbk", "text\n\xc4\xe3\xba\xc3\xc2\xf0\n", "<text>[你好吗]"},
+        {"latin-1", "text\ncaf\xe9", "<text>[café]"}};
+    for (size_t i = 0; i < CB_COUNT(cases); i++) {
+        assert_fails(read_text(cases[i][1]), CB_BAD_INPUT, "t.csv:2:", "--encoding windows-1252");
+        check(cases[i][1], encoded(cases[i][0]), cases[i][2]);
+    }
+    assert_fails(read_text("text\ncafé\ncaf\xe9\n"), CB_BAD_INPUT, "t.csv:3:", "0xE9");
+    assert_fails(read_text("text\n\xf4\x90\x80\x80\n"), CB_BAD_INPUT, "t.csv:2:", "0xF4");
+    assert_fails(read_text("text\n\xed\xa0\x80\n"), CB_BAD_INPUT, "t.csv:2:", "0xED");
     assert_fails(READ_LITERAL("\xff\xfet\0x"), CB_BAD_INPUT, "t.csv:1:", "UTF-16LE");
     assert_fails(read_bytes("a", 1, (cb_table_hints){.dialect.encoding = "runes"}), CB_BAD_INPUT,
                  "\"runes\"");
@@ -275,7 +288,7 @@ int main(void) {
         cmocka_unit_test(one_column_keeps_commas_and_empty_rows),
         cmocka_unit_test(the_header_is_detected_or_given),
         cmocka_unit_test(malformed_rows_are_refused_by_line),
-        cmocka_unit_test(encodings_are_detected_or_given),
+        cmocka_unit_test(encodings_are_marked_or_given_and_never_guessed),
         cmocka_unit_test(gzip_is_unpacked_and_its_damage_noticed),
         cmocka_unit_test(json_rows_may_differ_and_nest),
         cmocka_unit_test(windows_give_the_rows_of_the_whole),
