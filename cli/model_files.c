@@ -34,14 +34,15 @@ cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error
 cb_status cb_tokenizer_of_records(const cb_records *records, cb_tokenizer **tokenizer,
                                   cb_error *err) {
     enum { LEARNT_VOCABULARY = 16000 };
-    const size_t per_row = records->is_pair ? 2 : 1;
     cb_text *texts;
-    CB_TRY(CB_NEW(texts, records->count * per_row, err));
-    for (size_t i = 0; i < records->count * per_row; i++)
-        texts[i] =
-            i % per_row ? records->items[i / per_row].second : records->items[i / per_row].first;
-    const cb_status status =
-        cb_tokenizer_learn(texts, records->count * per_row, LEARNT_VOCABULARY, tokenizer, err);
+    CB_TRY(CB_NEW(texts, 2 * records->count, err));
+    for (size_t i = 0; i < records->count; i++) {
+        texts[2 * i] = records->items[i].first;
+        texts[2 * i + 1] = records->is_pair ? records->items[i].second : cb_text_of("");
+    }
+    const cb_status status = CB_WITHIN_MEMORY(
+        records->path, cb_tokenizer_learn(texts, records->count, LEARNT_VOCABULARY, tokenizer, err),
+        err);
     free(texts);
     return status;
 }

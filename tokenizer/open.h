@@ -9,8 +9,9 @@
 cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err);
 
 // Makes an uncased WordPiece vocabulary of at most `size` entries from the texts' characters and
-// commonest words, for a model that starts from random weights.
-cb_status cb_tokenizer_learn(const cb_text *texts, size_t count, int32_t size,
+// commonest words, for a model that starts from random weights. `texts` is [rows][2], as a row may
+// be a pair. A word that only one row has is left out.
+cb_status cb_tokenizer_learn(const cb_text *texts, size_t rows, int32_t size,
                              cb_tokenizer **tokenizer, cb_error *err);
 
 #endif
