@@ -33,7 +33,8 @@ struct cb_tokenizer {
     uint64_t fingerprint; // a hash of everything that decides the ids
     // A text is framed as `open A close`, and a pair as `open A close B close`.
     int32_t open_id, close_id;
-    bool doubles_close; // as RoBERTa does: two between A and B, and B is no second segment
+    bool doubles_close;  // as RoBERTa does: two between A and B
+    bool lacks_segments; // B has the same token type as A
     int32_t unknown_id;
     int32_t pad_id, mask_id; // -1 if there is none
     int32_t max_length;      // its "model_max_length", in tokens with the frame; 0 if there is none

@@ -305,6 +305,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
         .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .doubles_close = true,
+        .lacks_segments = true,
         .encode = encode,
         .spell = spell,
         .continues_word = continues_word,
