@@ -41,7 +41,8 @@ CB_REQUIRE([YAML], [yaml-0.1], [libyaml-dev])
 CB_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 CB_CUDA
 CB_MPI
-CB_OPTIONAL([curl], [CURL], [libcurl >= 7.62], [libcurl4-openssl-dev], [hub downloads])
+CB_OPTIONAL([curl], [CURL], [libcurl >= 7.62, libcrypto >= 1.1], [libcurl4-openssl-dev and libssl-dev],
+    [hub downloads])
 CB_OPTIONAL([hdf5], [HDF5], [hdf5 >= 1.10], [libhdf5-dev], [the reader of HDF5 shards])
 CB_OPTIONAL([cmocka], [CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
 

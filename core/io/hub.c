@@ -182,7 +182,44 @@ static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
     return status;
 }
 
+static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const cb_remote_file *file,
+                             cb_error *err) {
+    const bool is_new = !cache->commit[0];
+    memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
+    int lock;
+    cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
+    if (status == CB_OK)
+        status = store_file(remote, cache, file, err);
+    if (status == CB_OK && is_new)
+        status = cb_hub_cache_publish(cache, err);
+    if (lock >= 0)
+        close(lock);
+    return file->presence == CB_REMOTE_PRESENT ? status : CB_OK; // the cache may be read-only
+}
+
+static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
+                             const cb_sink *sink, cb_error *err) {
+    cb_hub_remote remote;
+    cb_remote_file file;
+    cb_status status = cb_hub_remote_open(&remote, cache->name, sink, err);
+    memcpy(remote.commit, cache->commit, CB_COMMIT_SIZE);
+    if (status == CB_OK)
+        status = cb_hub_remote_ask(&remote, name, &file, err);
+    *is_known = status == CB_OK;
+    if (*is_known && remote.commit[0])
+        status = store_alone(&remote, cache, &file, err);
+    cb_hub_remote_close(&remote);
+    return !*is_known && remote.is_unreachable && cache->commit[0] ? CB_OK : status;
+}
+
 #else
+
+static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
+                             const cb_sink *sink, cb_error *err) {
+    (void)cache, (void)name, (void)sink, (void)err;
+    *is_known = false;
+    return CB_OK;
+}
 
 static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
     (void)r;
@@ -255,4 +292,27 @@ cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_s
 cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
                               const cb_sink *sink, cb_error *err) {
     return locate(name, &(request){CB_NEED_MODEL, check, context, sink}, folder, err);
+}
+
+cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *is_known,
+                       const cb_sink *sink, cb_error *err) {
+    bool ignored;
+    is_known = is_known ? is_known : &ignored;
+    *is_known = true;
+    if (cb_is_folder(name) || cb_is_file(name))
+        return cb_hub_locate(name, CB_NEED_MODEL, folder, sink, err);
+    cb_hub_name parsed;
+    cb_hub_cache cache;
+    CB_TRY(cb_hub_name_parse(name, &parsed, err));
+    if (!cb_is_plain_path(file) || strlen(file) >= CB_HUB_NAME_SIZE)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: it names the file \"%.200s\", which is no plain path inside the model. "
+                       "Choose another model.",
+                       name, file);
+    CB_TRY(cb_hub_cache_open(&cache, &parsed, err));
+    *is_known = cb_hub_cache_has(&cache, file) || cb_hub_cache_is_marked_absent(&cache, file);
+    if (!*is_known && !cb_hub_is_offline() && (cache.commit[0] || !is_meant_as_path(name)))
+        CB_TRY(fetch_alone(&cache, file, is_known, sink, err));
+    folder[0] = '\0';
+    return cache.commit[0] ? cb_hub_cache_snapshot(&cache, folder, err) : CB_OK;
 }

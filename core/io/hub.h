@@ -3,6 +3,8 @@
 #ifndef CB_IO_HUB_H
 #define CB_IO_HUB_H
 
+#include <stdbool.h>
+
 #include "core/base/error.h"
 #include "core/base/sink.h"
 
@@ -28,5 +30,12 @@ typedef cb_status cb_model_check(void *context, const char *folder, cb_error *er
 // the same commit's files, and whose failure is the result. Otherwise it is not called.
 cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
                               const cb_sink *sink, cb_error *err);
+
+// Makes one more of a model's files, such as "1_Pooling/config.json", present in its folder if the
+// model has it. It comes from the commit that is cached, if one is. Where the hub would have to be
+// asked and cannot be, the result is CB_OK without `is_known`, which may be NULL; with no snapshot,
+// `folder` is then empty.
+cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *is_known,
+                       const cb_sink *sink, cb_error *err);
 
 #endif

@@ -101,10 +101,12 @@ cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_sink *sink, int
 
 cb_status cb_hub_cache_link(const cb_hub_cache *cache, const char *file, const char *etag,
                             cb_error *err) {
-    char path[CB_PATH_SIZE], blob[CB_PATH_SIZE], target[CB_PATH_SIZE];
+    char path[CB_PATH_SIZE], blob[CB_PATH_SIZE], target[CB_PATH_SIZE] = "";
     CB_TRY(file_path(cache, "snapshots", file, path, err));
     CB_TRY(cb_hub_cache_blob(cache, etag, blob, err));
-    CB_TRY(cb_path_join(target, "../../blobs", etag, err));
+    for (const char *slash = file; (slash = strchr(slash, '/')); slash++)
+        cb_string_append(target, sizeof target, "../");
+    cb_string_append(target, sizeof target, "../../blobs/%s", etag);
     CB_TRY(create_parent(path, err));
     if (cb_is_file(path))
         return CB_OK;

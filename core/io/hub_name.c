@@ -5,9 +5,8 @@
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
-// Words joined by single slashes, none starting with a dot. The hub and git allow no two dots in a
-// row.
-static bool is_plain_path(const char *path) {
+// The hub and git allow no two dots in a row.
+bool cb_is_plain_path(const char *path) {
     const size_t size = strlen(path);
     return size > 0 && strspn(path, WORD "./") == size && !strchr("./", path[0]) &&
            path[size - 1] != '/' && !strstr(path, "/.") && !strstr(path, "//") &&
@@ -16,7 +15,7 @@ static bool is_plain_path(const char *path) {
 
 // The cache writes the slash as "--".
 static bool is_repository(const char *name) {
-    return is_plain_path(name) && strchr(name, '/') == strrchr(name, '/') && !strstr(name, "--");
+    return cb_is_plain_path(name) && strchr(name, '/') == strrchr(name, '/') && !strstr(name, "--");
 }
 
 cb_status cb_hub_name_parse(const char *given, cb_hub_name *name, cb_error *err) {
@@ -30,7 +29,7 @@ cb_status cb_hub_name_parse(const char *given, cb_hub_name *name, cb_error *err)
                        "name such as google-bert/bert-base-uncased.",
                        *given ? given : "\"\"");
     if (snprintf(name->revision, CB_HUB_NAME_SIZE, "%s", revision) >= CB_HUB_NAME_SIZE ||
-        !is_plain_path(name->revision))
+        !cb_is_plain_path(name->revision))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%.1000s: what follows the @ is not a revision. Give a branch, a tag or a "
                        "commit.",

@@ -18,6 +18,8 @@ typedef struct {
 // For a name that is not an existing folder.
 cb_status cb_hub_name_parse(const char *given, cb_hub_name *name, cb_error *err);
 
+// Words joined by single slashes, none starting with a dot.
+bool cb_is_plain_path(const char *path);
 bool cb_is_commit(const char *string);
 // Copies an ETag header's value without its quotes and weakness mark, if it can name a blob.
 bool cb_etag_parse(const char *header, char *etag);

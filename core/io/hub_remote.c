@@ -9,15 +9,17 @@
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
 #include "core/io/file.h"
 #include "core/io/hub.h"
+#include "core/io/hub_digest.h"
 #include "core/io/hub_settings.h"
 
 enum {
     MOST_REDIRECTS = 10,
     MOST_RETRIES = 5, // in a row without progress
     FIRST_PAUSE_MS = 250,
-    LONGEST_PAUSE_S = 60,
+    LONGEST_PAUSE_S = 600, // the hub counts requests over five minutes
 };
 
 cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, const cb_sink *sink,
@@ -89,30 +91,68 @@ static cb_http_outcome follow(cb_hub_remote *remote, const char *file, cb_http_r
     return CB_FAIL(cause, CB_HTTP_UNREACHABLE, "its redirects lead nowhere");
 }
 
+// The seconds that a server asks us to wait. RateLimit has the requests that remain and the seconds
+// until there are more, rounded down: "api";r=0;t=55.
+static bool read_pause(const cb_http *http, uint64_t *seconds) {
+    const char *limit = cb_http_header(http, "RateLimit"), *spent = strstr(limit, "r=0");
+    const char *reset = spent && cb_http_status(http) == 429 ? strstr(spent, "t=") : NULL;
+    if (!reset)
+        return parse_count(cb_http_header(http, "Retry-After"), seconds);
+    *seconds = CB_MIN(strtoull(reset + 2, NULL, 10), UINT32_MAX) + 1;
+    return true;
+}
+
 // After a failed try, whose cause is in `err`: pauses before the next one, or gives up.
-static cb_status recover(const cb_hub_remote *remote, const char *file, cb_http_outcome outcome,
+static cb_status recover(cb_hub_remote *remote, const char *file, cb_http_outcome outcome,
                          int *retries, cb_error *err) {
-    if (outcome == CB_HTTP_UNREACHABLE || *retries == MOST_RETRIES)
+    const char *given = remote->name->given, *home = cb_http_home(remote->http);
+    const bool is_limited = outcome == CB_HTTP_BROKEN && cb_http_status(remote->http) == 429;
+    uint64_t asked = 0;
+    const double pause = read_pause(remote->http, &asked)
+                             ? (double)asked
+                             : (double)(FIRST_PAUSE_MS << *retries) / 1000;
+    if (outcome == CB_HTTP_BROKEN && (*retries)++ < MOST_RETRIES && asked <= LONGEST_PAUSE_S) {
+        cb_say(remote->sink, CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
+               is_limited ? "too many requests, " : "", err->message, pause);
+        usleep((useconds_t)(1e6 * pause));
+        return CB_OK;
+    }
+    if (is_limited)
         return CB_FAIL(err, CB_FAILED,
-                       "%s: cannot get %s from %s: %s. Check the network and the proxy variables, "
-                       "and run the command again. " CB_OFFLINE_ADVICE,
-                       remote->name->given, file, cb_http_home(remote->http), err->message);
-    uint64_t pause_ms = (uint64_t)FIRST_PAUSE_MS << (*retries)++, asked;
-    if (parse_count(cb_http_header(remote->http, "Retry-After"), &asked))
-        pause_ms = 1000 * CB_MIN(asked, LONGEST_PAUSE_S);
-    cb_say(remote->sink, CB_NOTE, "%s: %s. Trying again in %g s.", file, err->message,
-           (double)pause_ms / 1000);
-    usleep((useconds_t)(1000 * pause_ms));
-    return CB_OK;
+                       "%s: %s limits the rate of requests, and refuses more (HTTP status 429). "
+                       "Run the command again in %s, or set HF_TOKEN for a higher limit.",
+                       given, home, asked ? cb_format_duration(pause).text : "a few minutes");
+    remote->is_unreachable = true;
+    return CB_FAIL(err, CB_FAILED,
+                   "%s: cannot get %s from %s: %s. Check the network and the proxy variables, and "
+                   "run the command again. " CB_OFFLINE_ADVICE,
+                   given, file, home, err->message);
+}
+
+// "HTTP status 403: what the server says of it"
+static cb_error status_text(const cb_http *http) {
+    const char *message = cb_http_header(http, "X-Error-Message");
+    cb_error text;
+    cb_error_set(&text, "HTTP status %d%s%.400s", cb_http_status(http), *message ? ": " : "",
+                 message);
+    return text;
+}
+
+static cb_status forbidden(const cb_hub_remote *remote, const char *file, cb_error *err) {
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: %s refuses to give %s (%s). Check the name, and that HF_TOKEN or your "
+                   "stored token may read this model.",
+                   remote->name->given, cb_http_home(remote->http), file,
+                   status_text(remote->http).message);
 }
 
 static cb_status bad_answer(const cb_hub_remote *remote, const char *file, const char *fault,
                             cb_error *err) {
     return CB_FAIL(err, CB_FAILED,
-                   "%s: the answer of %s for %s has %s (HTTP status %d). Check that HF_ENDPOINT "
+                   "%s: the answer of %s for %s has %s (%s). Check that HF_ENDPOINT "
                    "names a model hub, and that no proxy or login page is in the way.",
                    remote->name->given, cb_http_home(remote->http), file, fault,
-                   cb_http_status(remote->http));
+                   status_text(remote->http).message);
 }
 
 // ---- Asking about a file
@@ -139,7 +179,7 @@ static cb_status read_description(const cb_hub_remote *remote, cb_remote_file *f
     return CB_OK;
 }
 
-// Fails if the refusal is of the whole model, not of the one file.
+// Only "not found" can mean that the model lacks the file.
 static cb_status read_refusal(const cb_hub_remote *remote, cb_remote_file *file, cb_error *err) {
     const char *given = remote->name->given, *code = cb_http_header(remote->http, "X-Error-Code");
     const int status = cb_http_status(remote->http);
@@ -154,12 +194,14 @@ static cb_status read_refusal(const cb_hub_remote *remote, cb_remote_file *file,
                        "commits.",
                        given, remote->name->revision);
     // The hub does not tell strangers whether a private model exists.
-    if (status == 401 || strcmp(code, "RepoNotFound") == 0)
+    if ((status == 401 && !remote->commit[0]) || strcmp(code, "RepoNotFound") == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "%s: no such folder, and %s shows no such model (HTTP status %d). Check "
+                       "%s: no such folder, and %s shows no such model (%s). Check "
                        "the name. A private model needs HF_TOKEN, and a token must be valid.",
-                       given, cb_http_home(remote->http), status);
-    if (status != 403 && status != 404)
+                       given, cb_http_home(remote->http), status_text(remote->http).message);
+    if (status == 401 || status == 403)
+        return forbidden(remote, file->name, err);
+    if (status != 404)
         return bad_answer(remote, file->name, "no file", err);
     file->presence = strcmp(code, "EntryNotFound") == 0 ? CB_REMOTE_ABSENT : CB_REMOTE_UNAVAILABLE;
     return CB_OK;
@@ -266,6 +308,8 @@ static cb_status fill(download *job, cb_error *err) {
             continue;
         }
         const int status = cb_http_status(job->remote->http);
+        if (status == 401 || status == 403)
+            return forbidden(job->remote, name, err);
         if (status / 100 != 2)
             return bad_answer(job->remote, name, "no file", err);
         const bool is_right = status == 206 ? has_progressed : job->position == job->file->size;
@@ -283,27 +327,58 @@ static int64_t size_on_disk(const char *path) {
     return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
+static cb_status verify(const cb_remote_file *file, const char *path, bool *is_sound,
+                        cb_error *err) {
+    *is_sound = size_on_disk(path) == (int64_t)file->size;
+    return *is_sound && cb_etag_is_digest(file->etag)
+               ? cb_etag_compare(file->etag, path, is_sound, err)
+               : CB_OK;
+}
+
+// Completes the partial file, and removes it unless it is then sound.
+static cb_status complete(download *job, bool *is_sound, cb_error *err) {
+    job->descriptor = open(job->partial, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (job->descriptor < 0)
+        return cannot_store(job, errno, err);
+    job->done = (uint64_t)lseek(job->descriptor, 0, SEEK_END);
+    const cb_status status = fill(job, err);
+    close(job->descriptor);
+    CB_TRY(status);
+    CB_TRY(verify(job->file, job->partial, is_sound, err));
+    if (!*is_sound)
+        unlink(job->partial);
+    return CB_OK;
+}
+
 cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *file,
                                  const char *path, cb_error *err) {
-    const int64_t size = (int64_t)file->size;
-    if (size_on_disk(path) == size)
+    bool is_sound;
+    CB_TRY(verify(file, path, &is_sound, err));
+    if (is_sound)
         return CB_OK;
+    if (!cb_etag_is_digest(file->etag))
+        cb_say(remote->sink, CB_WARNING, "%s: %s gives no checksum, so only its size is verified.",
+               file->name, cb_http_home(remote->http));
     download job = {.remote = remote, .file = file};
     CB_TRY(cb_path_format(job.partial, err, "%s.corebert.incomplete", path));
-    if (size_on_disk(job.partial) > size)
-        unlink(job.partial);
-    job.descriptor = open(job.partial, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (job.descriptor < 0)
-        return cannot_store(&job, errno, err);
-    job.done = (uint64_t)lseek(job.descriptor, 0, SEEK_END);
-    const cb_status status =
-        job.done <= file->size ? fill(&job, err) : cannot_store(&job, EIO, err);
-    close(job.descriptor);
-    CB_TRY(status);
-    // Without a lock, another process may have renamed it already.
-    const int cause = rename(job.partial, path) == 0 ? 0 : errno;
-    if (cause != 0 && size_on_disk(path) != size)
+    const bool resumes = size_on_disk(job.partial) > 0;
+    CB_TRY(complete(&job, &is_sound, err));
+    if (!is_sound && resumes) {
+        cb_say(remote->sink, CB_NOTE, "%s: its earlier part was damaged, so it starts again.",
+               file->name);
+        CB_TRY(complete(&job, &is_sound, err));
+    }
+    const int cause = !is_sound || rename(job.partial, path) == 0 ? 0 : errno;
+    if (!is_sound || cause != 0) // without a lock, another process may have renamed it already
+        CB_TRY(verify(file, path, &is_sound, err));
+    if (!is_sound && cause != 0)
         return cannot_store(&job, cause, err);
+    if (!is_sound)
+        return CB_FAIL(err, CB_FAILED,
+                       "%s: %s from %s does not have the checksum that the hub states, and is "
+                       "discarded. Run the command again; if this recurs, check HF_ENDPOINT and "
+                       "any proxy.",
+                       remote->name->given, file->name, cb_http_home(remote->http));
     report(&job);
     return CB_OK;
 }

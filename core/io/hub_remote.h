@@ -12,10 +12,11 @@ typedef struct {
     cb_http *http;
     // Set by the first answer that names one; every later request is for this commit.
     char commit[CB_COMMIT_SIZE];
+    bool is_unreachable; // the latest failure was the network's
 } cb_hub_remote;
 
 typedef enum {
-    CB_REMOTE_UNAVAILABLE, // refused with no reason, as mirrors do
+    CB_REMOTE_UNAVAILABLE, // not found, with no reason given, as by a mirror
     CB_REMOTE_ABSENT,      // the hub says that the commit has no such file
     CB_REMOTE_PRESENT,
 } cb_presence;
@@ -34,7 +35,8 @@ void cb_hub_remote_close(cb_hub_remote *remote);
 
 cb_status cb_hub_remote_ask(cb_hub_remote *remote, const char *name, cb_remote_file *file,
                             cb_error *err);
-// Makes `path` hold the whole file, or leaves it alone. Continues an earlier, broken download.
+// Makes `path` hold the whole file, verified by its ETag, or leaves it alone. Continues an earlier,
+// broken download.
 cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *file,
                                  const char *path, cb_error *err);
 

@@ -49,15 +49,22 @@ cb_status cb_hub_cache_folder(char *folder, cb_error *err) {
     return CB_OK;
 }
 
-bool cb_hub_is_offline(void) {
+// The first of two variables that is set, or NULL.
+static const char *either(const char *name, const char *older_name) {
+    return variable(name) ? name : variable(older_name) ? older_name : NULL;
+}
+
+static bool is_on(const char *name) {
     static const char *const yes[] = {"1", "on", "yes", "true"};
-    const char *value = variable("HF_HUB_OFFLINE");
-    if (!value)
-        value = variable("TRANSFORMERS_OFFLINE");
+    const char *value = name ? variable(name) : NULL;
     for (size_t i = 0; value && i < CB_COUNT(yes); i++)
         if (strcasecmp(value, yes[i]) == 0)
             return true;
     return false;
+}
+
+bool cb_hub_is_offline(void) {
+    return is_on(either("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"));
 }
 
 const char *cb_hub_endpoint(void) {
@@ -82,9 +89,11 @@ cb_status cb_hub_token(cb_buffer *token, cb_error *err) {
                                    {"HF_HOME", "/token"},
                                    {"XDG_CACHE_HOME", "/huggingface/token"},
                                    {"HOME", "/.cache/huggingface/token"}};
-    const char *value = variable("HF_TOKEN");
-    if (value)
-        return take_token(cb_text_of(value), "HF_TOKEN", token, err);
+    if (is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+        return cb_buffer_append(token, "", 0, err);
+    const char *name = either("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
+    if (name)
+        return take_token(cb_text_of(variable(name)), name, token, err);
     char path[CB_PATH_SIZE];
     CB_TRY(find_place(places, CB_COUNT(places), path, err));
     if (!cb_is_file(path) || access(path, R_OK) != 0) // a shared HF_HOME may hold another's token

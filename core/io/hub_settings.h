@@ -10,7 +10,7 @@
 cb_status cb_hub_cache_folder(char *folder, cb_error *err);
 bool cb_hub_is_offline(void);
 const char *cb_hub_endpoint(void);
-// Appends the user's access token, or nothing if there is none.
+// Appends the user's access token, or nothing if there is none or it is not to be sent.
 cb_status cb_hub_token(cb_buffer *token, cb_error *err);
 
 // Seconds of silence to put up with, when asking about a file and when downloading it.

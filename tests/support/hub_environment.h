@@ -23,6 +23,8 @@ static void reset_hub_environment(void) {
                                             "HF_ENDPOINT",
                                             "HF_TOKEN",
                                             "HF_TOKEN_PATH",
+                                            "HUGGING_FACE_HUB_TOKEN",
+                                            "HF_HUB_DISABLE_IMPLICIT_TOKEN",
                                             "HF_HUB_OFFLINE",
                                             "TRANSFORMERS_OFFLINE",
                                             "HF_HUB_ETAG_TIMEOUT",

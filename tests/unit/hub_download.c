@@ -15,6 +15,11 @@
 #define OTHER_COMMIT "ffffffffffffffffffffffffffffffffffffffff"
 #define AT_COMMIT "X-Repo-Commit: " COMMIT "\r\n"
 #define BUSY "Retry-After: 0\r\n"
+// From sha256sum and git hash-object.
+#define WEIGHTS_SHA256 "12931b8b44da3101e48db833a4cafadff11ec8d87d82d4b47e3ea5730719ac6f"
+#define CONFIG_SHA1 "0cffcb348ff9cec9cd41492a9e5c5a41d86ce96e"
+#define BLOB "blobs/" WEIGHTS_SHA256
+#define PARTIAL BLOB ".corebert.incomplete"
 
 enum { WEIGHTS_SIZE = 300000, PIECE = 120000 };
 
@@ -59,14 +64,15 @@ static void serve_store(const http_request *request) {
         send_weights(request, request->first_byte, WEIGHTS_SIZE);
 }
 
-// A small file holds its own name, and its ETag is the first letter of that.
+// A small file holds its own name. Only the config's ETag is a digest; the others' is a letter.
 static void serve_small_file(const http_request *request, const char *file) {
     if (!strstr(request->target, "/api/")) {
         respond(request, 307, AT_COMMIT "Location: /api/" COMMIT "/%s\r\nContent-Length: 5\r\n",
                 file);
         file = "moved";
     } else {
-        respond(request, 200, "etag: W/\"%c\"\r\ncontent-length: %zu\r\n", *file, strlen(file));
+        respond(request, 200, "etag: W/\"%s\"\r\ncontent-length: %zu\r\n",
+                *file == 'c' ? CONFIG_SHA1 : (char[]){*file, 0}, strlen(file));
     }
     if (!request->is_head)
         dprintf(request->connection, "%s", file);
@@ -82,9 +88,9 @@ static void serve_hub(const http_request *request) {
         return;
     if (strcmp(file, mock.weights_name) == 0)
         respond(request, 302,
-                AT_COMMIT "X-Linked-Etag: \"w\"\r\nX-Linked-Size: %d\r\nLocation: %s/signed\r\n",
-                WEIGHTS_SIZE, store.url);
-    else if (strstr("config.json tokenizer_config.json vocab.txt", file))
+                AT_COMMIT "X-Linked-Etag: \"%s\"\r\nX-Linked-Size: %d\r\nLocation: %s/signed\r\n",
+                WEIGHTS_SHA256, WEIGHTS_SIZE, store.url);
+    else if (strstr("config.json tokenizer_config.json vocab.txt modules.json", file))
         serve_small_file(request, file);
     else
         respond(request, 404, AT_COMMIT "X-Error-Code: EntryNotFound\r\n");
@@ -149,7 +155,7 @@ static void assert_gets_model(void) {
     assert_ok(get_model());
     assert_string_equal(folder, scratch_path(cached(SNAPSHOT)));
     assert_cached(SNAPSHOT "/model.safetensors", weights);
-    assert_false(is_cached("blobs/w.corebert.incomplete"));
+    assert_false(is_cached(PARTIAL));
 }
 
 // ---- Good servers
@@ -158,13 +164,13 @@ static void a_download_has_the_standard_layout(void **state) {
     (void)state;
     assert_gets_model();
     assert_cached("refs/main", COMMIT);
-    assert_cached("blobs/c", "config.json");
+    assert_cached("blobs/" CONFIG_SHA1, "config.json");
     assert_cached(SNAPSHOT "/vocab.txt", "vocab.txt");
     assert_cached(".no_exist/" COMMIT "/added_tokens.json", "");
-    char target[64] = "";
+    char target[128] = "";
     const char *link = scratch_path(cached(SNAPSHOT "/model.safetensors"));
     assert_return_code(readlink(link, target, sizeof target - 1), 0);
-    assert_string_equal(target, "../../blobs/w");
+    assert_string_equal(target, "../../" BLOB);
     assert_int_equal(mock.unpinned, 1);
     assert_int_equal(progress.total, WEIGHTS_SIZE);
     assert_int_equal(progress.endings, 1);
@@ -185,7 +191,7 @@ static void only_what_is_needed_and_missing_is_fetched(void **state) {
     unlink(scratch_path(cached(SNAPSHOT "/model.safetensors")));
     assert_gets_model();
     assert_int_equal(mock.downloads, 1);
-    unlink(scratch_path(cached("blobs/w")));
+    unlink(scratch_path(cached(BLOB)));
     assert_gets_model();
     assert_int_equal(mock.downloads, 2);
 }
@@ -216,6 +222,64 @@ static void the_token_goes_only_to_the_hub(void **state) {
     assert_int_equal(mock.store_tokens, 0);
 }
 
+static bool sends_token(void) {
+    mock.hub_tokens = 0;
+    assert_ok(cb_hub_fetch("owner/model", "absent.json", folder, NULL, NULL, &err));
+    return mock.hub_tokens > 0;
+}
+
+static void the_token_is_chosen_as_by_huggingface_hub(void **state) {
+    (void)state;
+    mock.hub = answer_all, mock.status = 404, mock.headers = "";
+    setenv("HF_TOKEN_PATH", scratch_file("token", "secret\n"), 1);
+    assert_true(sends_token());
+    setenv("HUGGING_FACE_HUB_TOKEN", "another", 1);
+    assert_false(sends_token());
+    setenv("HF_TOKEN", "secret", 1);
+    assert_true(sends_token());
+    setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
+    assert_false(sends_token());
+    unsetenv("HF_TOKEN"), unsetenv("HUGGING_FACE_HUB_TOKEN");
+    assert_false(sends_token());
+}
+
+static cb_status refuse_config(void *context, const char *snapshot, cb_error *error) {
+    (void)context;
+    assert_string_equal(snapshot, scratch_path(cached(SNAPSHOT)));
+    assert_cached(SNAPSHOT "/config.json", "config.json");
+    return CB_FAIL(error, CB_BAD_INPUT, "no encoder");
+}
+
+static void a_model_is_judged_before_its_weights_come(void **state) {
+    (void)state;
+    assert_fails(cb_hub_locate_model("owner/model", refuse_config, NULL, folder, NULL, &err),
+                 CB_BAD_INPUT, "no encoder");
+    assert_int_equal(mock.store_requests, 0);
+}
+
+static bool knows(const char *file) {
+    bool is_known;
+    assert_ok(cb_hub_fetch("owner/model", file, folder, &is_known, NULL, &err));
+    assert_string_equal(folder, scratch_path(cached(SNAPSHOT)));
+    return is_known;
+}
+
+static void further_files_come_from_the_cached_commit(void **state) {
+    (void)state;
+    assert_true(knows("modules.json"));
+    assert_cached("refs/main", COMMIT);
+    assert_true(knows("1_Pooling/config.json") && knows("absent.json"));
+    assert_cached(SNAPSHOT "/1_Pooling/config.json", "config.json");
+    assert_int_equal(mock.unpinned, 1);
+    assert_fails(cb_hub_fetch("owner/model", "../config.json", folder, NULL, NULL, &err),
+                 CB_BAD_INPUT, "no plain path");
+
+    server_stop(&hub);
+    const bool knows_old = knows("modules.json") && knows("absent.json"), knows_new = knows("new");
+    server_start(&hub, serve_hub);
+    assert_true(knows_old && !knows_new);
+}
+
 static void a_proxy_is_used(void **state) {
     (void)state;
     setenv("HF_ENDPOINT", store.url, 1);
@@ -228,10 +292,10 @@ static bool refuse_added_tokens(const http_request *request) {
     return strstr(request->target, "added_tokens") && answer_all(request);
 }
 
-static void a_bare_refusal_leaves_no_mark(void **state) {
+static void a_bare_not_found_leaves_no_mark(void **state) {
     (void)state;
     mock.hub = refuse_added_tokens;
-    mock.status = 403, mock.headers = "";
+    mock.status = 404, mock.headers = "";
     assert_gets_model();
     assert_false(is_cached(".no_exist/" COMMIT "/added_tokens.json"));
 }
@@ -265,13 +329,26 @@ static void refusals_are_explained(void **state) {
                  {404, "X-Error-Code: RepoNotFound\r\n", "no such model"},
                  {403, "X-Error-Code: GatedRepo\r\n", "gated"},
                  {404, "", "no such model"},
-                 {403, "", "no such model"}};
+                 {403, "", "refuses to give config.json"}};
     mock.hub = answer_all;
     for (size_t i = 0; i < CB_COUNT(cases); i++) {
         mock.status = cases[i].status, mock.headers = cases[i].headers;
         assert_fails(get_model(), CB_BAD_INPUT, "owner/model", cases[i].message);
     }
     assert_false(cb_is_folder(scratch_path(hub_home)));
+}
+
+static bool refuse_tokenizer_config(const http_request *request) {
+    return strstr(request->target, "tokenizer_config") && answer_all(request);
+}
+
+static void a_forbidden_file_is_not_taken_for_absent(void **state) {
+    (void)state;
+    mock.hub = refuse_tokenizer_config, mock.headers = "X-Error-Message: Ask your admin\r\n";
+    for (mock.status = 401; mock.status <= 403; mock.status += 2)
+        assert_fails(get_model(), CB_BAD_INPUT, "tokenizer_config.json", "Ask your admin");
+    mock.hub = NULL, mock.store = answer_all, mock.status = 403;
+    assert_fails(get_model(), CB_BAD_INPUT, "model.safetensors", "Ask your admin");
 }
 
 static bool serve_index(const http_request *request) {
@@ -332,6 +409,22 @@ static void passing_faults_are_retried(void **state) {
     assert_non_null(strstr(heard, "HTTP status 429. Trying again in 0 s"));
 }
 
+static bool limit_once(const http_request *request) {
+    return mock.requests == 1 && answer_all(request);
+}
+
+static void a_rate_limit_is_waited_for(void **state) {
+    (void)state;
+    mock.hub = answer_all, mock.status = 429, mock.headers = BUSY;
+    assert_fails(get_model(), CB_FAILED, "limits the rate", "HF_TOKEN");
+    mock.headers = "RateLimit: \"resolvers\";r=0;t=7199\r\n";
+    assert_fails(get_model(), CB_FAILED, "limits the rate", "again in 2 h");
+    mock.hub = limit_once, mock.requests = 0;
+    mock.headers = "RateLimit: \"resolvers\";r=0;t=0\r\n" BUSY;
+    assert_gets_model();
+    assert_non_null(strstr(heard, "too many requests, HTTP status 429. Trying again in 1 s"));
+}
+
 static bool cut(const http_request *request) {
     send_weights(request, request->first_byte, PIECE);
     return true;
@@ -383,7 +476,7 @@ static void a_broken_download_never_looks_whole(void **state) {
     mock.store = cut_and_fail;
     mock.status = 500, mock.headers = BUSY;
     assert_fails(get_model(), CB_FAILED, "model.safetensors", "HTTP status 500");
-    assert_false(is_cached("blobs/w"));
+    assert_false(is_cached(BLOB));
     setenv("HF_HUB_OFFLINE", "1", 1);
     assert_fails(locate("owner/model@" COMMIT, CB_NEED_MODEL), CB_BAD_INPUT, "model.safetensors");
 
@@ -456,8 +549,42 @@ static void a_wrong_body_is_discarded(void **state) {
     for (size_t i = 0; i < CB_COUNT(cases); i++) {
         mock.store = cases[i].send, mock.status = cases[i].status, mock.headers = cases[i].headers;
         assert_fails(get_model(), CB_FAILED, "wrong size");
-        assert_false(is_cached("blobs/w") || is_cached("blobs/w.corebert.incomplete"));
+        assert_false(is_cached(BLOB) || is_cached(PARTIAL));
     }
+}
+
+static bool alter_weights(const http_request *request) {
+    send_weights(request, 0, WEIGHTS_SIZE - 1);
+    dprintf(request->connection, "!");
+    return true;
+}
+
+static bool alter_config(const http_request *request) {
+    if (request->is_head || !strstr(request->target, "/config.json"))
+        return false;
+    respond(request, 200, "%s", "");
+    dprintf(request->connection, "CONFIG.JSON");
+    return true;
+}
+
+static void altered_bytes_never_get_their_name(void **state) {
+    (void)state;
+    mock.hub = alter_config;
+    assert_fails(get_model(), CB_FAILED, "config.json", "checksum");
+    assert_false(is_cached("blobs/" CONFIG_SHA1));
+    mock.hub = NULL, mock.store = alter_weights;
+    assert_fails(get_model(), CB_FAILED, "model.safetensors", "checksum");
+    assert_false(is_cached(BLOB) || is_cached(PARTIAL));
+    assert_non_null(strstr(heard, "gives no checksum"));
+}
+
+static void damaged_leftovers_are_downloaded_again(void **state) {
+    (void)state;
+    scratch_file(cached(PARTIAL), "not the start of the weights");
+    scratch_file(cached("blobs/" CONFIG_SHA1), "CONFIG.JSON");
+    assert_gets_model();
+    assert_int_equal(mock.store_requests, 2);
+    assert_cached(SNAPSHOT "/config.json", "config.json");
 }
 
 static void any_allocation_or_write_may_fail(void **state) {
@@ -486,7 +613,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(revisions_are_resolved, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_token_goes_only_to_the_hub, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_proxy_is_used, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_bare_refusal_leaves_no_mark, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_bare_not_found_leaves_no_mark, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_second_download_waits_for_the_first, set_up, tear_down),
         cmocka_unit_test_setup_teardown(refusals_are_explained, set_up, tear_down),
         cmocka_unit_test_setup_teardown(weights_may_be_pytorchs, set_up, tear_down),
@@ -501,6 +628,17 @@ int main(void) {
         cmocka_unit_test_setup_teardown(bad_headers_write_nothing, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_allocation_or_write_may_fail, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_wrong_body_is_discarded, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_token_is_chosen_as_by_huggingface_hub, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_model_is_judged_before_its_weights_come, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(further_files_come_from_the_cached_commit, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_forbidden_file_is_not_taken_for_absent, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_rate_limit_is_waited_for, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(altered_bytes_never_get_their_name, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(damaged_leftovers_are_downloaded_again, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
