@@ -50,7 +50,8 @@ static cb_status open_folder(cb_job *job, cb_error *err) {
     cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
     if (folder->lacks_files)
         CB_TRY(cb_job_describe_model(job, job->output, err));
-    return job->settings.no_examples ? cb_job_remove_examples(job, err) : CB_OK;
+    return job->settings.examples ? cb_job_write_report(job, NULL, err)
+                                  : cb_job_remove_examples(job, err);
 }
 
 cb_status cb_job_carry_out(cb_job *job, cb_error *err) {

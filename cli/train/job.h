@@ -62,7 +62,7 @@ typedef struct {
     int64_t log_interval, save_interval, stop_after, keep_every; // steps; 0 if not given
     double max_minutes, rank_timeout;
     bool no_mpi;
-    bool dry_run, overwrite, profile, no_examples, json;
+    bool dry_run, overwrite, profile, examples, no_examples, json;
     cb_ludwig_settings ludwig;
     cb_pretrain_settings pretraining;
     cb_tune_settings tuning;

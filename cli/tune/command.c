@@ -155,6 +155,9 @@ static cb_status set_up(void *context) {
                                       job->settings.overwrite};
     CB_TRY(job->settings.dry_run ? cb_run_folder_check(job->output, &identity, err)
                                  : open_folder(job, &identity, err));
+    if (!job->settings.dry_run)
+        CB_TRY(job->folder.summary && job->settings.examples ? cb_job_write_report(job, NULL, err)
+                                                             : cb_job_remove_examples(job, err));
     if (job->folder.summary)
         return CB_OK;
     CB_TRY(brief(t, err));

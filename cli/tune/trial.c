@@ -63,6 +63,7 @@ cb_status cb_trial_take_turn(cb_tuner *t, int id, cb_error *err) {
     }
     job->weights.seed = (uint64_t)s->recipe.seed;
     s->phases = phases.bytes, s->output = folder, s->max_minutes = 0, s->overwrite = false;
+    s->examples = false; // only the search's own page quotes rows
     for (int part = CB_DEV_PART + 1; part < CB_PARTS;
          part++) { // only the winner is scored on these
         job->sources[part].rows = 0;
@@ -109,6 +110,7 @@ static cb_status keep_if_best(cb_tuner *t, int id, const char *folder, const jso
         return CB_OK;
     CB_TRY(copy_file(folder, output, CB_WEIGHTS_FILE, err));
     CB_TRY(copy_file(folder, output, CB_SETTINGS_YAML, err));
+    CB_TRY(copy_file(folder, output, CB_DETAILS_FILE, err));
     CB_TRY(cb_job_describe_model(&t->job, output, err));
     json_object_set_new(t->search.facts, "best",
                         json_pack("{s:i, s:O, s:O, s:o, s:O?}", "id", id, "dev", dev, "config",
