@@ -95,6 +95,15 @@ cb_status cb_paths_add_contents(cb_paths *paths, const char *folder, cb_error *e
     return status;
 }
 
+cb_status cb_paths_add_tree(cb_paths *paths, const char *folder, cb_error *err) {
+    const size_t first = paths->count;
+    CB_TRY(cb_paths_add_contents(paths, folder, err));
+    for (size_t i = first; i < paths->count; i++)
+        if (cb_is_folder(paths->items[i]))
+            CB_TRY(cb_paths_add_contents(paths, paths->items[i], err));
+    return CB_OK;
+}
+
 void cb_paths_free(cb_paths *paths) {
     for (size_t i = 0; i < paths->count; i++)
         free(paths->items[i]);
@@ -114,25 +123,22 @@ cb_status cb_folder_remove(const char *path, cb_error *err) {
     return CB_OK;
 }
 
-// A folder adds what it holds to the list.
-static cb_status copy_entry(cb_paths *entries, size_t index, const char *to, const char *shared,
-                            cb_error *err) {
-    const char *from = entries->items[index];
-    if (!cb_is_folder(from))
-        return cb_has_extension(from, shared) && link(from, to) == 0 ? CB_OK
-                                                                     : cb_file_copy(from, to, err);
-    CB_TRY(cb_folder_create(to, err));
-    return cb_paths_add_contents(entries, from, err);
+static cb_status copy_entry(const char *from, const char *to, const char *shared, cb_error *err) {
+    if (cb_is_folder(from))
+        return cb_folder_create(to, err);
+    return cb_has_extension(from, shared) && link(from, to) == 0 ? CB_OK
+                                                                 : cb_file_copy(from, to, err);
 }
 
 cb_status cb_folder_copy(const char *from, const char *to, const char *shared, cb_error *err) {
+    CB_TRY(cb_folder_create(to, err));
     cb_paths entries = {0};
-    cb_status status = cb_paths_add(&entries, from, err);
+    cb_status status = cb_paths_add_tree(&entries, from, err);
     for (size_t i = 0; i < entries.count && status == CB_OK; i++) {
         char path[CB_PATH_SIZE];
         status = cb_path_format(path, err, "%s%s", to, entries.items[i] + strlen(from));
         if (status == CB_OK)
-            status = copy_entry(&entries, i, path, shared, err);
+            status = copy_entry(entries.items[i], path, shared, err);
     }
     cb_paths_free(&entries);
     return status;

@@ -23,6 +23,8 @@ typedef struct {
 cb_status cb_paths_add(cb_paths *paths, const char *path, cb_error *err);
 // Adds what the folder holds, in the order of the names' bytes, except for hidden files.
 cb_status cb_paths_add_contents(cb_paths *paths, const char *folder, cb_error *err);
+// The same at every depth, each folder before what it holds.
+cb_status cb_paths_add_tree(cb_paths *paths, const char *folder, cb_error *err);
 void cb_paths_free(cb_paths *paths);
 
 // Removes a folder with all that is in it, if it is there.

@@ -9,6 +9,7 @@
 #include "core/base/hash.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "core/io/staging.h"
 #include "core/train/checkpoint.h"
 
 static const char LOG[] = CB_LOG_FILE, SUMMARY[] = CB_SUMMARY_FILE;
@@ -221,6 +222,20 @@ cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_
     CB_TRY(cb_folder_create(path, err));
     CB_TRY(cb_folder_lock(path, &run->lock, err));
     return enter(run, identity, false, err);
+}
+
+void cb_run_folder_home(char *home, const char *folder) {
+    if (strcmp(cb_path_name(folder), CB_STAGE_FOLDER) == 0)
+        cb_path_parent(home, folder);
+    else
+        snprintf(home, CB_PATH_SIZE, "%s", folder);
+}
+
+cb_status cb_run_folder_locate(char *folder, const char *output, bool overwrite, cb_error *err) {
+    CB_TRY(cb_path_join(folder, output, CB_STAGE_FOLDER, err));
+    if (overwrite && cb_has_file(folder, CB_RUN_FILE))
+        return CB_OK;
+    return cb_path_format(folder, err, "%s", output);
 }
 
 void cb_run_folder_close(cb_run_folder *run) {

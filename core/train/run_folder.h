@@ -43,6 +43,12 @@ void cb_run_folder_close(cb_run_folder *run);
 // Refuses a folder for its contents as opening it would, but changes nothing.
 cb_status cb_run_folder_check(const char *path, const cb_run_identity *identity, cb_error *err);
 
+// The --output that a run's folder belongs to: itself, unless it is the stage of another.
+void cb_run_folder_home(char *home, const char *folder);
+// The folder of the run that a command would resume in `output`. With `overwrite` that is the
+// stage, if a run that is to replace the folder's own has begun there.
+cb_status cb_run_folder_locate(char *folder, const char *output, bool overwrite, cb_error *err);
+
 // Appends a line to metrics.jsonl, and releases it.
 cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err);
 // Puts the log on the disk, and gives its size.
@@ -53,7 +59,7 @@ cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_erro
 cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err);
 bool cb_summary_is_finished(const json_t *summary);
 
-enum { CB_RUN_VERSION = 1, CB_DETAILS_VERSION = 1, CB_SEARCH_VERSION = 1 };
+enum { CB_RUN_VERSION = 1, CB_DETAILS_VERSION = 2, CB_SEARCH_VERSION = 1 };
 
 #define CB_STATUS_FINISHED "finished"
 #define CB_RUN_FILE "run.json"
