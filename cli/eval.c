@@ -7,6 +7,7 @@
 #include "cli/results.h"
 #include "cli/shards.h"
 #include "cli/terminal/console.h"
+#include "core/base/memory.h"
 #include "core/io/json.h"
 #include "core/train/breakdown.h"
 #include "core/train/evaluate.h"
@@ -16,7 +17,7 @@
 
 typedef struct {
     cb_model_settings model;
-    const char *data, *positive_label;
+    const char *data, *train, *positive_label;
     int part; // a cb_data_part, or CB_UNSET
     cb_column_settings columns;
     cb_mask_settings masks;
@@ -26,6 +27,7 @@ typedef struct {
     cb_predictor predictor;
     cb_records records;
     json_t *split;
+    cb_keys trained;
     cb_dataset dataset;
     cb_shards shards;
     cb_tally tally;
@@ -40,6 +42,8 @@ static const cb_option OPTIONS[] = {
      "only the rows that were this part of the run; --data is then needed only if the file has "
      "moved",
      CB_CHOICE, AT(part), .choices = CB_PART_NAMES},
+    {"train", "FILE", "where the run's training file is now, to warn of rows that it trained on",
+     CB_STRING, AT(train)},
     {"positive-label", "LABEL", "the class that f1 is about (default: as trained)", CB_STRING,
      AT(positive_label)},
     {"json", NULL, "print the metrics as JSON", CB_SWITCH, AT(json)},
@@ -56,29 +60,44 @@ static const cb_option_group GROUPS[] = {
 };
 
 static cb_status find_part(command *c, cb_error *err) {
-    const char *source = cb_split_file_source(c->split, c->part);
-    if (!source)
+    if (!cb_split_file_source(c->split, c->part))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: %s. Leave out --part, and give --data a labelled file.", c->model.model,
                        c->split ? "this run had no such part"
                                 : "there is no " CB_SPLIT_FILE ", which only a run's folder has");
-    if (!c->data && (strcmp(source, "-") == 0 || !cb_is_file(source)))
-        return CB_FAIL(
-            err, CB_BAD_INPUT,
-            "%s: the run's %s part came from there. Give --data that file where it is now.",
-            strcmp(source, "-") == 0 ? "standard input" : source, CB_PART_NAMES[c->part]);
-    if (!c->data)
-        cb_split_file_recall(c->split, &c->predictor.layout);
-    c->data = c->data ? c->data : source;
+    if (c->data)
+        return CB_OK;
+    cb_split_file_recall(c->split, &c->predictor.layout);
+    return cb_split_file_locate(c->split, c->part, "--data", &c->data, err);
+}
+
+// The file that is being scored may be the training file, under any name.
+static cb_status key_trained_rows(command *c, cb_error *err) {
+    cb_records scored = {.path = c->data, .count = c->records.count}, other = {0};
+    const cb_records *trained = &scored;
+    CB_TRY(CB_NEW(scored.items, scored.count, err));
+    memcpy(scored.items, c->records.items, scored.count * sizeof *scored.items);
+    cb_status status = CB_OK;
+    if (cb_split_file_select(c->split, CB_TRAIN_PART, "--train", &scored, err) != CB_OK) {
+        status = cb_split_file_read_part(c->split, CB_TRAIN_PART, &c->predictor.task, "--train",
+                                         c->train, &other, err);
+        trained = &other;
+    }
+    if (status == CB_OK)
+        status = cb_keys_of(&c->trained, trained, err);
+    cb_records_free(&scored);
+    cb_records_free(&other);
+    if (status == CB_OK || c->train)
+        return status;
+    cb_say(cb_console_sink(), CB_NOTE, "Cannot check whether the model trained on these rows: %s",
+           err->message);
     return CB_OK;
 }
 
 static cb_status warn_of_trained_rows(const command *c, cb_error *err) {
-    cb_keys trained = {0}, scored = {0};
-    cb_status status = cb_split_file_trained(c->split, &trained, err);
-    if (status == CB_OK)
-        status = cb_keys_of(&scored, &c->records, err);
-    const cb_overlap overlap = cb_keys_overlap(&scored, &trained);
+    cb_keys scored = {0};
+    const cb_status status = cb_keys_of(&scored, &c->records, err);
+    const cb_overlap overlap = cb_keys_overlap(&scored, &c->trained);
     if (status == CB_OK && overlap.count > 0)
         cb_say(cb_console_sink(), CB_WARNING,
                "%s: the model trained on %zu of these %zu rows, from line %zu on, which flatters "
@@ -87,7 +106,6 @@ static cb_status warn_of_trained_rows(const command *c, cb_error *err) {
                c->part == CB_UNSET && cb_split_file_source(c->split, CB_TEST_PART)
                    ? "--part test scores only the rows that were held out."
                    : "Score it on rows that it has not seen.");
-    free(trained.items);
     free(scored.items);
     return status;
 }
@@ -116,11 +134,13 @@ static cb_status read_rows(command *c, cb_error *err) {
         CB_TRY(find_part(c, err));
     CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, cb_console_sink(), err));
     CB_TRY(cb_predictor_check_texts(p, &c->records, err));
+    if (c->split && c->part != CB_TRAIN_PART)
+        CB_TRY(key_trained_rows(c, err));
     if (c->part != CB_UNSET)
-        CB_TRY(cb_split_file_select(c->split, c->part, &c->records, err));
+        CB_TRY(cb_split_file_select(c->split, c->part, "--data", &c->records, err));
     consider_ids(c);
     cb_task_notice_unanswered(&p->task, &c->records);
-    return c->split && c->part != CB_TRAIN_PART ? warn_of_trained_rows(c, err) : CB_OK;
+    return c->trained.count > 0 ? warn_of_trained_rows(c, err) : CB_OK;
 }
 
 static void show_progress(void *context, double share) {
@@ -210,6 +230,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     cb_dataset_free(&c.dataset);
     cb_tally_free(&c.tally);
     json_decref(c.split);
+    free(c.trained.items);
     cb_records_free(&c.records);
     cb_predictor_free(&c.predictor);
     return status;

@@ -8,8 +8,8 @@
 
 typedef struct {
     cb_operands runs;
-    const char *output;
-    bool no_examples, json;
+    const char *output, *data;
+    bool examples, overwrite, json;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
@@ -17,7 +17,12 @@ static const cb_option OPTIONS[] = {
     {"output", "FILE",
      "the page to write (default: " CB_REPORT_FILE " in the run's folder, or here for several)",
      CB_STRING, AT(output)},
-    {"no-examples", NULL, "quote no rows of the data", CB_SWITCH, AT(no_examples)},
+    {"overwrite", NULL, "replace a file that is not one of corebert's pages", CB_SWITCH,
+     AT(overwrite)},
+    {"examples", NULL, "quote the rows of the worst mistakes, from the run's data file", CB_SWITCH,
+     AT(examples)},
+    {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
+    {"data", "FILE", "where that file is now, if it has moved", CB_STRING, AT(data)},
     {"json", NULL, "print the page's name as JSON", CB_SWITCH, AT(json)},
     {0},
 };
@@ -31,16 +36,17 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     if (c.runs.count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "no run was named. Give report one or more runs' folders.");
+    if (c.data && (!c.examples || c.runs.count > 1))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--data names the file from which --examples quotes one run's rows. Give "
+                       "one run's folder and --examples, or leave it out.");
     CB_TRY(cb_path_join(path, c.output || c.runs.count > 1 ? "" : c.runs.items[0],
                         c.output ? c.output : CB_REPORT_FILE, err));
-    if (cb_is_folder(path))
-        return CB_FAIL(err, CB_BAD_INPUT, "%s is a folder. Give --output a file.", path);
-    if (!c.output && c.runs.count > 1 && cb_is_file(path) && !cb_report_is_ours(path))
-        return CB_FAIL(
-            err, CB_BAD_INPUT,
-            "%s already exists, and is not from corebert. Give --output a file to write.", path);
-    CB_TRY(
-        cb_report_write(&(cb_report){c.runs.items, c.runs.count, NULL, !c.no_examples}, path, err));
+    const cb_report report = {c.runs.items,         c.runs.count,      .examples = c.examples,
+                              .moved_data = c.data, .is_output = true, .overwrite = c.overwrite};
+    CB_TRY(cb_report_write(&report, path, err));
+    if (!c.output && c.runs.count == 1 && !c.examples)
+        CB_TRY(cb_run_remove_examples(c.runs.items[0], err));
     if (c.json)
         return cb_print_json(json_pack("{s:o}", "output", cb_json_string(path)), err);
     cb_print_line("%s", path);

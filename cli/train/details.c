@@ -12,25 +12,27 @@ bool cb_job_has_details(const cb_job *job, cb_data_part part) {
     return json_is_integer(step) && json_integer_value(step) == job->state.progress.best_step;
 }
 
-// What is damaged or missing is worked out again at the end.
+// What is damaged, missing or of an earlier version is worked out again at the end.
 cb_status cb_job_start_details(cb_job *job, cb_error *err) {
     const char *dev = CB_PART_NAMES[CB_DEV_PART];
-    if (job->checkpoints.newest[0] && !job->settings.no_examples &&
+    if (job->checkpoints.newest[0] &&
         cb_json_read_versioned(job->output, CB_DETAILS_FILE, CB_DETAILS_VERSION, &job->details,
                                err) == CB_FAILED)
         return CB_FAILED;
-    json_t *fresh =
-        json_pack("{s:i, s:O*}", "format_version", CB_DETAILS_VERSION, dev,
-                  cb_job_has_details(job, CB_DEV_PART) ? json_object_get(job->details, dev) : NULL);
+    const bool is_kept = cb_integer_at(job->details, "format_version") == CB_DETAILS_VERSION &&
+                         cb_job_has_details(job, CB_DEV_PART);
+    json_t *fresh = json_pack("{s:i, s:O*}", "format_version", CB_DETAILS_VERSION, dev,
+                              is_kept ? json_object_get(job->details, dev) : NULL);
     json_decref(job->details);
     job->details = fresh;
-    return cb_job_write_details(job, 0, err);
+    CB_TRY(cb_job_write_details(job, 0, err));
+    return job->settings.examples ? CB_OK : cb_job_remove_examples(job, err);
 }
 
 cb_status cb_job_note_scores(cb_job *job, cb_data_part part, const cb_tally *tally, cb_error *err) {
     json_t *breakdown = NULL;
-    const cb_status status = cb_breakdown_json(tally, &job->task.labels, &job->parts.records[part],
-                                               !job->settings.no_examples, &breakdown, err);
+    const cb_status status =
+        cb_breakdown_json(tally, &job->task.labels, &job->parts.records[part], &breakdown, err);
     json_object_set_new(breakdown, "step", json_integer(job->state.progress.best_step));
     json_object_set_new(job->details, CB_PART_NAMES[part], breakdown);
     return status;
@@ -58,29 +60,11 @@ cb_status cb_job_write_details(cb_job *job, double seconds, cb_error *err) {
 cb_status cb_job_write_report(const cb_job *job, json_t *summary, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, job->output, CB_REPORT_FILE, err));
-    return cb_report_write(
-        &(cb_report){(const char *[]){job->output}, 1, summary, !job->settings.no_examples}, path,
-        err);
+    const cb_report report = {(const char *[]){job->output}, 1, summary, job->settings.examples,
+                              .parts = job->parts.records};
+    return cb_report_write(&report, path, err);
 }
 
 cb_status cb_job_remove_examples(cb_job *job, cb_error *err) {
-    char path[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(path, job->output, CB_DETAILS_FILE, err));
-    CB_TRY(cb_json_read_versioned(job->output, CB_DETAILS_FILE, CB_DETAILS_VERSION, &job->details,
-                                  err));
-    size_t removed = 0;
-    for (int part = 0; part < CB_PARTS; part++) {
-        const json_t *mistakes =
-            json_object_get(json_object_get(job->details, CB_PART_NAMES[part]), "mistakes");
-        for (size_t i = 0; i < json_array_size(mistakes); i++) {
-            removed += json_object_del(json_array_get(mistakes, i), "text") == 0;
-            json_object_del(json_array_get(mistakes, i), "second_text");
-            json_object_del(json_array_get(mistakes, i), "answer");
-            json_object_del(json_array_get(mistakes, i), "predicted_answer");
-        }
-    }
-    if (removed == 0)
-        return CB_OK;
-    CB_TRY(cb_job_write_report(job, NULL, err));
-    return cb_json_write(path, job->details, err);
+    return cb_run_remove_examples(job->output, err);
 }

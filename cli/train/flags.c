@@ -162,7 +162,9 @@ static const cb_option RUN[] = {
     {"max-minutes", "X", "the same, this long after starting", CB_NUMBER, AT(max_minutes),
      .least = 1e-6, .most = 1e9},
     {"profile", NULL, "at the end, show where a step's time went", CB_SWITCH, AT(profile)},
-    {"no-examples", NULL, "quote no rows of the data in the report", CB_SWITCH, AT(no_examples)},
+    {"examples", NULL, "quote the rows of the worst mistakes in the report", CB_SWITCH,
+     AT(examples)},
+    {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
     {"json", NULL, "print the summary as JSON", CB_SWITCH, AT(json)},
     {0},
 };

@@ -30,6 +30,21 @@ cb_figure cb_format_score(double score) {
     return figure;
 }
 
+cb_figure cb_format_quantity(double value) {
+    enum { DIGITS = 4 };
+    const double size = fabs(value);
+    cb_figure figure = {"-"};
+    if (size >= 999.95 && size < 1e15)
+        snprintf(figure.text, sizeof figure.text, "%s%.20s", value < 0 ? "-" : "",
+                 cb_format_count((uint64_t)llround(size)).text);
+    else if (size >= 1e-7 && size < 1e15)
+        snprintf(figure.text, sizeof figure.text, "%.*f", DIGITS - 1 - (int)floor(log10(size)),
+                 value);
+    else if (isfinite(value))
+        snprintf(figure.text, sizeof figure.text, "%.*g", DIGITS, value);
+    return figure;
+}
+
 cb_figure cb_format_bytes(uint64_t bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     double value = (double)bytes;

@@ -1,4 +1,4 @@
-// Where a model is right and wrong.
+// In which classes a model is right and wrong.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,12 @@
 #include "core/data/cell.h"
 #include "core/report/sections.h"
 
-// Up to the first, the matrix has room for its counts. Beyond the second, it is not drawn.
-enum { FEW_CLASSES = 12, MOST_DRAWN = 150, SHOWN_CONFUSIONS = 10 };
+enum {
+    FEW_CLASSES = 12,   // the matrix has room for its counts
+    MOST_CLASSES = 150, // beyond either of these it is not drawn, and the table lists no more
+    MOST_CELLS = 2000,
+    SHOWN_CONFUSIONS = 10
+};
 
 typedef struct {
     const char *name;
@@ -84,9 +88,9 @@ static void put_cell(const section *s, const confusion *c, int margin, int cell)
         fmin(fmax(c->rows / fmax(cb_number_at(s->classes[c->label].scores, "support"), 1), 0), 1);
     const bool has_counts = s->class_count <= FEW_CLASSES;
     cb_page_put(s->page, "<g><title>%.0f of ", c->rows);
-    cb_page_text(s->page, s->classes[c->label].name);
+    cb_page_text(s->page, shorten(s->classes[c->label].name).text);
     cb_page_put(s->page, " predicted as ");
-    cb_page_text(s->page, s->classes[c->predicted].name);
+    cb_page_text(s->page, shorten(s->classes[c->predicted].name).text);
     cb_page_put(s->page,
                 "</title><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" "
                 "style=\"fill:var(--%s)\" fill-opacity=\"%.2f\"/>",
@@ -159,12 +163,17 @@ static void put_classes(const section *s, const char *part) {
         qsort(s->classes, s->class_count, sizeof *s->classes, weakest_first);
         cb_page_put(s->page, "<p class=\"note\">The weakest come first.</p>\n");
     }
+    if (s->class_count > MOST_CLASSES)
+        cb_page_put(s->page,
+                    "<p class=\"note\">These are %d of %zu. All are in details.json.</p>\n",
+                    MOST_CLASSES, s->class_count);
     cb_page_put(s->page,
                 "<div class=\"wide\"><table><tr><th "
                 "class=\"text\">class</th><th>%s</th><th>precision</th><th>recall</th><th>F1</"
                 "th><th></th></tr>\n",
                 strcmp(s->unit, "entities") == 0 ? "entities" : "rows");
-    for (const scored_class *c = s->classes; c < s->classes + s->class_count; c++) {
+    for (const scored_class *c = s->classes; c < s->classes + CB_MIN(s->class_count, MOST_CLASSES);
+         c++) {
         cb_page_put(s->page, "<tr>");
         cb_page_element(s->page, "td class=\"text\"", c->name);
         for (size_t i = 0; i < CB_COUNT(keys); i++)
@@ -175,63 +184,22 @@ static void put_classes(const section *s, const char *part) {
     cb_page_put(s->page, "</table></div>\n");
 }
 
-static void put_mistakes(const section *s, const json_t *mistakes, const char *part,
-                         bool quotes_rows) {
-    const bool has_texts = quotes_rows && cb_string_at(json_array_get(mistakes, 0), "text");
-    const bool has_sets = s->class_count > 0 && s->confusion_count == 0;
-    const bool has_answers = strcmp(s->unit, "answers") == 0,
-               has_values = s->class_count == 0 && !has_answers;
-    if (has_answers && !has_texts)
-        return;
-    cb_page_put(s->page, "<h2>%s on %s</h2>\n",
-                has_values ? "Largest errors" : "Most confident mistakes", part);
-    cb_page_put(s->page,
-                "<p class=\"note\">Some of these may be wrong labels.</p><div "
-                "class=\"wide\"><table><tr><th>line</th>%s"
-                "<th class=\"text\">%s</th><th class=\"text\">%s</th><th>%s</th></tr>\n",
-                has_texts ? "<th class=\"text\">text</th>" : "", has_sets ? "missed" : "label",
-                has_sets ? "wrongly given" : "predicted", has_values ? "error" : "confidence");
-    for (size_t i = 0; i < json_array_size(mistakes); i++) {
-        const json_t *mistake = json_array_get(mistakes, i);
-        cb_page_put(s->page, "<tr>");
-        cb_page_value(s->page, "td", json_object_get(mistake, "line"));
-        if (has_texts) {
-            cb_page_put(s->page, "<td class=\"text\" dir=\"auto\">");
-            cb_page_text(s->page, cb_string_at(mistake, "text"));
-            if (cb_string_at(mistake, "second_text"))
-                cb_page_element(s->page, "div class=\"note\"",
-                                cb_string_at(mistake, "second_text"));
-            cb_page_put(s->page, "</td>");
-        }
-        cb_page_value(s->page, "td class=\"text\"",
-                      json_object_get(mistake, has_answers ? "answer" : "label"));
-        cb_page_value(s->page, "td class=\"text\"",
-                      json_object_get(mistake, has_answers ? "predicted_answer" : "predicted"));
-        cb_page_value(s->page, "td", json_object_get(mistake, "confidence"));
-        cb_page_put(s->page, "</tr>\n");
-    }
-    cb_page_put(s->page, "</table></div>\n");
-}
-
-void cb_report_classes(cb_page *page, const cb_reported_run *run, bool quotes_rows) {
-    const char *part = json_object_get(run->details, "test") ? "test" : "dev";
-    const json_t *breakdown = json_object_get(run->details, part),
-                 *mistakes = json_object_get(breakdown, "mistakes");
+void cb_report_classes(cb_page *page, const cb_reported_run *run) {
+    const char *part = CB_PART_NAMES[cb_reported_part(run)];
+    const json_t *breakdown = json_object_get(run->details, part);
     const char *unit = cb_string_at(breakdown, "unit");
     section s = {.page = page, .unit = unit ? unit : "rows"};
     if (page->status == CB_OK)
         page->status = gather(&s, breakdown, page->err);
     if (s.confusion_count > 0) {
         cb_page_put(page, "<h2>Confusion matrix on %s</h2>\n", part);
-        if (s.class_count <= MOST_DRAWN)
+        if (s.class_count <= MOST_CLASSES && s.confusion_count <= MOST_CELLS)
             put_matrix(&s);
         if (s.class_count > FEW_CLASSES)
             put_commonest_confusions(&s);
     }
     if (s.class_count > 0)
         put_classes(&s, part);
-    if (json_array_size(mistakes) > 0)
-        put_mistakes(&s, mistakes, part, quotes_rows);
     free(s.classes);
     free(s.confusions);
 }

@@ -57,7 +57,11 @@ void cb_page_put(cb_page *page, const char *format, ...) {
 }
 
 void cb_page_text(cb_page *page, const char *text) {
-    while (text && *text) {
+    for (const char *start = text; text && *text;) {
+        if (text - start >= CB_LONGEST_PAGE_TEXT) {
+            cb_page_put(page, "...");
+            return;
+        }
         int32_t code;
         const size_t size = cb_char_decode((cb_text){text, strnlen(text, 4)}, 0, &code);
         const char *entity = code == '&'    ? "&amp;"
@@ -88,11 +92,18 @@ void cb_page_value(cb_page *page, const char *start, const json_t *value) {
     cb_page_element(page, start, json_is_string(value) ? json_string_value(value) : figure.text);
 }
 
-void cb_page_open(cb_page *page, const char *title) {
-    cb_page_put(page, CB_PAGE_START
-                "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                "style-src 'unsafe-inline'\">\n"
-                "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+void cb_page_quantity(cb_page *page, const char *start, const json_t *value) {
+    if (json_is_number(value))
+        cb_page_element(page, start, cb_format_quantity(json_number_value(value)).text);
+    else
+        cb_page_value(page, start, value);
+}
+
+void cb_page_open(cb_page *page, const char *title, bool has_examples) {
+    cb_page_put(page, CB_PAGE_START "%s", has_examples ? "" : CB_PAGE_NO_EXAMPLES);
+    cb_page_put(page, "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                      "style-src 'unsafe-inline'\">\n"
+                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
     cb_page_element(page, "title", title);
     cb_page_put(page, "\n<style>\n");
     append(page, STYLE, strlen(STYLE));

@@ -17,18 +17,24 @@ typedef struct {
 #define CB_PAGE_START                                                                              \
     "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"generator\" "   \
     "content=\"corebert\">\n"
+// What follows, unless the page may quote rows.
+#define CB_PAGE_NO_EXAMPLES "<meta name=\"examples\" content=\"none\">\n"
 
-void cb_page_open(cb_page *page, const char *title);
+enum { CB_LONGEST_PAGE_TEXT = 800 }; // bytes; room for a finding's message
+
+void cb_page_open(cb_page *page, const char *title, bool has_examples);
 void cb_page_close(cb_page *page);
 
 // Our own markup and numbers. Anybody else's text goes through the functions below.
 void cb_page_put(cb_page *page, const char *format, ...) CB_PRINTF(2);
-// NULL is nothing.
+// NULL is nothing, and a long text is cut.
 void cb_page_text(cb_page *page, const char *text);
 // `start` is a tag's name and attributes: "td class=x".
 void cb_page_element(cb_page *page, const char *start, const char *text);
 // A string as it is, a count with commas, a fraction to four places, and a dash for anything else.
 void cb_page_value(cb_page *page, const char *start, const json_t *value);
+// The same, for a number in the user's units.
+void cb_page_quantity(cb_page *page, const char *start, const json_t *value);
 // A table's cell that is filled to this share.
 void cb_page_bar(cb_page *page, double share);
 // A figure under "NAME METRIC", if there is a value. The name is our own; the metric may be NULL.

@@ -7,10 +7,11 @@
 #include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/data/split.h"
-#include "core/io/file.h"
 #include "core/io/json.h"
+#include "core/io/output.h"
 #include "core/report/sections.h"
 #include "core/train/metrics.h"
+#include "core/train/run_folder.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_data_part part, const char *metric) {
     return json_object_get(json_object_get(run->summary, CB_PART_NAMES[part]), metric);
@@ -130,23 +131,25 @@ static void put_settings(cb_page *page, const cb_reported_run *runs, size_t coun
     json_decref(keys);
 }
 
-static void put_run(cb_page *page, const cb_reported_run *run, bool quotes_rows) {
+// A search has the details of its winner.
+static void put_run(cb_page *page, const cb_reported_run *run) {
     if (run->search) {
+        cb_report_winner(page, run);
+        put_findings(page, run);
         cb_report_search(page, run);
-        put_settings(page, run, 1);
-        return;
+    } else {
+        put_tiles(page, run);
+        put_findings(page, run);
+        put_scores(page, run);
+        cb_report_learning(page, run);
     }
-    put_tiles(page, run);
-    put_findings(page, run);
-    put_scores(page, run);
-    cb_report_learning(page, run);
-    cb_report_classes(page, run, quotes_rows);
+    cb_report_classes(page, run);
+    cb_report_mistakes(page, run);
     cb_report_machine(page, run);
     put_settings(page, run, 1);
 }
 
-static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t count,
-                           bool quotes_rows) {
+static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t count) {
     cb_page_put(page,
                 "<h2>Scores</h2><div class=\"wide\"><table><tr><th class=\"text\">run</th><th "
                 "class=\"text\">status</th><th class=\"text\">metric</th>"
@@ -171,7 +174,7 @@ static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t co
     for (const cb_reported_run *run = runs; run < runs + count; run++) {
         cb_page_put(page, "<details>");
         cb_page_element(page, "summary", run->name);
-        put_run(page, run, quotes_rows);
+        put_run(page, run);
         cb_page_put(page, "</details>\n");
     }
 }
@@ -188,18 +191,36 @@ static void tell_apart(cb_reported_run *runs, size_t count) {
 
 static cb_status compose(const cb_report *report, cb_reported_run *runs, cb_page *page,
                          cb_error *err) {
-    for (size_t i = 0; i < report->count; i++)
+    for (size_t i = 0; i < report->count; i++) {
         CB_TRY(cb_reported_run_read(&runs[i], report->folders[i], i == 0 ? report->summary : NULL,
                                     err));
+        CB_TRY(cb_report_settle_examples(report, &runs[i], err));
+    }
     tell_apart(runs, report->count);
     cb_page_open(page,
-                 report->count == 1 ? runs[0].name : cb_format_amount(report->count, "run").text);
+                 report->count == 1 ? runs[0].name : cb_format_amount(report->count, "run").text,
+                 report->examples);
     if (report->count == 1)
-        put_run(page, runs, report->quotes_rows);
+        put_run(page, runs);
     else
-        put_comparison(page, runs, report->count, report->quotes_rows);
+        put_comparison(page, runs, report->count);
     cb_page_close(page);
     return page->status == CB_OK ? cb_json_memory(err) : page->status;
+}
+
+static cb_status open_output(const cb_report *report, const cb_reported_run *runs, const char *path,
+                             cb_writer *writer, cb_error *err) {
+    const char *inputs[1 + 2 * CB_MOST_REPORTED_RUNS] = {report->moved_data};
+    for (size_t i = 0; i < report->count; i++) {
+        inputs[1 + 2 * i] = runs[i].folder;
+        inputs[2 + 2 * i] = runs[i].data[0] ? runs[i].data : NULL;
+    }
+    // Of a run's files, only its page is no input.
+    const bool is_page = strcmp(cb_path_name(path), CB_REPORT_FILE) == 0;
+    const cb_output output = {path, inputs, CB_COUNT(inputs),
+                              cb_report_is_ours(path) || (is_page && report->overwrite),
+                              report->overwrite};
+    return cb_output_open(&output, writer, err);
 }
 
 cb_status cb_report_write(const cb_report *report, const char *path, cb_error *err) {
@@ -209,9 +230,14 @@ cb_status cb_report_write(const cb_report *report, const char *path, cb_error *e
     cb_reported_run *runs;
     CB_TRY(CB_NEW(runs, report->count, err));
     cb_page page = {.err = err};
+    cb_writer writer;
     cb_status status = compose(report, runs, &page, err);
     if (status == CB_OK)
-        status = cb_file_write(path, page.html.bytes, page.html.size, err);
+        status = report->is_output ? open_output(report, runs, path, &writer, err)
+                                   : cb_writer_open(&writer, path, err);
+    if (status == CB_OK)
+        status = cb_writer_close(&writer,
+                                 cb_writer_put(&writer, page.html.bytes, page.html.size, err), err);
     for (size_t i = 0; i < report->count; i++)
         cb_reported_run_free(&runs[i]);
     free(runs);

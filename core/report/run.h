@@ -2,7 +2,9 @@
 #ifndef CB_REPORT_RUN_H
 #define CB_REPORT_RUN_H
 
+#include "core/data/split.h"
 #include "core/io/json.h"
+#include "core/io/path.h"
 #include "core/report/chart.h"
 
 typedef enum {
@@ -19,6 +21,7 @@ typedef enum {
 typedef struct {
     const char *folder;
     char name[256];
+    char data[CB_PATH_SIZE]; // the file that was read for its examples, if any
     json_t *record, *details;
     json_t *search;    // if it is one
     json_t *summary;   // if there is none yet, one made from the log, with no status
@@ -31,6 +34,11 @@ typedef struct {
 cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t *summary,
                                cb_error *err);
 void cb_reported_run_free(cb_reported_run *run);
+
+// The part whose classes and mistakes are shown.
+static inline cb_data_part cb_reported_part(const cb_reported_run *run) {
+    return json_object_get(run->details, CB_PART_NAMES[CB_TEST_PART]) ? CB_TEST_PART : CB_DEV_PART;
+}
 
 static inline const char *cb_reported_status(const cb_reported_run *run) {
     const char *status = cb_string_at(run->summary, "status");

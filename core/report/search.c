@@ -25,7 +25,7 @@ static void put_setting(cb_page *page, const json_t *value) {
                      json_is_string(value) ? json_string_value(value) : cb_json_spell(value).text);
 }
 
-static void put_winner(cb_page *page, const cb_reported_run *run) {
+void cb_report_winner(cb_page *page, const cb_reported_run *run) {
     const json_t *best = at(at(run->search, "facts"), "best"), *scored = at(run->summary, "best");
     cb_page_put(page, "<p class=\"note\">A search by ");
     cb_page_text(page, cb_string_at(run->search, "search"));
@@ -165,7 +165,6 @@ static void put_lineage(cb_page *page, const cb_reported_run *run) {
 void cb_report_search(cb_page *page, const cb_reported_run *run) {
     const char *flag;
     json_t *range;
-    put_winner(page, run);
     put_trials(page, run);
     cb_page_put(page, "<h2>Dev scores of each trial</h2><div class=\"charts\">\n");
     draw_scores(page, run, NULL);

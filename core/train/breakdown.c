@@ -7,7 +7,7 @@
 #include "core/base/memory.h"
 #include "core/io/json.h"
 
-enum { MISTAKES = 20, QUOTED_BYTES = 400 };
+enum { MISTAKES = 20, LONGEST_NAME = 200 };
 
 static double share(double part, double whole) {
     return whole > 0 ? part / whole : 0;
@@ -61,54 +61,41 @@ static json_t *confusion(instance *cases, size_t count) {
     return cells;
 }
 
-static json_t *name(const cb_labels *labels, float id_or_value) {
-    if (labels->count == 0)
-        return cb_json_number(id_or_value);
-    return id_or_value < 0 ? json_null() : json_string(labels->names[(int)id_or_value]);
-}
-
-static json_t *quote(cb_text text) {
-    char start[QUOTED_BYTES + sizeof "..."];
-    cb_cell_shorten(start, sizeof start, text);
+static json_t *name(const cb_labels *labels, float id) {
+    if (id < 0)
+        return json_null();
+    char start[LONGEST_NAME + sizeof "..."];
+    cb_cell_shorten(start, sizeof start, cb_text_of(labels->names[(int)id]));
     return cb_json_string(start);
 }
 
-// Answers are the users' text too.
-static json_t *describe_miss(const instance *c, const cb_labels *labels, const cb_record *record,
-                             bool quotes_texts) {
-    if (labels->task != CB_TASK_QA)
-        return json_pack("{s:o, s:o}", "label", name(labels, c->verdict.label), "predicted",
-                         name(labels, c->verdict.predicted));
-    return json_pack("{s:o*, s:o*}", "answer",
-                     quotes_texts ? quote(cb_text_part(record->second, record->answer)) : NULL,
-                     "predicted_answer",
-                     quotes_texts ? quote(cb_text_part(record->second, c->verdict.answer)) : NULL);
+static json_t *describe_miss(cb_verdict v, const cb_labels *labels) {
+    if (labels->task == CB_TASK_REGRESS)
+        return json_pack("{s:o}", "predicted", cb_json_number(v.predicted));
+    if (labels->task == CB_TASK_QA)
+        return json_pack("{s:[I, I], s:o}", "predicted_span", (json_int_t)v.answer.begin,
+                         (json_int_t)v.answer.end, "confidence", cb_json_number(v.confidence));
+    return json_pack("{s:o, s:o, s:o}", "label", name(labels, v.label), "predicted",
+                     name(labels, v.predicted), "confidence", cb_json_number(v.confidence));
 }
 
 static json_t *mistakes(instance *cases, size_t count, const cb_labels *labels,
-                        const cb_records *records, bool quotes_texts) {
+                        const cb_records *records) {
     json_t *list = json_array();
     qsort(cases, count, sizeof *cases, most_confident_first);
     for (const instance *c = cases; c < cases + count && json_array_size(list) < MISTAKES; c++) {
         const cb_record *record = &records->items[c->row];
         if (c->verdict.label == c->verdict.predicted)
             continue;
-        json_t *mistake = cb_json_merge(json_pack("{s:I}", "line", (json_int_t)record->line),
-                                        describe_miss(c, labels, record, quotes_texts));
-        json_array_append_new(
-            list,
-            cb_json_merge(
-                mistake,
-                json_pack("{s:o, s:o*, s:o*}", "confidence", cb_json_number(c->verdict.confidence),
-                          "text", quotes_texts ? quote(record->first) : NULL, "second_text",
-                          quotes_texts && records->is_pair ? quote(record->second) : NULL)));
+        json_t *place = json_pack("{s:I, s:I}", "row", (json_int_t)record->row + 1, "line",
+                                  (json_int_t)record->line);
+        json_array_append_new(list, cb_json_merge(place, describe_miss(c->verdict, labels)));
     }
     return list;
 }
 
 cb_status cb_breakdown_json(const cb_tally *tally, const cb_labels *labels,
-                            const cb_records *records, bool quotes_texts, json_t **breakdown,
-                            cb_error *err) {
+                            const cb_records *records, json_t **breakdown, cb_error *err) {
     instance *cases;
     size_t count = 0;
     CB_TRY(CB_NEW(cases, tally->rows, err));
@@ -121,7 +108,7 @@ cb_status cb_breakdown_json(const cb_tally *tally, const cb_labels *labels,
                            : labels->task == CB_TASK_QA ? "answers"
                                                         : NULL,
                            "per_class", cb_per_class_json(tally, labels), "confusion", cells,
-                           "mistakes", mistakes(cases, count, labels, records, quotes_texts));
+                           "mistakes", mistakes(cases, count, labels, records));
     free(cases);
     return cb_json_memory(err);
 }

@@ -9,10 +9,11 @@
 json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels);
 
 // "per_class"; "confusion", as [label's id, predicted id, rows] for each pair that occurs; and the
-// most confident "mistakes", each with "line", "label", "predicted", "confidence" and, if asked
-// for, "text". The tally is that of these records.
+// most confident "mistakes". Each has its "row" and "line", and nothing that stands there but a
+// class: "label", "predicted" and "confidence"; for an answer "predicted_span", in the context's
+// bytes, and "confidence"; for a number only the "predicted" one. The tally is that of these
+// records.
 cb_status cb_breakdown_json(const cb_tally *tally, const cb_labels *labels,
-                            const cb_records *records, bool quotes_texts, json_t **breakdown,
-                            cb_error *err);
+                            const cb_records *records, json_t **breakdown, cb_error *err);
 
 #endif

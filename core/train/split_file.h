@@ -1,5 +1,4 @@
-// split.json, in a run's folder: which rows of which files were its parts, and the keys of the
-// texts that it trained on.
+// split.json, in a run's folder: which rows of which files were its parts.
 #ifndef CB_TRAIN_SPLIT_FILE_H
 #define CB_TRAIN_SPLIT_FILE_H
 
@@ -7,6 +6,7 @@
 
 #include "core/data/keys.h"
 #include "core/data/split.h"
+#include "core/train/task.h"
 
 // `records` is [CB_PARTS].
 cb_status cb_split_file_write(const char *run, const cb_records *records, const cb_layout *layout,
@@ -19,10 +19,19 @@ cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err);
 const char *cb_split_file_source(const json_t *split, cb_data_part part);
 // Fills what the layout leaves open with what the run was told of its files.
 void cb_split_file_recall(const json_t *split, cb_layout *layout);
+// The same file, if it can be read again. Errors advise `flag`, by which the user names another.
+cb_status cb_split_file_locate(const json_t *split, cb_data_part part, const char *flag,
+                               const char **path, cb_error *err);
 // Keeps those of the file's records that were the part. A file that has changed is refused.
-cb_status cb_split_file_select(const json_t *split, cb_data_part part, cb_records *records,
-                               cb_error *err);
-// Free the keys whatever the result.
-cb_status cb_split_file_trained(const json_t *split, cb_keys *keys, cb_error *err);
+cb_status cb_split_file_select(const json_t *split, cb_data_part part, const char *flag,
+                               cb_records *records, cb_error *err);
+// Those three in turn, silently, for a run of this task. `moved` is the file if it is elsewhere
+// now, or NULL. Free the records whatever the result.
+cb_status cb_split_file_read_part(const json_t *split, cb_data_part part, const cb_task *task,
+                                  const char *flag, const char *moved, cb_records *records,
+                                  cb_error *err);
+
+// Takes out of a file of version 1 what would confirm a guessed row.
+cb_status cb_split_file_remove_keys(const char *run, cb_error *err);
 
 #endif

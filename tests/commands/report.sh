@@ -8,7 +8,7 @@ prepare() {
     write_colours | sed 's/dull$/<i>dull/' >colours.csv
     printf '%s\n' text,label 'a red sun,warm' 'a blue sky,cold' 'a grey day,<i>dull' \
         '"red red <script>alert(""&"")</script>",'{cold,warm} >dev.csv
-    train --train colours.csv --dev dev.csv "${thoroughly[@]}" --output 'a<b>'
+    train --train colours.csv --dev dev.csv "${thoroughly[@]}" --output 'a<b>' --examples
 }
 
 test_a_run_writes_one_page_with_everything() {
@@ -25,18 +25,18 @@ test_users_text_stays_text() {
     lacks 'a<b>/report.html' '<i>dull'
 }
 
-test_rows_can_be_left_out() {
-    succeeds report 'a<b>' --no-examples --output private.html
-    holds private.html 'Most confident mistakes'
-    lacks private.html alert
-    train --train colours.csv --dev dev.csv "${thoroughly[@]}" --output run --no-examples
-    train --train colours.csv --dev dev.csv "${thoroughly[@]}" --output 'a<b>' --no-examples
-    lacks <(cat {run,'a<b>'}/*.{html,json,yaml}) alert
+test_the_page_stays_small() {
+    local long
+    long=$(head -c 100000 /dev/zero | tr '\0' '&')
+    { echo text,label && seq 1200 | awk -v long="$long" '{ print "hat " $1 ($1 % 100 ? "" : long) ",c" $1 % 400 ($1 % 400 ? "" : substr(long, 1, 200)) }'; } >many.csv
+    train --train many.csv --dev many.csv --task classify --max-length 8 --max-steps 0 --output run --examples
+    holds run/report.html 'These are 150 of 400'
+    (($(wc -c <run/report.html) < 100000)) || fail "$(wc -c run/report.html)"
 }
 
 test_the_command_writes_the_same_page() {
     mv 'a<b>/report.html' first.html
-    succeeds report 'a<b>'
+    succeeds report 'a<b>' --examples
     printed 'a<b>/report.html'
     same first.html 'a<b>/report.html'
 }
@@ -57,6 +57,20 @@ test_runs_are_compared_by_what_differs() {
     echo mine >report.html
     refuses 'report.html already exists' report 'a<b>' slow
     refuses "is no run's folder" report .
+}
+
+test_only_our_own_page_is_replaced_unasked() {
+    cp colours.csv mine.csv
+    refuses 'add --overwrite' report 'a<b>' --output mine.csv
+    same colours.csv mine.csv
+    succeeds report 'a<b>' --output mine.csv --overwrite
+    succeeds report 'a<b>' --output mine.csv
+    refuses 'its own input' report 'a<b>' --output 'a<b>/model.safetensors' --overwrite
+    train --train colours.csv --dev dev.csv --max-steps 0 --output run
+    refuses 'its own input' report run --output dev.csv --examples --overwrite
+    echo mine >'a<b>/report.html'
+    refuses report.html report 'a<b>'
+    succeeds report 'a<b>' --overwrite
 }
 
 run_tests

@@ -70,6 +70,25 @@ test_a_part_is_read_as_the_run_read_it() {
 test_eval_warns_of_rows_that_were_trained_on() {
     succeeds eval --model run --data <(sed s/hat/HAT/ rows.csv)
     said 'the model trained on 70 of these 100 rows' '--part test'
+    train --data rows.csv --max-steps 0 --output run --overwrite
+    head -51 rows.csv >half.csv
+    succeeds eval --model run --data half.csv
+    local warning
+    warning=$(grep 'the model trained on' "$err")
+    mv rows.csv moved.csv
+    succeeds eval --model run --data half.csv
+    said 'Cannot check whether the model trained on these rows' 'Give --train that file where it is now'
+    succeeds eval --model run --data half.csv --train moved.csv
+    said "$warning"
+    succeeds eval --model run --data moved.csv
+    said 'the model trained on 70 of these 100 rows'
+    sed s/hat/cap/ moved.csv >rows.csv
+    succeeds eval --model run --data half.csv
+    said 'Cannot check' "its texts are not those that the run's train part had"
+    refuses 'its texts are not those' eval --model run --data half.csv --train rows.csv
+    train --data <(cat moved.csv) --max-steps 0 --output piped
+    succeeds eval --model piped --data <(cat half.csv)
+    said 'Cannot check' 'standard input or a pipe'
 }
 
 test_every_way_of_saving_the_rows_is_the_same_run() {

@@ -25,7 +25,7 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
     }
     const double f1 = cb_tally_finish(&tally).values[CB_METRIC_F1];
     REQUIRE(tally.rows == records->count && f1 >= 0 && f1 <= 1);
-    REQUIRE(cb_breakdown_json(&tally, &task->labels, records, true, &breakdown, &err) == CB_OK);
+    REQUIRE(cb_breakdown_json(&tally, &task->labels, records, &breakdown, &err) == CB_OK);
     json_decref(breakdown);
     cb_tally_free(&tally);
     cb_passages_free(&passages);
@@ -36,9 +36,10 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
 // The input's size chooses the task that is asked for.
 void fuzz_annotations(cb_text input) {
     static const cb_task_kind kinds[] = {CB_TASK_DETECT, CB_TASK_TAG, CB_TASK_QA};
-    static const cb_text alphabet = CB_LITERAL("a an the cat sat on mats");
+    static const cb_text rows[4] = {CB_LITERAL("a an the cat sat on mats"), CB_LITERAL(""),
+                                    CB_LITERAL("on mats the cat sat an a"), CB_LITERAL("")};
     static cb_tokenizer *tokenizer;
-    REQUIRE(tokenizer || cb_tokenizer_learn(&alphabet, 1, 100, &tokenizer, &err) == CB_OK);
+    REQUIRE(tokenizer || cb_tokenizer_learn(rows, 2, 100, &tokenizer, &err) == CB_OK);
     WRITE_PARTS(input, "rows");
     cb_records records;
     cb_task task = {0};

@@ -45,19 +45,16 @@ void fuzz_options(cb_text input) {
 
 static void report_on(const char *folder) {
     const char *folders[] = {folder, folder};
-    is_taken(cb_report_write(&(cb_report){folders, 2, NULL, true}, "/dev/null", &err));
+    is_taken(cb_report_write(&(cb_report){folders, .count = 2}, "/dev/null", &err));
+    is_taken(cb_report_write(&(cb_report){folders, 2, .examples = true}, "/dev/null", &err));
 }
 
 static void read_split(const char *folder) {
     json_t *split = NULL;
-    cb_keys keys = {0};
     cb_record rows[] = {{.row = 0}, {.row = 1}, {.row = 3}};
-    if (is_taken(cb_split_file_read(folder, &split, &err))) {
-        is_taken(cb_split_file_select(split, CB_DEV_PART,
+    if (is_taken(cb_split_file_read(folder, &split, &err)))
+        is_taken(cb_split_file_select(split, CB_DEV_PART, "--data",
                                       &(cb_records){"rows", rows, .count = CB_COUNT(rows)}, &err));
-        is_taken(cb_split_file_trained(split, &keys, &err));
-    }
-    free(keys.items);
     json_decref(split);
 }
 
