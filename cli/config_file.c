@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/terminal/display.h"
 #include "cli/terminal/value.h"
 #include "core/base/arithmetic.h"
 #include "core/io/file.h"
@@ -103,12 +104,13 @@ void cb_config_file_free(cb_config_file *file) {
     file->kept = NULL;
 }
 
-// Text is written as JSON has it, which YAML reads alike. YAML 1.1 wants a point in "2e-05".
+// Text is written as JSON has it, which YAML reads alike once every control is escaped. YAML 1.1
+// wants a point in "2e-05".
 static cb_status spell_value(const cb_option *option, const char *text, cb_buffer *yaml,
                              cb_error *err) {
     if (option->type == CB_STRING || option->type == CB_CHARACTER) {
         json_t *string = cb_json_string(text);
-        const cb_status status = cb_json_line(string, yaml, err);
+        const cb_status status = cb_display_json(string, yaml, err);
         json_decref(string);
         return status;
     }

@@ -57,12 +57,13 @@ json_t *cb_findings_json(const cb_findings *findings) {
     return list;
 }
 
-enum { MOST_PARTS = 4, MOST_CELLS = (MOST_PARTS + 1) * (CB_METRIC_COUNT + 2) };
+enum { MOST_PARTS = 4, MOST_CELLS = (MOST_PARTS + 1) * (CB_METRIC_COUNT + 3) };
 
 typedef struct {
     cb_figure figures[MOST_CELLS];
     const char *cells[MOST_CELLS];
     int count;
+    bool has_truncated;
 } table;
 
 static void add_figure(table *t, cb_figure figure) {
@@ -75,6 +76,9 @@ static void add_figure(table *t, cb_figure figure) {
 static void add_row(table *t, const json_t *shown, const char *part, const json_t *metrics) {
     t->cells[t->count++] = part ? part : "";
     add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "n")) : (cb_figure){"rows"});
+    if (t->has_truncated)
+        add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "truncated"))
+                           : (cb_figure){"truncated"});
     for (const char *const *name = CB_METRIC_NAMES; *name; name++) {
         if (!json_object_get(shown, *name))
             continue;
@@ -83,7 +87,7 @@ static void add_row(table *t, const json_t *shown, const char *part, const json_
         if (!part)
             snprintf(figure.text, sizeof figure.text, "%s", *name);
         else if (json_is_number(value))
-            figure = cb_format_score(json_number_value(value));
+            figure = cb_format_metric(*name, json_number_value(value));
         add_figure(t, figure);
     }
 }
@@ -146,12 +150,14 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
 bool cb_print_scores(const json_t *results, const char *const *parts) {
     const json_t *last = NULL; // has every column
     const char *last_name = NULL;
-    for (const char *const *part = parts; *part; part++)
+    table t = {0};
+    for (const char *const *part = parts; *part; part++) {
         if (json_is_object(json_object_get(results, *part)))
             last = json_object_get(results, last_name = *part);
+        t.has_truncated |= cb_integer_at(json_object_get(results, *part), "truncated") > 0;
+    }
     if (!last)
         return false;
-    table t = {0};
     int rows = 1;
     add_row(&t, last, NULL, NULL);
     for (; *parts && rows <= MOST_PARTS; parts++)
@@ -161,6 +167,11 @@ bool cb_print_scores(const json_t *results, const char *const *parts) {
     const bool is_summary = json_object_get(results, "steps");
     if (is_summary && json_is_object(json_object_get(results, "train")))
         printf("The train row is a running mean, taken while the model was still learning.\n");
+    const char *metric = cb_string_at(last, "metric");
+    if (metric && json_is_number(json_object_get(last, "standard_error")))
+        cb_print_line("The %s on %s is %s, with a standard error of %s.", metric, last_name,
+                      cb_format_metric(metric, cb_score_at(last, metric)).text,
+                      cb_format_metric(metric, cb_score_at(last, "standard_error")).text);
     const json_t *baseline = json_object_get(last, "majority_baseline");
     if (json_is_number(baseline))
         printf("Always giving the commonest label would score an accuracy of %s on %s.\n",

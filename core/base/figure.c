@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/base/text.h"
 
@@ -34,15 +35,23 @@ cb_figure cb_format_quantity(double value) {
     enum { DIGITS = 4 };
     const double size = fabs(value);
     cb_figure figure = {"-"};
-    if (size >= 999.95 && size < 1e15)
+    if (size >= 999.95 && size < 1e9)
         snprintf(figure.text, sizeof figure.text, "%s%.20s", value < 0 ? "-" : "",
                  cb_format_count((uint64_t)llround(size)).text);
-    else if (size >= 1e-7 && size < 1e15)
+    else if (size >= 1e-7 && size < 1e9)
         snprintf(figure.text, sizeof figure.text, "%.*f", DIGITS - 1 - (int)floor(log10(size)),
                  value);
     else if (isfinite(value))
         snprintf(figure.text, sizeof figure.text, "%.*g", DIGITS, value);
     return figure;
+}
+
+cb_figure cb_format_metric(const char *name, double value) {
+    const bool is_far = value != 0 && (value < 1e-3 || value >= 1e3);
+    return strcmp(name, "rmse") == 0 || strcmp(name, "mae") == 0 ||
+                   (strcmp(name, "loss") == 0 && is_far)
+               ? cb_format_quantity(value)
+               : cb_format_score(value);
 }
 
 cb_figure cb_format_bytes(uint64_t bytes) {

@@ -5,7 +5,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-enum { WIDTH = 520, HEIGHT = 270, LEFT = 54, RIGHT = 20, TOP = 10, BOTTOM = 40 };
+enum { WIDTH = 520, HEIGHT = 270, LEFT = 64, RIGHT = 20, TOP = 10, BOTTOM = 40 };
 enum { COLOURS = 8, MOST_POINTS = 200, MOST_DOTS = 40, TICKS = 5 };
 static const double LARGEST = 1e100; // so that no difference overflows
 

@@ -23,7 +23,7 @@ static const char STYLE[] =
     "p{margin:6px 0}.note,th,figcaption,dt{color:var(--soft);font-weight:400}\n"
     ".tiles{display:flex;flex-wrap:wrap;gap:12px;margin:20px 0}\n"
     ".tiles div{background:var(--card);border-radius:8px;padding:10px "
-    "16px}dd{margin:0;font-size:22px}\n"
+    "16px}dd{margin:0;font-size:22px}.error{font-size:13px;color:var(--soft)}\n"
     ".finding{border-left:4px solid var(--c1);background:var(--card);padding:6px 14px;margin:8px "
     "0;overflow-wrap:anywhere}\n"
     ".wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums}\n"
@@ -99,6 +99,13 @@ void cb_page_quantity(cb_page *page, const char *start, const json_t *value) {
         cb_page_value(page, start, value);
 }
 
+void cb_page_metric(cb_page *page, const char *start, const char *metric, const json_t *value) {
+    if (metric && json_is_real(value))
+        cb_page_element(page, start, cb_format_metric(metric, json_real_value(value)).text);
+    else
+        cb_page_value(page, start, value);
+}
+
 void cb_page_open(cb_page *page, const char *title, bool has_examples) {
     cb_page_put(page, CB_PAGE_START "%s", has_examples ? "" : CB_PAGE_NO_EXAMPLES);
     cb_page_put(page, "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -120,12 +127,16 @@ void cb_page_bar(cb_page *page, double share) {
                 100 * fmin(fmax(share, 0), 1));
 }
 
-void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value) {
+void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value,
+                  const json_t *error) {
     if (!value)
         return;
     cb_page_put(page, "<div><dt>%s ", name);
     cb_page_text(page, metric);
     cb_page_put(page, "</dt>");
-    cb_page_value(page, "dd", value);
+    cb_page_metric(page, "dd", metric, value);
+    if (metric && json_is_number(error))
+        cb_page_put(page, "<dd class=\"error\">standard error %s</dd>",
+                    cb_format_metric(metric, json_number_value(error)).text);
     cb_page_put(page, "</div>");
 }

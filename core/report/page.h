@@ -35,9 +35,13 @@ void cb_page_element(cb_page *page, const char *start, const char *text);
 void cb_page_value(cb_page *page, const char *start, const json_t *value);
 // The same, for a number in the user's units.
 void cb_page_quantity(cb_page *page, const char *start, const json_t *value);
+// The same, for a value of this metric.
+void cb_page_metric(cb_page *page, const char *start, const char *metric, const json_t *value);
 // A table's cell that is filled to this share.
 void cb_page_bar(cb_page *page, double share);
-// A figure under "NAME METRIC", if there is a value. The name is our own; the metric may be NULL.
-void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value);
+// A figure under "NAME METRIC", if there is a value. The name is our own; the metric and the
+// standard error may be NULL.
+void cb_page_tile(cb_page *page, const char *name, const char *metric, const json_t *value,
+                  const json_t *error);
 
 #endif

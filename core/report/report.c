@@ -17,9 +17,15 @@ static const json_t *score_of(const cb_reported_run *run, cb_data_part part, con
     return json_object_get(json_object_get(run->summary, CB_PART_NAMES[part]), metric);
 }
 
+// Only the main metric has one.
+static const json_t *error_of(const cb_reported_run *run, cb_data_part part) {
+    const char *metric = json_string_value(score_of(run, part, "metric"));
+    return metric && strcmp(metric, run->score) == 0 ? score_of(run, part, "standard_error") : NULL;
+}
+
 static cb_figure count_at(const json_t *summary, const char *key) {
     const double count = cb_number_at(summary, key);
-    return count > 0 && count < 1e18 ? cb_format_count((uint64_t)count)
+    return count > 0 && count < 1e18 ? cb_format_count((uint64_t)(count + 0.5))
                                      : (cb_figure){"\xe2\x80\x93"};
 }
 
@@ -35,8 +41,11 @@ static void put_tiles(cb_page *page, const cb_reported_run *run) {
     cb_page_put(page, " &middot; ");
     cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, "</p>\n<dl class=\"tiles\">");
-    cb_page_tile(page, CB_PART_NAMES[part], run->score, score_of(run, part, run->score));
-    cb_page_tile(page, "majority", "baseline", score_of(run, part, "majority_baseline"));
+    cb_page_tile(page, CB_PART_NAMES[part], run->score, score_of(run, part, run->score),
+                 error_of(run, part));
+    if (strcmp(run->score, "rmse") != 0)
+        cb_page_tile(page, CB_PART_NAMES[part], "rmse", score_of(run, part, "rmse"), NULL);
+    cb_page_tile(page, "majority", "baseline", score_of(run, part, "majority_baseline"), NULL);
     cb_page_put(page,
                 "<div><dt>steps</dt><dd>%s</dd></div><div><dt>time in steps</dt><dd>%s</dd></div>"
                 "<div><dt>tokens a second</dt><dd>%s</dd></div><div><dt>cores "
@@ -81,6 +90,8 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
         cb_page_put(page, "Of the latest evaluation. ");
     cb_page_put(page, "The train row is the running figures, with dropout on.</p>\n<div "
                       "class=\"wide\"><table><tr><th></th><th>rows</th>");
+    if (has_metric(run, "truncated"))
+        cb_page_element(page, "th", "truncated");
     for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
         if (has_metric(run, *metric))
             cb_page_element(page, "th", *metric);
@@ -89,9 +100,11 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
             continue;
         cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_PART_NAMES[part]);
         cb_page_value(page, "td", score_of(run, part, "n"));
+        if (has_metric(run, "truncated"))
+            cb_page_value(page, "td", score_of(run, part, "truncated"));
         for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
             if (has_metric(run, *metric))
-                cb_page_value(page, "td", score_of(run, part, *metric));
+                cb_page_metric(page, "td", *metric, score_of(run, part, *metric));
     }
     cb_page_put(page, "</tr></table></div>\n");
 }
@@ -153,16 +166,18 @@ static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t co
     cb_page_put(page,
                 "<h2>Scores</h2><div class=\"wide\"><table><tr><th class=\"text\">run</th><th "
                 "class=\"text\">status</th><th class=\"text\">metric</th>"
-                "<th>dev</th><th>test</th><th>dev loss</th><th>steps</th><th>time</th><th>tokens a "
+                "<th>dev</th><th>test</th><th>its standard error</th><th>dev "
+                "loss</th><th>steps</th><th>time</th><th>tokens a "
                 "second</th></tr>\n");
     for (const cb_reported_run *run = runs; run < runs + count; run++) {
         cb_page_put(page, "<tr>");
         cb_page_element(page, "td class=\"text\"", run->name);
         cb_page_element(page, "td class=\"text\"", cb_reported_status(run));
         cb_page_element(page, "td class=\"text\"", run->score);
-        cb_page_value(page, "td", score_of(run, CB_DEV_PART, run->score));
-        cb_page_value(page, "td", score_of(run, CB_TEST_PART, run->score));
-        cb_page_value(page, "td", score_of(run, CB_DEV_PART, "loss"));
+        cb_page_metric(page, "td", run->score, score_of(run, CB_DEV_PART, run->score));
+        cb_page_metric(page, "td", run->score, score_of(run, CB_TEST_PART, run->score));
+        cb_page_metric(page, "td", run->score, error_of(run, CB_TEST_PART));
+        cb_page_metric(page, "td", "loss", score_of(run, CB_DEV_PART, "loss"));
         cb_page_put(page, "<td>%s</td><td>%s</td><td>%s</td></tr>\n",
                     count_at(run->summary, "steps").text, time_of(run).text,
                     count_at(run->summary, "tokens_per_second").text);

@@ -112,8 +112,9 @@ static const char *choose_score(const char *metric, const char *task) {
 
 cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t *summary,
                                cb_error *err) {
-    char absolute[CB_PATH_SIZE];
-    cb_path_absolute(absolute, folder);
+    char home[CB_PATH_SIZE], absolute[CB_PATH_SIZE];
+    cb_run_folder_home(home, folder);
+    cb_path_absolute(absolute, home);
     *run = (cb_reported_run){.folder = folder, .summary = json_incref(summary)};
     cb_string_append(run->name, sizeof run->name, "%s", cb_path_name(absolute));
     CB_TRY(cb_json_read_versioned(folder, CB_RUN_FILE, CB_RUN_VERSION, &run->record, err));

@@ -33,12 +33,12 @@ void cb_report_winner(cb_page *page, const cb_reported_run *run) {
     cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, ". The dev rows steered it, so their score flatters the winner; the test "
                       "rows had no say.</p>\n<dl class=\"tiles\">");
-    cb_page_tile(page, "best trial", NULL, at(best, "id"));
-    cb_page_tile(page, "dev", metric_of(run), at(at(best, "dev"), metric_of(run)));
-    cb_page_tile(page, "test", metric_of(run), at(at(scored, "test"), metric_of(run)));
-    cb_page_tile(page, "its standard error", NULL, at(scored, "standard_error"));
-    cb_page_tile(page, "checkpoints", NULL, at(run->summary, "checkpoints"));
-    cb_page_tile(page, "perturbations", NULL, at(run->summary, "perturbations"));
+    cb_page_tile(page, "best trial", NULL, at(best, "id"), NULL);
+    cb_page_tile(page, "dev", metric_of(run), at(at(best, "dev"), metric_of(run)), NULL);
+    cb_page_tile(page, "test", metric_of(run), at(at(scored, "test"), metric_of(run)),
+                 at(scored, "standard_error"));
+    cb_page_tile(page, "checkpoints", NULL, at(run->summary, "checkpoints"), NULL);
+    cb_page_tile(page, "perturbations", NULL, at(run->summary, "perturbations"), NULL);
     cb_page_put(page, "</dl>\n");
 }
 
@@ -60,8 +60,8 @@ static void put_trials(cb_page *page, const cb_reported_run *run) {
             cb_page_put(page, "</td>");
         }
         cb_page_value(page, "td", at(trial, "rounds"));
-        cb_page_value(page, "td", at(trial, "score"));
-        cb_page_value(page, "td", at(at(facts, "dev"), metric_of(run)));
+        cb_page_metric(page, "td", metric_of(run), at(trial, "score"));
+        cb_page_metric(page, "td", metric_of(run), at(at(facts, "dev"), metric_of(run)));
         cb_page_element(page, "td class=\"text\"", cb_string_at(facts, "reason"));
         cb_page_put(page, "</tr>\n");
     }

@@ -73,4 +73,23 @@ test_bad_input_is_refused() {
     refuses 'two has no head' eval --model two --data two.csv
 }
 
+# ESC, and the one-character CSI, in a file's name, a column's and a class's.
+test_the_data_cannot_act_on_a_terminal() {
+    local mark=$'\e[2J\xc2\x9b2J' command
+    local file=rows$mark.csv
+    write_colours | sed "1s/text/text$mark/; s/warm/warm$mark/" >"$file"
+    for command in "train --model scratch:tiny --data $file --text 1 --label 2 --max-steps 1 --output run$mark" \
+        "eval --model run$mark --data $file" "predict --model run$mark --data $file --top-k 3" \
+        "audit $file --text 1 --label 2" "report run$mark"; do
+        read -ra command <<<"$command"
+        succeeds "${command[@]}"
+        cat "$out" "$err" >>shown
+        succeeds "${command[@]}" --json
+        cat "$out" "$err" >>shown
+    done
+    lacks shown $'\e'
+    lacks shown $'\xc2\x9b'
+    holds shown 'warm\x1b[2J\u009b2J' 'warm\u001B[2J\u009b2J'
+}
+
 run_tests

@@ -21,6 +21,12 @@ static void amounts_and_scores_read_well(void **state) {
     assert_string_equal(cb_format_score(0.92431).text, "0.9243");
     assert_string_equal(cb_format_score(-1e60).text, "-1.0000e+60");
     assert_string_equal(cb_format_score(NAN).text, "-");
+    assert_string_equal(cb_format_quantity(-1200000.4).text, "-1,200,000");
+    assert_string_equal(cb_format_quantity(12.3456).text, "12.35");
+    assert_string_equal(cb_format_quantity(2e-9).text, "2e-09");
+    assert_string_equal(cb_format_quantity(INFINITY).text, "-");
+    assert_string_equal(cb_format_metric("rmse", 3.25e-5).text, "0.00003250");
+    assert_string_equal(cb_format_metric("mcc", 3.25e-5).text, "0.0000");
 }
 
 static void bytes_round_into_the_next_unit(void **state) {
