@@ -192,18 +192,19 @@ void cb_cgroup_throttling(const char *root, int pid, cb_throttlings *list) {
     }
 }
 
-// Bytes in use, less the page cache, which the kernel gives up on demand.
+// Bytes in use, less the caches of pages, dentries and inodes, which the kernel gives up on demand.
 static uint64_t memory_in_use(const cgroup *group) {
-    static const char *const caches[2][2] = {{"active_file", "inactive_file"},
+    static const char *const caches[2][3] = {{"active_file", "inactive_file", "slab_reclaimable"},
                                              {"total_active_file", "total_inactive_file"}};
-    uint64_t used = 0;
+    uint64_t used = 0, cache;
     cb_procfs_number(group->folder, group->v1 ? "memory.usage_in_bytes" : "memory.current", NULL,
                      &used);
-    for (int i = 0; i < 2; i++) {
-        uint64_t cache;
+    for (int i = 0; i < 3 && caches[group->v1][i]; i++)
         if (cb_procfs_number(group->folder, "memory.stat", caches[group->v1][i], &cache))
             used -= CB_MIN(cache, used);
-    }
+    // v1 does not say how much of the kernel's memory is caches. Where it is large, nearly all is.
+    if (group->v1 && cb_procfs_number(group->folder, "memory.kmem.usage_in_bytes", NULL, &cache))
+        used -= CB_MIN(cache, used);
     return used;
 }
 

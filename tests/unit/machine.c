@@ -198,6 +198,9 @@ static void v1_is_found_inside_a_container(void **state) {
     look();
     assert_int_equal(machine.memory_limit, 4 * GIB);
     assert_int_equal(machine.memory_bytes, 3 * GIB);
+    put("sys/fs/cgroup/memory/memory.kmem.usage_in_bytes", "536870912\n");
+    look();
+    assert_int_equal(machine.memory_bytes, 3 * GIB + GIB / 2);
 }
 
 static void the_usual_mounts_serve_without_mountinfo(void **state) {
@@ -215,7 +218,7 @@ static void the_usual_mounts_serve_without_mountinfo(void **state) {
     assert_near(machine.cpu_quota, 3, 0);
 }
 
-static void page_cache_does_not_count_as_used(void **state) {
+static void caches_do_not_count_as_used(void **state) {
     (void)state;
     put("proc/self/cgroup", "0::/a/b\n");
     put("sys/fs/cgroup/a/b/memory.max", "4294967296\n");
@@ -224,6 +227,9 @@ static void page_cache_does_not_count_as_used(void **state) {
     put("sys/fs/cgroup/a/b/memory.stat", "inactive_file 2147483648\nactive_file 1073741824\n");
     look();
     assert_int_equal(machine.memory_bytes, 3 * GIB);
+    put("sys/fs/cgroup/a/b/memory.stat", "slab_reclaimable 2147483648\nslab_unreclaimable 5\n");
+    look();
+    assert_int_equal(machine.memory_bytes, 2 * GIB);
 
     // A wider parent that others have filled.
     put("sys/fs/cgroup/a/memory.max", "8589934592\n");
@@ -298,7 +304,7 @@ int main(void) {
         cmocka_unit_test_setup(v2_takes_the_tightest_limits_on_the_path, new_sysroot),
         cmocka_unit_test_setup(v1_is_found_inside_a_container, new_sysroot),
         cmocka_unit_test_setup(the_usual_mounts_serve_without_mountinfo, new_sysroot),
-        cmocka_unit_test_setup(page_cache_does_not_count_as_used, new_sysroot),
+        cmocka_unit_test_setup(caches_do_not_count_as_used, new_sysroot),
         cmocka_unit_test_setup(garbled_files_set_no_limit, new_sysroot),
         cmocka_unit_test_setup(thread_variables_are_read, new_sysroot),
         cmocka_unit_test_setup(bad_descriptions_are_errors, new_sysroot),
