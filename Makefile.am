@@ -12,7 +12,7 @@ ARFLAGS = cr
 noinst_LIBRARIES = libcorebert.a
 libcorebert_a_SOURCES = core/backend.h core/comm.h core/dropout.h core/tokenizer.h
 libcorebert_a_LIBADD =
-LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HDF5_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) \
+LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) \
     $(SENTENCEPIECE_LIBS) $(UTF8PROC_LIBS) $(XXHASH_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS =
@@ -24,7 +24,7 @@ CLEANFILES = $(EXTRA_PROGRAMS) $(module_DATA)
 unit_tests =
 command_tests =
 EXTRA_DIST = LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .clang-tidy docs \
-    bootstrap autotools/arm64-sysroot autotools/setup.sh
+    bootstrap autotools/arm64-sysroot autotools/setup.sh tests/inputs
 
 include core/base/local.am
 include core/io/local.am
@@ -32,6 +32,7 @@ if HAVE_CURL
 libcorebert_a_SOURCES += core/io/hub_digest.c core/io/hub_digest.h
 endif
 include core/data/local.am
+include core/data/shards/hdf5/local.am
 include core/model/local.am
 include core/train/local.am
 include core/ranks/local.am

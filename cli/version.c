@@ -16,6 +16,7 @@
 #endif
 
 #include "cli/command.h"
+#include "core/data/shards/hdf5/protocol.h"
 #include "core/io/file.h"
 #include "cpu/kernels/blis.h"
 #include "cpu/kernels/isa.h"
@@ -34,7 +35,9 @@ static void print_libraries(void) {
     puts("libcurl none, so no downloads");
 #endif
 #ifdef HAVE_HDF5
-    printf("HDF5 %d.%d.%d\n", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+    char path[CB_PATH_SIZE];
+    printf("HDF5 %d.%d.%d%s\n", H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE,
+           cb_module_find(path, CB_HDF5_PROGRAM) ? "" : ", but " CB_HDF5_PROGRAM " is missing");
 #else
     puts("HDF5 none");
 #endif

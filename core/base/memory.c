@@ -154,3 +154,7 @@ size_t cb_peak_resident_bytes(void) {
     struct rusage usage;
     return getrusage(RUSAGE_SELF, &usage) == 0 ? (size_t)usage.ru_maxrss * 1024 : 0;
 }
+
+size_t cb_allocated_bytes(void) {
+    return measure().data;
+}

@@ -39,5 +39,7 @@ void cb_pages_free(void *pages, size_t bytes);
 // The memory that this process has resident now, and the most that it has had.
 size_t cb_resident_bytes(void);
 size_t cb_peak_resident_bytes(void);
+// What it has allocated, written or not, as RLIMIT_DATA counts it.
+size_t cb_allocated_bytes(void);
 
 #endif

@@ -154,6 +154,30 @@ test_damaged_shards_among_sound_ones() {
     refuses 'part_00001.hdf5: HDF5 cannot read it' "${recipe[@]}" --data shards
 }
 
+test_a_garbled_shard_is_refused_by_name() {
+    sound chunked shards
+    cp "$CB_SOURCE/tests/inputs/garbled.hdf5" shards/part_00001.hdf5
+    finds shards damaged-shard
+    holds "$out" 'part_00001.hdf5: it is garbled'
+    equal "$(json "$out" rows)" 300
+    refuses 'part_00001.hdf5: it is garbled' "${recipe[@]}" --data shards
+}
+
+# Which files make HDF5 crash or spin depends on its version, so a script stands in for it.
+test_a_crash_or_a_hang_in_hdf5_names_the_file() {
+    shard padded part.hdf5 < <(rows 0 5)
+    local case status
+    cp "$CB_BUILD/corebert" .
+    for case in 'SEGV:crashed on it (Segmentation fault)' 'PROF:spent 10 s'; do
+        printf '#!/bin/bash\nulimit -c 0; head -c 24 /dev/zero >&0; kill -%s $$\n' "${case%%:*}" >corebert-hdf5
+        chmod +x corebert-hdf5
+        status=0
+        ./corebert "${recipe[@]}" --data part.hdf5 2>"$err" || status=$?
+        equal $status 2
+        said "part.hdf5: it is garbled: HDF5 ${case#*:}"
+    done
+}
+
 test_the_example_recipe_runs() {
     sound ragged shards
     exits 75 pretrain --config "$CB_SOURCE/examples/mlperf-bert-large.yaml" --data shards --dev shards/part_eval.hdf5 \

@@ -36,6 +36,15 @@ test_the_result_is_trained_further_and_fine_tuned() {
     equal "$(json back/config.json architectures.0 id2label corebert)" 'BertForMaskedLM absent absent'
 }
 
+test_a_shard_cut_short_during_the_run_is_named() {
+    cp -r shards cut
+    start "$CB_BUILD/corebert" "${recipe[@]}" --data cut --max-steps 1000000 --output run 2>"$err"
+    await grep -qs '"lr"' run/metrics.jsonl
+    truncate -s 64 cut/train-00000.shard
+    ends_with 2
+    said 'train-00000.shard: it has been cut short'
+}
+
 test_resuming_gives_the_same_bits() {
     local flags=(--max-steps 150 --eval-interval 50 --span-masking --optimizer lamb --keep-every 70)
     succeeds "${recipe[@]}" "${flags[@]}" --output whole

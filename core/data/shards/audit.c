@@ -180,9 +180,8 @@ static cb_status read_side(auditor *a, cb_shard_side side, cb_shard_set *set) {
             break;
         if (audit->progress && side == CB_TRAIN_SHARDS)
             audit->progress((double)i / (double)set->count);
-
-        CB_TRY(
-            read_shard(a, side, &set->shards[samples ? cb_random_permuted(0, set->count, i) : i]));
+        const size_t index = samples ? cb_random_permuted(0, set->count, i) : i;
+        CB_TRY(read_shard(a, side, cb_shard_set_at(set, index)));
     }
     return CB_OK;
 }

@@ -1,237 +1,191 @@
-// MLPerf's shards. Each dataset is [rows][columns] padded with zeros, or [rows] of any length.
+// MLPerf's shards, read through the program of hdf5/protocol.h.
 #include "config.h"
 
-#include "core/data/shards/shard.h"
-
-#ifdef HAVE_HDF5
-
-#include <hdf5.h>
-#include <math.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/io/file.h"
+#include "core/data/shards/hdf5/protocol.h"
+#include "core/data/shards/shard.h"
 
-enum { IDS, SEGMENTS, POSITIONS, ANSWERS, LABELS, DATASETS };
-static const char *const NAMES[DATASETS] = {"input_ids", "segment_ids", "masked_lm_positions",
-                                            "masked_lm_ids", "next_sentence_labels"};
-
-enum { RUN_ROWS = 256 }; // are read at once, while rows are asked for in order
-
-typedef struct {
-    hid_t id, type; // the type is that of `values`
-    size_t columns; // 0 for rows of any length
-    void *values;   // of the rows at hand: int32_t [rows][columns], or hvl_t [rows]
-} dataset;
+enum {
+    LARGEST_REPLY = CB_HDF5_RUN_ROWS *
+                    (sizeof(cb_hdf5_row) + CB_MOST_ROW_TOKENS * (sizeof(int32_t) + sizeof(cb_mark)))
+};
 
 typedef struct {
-    hid_t file;
-    dataset datasets[DATASETS]; // the labels' id is 0 if there are none
-    size_t first, count;        // the rows at hand
+    cb_buffer body; // of the last reply
+    size_t at, row; // the next row in it
 } reader;
 
-static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *cause) {
-    if (depth == 0)
-        snprintf(cause, 200, "%s", error->desc ? error->desc : "");
-    return 0;
+int cb_hdf5_stop(cb_hdf5_process *process) {
+    int status = 0;
+    if (process->id > 0) {
+        shutdown(process->socket, SHUT_RDWR);
+        close(process->socket);
+        while (waitpid(process->id, &status, 0) < 0 && errno == EINTR) {
+        }
+    }
+    *process = (cb_hdf5_process){0};
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
-// Call it before any other function of the library.
-static cb_status refuse(const cb_shard *shard, const char *what, cb_error *err) {
-    char cause[200] = "";
-    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, cause);
-    return cb_shard_damaged(shard, err, "HDF5 cannot read %s (%s)", what, cause);
+// It must outlast a Ctrl-C or a scheduler's SIGTERM, after which we finish a step and save. It ends
+// with its socket. Returns an errno.
+static int spawn(char *program, int socket, pid_t *id) {
+    sigset_t blocked, timer;
+    sigemptyset(&blocked);
+    for (const int *stop = (int[]){SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, 0}; *stop; stop++)
+        sigaddset(&blocked, *stop);
+    sigemptyset(&timer), sigaddset(&timer, SIGPROF);
+    posix_spawnattr_t options;
+    posix_spawnattr_init(&options);
+    posix_spawnattr_setflags(&options, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigmask(&options, &blocked);
+    posix_spawnattr_setsigdefault(&options, &timer);
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    int cause = posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+    for (int output = STDOUT_FILENO; output <= STDERR_FILENO && !cause; output++)
+        cause = posix_spawn_file_actions_addopen(&files, output, "/dev/null", O_WRONLY, 0);
+    if (!cause)
+        cause = posix_spawn(id, program, &files, &options,
+                            (char *[]){program, (char[]){PACKAGE_VERSION}, NULL}, environ);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&options);
+    return cause;
 }
 
-static cb_status check_filters(const cb_shard *shard, hid_t data, cb_error *err) {
-    const hid_t options = H5Dget_create_plist(data);
-    char name[64] = "";
-    bool has_all = true;
-    for (int i = 0; has_all && i < H5Pget_nfilters(options); i++)
-        has_all = H5Zfilter_avail(
-                      H5Pget_filter2(options, i, NULL, NULL, NULL, sizeof name, name, NULL)) > 0;
-    H5Pclose(options);
-    if (!has_all)
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "%s: it is compressed with \"%s\", which the HDF5 library lacks. Write it "
-                       "again with gzip, or uncompressed.",
-                       shard->path, name);
+static cb_status start(const cb_shard *shard, cb_error *err) {
+    char program[CB_PATH_SIZE];
+    if (!cb_module_find(program, CB_HDF5_PROGRAM))
+        return CB_FAIL(
+            err, CB_FAILED,
+            "%s: this corebert cannot read HDF5, as it lacks the program " CB_HDF5_PROGRAM
+            ". Install libhdf5-dev, and build and install it again with --with-hdf5.",
+            shard->path);
+    int sockets[2];
+    pid_t id = 0;
+    int cause = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 ? 0 : errno;
+    if (!cause) {
+        cause = spawn(program, sockets[1], &id);
+        close(sockets[1]);
+        if (cause)
+            close(sockets[0]);
+        else
+            *shard->process = (cb_hdf5_process){id, sockets[0]};
+    }
+    if (!cause && cb_hdf5_receive(sockets[0], &(cb_hdf5_reply){0}, sizeof(cb_hdf5_reply)))
+        return CB_OK;
+    cb_hdf5_stop(shard->process);
+    return CB_FAIL(err, CB_FAILED,
+                   "%s: cannot start %s to read it: %s. Run that program to see what it lacks, or "
+                   "install corebert again.",
+                   shard->path, program, cause ? strerror(cause) : "it ends at once");
+}
+
+// What a garbled file has done to the program's memory may show in its reply.
+static cb_status exchange(const cb_shard *shard, int64_t row, cb_hdf5_reply *reply,
+                          bool *is_answered, cb_error *err) {
+    cb_buffer *body = &((reader *)shard->reader)->body;
+    cb_hdf5_request request = {.row = row};
+    CB_TRY(cb_path_format(request.path, err, "%s", shard->path));
+    const int socket = shard->process->socket;
+    body->size = 0;
+    if (!cb_hdf5_send(socket, &request, sizeof request) ||
+        !cb_hdf5_receive(socket, reply, sizeof *reply) || reply->size > LARGEST_REPLY ||
+        reply->status > CB_BAD_INPUT ||
+        CB_MAX(reply->longest, reply->most_marks) > CB_MOST_ROW_TOKENS)
+        return CB_OK;
+    CB_TRY(CB_RESERVE(body->bytes, body->capacity, reply->size + 1, err));
+    *is_answered = cb_hdf5_receive(socket, body->bytes, reply->size);
+    body->size = *is_answered ? reply->size : 0;
+    body->bytes[body->size] = '\0';
     return CB_OK;
 }
 
-static cb_status open_dataset(cb_shard *shard, reader *r, int index, cb_error *err) {
-    dataset *d = &r->datasets[index];
-    if (H5Lexists(r->file, NAMES[index], H5P_DEFAULT) == 0)
-        return index == LABELS
-                   ? CB_OK
-                   : cb_shard_damaged(shard, err, "it has no dataset %s, as MLPerf's shards have",
-                                      NAMES[index]);
-    d->id = H5Dopen2(r->file, NAMES[index], H5P_DEFAULT);
-    if (d->id < 0)
-        return refuse(shard, NAMES[index], err);
-    const hid_t space = H5Dget_space(d->id), type = H5Dget_type(d->id);
-    hsize_t shape[H5S_MAX_RANK] = {0, 1};
-    const int rank = H5Sget_simple_extent_dims(space, shape, NULL);
-    const bool is_ragged = H5Tget_class(type) == H5T_VLEN && rank == 1 && index != LABELS;
-    const bool is_padded = (H5Tget_class(type) == H5T_INTEGER || H5Tget_class(type) == H5T_ENUM) &&
-                           (rank == 2 || (rank == 1 && index == LABELS));
-    H5Sclose(space);
-    H5Tclose(type);
-    if (!is_ragged && !(is_padded && shape[1] >= 1 && shape[1] <= CB_MOST_ROW_TOKENS))
-        return cb_shard_damaged(shard, err, "%s does not hold rows of whole numbers", NAMES[index]);
-    if (shape[0] == 0 || shape[0] > UINT32_MAX || (index != IDS && shape[0] != shard->rows))
-        return cb_shard_damaged(shard, err, "%s has %llu rows%s", NAMES[index],
-                                (unsigned long long)shape[0],
-                                index == IDS ? "" : ", unlike input_ids");
-    shard->rows = shape[0];
-    d->columns = is_ragged ? 0 : shape[1];
-    d->type = is_ragged ? H5Tvlen_create(H5T_NATIVE_INT32) : H5Tcopy(H5T_NATIVE_INT32);
-    return check_filters(shard, d->id, err);
+// A crash may be another file's doing, so only a fresh program's is blamed on this one.
+static cb_status ask(const cb_shard *shard, int64_t row, cb_hdf5_reply *reply, cb_error *err) {
+    reader *r = shard->reader;
+    for (r->at = 0, r->row = SIZE_MAX;;) {
+        const bool is_fresh = shard->process->id == 0;
+        bool is_answered = false;
+        CB_TRY(is_fresh ? start(shard, err) : CB_OK);
+        const cb_status status = exchange(shard, row, reply, &is_answered, err);
+        if (is_answered)
+            return reply->status == CB_OK
+                       ? CB_OK
+                       : CB_FAIL(err, (cb_status)reply->status, "%s", r->body.bytes);
+        const int signal = cb_hdf5_stop(shard->process);
+        CB_TRY(status);
+        if (signal == SIGPROF)
+            return cb_shard_damaged(shard, err, "it is garbled: HDF5 spent %d s on it to no end",
+                                    CB_HDF5_SECONDS);
+        if (is_fresh)
+            return cb_shard_damaged(shard, err, "it is garbled: HDF5 crashed on it (%s)",
+                                    signal ? strsignal(signal) : "no answer");
+    }
 }
 
 static cb_status open_shard(cb_shard *shard, cb_error *err) {
     reader *r;
     CB_TRY(CB_NEW(r, 1, err));
     shard->reader = r;
-    if (access(shard->path, R_OK) != 0)
-        return cb_cannot_read(shard->path, err);
-    H5dont_atexit(); // which would complain of what a damaged file left open
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    const hid_t options = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_cache(options, 0, 1, 0, 0); // shuffled rows never share a chunk
-    r->file = H5Fopen(shard->path, H5F_ACC_RDONLY, options);
-    const cb_status status = r->file < 0 ? refuse(shard, "it", err) : CB_OK;
-    H5Pclose(options);
-    CB_TRY(status);
-    if (H5Lexists(r->file, "packed_input_len", H5P_DEFAULT) > 0)
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "%s: its rows are packed, several to one. Use the shards from before "
-                       "packing: corebert packs rows itself.",
-                       shard->path);
-    for (int index = 0; index < DATASETS; index++)
-        CB_TRY(open_dataset(shard, r, index, err));
-    shard->longest = (int)r->datasets[IDS].columns;
-    shard->most_marks = (int)r->datasets[POSITIONS].columns;
-    shard->is_masked = true;
-    shard->has_pairs = r->datasets[LABELS].id > 0;
+    cb_hdf5_reply reply;
+    CB_TRY(ask(shard, CB_HDF5_OPEN, &reply, err));
+    shard->rows = reply.rows;
+    shard->longest = (int)reply.longest, shard->most_marks = (int)reply.most_marks;
+    shard->is_masked = true, shard->has_pairs = reply.has_pairs;
     return CB_OK;
 }
 
-static void drop_rows(reader *r) {
-    for (dataset *d = r->datasets; d < r->datasets + DATASETS; d++) {
-        for (size_t i = 0; d->values && d->columns == 0 && i < r->count; i++)
-            H5free_memory(((hvl_t *)d->values)[i].p);
-        free(d->values);
-        d->values = NULL;
-    }
-    r->count = 0;
-}
-
-static cb_status load_dataset(const cb_shard *shard, reader *r, int index, cb_error *err) {
-    dataset *d = &r->datasets[index];
-    d->values =
-        cb_allocate(r->count, d->columns ? d->columns * sizeof(int32_t) : sizeof(hvl_t), err);
-    if (!d->values)
-        return CB_FAILED;
-    const hsize_t start[] = {r->first, 0}, shape[] = {r->count, CB_MAX(d->columns, 1)};
-    const hid_t in_file = H5Dget_space(d->id);
-    const hid_t in_memory = H5Screate_simple(H5Sget_simple_extent_ndims(in_file), shape, NULL);
-    const bool is_read =
-        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
-        H5Dread(d->id, d->type, in_memory, in_file, H5P_DEFAULT, d->values) >= 0;
-    const cb_status status = is_read ? CB_OK : refuse(shard, NAMES[index], err);
-    H5Sclose(in_memory);
-    H5Sclose(in_file);
-    return status;
-}
-
-static cb_status load_rows(const cb_shard *shard, reader *r, size_t row, cb_error *err) {
-    const size_t count = row == r->first + r->count ? CB_MIN(RUN_ROWS, shard->rows - row) : 1;
-    drop_rows(r);
-    r->first = row, r->count = count;
-    cb_status status = CB_OK;
-    for (int index = 0; index < DATASETS && status == CB_OK; index++)
-        status = r->datasets[index].id > 0 ? load_dataset(shard, r, index, err) : CB_OK;
-    if (status != CB_OK)
-        drop_rows(r);
-    return status;
-}
-
-typedef struct {
-    const int32_t *items;
-    size_t count; // without the zeros at the end
-} numbers;
-
-static numbers numbers_of(const reader *r, int index, size_t row) {
-    const dataset *d = &r->datasets[index];
-    const hvl_t *ragged = d->columns ? NULL : (const hvl_t *)d->values + (row - r->first);
-    numbers n =
-        ragged ? (numbers){ragged->p, ragged->len}
-               : (numbers){(const int32_t *)d->values + (row - r->first) * d->columns, d->columns};
-    while (n.count > 0 && n.items[n.count - 1] == 0)
-        n.count--;
-    return n;
-}
-
-static int32_t number_at(numbers n, size_t index) {
-    return n.items && index < n.count ? n.items[index] : 0;
-}
-
-static int compare_positions(const void *a, const void *b) {
-    return CB_ORDER(((const cb_mark *)a)->position, ((const cb_mark *)b)->position);
+// Takes the next `size` bytes of the reply, and copies the first `kept` of them.
+static bool take(reader *r, size_t size, void *to, size_t kept) {
+    if (size > r->body.size - r->at)
+        return false;
+    memcpy(to, r->body.bytes + r->at, kept);
+    r->at += size;
+    return true;
 }
 
 static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example *example,
                           cb_error *err) {
     reader *r = shard->reader;
-    if (row < r->first || row >= r->first + r->count)
-        CB_TRY(load_rows(shard, r, row, err));
-    const numbers ids = numbers_of(r, IDS, row), segments = numbers_of(r, SEGMENTS, row);
-    const numbers positions = numbers_of(r, POSITIONS, row), answers = numbers_of(r, ANSWERS, row);
-    CB_TRY(cb_shard_check_length(shard, row, ids.count, room, err));
-    *example = (cb_example){
-        room.ids, (int32_t)ids.count, .marks = room.marks,
-        .target = shard->has_pairs ? (float)number_at(numbers_of(r, LABELS, row), 0) : NAN};
-    for (size_t i = 0; i < ids.count; i++)
-        room.ids[i] = ids.items[i];
-    while (example->first_length < example->length &&
-           number_at(segments, example->first_length) == number_at(segments, 0))
-        example->first_length++;
-    for (size_t i = 0; i < CB_MAX(positions.count, answers.count) && i < (size_t)room.size; i++)
-        if (number_at(positions, i) != 0 || number_at(answers, i) != 0)
-            room.marks[example->mark_count++] =
-                (cb_mark){number_at(positions, i), number_at(answers, i)};
-    qsort(room.marks, example->mark_count, sizeof *room.marks, compare_positions);
+    cb_hdf5_reply reply = {.rows = shard->rows};
+    if (row != r->row || r->at == r->body.size)
+        CB_TRY(ask(shard, (int64_t)row, &reply, err));
+    r->row = SIZE_MAX;
+    cb_hdf5_row head;
+    if (reply.rows != shard->rows || !take(r, sizeof head, &head, sizeof head))
+        return cb_shard_damaged(shard, err, "it has changed during the run");
+    CB_TRY(cb_shard_check_length(shard, row, head.length, room, err));
+    const size_t id_bytes = head.length * sizeof *room.ids;
+    const size_t marks = CB_MIN(head.mark_count, (size_t)room.size);
+    if (!take(r, id_bytes, room.ids, id_bytes) || head.first_length > head.length ||
+        !take(r, head.mark_count * sizeof(cb_mark), room.marks, marks * sizeof(cb_mark)))
+        return cb_shard_damaged(shard, err, "row %zu is garbled", row);
+    *example = (cb_example){.ids = room.ids,
+                            .length = (int32_t)head.length,
+                            .first_length = (int32_t)head.first_length,
+                            .target = head.target,
+                            .mark_count = (int32_t)marks,
+                            .marks = room.marks};
+    r->row = row + 1;
     return CB_OK;
 }
 
 static void close_shard(void *context) {
     reader *r = context;
-    drop_rows(r);
-    for (const dataset *d = r->datasets; d < r->datasets + DATASETS; d++) {
-        if (d->type > 0)
-            H5Tclose(d->type);
-        if (d->id > 0)
-            H5Dclose(d->id);
-    }
-    if (r->file > 0)
-        H5Fclose(r->file);
+    cb_buffer_free(&r->body);
     free(r);
 }
 
 const cb_shard_format CB_HDF5_SHARD = {open_shard, read_row, close_shard};
-
-#else
-
-static cb_status open_shard(cb_shard *shard, cb_error *err) {
-    return CB_FAIL(err, CB_FAILED,
-                   "%s: this corebert cannot read HDF5. Install libhdf5-dev, and build it again "
-                   "with --with-hdf5.",
-                   shard->path);
-}
-
-const cb_shard_format CB_HDF5_SHARD = {.open = open_shard};
-
-#endif

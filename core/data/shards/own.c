@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,80 +58,116 @@ cb_status cb_shard_writer_close(cb_shard_writer *w, cb_status status, cb_error *
     return status;
 }
 
+// A part of the file. Reading ahead pays only while rows are asked for in order.
 typedef struct {
-    const char *bytes; // of the file
-    size_t size;
-    const cb_row_end *index;
-    uint32_t tokens;
-} mapping;
+    cb_buffer bytes;
+    uint64_t offset;
+} window;
 
-static cb_status map_file(const cb_shard *shard, int file, mapping *m, cb_error *err) {
-    struct stat info;
-    if (file < 0 || fstat(file, &info) != 0)
-        return cb_cannot_read(shard->path, err);
-    if (info.st_size < (off_t)(sizeof(header) + sizeof(uint64_t)) || info.st_size % 8 != 0)
-        return cb_shard_damaged(shard, err, "it is cut short");
-    void *bytes = mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (bytes == MAP_FAILED)
-        return CB_FAIL(err, CB_FAILED,
-                       "%s: cannot map it into memory: %s. Allow more memory, or copy the shards "
-                       "to a local disk.",
-                       shard->path, strerror(errno));
-    *m = (mapping){.bytes = bytes, .size = info.st_size};
+enum { READ_AHEAD = 64 << 10 };
+
+// The file is not mapped: cut short during a run, it would end the process with SIGBUS.
+typedef struct {
+    int file;
+    uint64_t size, index_offset;
+    uint32_t tokens;
+    size_t next_row;
+    window index, ids;
+} reader;
+
+// Copies `size` bytes of the file, and keeps up to `ahead` more in the window.
+static cb_status read_at(const cb_shard *shard, window *w, uint64_t offset, void *to, size_t size,
+                         size_t ahead, cb_error *err) {
+    const reader *r = shard->reader;
+    cb_buffer *held = &w->bytes;
+    if (offset < w->offset || offset + size > w->offset + held->size) {
+        w->offset = offset, held->size = 0;
+        CB_TRY(CB_RESERVE(held->bytes, held->capacity, size + ahead, err));
+    }
+    while (offset + size > w->offset + held->size) {
+        const ssize_t got = pread(r->file, held->bytes + held->size, size + ahead - held->size,
+                                  (off_t)(offset + held->size));
+        if (got == 0)
+            return cb_shard_damaged(shard, err, "it has been cut short during the run");
+        if (got < 0 && errno != EINTR)
+            return cb_cannot_read(shard->path, err);
+        held->size += got > 0 ? (size_t)got : 0;
+    }
+    if (size > 0)
+        memcpy(to, held->bytes + (offset - w->offset), size);
     return CB_OK;
 }
 
-static cb_status find_parts(cb_shard *shard, mapping *m, cb_error *err) {
-    const header *h = (const header *)m->bytes;
-    if (memcmp(h->magic, CB_SHARD_MAGIC, sizeof h->magic) != 0 || h->vocabulary < 1 ||
-        h->vocabulary > INT32_MAX)
+static cb_status read_header(cb_shard *shard, reader *r, cb_error *err) {
+    header h;
+    CB_TRY(read_at(shard, &r->ids, 0, &h, sizeof h, 0, err));
+    if (memcmp(h.magic, CB_SHARD_MAGIC, sizeof h.magic) != 0 || h.vocabulary < 1 ||
+        h.vocabulary > INT32_MAX)
         return cb_shard_damaged(shard, err, "it does not start as a shard does");
-    if (h->version > CB_SHARD_VERSION)
+    if (h.version > CB_SHARD_VERSION)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: written by a newer corebert (format %u; this one reads up to %d). "
                        "Upgrade corebert.",
-                       shard->path, h->version, CB_SHARD_VERSION);
-    const uint64_t *trailer = (const uint64_t *)(m->bytes + m->size) - 1, rows = *trailer;
-    const size_t room = m->size - sizeof *h - sizeof rows;
-    if (rows > 0 && rows <= room / sizeof *m->index) {
-        m->index = (const cb_row_end *)trailer - rows;
-        m->tokens = m->index[rows - 1].end;
-    }
-    if (!m->index ||
-        CB_ROUND_UP(m->tokens * id_size(h->vocabulary), 8) + rows * sizeof *m->index != room)
+                       shard->path, h.version, CB_SHARD_VERSION);
+    shard->vocabulary = (int32_t)h.vocabulary;
+    return CB_OK;
+}
+
+static cb_status find_index(cb_shard *shard, reader *r, cb_error *err) {
+    struct {
+        cb_row_end last;
+        uint64_t rows;
+    } end;
+    cb_row_end first;
+    CB_TRY(read_at(shard, &r->index, r->size - sizeof end, &end, sizeof end, 0, err));
+    const uint64_t room = r->size - sizeof(header) - sizeof end.rows;
+    const uint64_t id_bytes = CB_ROUND_UP(end.last.end * id_size(shard->vocabulary), 8);
+    if (end.rows == 0 || end.rows > room / sizeof first ||
+        id_bytes + end.rows * sizeof first != room)
         return cb_shard_damaged(shard, err,
                                 "its size does not fit its index, so it is probably cut short");
-    shard->rows = rows;
-    shard->vocabulary = (int32_t)h->vocabulary;
-    shard->has_pairs = m->index[0].label != CB_NO_PAIR;
+    r->tokens = end.last.end;
+    r->index_offset = sizeof(header) + id_bytes;
+    CB_TRY(read_at(shard, &r->index, r->index_offset, &first, sizeof first, 0, err));
+    shard->rows = end.rows;
+    shard->has_pairs = first.label != CB_NO_PAIR;
     return CB_OK;
 }
 
 static cb_status open_shard(cb_shard *shard, cb_error *err) {
-    mapping *m;
-    CB_TRY(CB_NEW(m, 1, err));
-    shard->reader = m;
-    const int file = open(shard->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const cb_status status = map_file(shard, file, m, err);
-    if (file >= 0)
-        close(file);
-    return status == CB_OK && m->bytes ? find_parts(shard, m, err) : status;
+    reader *r;
+    CB_TRY(CB_NEW(r, 1, err));
+    shard->reader = r;
+    struct stat info;
+    r->file = open(shard->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (r->file < 0 || fstat(r->file, &info) != 0)
+        return cb_cannot_read(shard->path, err);
+    r->size = (uint64_t)info.st_size;
+    if (r->size < sizeof(header) + sizeof(uint64_t) || r->size % 8 != 0)
+        return cb_shard_damaged(shard, err, "it is cut short");
+    CB_TRY(read_header(shard, r, err));
+    return find_index(shard, r, err);
 }
 
 static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example *example,
                           cb_error *err) {
-    const mapping *m = shard->reader;
-    const cb_row_end entry = m->index[row];
-    const uint32_t begin = row > 0 ? m->index[row - 1].end : 0, length = entry.end - begin;
-    if (begin > entry.end || entry.end > m->tokens || length > CB_MOST_ROW_TOKENS)
+    reader *r = shard->reader;
+    const size_t ahead = row == r->next_row ? READ_AHEAD : 0;
+    r->next_row = row + 1;
+    cb_row_end ends[2]; // the row before and this one; the first row has ids before its entry
+    CB_TRY(read_at(shard, &r->index, r->index_offset + row * sizeof *ends - sizeof *ends, ends,
+                   sizeof ends, ahead, err));
+    const cb_row_end entry = ends[1];
+    const uint32_t begin = row > 0 ? ends[0].end : 0, length = entry.end - begin;
+    if (begin > entry.end || entry.end > r->tokens || length > CB_MOST_ROW_TOKENS)
         return cb_shard_damaged(shard, err, "the index of row %zu is garbled", row);
     CB_TRY(cb_shard_check_length(shard, row, length, room, err));
-    const char *ids = m->bytes + sizeof(header) + begin * id_size(shard->vocabulary);
-    if (id_size(shard->vocabulary) == sizeof *room.ids)
-        memcpy(room.ids, ids, length * sizeof *room.ids);
-    else
-        for (uint32_t i = 0; i < length; i++)
-            room.ids[i] = ((const uint16_t *)ids)[i];
+    const size_t size = id_size(shard->vocabulary);
+    uint16_t narrow[CB_MOST_ROW_TOKENS];
+    CB_TRY(read_at(shard, &r->ids, sizeof(header) + begin * size,
+                   size == sizeof *narrow ? (void *)narrow : room.ids, length * size, ahead, err));
+    for (uint32_t i = 0; size == sizeof *narrow && i < length; i++)
+        room.ids[i] = narrow[i];
     *example = (cb_example){.ids = room.ids,
                             (int32_t)length,
                             entry.first_length,
@@ -141,11 +177,13 @@ static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example 
     return CB_OK;
 }
 
-static void close_shard(void *reader) {
-    mapping *m = reader;
-    if (m->bytes)
-        munmap((void *)m->bytes, m->size);
-    free(m);
+static void close_shard(void *context) {
+    reader *r = context;
+    if (r->file >= 0)
+        close(r->file);
+    cb_buffer_free(&r->index.bytes);
+    cb_buffer_free(&r->ids.bytes);
+    free(r);
 }
 
 const cb_shard_format CB_OWN_SHARD = {open_shard, read_row, close_shard};

@@ -1,4 +1,4 @@
-// Our own shards, which are read in place. All numbers are little-endian.
+// Our own shards, which are read a row at a time. All numbers are little-endian.
 //
 //     header   "CBSHARD\0", u32 version, u32 size of the vocabulary
 //     ids      of all rows: u16, or u32 for a vocabulary of over 65,536; then zeros up to 8 bytes

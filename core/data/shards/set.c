@@ -1,8 +1,23 @@
 #include "core/data/shards/set.h"
 
+#include <stdlib.h>
+
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/io/folder.h"
+
+void cb_shard_set_free(cb_shard_set *set) {
+    for (size_t i = 0; i < set->count; i++)
+        cb_shard_close(&set->shards[i]);
+    cb_hdf5_stop(&set->process);
+    free(set->shards);
+    free(set->ends);
+}
+
+cb_shard *cb_shard_set_at(cb_shard_set *set, size_t index) {
+    set->shards[index].process = &set->process;
+    return &set->shards[index];
+}
 
 cb_status cb_shard_refuse_stranger(const cb_shard *shard, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT,
@@ -20,7 +35,7 @@ cb_status cb_shard_set_examine(cb_shard_set *set, cb_error *err) {
     CB_TRY(CB_NEW(set->ends, set->count, err));
     set->longest = set->most_marks = 1;
     for (size_t i = 0; i < set->count; i++) {
-        cb_shard *shard = &set->shards[i];
+        cb_shard *shard = cb_shard_set_at(set, i);
         const cb_status status = shard->is_stranger ? cb_shard_refuse_stranger(shard, err)
                                                     : cb_shard_open_checked(shard, err);
         cb_shard_close(shard);
@@ -62,7 +77,7 @@ cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, c
         else
             low = middle + 1;
     }
-    cb_shard *shard = &set->shards[low];
+    cb_shard *shard = cb_shard_set_at(set, low);
     row -= set->ends[low] - shard->rows;
     if (!shard->reader)
         CB_TRY(keep_open(set, shard, err));

@@ -20,7 +20,13 @@ typedef struct {
 
     cb_shard *open[CB_MOST_OPEN_SHARDS]; // the oldest makes way
     size_t openings;
+    cb_hdf5_process process;
 } cb_shard_set;
+
+void cb_shard_set_free(cb_shard_set *set);
+
+// One of the shards, ready to be opened.
+cb_shard *cb_shard_set_at(cb_shard_set *set, size_t index);
 
 // Checks every shard's checksum and shape, and counts the rows.
 cb_status cb_shard_set_examine(cb_shard_set *set, cb_error *err);

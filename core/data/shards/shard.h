@@ -2,6 +2,8 @@
 #ifndef CB_DATA_SHARDS_SHARD_H
 #define CB_DATA_SHARDS_SHARD_H
 
+#include <sys/types.h>
+
 #include "core/base/hash.h"
 #include "core/data/source.h"
 
@@ -19,6 +21,15 @@ typedef struct {
 
 extern const cb_shard_format CB_OWN_SHARD, CB_HDF5_SHARD;
 
+// Reads HDF5 for all the shards of a set, and is started by the first. Start from {0}.
+typedef struct {
+    pid_t id;
+    int socket;
+} cb_hdf5_process;
+
+// Returns the signal that ended it, or 0.
+int cb_hdf5_stop(cb_hdf5_process *process);
+
 struct cb_shard {
     const char *path;
     const cb_shard_format *format;
@@ -29,7 +40,8 @@ struct cb_shard {
     int32_t vocabulary;      // 0 if the file does not say, and likewise:
     int longest, most_marks; // that a row can have
     bool is_masked, has_pairs;
-    void *reader; // NULL while closed
+    void *reader;             // NULL while closed
+    cb_hdf5_process *process; // its set's
 };
 
 // Compares the checksum, if there is one, and opens the shard.
