@@ -8,6 +8,7 @@
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
+#include "core/data/cell.h"
 #include "core/io/json.h"
 #include "core/train/metrics.h"
 
@@ -125,6 +126,7 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
     enum { FEW = 10, COLUMNS = 5 };
     static const char *const keys[] = {"precision", "recall", "f1"};
     class_scores classes[MOST_CLASSES_SHOWN];
+    char names[MOST_CLASSES_SHOWN][100];
     const size_t all = json_object_size(per_class);
     const size_t count =
         choose_classes(per_class, classes, all > MOST_CLASSES_SHOWN ? FEW : MOST_CLASSES_SHOWN);
@@ -134,7 +136,8 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
     const char *cells[1 + MOST_CLASSES_SHOWN][COLUMNS] = {
         {count < all ? title.text : part, unit, keys[0], keys[1], keys[2]}};
     for (size_t i = 0; i < count; i++) {
-        cells[1 + i][0] = classes[i].name;
+        cb_cell_shorten(names[i], sizeof names[i], cb_text_of(classes[i].name));
+        cells[1 + i][0] = names[i];
         for (int j = 1; j < COLUMNS; j++) {
             figures[i][j] = j == 1 ? cb_format_count((uint64_t)score_of(&classes[i], "support"))
                                    : cb_format_score(score_of(&classes[i], keys[j - 2]));
