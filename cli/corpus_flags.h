@@ -3,6 +3,7 @@
 #define CB_CLI_CORPUS_FLAGS_H
 
 #include "cli/terminal/options.h"
+#include "core/data/corpus.h"
 
 typedef struct {
     cb_list paths;
@@ -10,5 +11,8 @@ typedef struct {
 } cb_corpus_settings;
 
 extern const cb_option CB_CORPUS_OPTIONS[];
+
+// Close the corpus whatever the result.
+cb_status cb_corpus_of_flags(cb_corpus *corpus, const cb_corpus_settings *settings, cb_error *err);
 
 #endif
