@@ -1,12 +1,12 @@
 // corebert export
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/predictor.h"
 #include "cli/results.h"
 #include "cli/terminal/console.h"
-#include "core/io/folder.h"
+#include "core/base/arithmetic.h"
+#include "core/data/shards/output.h"
 #include "core/io/json.h"
 #include "core/train/run_folder.h"
 
@@ -14,6 +14,8 @@ typedef struct {
     cb_model_settings model;
     const char *output;
     bool overwrite, json;
+
+    cb_staging staging;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
@@ -30,20 +32,52 @@ static const cb_option_group GROUPS[] = {
     {0},
 };
 
-static cb_status check_output(const command *c, const cb_model_files *files, cb_error *err) {
-    static const char advice[] = "Choose another --output, or add --overwrite.";
+// All that a loader may read of a model, in any of its forms.
+static cb_status mark_old_model(cb_staging *output, cb_error *err) {
+    static const char *const others[] = {CB_CONFIG_FILE,
+                                         "model-*-of-*.safetensors",
+                                         "pytorch_model-*-of-*.bin",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "config_sentence_transformers.json",
+                                         NULL};
+    static const char *const tokenizers[] = {"tokenizer.json",
+                                             "tokenizer_config.json",
+                                             "vocab.txt",
+                                             "vocab.json",
+                                             "merges.txt",
+                                             "special_tokens_map.json",
+                                             "added_tokens.json",
+                                             "tokenizer.model",
+                                             "sentencepiece.bpe.model",
+                                             NULL};
+    const char *const *const lists[] = {CB_WEIGHT_FILES, others, tokenizers};
+    for (size_t i = 0; i < CB_COUNT(lists); i++)
+        for (const char *const *name = lists[i]; *name; name++)
+            CB_TRY(cb_staging_replace(output, *name, err));
+    // sentence-transformers' modules, such as 1_Pooling
+    return cb_has_file(output->path, "modules.json")
+               ? cb_staging_replace(output, "[0-9]_[A-Z]*/", err)
+               : CB_OK;
+}
+
+static cb_status open_output(command *c, const cb_model_files *files, cb_error *err) {
     if (cb_is_same_file(c->output, files->folder))
         return CB_FAIL(err, CB_BAD_INPUT, "%s is the model's own folder. Choose another --output.",
                        c->output);
-    if (cb_is_file(c->output))
-        return CB_FAIL(err, CB_BAD_INPUT, "%s is a file. Give --output a folder.", c->output);
+    CB_TRY(cb_staging_open(&c->staging, c->output, err));
     CB_TRY(cb_check_absent(c->output, (const char *const[]){CB_RUN_FILE, NULL},
                            "That is a run's folder: choose another --output.", err));
-    if (c->overwrite)
-        return CB_OK;
-    CB_TRY(cb_check_absent(c->output, (const char *const[]){CB_WEIGHTS_FILE, CB_CONFIG_FILE, NULL},
-                           advice, err));
-    return cb_check_absent(c->output, files->tokenizer->saved_files, advice, err);
+    if (cb_holds_shards(c->output))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s holds shards, which need their own tokenizer. Choose another --output.",
+                       c->output);
+    CB_TRY(mark_old_model(&c->staging, err));
+    const char *inputs[] = {files->folder, files->config_path, files->weights.path,
+                            c->model.tokenizer};
+    CB_TRY(cb_staging_spare(&c->staging, inputs, CB_COUNT(inputs), err));
+    CB_TRY(cb_staging_check_consent(&c->staging, c->overwrite, err));
+    return cb_staging_begin(&c->staging, err);
 }
 
 static cb_status give_values(void *file, size_t index, size_t first, size_t count, float *values,
@@ -62,20 +96,22 @@ static cb_status convert(cb_tensor_file *file, const char *path, cb_error *err) 
     return cb_safetensors_write(path, file->tensors, kept, give_values, file, err);
 }
 
-// The config goes first and comes back last, so that a broken export never loads.
-static cb_status export(const command *c, cb_model_files *files, cb_error *err) {
+static cb_status write_model(cb_model_files *files, const char *folder, cb_error *err) {
     char config[CB_PATH_SIZE], weights[CB_PATH_SIZE];
-    CB_TRY(cb_model_files_open(files, c->model.model, c->model.tokenizer, err));
-    CB_TRY(check_output(c, files, err));
-    CB_TRY(cb_path_join(config, c->output, CB_CONFIG_FILE, err));
-    CB_TRY(cb_path_join(weights, c->output, CB_WEIGHTS_FILE, err));
-    CB_TRY(cb_folder_create(c->output, err));
-    unlink(config);
+    CB_TRY(cb_path_join(config, folder, CB_CONFIG_FILE, err));
+    CB_TRY(cb_path_join(weights, folder, CB_WEIGHTS_FILE, err));
     CB_TRY(cb_has_extension(files->weights.path, ".safetensors")
                ? cb_file_copy(files->weights.path, weights, err)
                : convert(&files->weights, weights, err));
-    CB_TRY(files->tokenizer->save(files->tokenizer, c->output, err));
-    CB_TRY(cb_file_copy(files->config_path, config, err));
+    CB_TRY(files->tokenizer->save(files->tokenizer, folder, err));
+    return cb_file_copy(files->config_path, config, err);
+}
+
+static cb_status export(command *c, cb_model_files *files, cb_error *err) {
+    CB_TRY(cb_model_files_open(files, c->model.model, c->model.tokenizer, err));
+    CB_TRY(open_output(c, files, err));
+    CB_TRY(write_model(files, c->staging.stage, err));
+    CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
         cb_say(cb_console_sink(), CB_WARNING,
                "%s is a Hugging Face folder, not an ONNX file. docs/deploying.md shows how to "
@@ -95,6 +131,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
                        c.output ? "--model a run's folder or a hub name" : "--output a folder");
     cb_model_files files = {0};
     const cb_status status = export(&c, &files, err);
+    cb_staging_close(&c.staging);
     cb_model_files_close(&files);
     return status;
 }

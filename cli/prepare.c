@@ -134,8 +134,8 @@ static cb_status take_existing(command *c, cb_error *err) {
     CB_TRY(check_shards(c->output.path, err));
     cb_say(cb_console_sink(), CB_NOTE, "These shards have already been prepared.");
     json_object_update(c->manifest, c->output.manifest);
-    return c->output.note ? cb_shard_output_finish(&c->output, c->manifest, c->tokenizer, err)
-                          : CB_OK;
+    c->output.staging.discards_stage = true; // a killed --overwrite may have left one
+    return CB_OK;
 }
 
 static uint64_t count_at(const command *c, const char *part, const char *key) {
@@ -206,9 +206,10 @@ static cb_status prepare(void *context) {
         CB_TRY(take_existing(c, err));
         return print(c, err);
     }
-    c->how.tokenizer = c->tokenizer, c->how.folder = c->output.path,
+    c->how.tokenizer = c->tokenizer, c->how.folder = c->output.staging.stage,
     c->how.progress = show_progress;
-    CB_TRY(cb_shard_output_begin(&c->output, c->tokenizer, err));
+    CB_TRY(
+        cb_shard_output_begin(&c->output, c->tokenizer, c->tokenizer_name, &c->corpus.files, err));
     CB_TRY(cb_prepare_shards(&c->how, &c->corpus, c->manifest, err));
     CB_TRY(cb_shard_output_finish(&c->output, c->manifest, c->tokenizer, err));
     return print(c, err);

@@ -5,8 +5,8 @@
 #include "cli/terminal/console.h"
 #include "core/base/figure.h"
 #include "core/data/corpus.h"
-#include "core/io/folder.h"
 #include "core/io/json.h"
+#include "core/io/staging.h"
 #include "tokenizer/spm/sentencepiece.h"
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     bool overwrite, json;
 
     cb_corpus corpus;
+    cb_staging staging;
     cb_buffer sample;
     cb_tokenizer *tokenizer;
 } command;
@@ -44,22 +45,26 @@ static const cb_option OPTIONS[] = {
 static const cb_option_group GROUPS[] = {
     {"Text", CB_CORPUS_OPTIONS, AT(text)}, {"Tokenizer", OPTIONS, 0}, {0}};
 
-static cb_status check_output(const command *c, cb_error *err) {
-    static const char *const in_use[] = {"config.json", "manifest.json", "vocab.txt",
-                                         "tokenizer.json", NULL};
-    if (!c->output || cb_is_file(c->output))
+static cb_status open_output(command *c, cb_error *err) {
+    static const char *const in_use[] = {
+        "config.json",    "manifest.json",           "run.json", "vocab.txt", "vocab.json",
+        "tokenizer.json", "sentencepiece.bpe.model", NULL};
+    if (!c->output)
         return CB_FAIL(err, CB_BAD_INPUT, "vocab needs a folder to write. Give it to --output.");
+    CB_TRY(cb_staging_open(&c->staging, c->output, err));
     CB_TRY(cb_check_absent(c->output, in_use,
                            "That folder is for another tokenizer: choose another --output.", err));
-    return c->overwrite ? CB_OK
-                        : cb_check_absent(c->output, CB_SENTENCEPIECE_FILES,
-                                          "Choose another --output, or add --overwrite.", err);
+    for (const char *const *name = CB_SENTENCEPIECE_FILES; *name; name++)
+        CB_TRY(cb_staging_replace(&c->staging, *name, err));
+    CB_TRY(cb_staging_spare(&c->staging, (const char *const *)c->corpus.files.items,
+                            c->corpus.files.count, err));
+    return cb_staging_check_consent(&c->staging, c->overwrite, err);
 }
 
 static cb_status learn(command *c, cb_error *err) {
     CB_TRY(cb_corpus_open(&c->corpus, c->text.paths.items, c->text.paths.count, c->text.encoding,
                           cb_console_sink(), err));
-    CB_TRY(check_output(c, err));
+    CB_TRY(open_output(c, err));
     CB_TRY(
         cb_corpus_sample(&c->corpus, CB_LONGEST_TRAINING_LINE, c->sample_bytes, &c->sample, err));
     cb_console_line(
@@ -67,7 +72,9 @@ static cb_status learn(command *c, cb_error *err) {
         c->sample.size >= c->corpus.bytes ? "all" : cb_format_bytes(c->sample.size).text,
         cb_format_bytes(c->corpus.bytes).text);
     CB_TRY(cb_sentencepiece_train(&c->recipe, cb_buffer_text(&c->sample), &c->tokenizer, err));
-    CB_TRY(c->tokenizer->save(c->tokenizer, c->output, err));
+    CB_TRY(cb_staging_begin(&c->staging, err));
+    CB_TRY(c->tokenizer->save(c->tokenizer, c->staging.stage, err));
+    CB_TRY(cb_staging_commit(&c->staging, CB_SENTENCEPIECE_FILE, err));
     if (c->json)
         return cb_print_json(json_pack("{s:o, s:i}", "output", cb_json_string(c->output), "size",
                                        c->tokenizer->size),
@@ -82,6 +89,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     const cb_status status = learn(&c, err);
     if (c.tokenizer)
         c.tokenizer->destroy(c.tokenizer);
+    cb_staging_close(&c.staging);
     cb_buffer_free(&c.sample);
     cb_corpus_close(&c.corpus);
     return status;

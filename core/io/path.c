@@ -64,6 +64,11 @@ bool cb_is_file(const char *path) {
     return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
 }
 
+bool cb_is_taken(const char *path) {
+    struct stat info;
+    return lstat(path, &info) == 0 && (!S_ISREG(info.st_mode) || info.st_size > 0);
+}
+
 bool cb_is_same_file(const char *a, const char *b) {
     struct stat first, second;
     return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&

@@ -18,6 +18,8 @@ bool cb_is_folder(const char *path);
 // True for anything readable as a stream of bytes, pipes included.
 bool cb_is_file(const char *path);
 bool cb_has_file(const char *folder, const char *name);
+// Whether anything but an empty file has that name.
+bool cb_is_taken(const char *path);
 bool cb_is_same_file(const char *a, const char *b);
 // Whether the path, with or without its last link followed, is the folder or lies in it.
 bool cb_is_within(const char *path, const char *folder);

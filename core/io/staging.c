@@ -76,6 +76,15 @@ cb_status cb_staging_spare(const cb_staging *s, const char *const *inputs, size_
     return CB_OK;
 }
 
+cb_status cb_staging_check_consent(const cb_staging *s, bool overwrite, cb_error *err) {
+    for (size_t i = 0; i < s->replaced.count && !overwrite && !s->completed_swap; i++)
+        if (cb_is_taken(s->replaced.items[i]))
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s already exists. Choose another --output, or add --overwrite.",
+                           s->replaced.items[i]);
+    return CB_OK;
+}
+
 // ---- The swap
 
 static const char *name_in(const char *path, const char *folder) {
@@ -195,7 +204,8 @@ cb_status cb_staging_open(cb_staging *s, const char *path, cb_error *err) {
     CB_TRY(cb_folder_create(path, err));
     CB_TRY(cb_folder_lock(path, &s->lock, err));
     s->made_folder = is_new;
-    if (cb_staging_is_swapping(path))
+    s->completed_swap = cb_staging_is_swapping(path);
+    if (s->completed_swap)
         return swap(s, err);
     CB_TRY(cb_path_join(arriving, path, ARRIVING_FOLDER, err));
     return cb_folder_remove(arriving, err); // a kill may have left it, emptied

@@ -13,6 +13,7 @@ typedef struct {
     cb_paths replaced; // the old result's files, and its folders with a slash at the end
     int lock;
     bool made_folder;
+    bool completed_swap; // on opening, so the result there is that of a command which failed
     bool discards_stage; // on closing, unless it has been committed
 } cb_staging;
 
@@ -36,6 +37,9 @@ cb_status cb_staging_replace_named(cb_staging *staging, const char *prefix, cons
 // NULL is skipped.
 cb_status cb_staging_spare(const cb_staging *staging, const char *const *inputs, size_t count,
                            cb_error *err);
+
+// Refuses to replace anything but empty files, unless told to overwrite.
+cb_status cb_staging_check_consent(const cb_staging *staging, bool overwrite, cb_error *err);
 
 // Makes an empty stage, which closing discards.
 cb_status cb_staging_begin(cb_staging *staging, cb_error *err);
