@@ -56,15 +56,14 @@ static uint64_t disk_bytes(const cb_job *job) {
            kept * sizeof(float) * cb_model_weight_count(&job->model);
 }
 
-// What the run has written already counts towards what it needs.
+// What the run has written already counts towards what it needs. A run that it replaces does not.
 static cb_status check_disk(const cb_job *job, cb_error *err) {
-    static const char *const ours[] = {CB_CHECKPOINT_FOLDER, CB_KEPT_FOLDER, CB_WEIGHTS_FILE,
-                                       CB_WEIGHTS_FILE CB_PARTIAL_SUFFIX};
+    static const char *const ours[] = {CB_CHECKPOINT_FOLDER, CB_KEPT_FOLDER, CB_WEIGHTS_FILE};
     const uint64_t space = cb_disk_space(job->output), needed = disk_bytes(job);
     uint64_t written = 0;
     for (size_t i = 0; i < CB_COUNT(ours); i++) {
         char path[CB_PATH_SIZE];
-        CB_TRY(cb_path_join(path, job->output, ours[i], err));
+        CB_TRY(cb_path_join(path, job->folder.path, ours[i], err));
         written += cb_bytes_under(path);
     }
     if (space >= needed || space + written >= needed)
@@ -72,7 +71,8 @@ static cb_status check_disk(const cb_job *job, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: the model and its checkpoints need up to %s of disk, but only %s is free. "
                    "Free some space, or choose another --output.",
-                   job->output, cb_format_bytes(needed).text, cb_format_bytes(space).text);
+                   job->folder.output.path, cb_format_bytes(needed).text,
+                   cb_format_bytes(space).text);
 }
 
 static void tell_model(const cb_job *job) {
@@ -97,7 +97,7 @@ static void tell_cost(const cb_job *job, double seconds) {
     const uint64_t available = cb_session_free_bytes(&job->session);
     cb_console_fact("memory", "%s needed, %s available", cb_format_bytes(job->memory_bytes).text,
                     available ? cb_format_bytes(available).text : "an unknown amount");
-    cb_console_fact("output", "%s, up to %s of disk", job->output,
+    cb_console_fact("output", "%s, up to %s of disk", job->folder.output.path,
                     cb_format_bytes(disk_bytes(job)).text);
     if (seconds >= 1)
         cb_console_fact("time", "about %s", cb_format_duration(seconds).text);

@@ -31,18 +31,10 @@ static cb_status find_checkpoint(cb_job *job, cb_error *err) {
 
 // Leaves no summary in the folder if there is training to do.
 static cb_status open_folder(cb_job *job, cb_error *err) {
-    const cb_run_identity identity = {job->identity, job->files.tokenizer->saved_files,
-                                      .overwrite = job->settings.overwrite};
-    if (job->settings.dry_run) {
-        CB_TRY(cb_run_folder_check(job->output, &identity, err));
+    const cb_run_folder *folder = &job->folder;
+    CB_TRY(cb_job_open_folder(job, NULL, err));
+    if (job->settings.dry_run)
         return cb_job_brief(job, err);
-    }
-    cb_run_folder *folder = &job->folder;
-    CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
-    if (folder->was_started && job->settings.overwrite)
-        cb_say(cb_console_sink(), CB_NOTE,
-               "--overwrite replaces only another run, and this is the same one. To start afresh, "
-               "remove its folder.");
     if (!folder->summary) {
         CB_TRY(find_checkpoint(job, err));
         return cb_job_brief(job, err);

@@ -283,7 +283,7 @@ static cb_status run(course *c, const cb_training *training, json_t **summary, c
         json_object_set_new(*summary, "profile",
                             cb_profile_json(&c->ledger, &profiled, cb_team_threads()));
     CB_TRY(cb_job_write_report(job, *summary, err));
-    return cb_run_folder_summarize(&job->folder, *summary, err);
+    return cb_job_summarize(job, *summary, err);
 }
 
 cb_training cb_job_training(cb_job *job) {

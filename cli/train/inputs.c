@@ -75,7 +75,5 @@ cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
     if (job->sources[CB_DEV_PART].rows == 0)
         CB_TRY(forgo_early_stop(job, err));
     CB_TRY(cb_job_plan(job, err));
-    CB_TRY(cb_weights_check(&job->model, job->weights, cb_console_sink(), err));
-    // Nothing may be removed for the sake of a model that turns out to be damaged.
-    return job->settings.overwrite ? cb_weights_scan(&job->model, job->weights, err) : CB_OK;
+    return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
 }

@@ -135,7 +135,7 @@ struct cb_job {
 
     // identity.c
     json_t *identity;
-    char output[CB_PATH_SIZE];
+    char output[CB_PATH_SIZE]; // once the folder is open, where the run's files are
 
     cb_run_folder folder;
     cb_checkpoints checkpoints;
@@ -180,6 +180,10 @@ cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err);
 // identity.c: says what makes this run this run, and where it goes.
 // It takes over `more`, which may be NULL, for that.
 cb_status cb_job_identify(cb_job *job, json_t *more, cb_error *err);
+// folder.c: opens it, or for a dry run checks it. `other_files` is as in cb_run_identity.
+cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_error *err);
+// folder.c: writes summary.json. A finished run then takes the place of the one that it replaces.
+cb_status cb_job_summarize(cb_job *job, json_t *summary, cb_error *err);
 // briefing.c: tells what is about to happen; for a dry run that is the result.
 cb_status cb_job_brief(const cb_job *job, cb_error *err);
 // details.c: starts the folder's details.json, keeping the scores of a checkpoint's best model.

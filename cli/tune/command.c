@@ -72,11 +72,12 @@ static uint64_t disk_bytes(const cb_tuner *t) {
 static cb_status brief(const cb_tuner *t, cb_error *err) {
     const cb_job *job = &t->job;
     const uint64_t space = cb_disk_space(job->output), needed = disk_bytes(t);
-    if (space < needed && space + cb_bytes_under(job->output) < needed)
+    if (space < needed && space + cb_bytes_under(job->folder.path) < needed)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the trials need up to %s of disk, but only %s is free. Give fewer "
                        "--trials, or another --output.",
-                       job->output, cb_format_bytes(needed).text, cb_format_bytes(space).text);
+                       job->folder.output.path, cb_format_bytes(needed).text,
+                       cb_format_bytes(space).text);
     if (job->settings.dry_run && job->settings.json)
         return cb_print_json(json_pack("{s:s, s:o, s:o, s:i, s:f}", "status", "dry-run", "output",
                                        cb_json_string(job->output), "trials",
@@ -93,7 +94,8 @@ static cb_status brief(const cb_tuner *t, cb_error *err) {
     cb_console_fact("search", "%s of %s by dev %s, %d at once", CB_SEARCH_METHODS[t->search.method],
                     cb_format_amount(t->search.count, "trial").text, CB_METRIC_NAMES[job->metric],
                     t->slots);
-    cb_console_fact("output", "%s, up to %s of disk", job->output, cb_format_bytes(needed).text);
+    cb_console_fact("output", "%s, up to %s of disk", job->folder.output.path,
+                    cb_format_bytes(needed).text);
     for (int i = 0; i < job->findings.count; i++)
         cb_console_finding(&job->findings.items[i]);
     const double usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
@@ -107,11 +109,11 @@ static cb_status brief(const cb_tuner *t, cb_error *err) {
 }
 
 // A search that was just killed may still have processes on their way out.
-static cb_status open_folder(cb_job *job, const cb_run_identity *identity, cb_error *err) {
-    for (int tries = 0, lock; tries < 40 && cb_is_folder(job->output); tries++, usleep(50000))
-        if (cb_folder_lock(job->output, &lock, err) == CB_OK && close(lock) == 0)
+static void await_folder(const char *path) {
+    cb_error ignored;
+    for (int tries = 0, lock; tries < 40 && cb_is_folder(path); tries++, usleep(50000))
+        if (cb_folder_lock(path, &lock, &ignored) == CB_OK && close(lock) == 0)
             break;
-    return cb_run_folder_open(&job->folder, job->output, identity, err);
 }
 
 static cb_status restore(cb_tuner *t, cb_error *err) {
@@ -151,10 +153,9 @@ static cb_status set_up(void *context) {
     CB_TRY(start_search(t, err));
     CB_TRY(share_machine(t, err));
     CB_TRY(cb_job_identify(job, identify(t), err));
-    const cb_run_identity identity = {job->identity, job->files.tokenizer->saved_files, own_files,
-                                      job->settings.overwrite};
-    CB_TRY(job->settings.dry_run ? cb_run_folder_check(job->output, &identity, err)
-                                 : open_folder(job, &identity, err));
+    if (!job->settings.dry_run)
+        await_folder(job->output);
+    CB_TRY(cb_job_open_folder(job, own_files, err));
     if (!job->settings.dry_run)
         CB_TRY(job->folder.summary && job->settings.examples ? cb_job_write_report(job, NULL, err)
                                                              : cb_job_remove_examples(job, err));

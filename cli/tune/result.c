@@ -127,14 +127,14 @@ cb_status cb_tuner_conclude(cb_tuner *t, bool is_finished, cb_error *err) {
                        job->output);
     job->folder.summary = summarize(t, is_finished);
     json_object_set_new(json_object_get(job->folder.summary, "best"), "model",
-                        cb_json_string(job->output));
+                        cb_json_string(is_finished ? job->folder.output.path : job->output));
     CB_TRY(cb_split_file_write(job->output, job->parts.records, &job->parts.layout,
                                &job->parts.train_keys, err));
     job->session = (cb_session){.settings = t->machine};
     if (has_winner && job->sources[CB_TEST_PART].rows > 0 && (is_finished || !cb_stop_signal()))
         CB_TRY(cb_session_run(&job->session, score_winner, t, err));
     CB_TRY(cb_job_write_report(job, job->folder.summary, err));
-    return cb_run_folder_summarize(&job->folder, job->folder.summary, err);
+    return cb_job_summarize(job, job->folder.summary, err);
 }
 
 static void print_winner(const cb_tuner *t, const json_t *best) {

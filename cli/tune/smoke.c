@@ -3,6 +3,7 @@
 #include "cli/tune/tuner.h"
 #include "core/base/arithmetic.h"
 #include "core/io/folder.h"
+#include "core/io/output.h"
 
 static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
     static const char *const moods[] = {"fine", "dull", "lovely", "poor", "great", "awful"};
@@ -16,6 +17,16 @@ static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
                                     things[i % CB_COUNT(things)], times[i / CB_COUNT(things)],
                                     m % 2 ? "bad" : "good"));
     return CB_OK;
+}
+
+static cb_status write_rows(const char *path, cb_text rows, bool overwrite, cb_error *err) {
+    char room[64];
+    cb_writer writer;
+    const bool is_ours =
+        cb_text_equal(cb_file_peek(path, room, sizeof room), (cb_text){rows.bytes, sizeof room});
+    CB_TRY(cb_output_open(&(cb_output){path, .is_ours = is_ours, .overwrite = overwrite}, &writer,
+                          err));
+    return cb_writer_close(&writer, cb_writer_put(&writer, rows.bytes, rows.size, err), err);
 }
 
 cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
@@ -33,7 +44,7 @@ cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
     cb_buffer rows = {0};
     cb_status status = spell_rows(&rows, err);
     if (status == CB_OK)
-        status = cb_file_write(path, rows.bytes, rows.size, err);
+        status = write_rows(path, cb_buffer_text(&rows), s->overwrite, err);
     cb_buffer_free(&rows);
     return status;
 }

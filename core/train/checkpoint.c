@@ -57,12 +57,24 @@ static cb_status find_step_below(const char *run, int64_t limit, int64_t *found,
     return CB_OK;
 }
 
-// The state goes first, so that what is left never looks whole.
+// Any file that a checkpoint may have; NULL after the last. The state is first, so that what a
+// removal has left never looks whole.
+static const char *possible_file(size_t index) {
+    if (index < 2)
+        return index == 0 ? STATE : BEST;
+    return index - 2 < CB_COUNT(SLOT_FILES) ? SLOT_FILES[index - 2].name : NULL;
+}
+
+cb_status cb_checkpoints_replace(cb_staging *output, cb_error *err) {
+    for (size_t i = 0; possible_file(i); i++)
+        CB_TRY(cb_staging_replace_named(output, FOLDER "/step-*", possible_file(i), err));
+    return CB_OK;
+}
+
 static cb_status remove_folder(const char *run, const char *folder, cb_error *err) {
     char path[CB_PATH_SIZE];
-    for (size_t i = 0; i < 2 + CB_COUNT(SLOT_FILES); i++) {
-        const char *name = i == 0 ? STATE : i == 1 ? BEST : SLOT_FILES[i - 2].name;
-        CB_TRY(path_of(path, run, folder, name, err));
+    for (size_t i = 0; possible_file(i); i++) {
+        CB_TRY(path_of(path, run, folder, possible_file(i), err));
         CB_TRY(cb_file_remove(path, err));
     }
     CB_TRY(path_of(path, run, folder, "", err));

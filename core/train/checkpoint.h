@@ -5,7 +5,7 @@
 #define CB_TRAIN_CHECKPOINT_H
 
 #include "core/base/sink.h"
-#include "core/io/file.h"
+#include "core/io/staging.h"
 #include "core/train/state.h"
 
 #define CB_CHECKPOINT_FOLDER "checkpoint"
@@ -35,6 +35,8 @@ cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, cb_run_s
                               cb_error *err);
 // Removes them all, and nothing that is not ours.
 cb_status cb_checkpoints_remove(const char *run, cb_error *err);
+// Counts them as part of the result that is to be replaced.
+cb_status cb_checkpoints_replace(cb_staging *output, cb_error *err);
 
 // The most that a run's model and checkpoints take at once.
 uint64_t cb_checkpoints_disk_bytes(const cb_model *model, bool has_dev_set);

@@ -4,12 +4,13 @@
 
 #include <jansson.h>
 
-#include "core/io/file.h"
+#include "core/io/staging.h"
 
 // Start from {0}.
 typedef struct {
-    char path[CB_PATH_SIZE];
-    int lock;
+    cb_staging output;
+    char path[CB_PATH_SIZE]; // of the run's files: the output, or its stage while another run is
+                             // there
     FILE *log;
     bool was_started; // the folder already held this run
     json_t *summary;  // if it had finished
@@ -23,6 +24,8 @@ typedef struct {
     const char *const *tokenizer_files; // ends with NULL
     const char *const *other_files;     // likewise; or NULL
     bool overwrite;                     // another run
+    const char *const *inputs;          // which may not go with that run; as in cb_staging_spare()
+    size_t input_count;
 } cb_run_identity;
 
 // Such a member.
@@ -41,7 +44,10 @@ cb_status cb_run_folder_open(cb_run_folder *run, const char *path, const cb_run_
                              cb_error *err);
 void cb_run_folder_close(cb_run_folder *run);
 // Refuses a folder for its contents as opening it would, but changes nothing.
-cb_status cb_run_folder_check(const char *path, const cb_run_identity *identity, cb_error *err);
+cb_status cb_run_folder_check(cb_run_folder *run, const char *path, const cb_run_identity *identity,
+                              cb_error *err);
+// Whether the run is staged, to replace another when it finishes.
+bool cb_run_folder_is_staged(const cb_run_folder *run);
 
 // The --output that a run's folder belongs to: itself, unless it is the stage of another.
 void cb_run_folder_home(char *home, const char *folder);
@@ -55,8 +61,9 @@ cb_status cb_run_folder_log(cb_run_folder *run, json_t *line, cb_error *err);
 cb_status cb_run_folder_sync_log(const cb_run_folder *run, int64_t *bytes, cb_error *err);
 // Drops what was logged after that.
 cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_error *err);
-// A summary whose status is CB_STATUS_FINISHED marks the run as done, and its checkpoints go.
-cb_status cb_run_folder_summarize(const cb_run_folder *run, const json_t *summary, cb_error *err);
+// A summary whose status is CB_STATUS_FINISHED marks the run as done, and its checkpoints go. A
+// staged run then moves to the output.
+cb_status cb_run_folder_summarize(cb_run_folder *run, json_t *summary, cb_error *err);
 bool cb_summary_is_finished(const json_t *summary);
 
 enum { CB_RUN_VERSION = 1, CB_DETAILS_VERSION = 2, CB_SEARCH_VERSION = 1 };
