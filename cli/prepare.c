@@ -193,8 +193,7 @@ static cb_status print(const command *c, cb_error *err) {
 static cb_status prepare(void *context) {
     command *c = context;
     cb_error *err = c->err;
-    CB_TRY(cb_corpus_open(&c->corpus, c->text.paths.items, c->text.paths.count, c->text.encoding,
-                          cb_console_sink(), err));
+    CB_TRY(cb_corpus_of_flags(&c->corpus, &c->text, err));
     CB_TRY(cb_tokenizer_find(c->tokenizer_name, &c->tokenizer, err));
     if (c->tokenizer->mask_id < 0)
         return CB_FAIL(err, CB_BAD_INPUT,

@@ -62,8 +62,7 @@ static cb_status open_output(command *c, cb_error *err) {
 }
 
 static cb_status learn(command *c, cb_error *err) {
-    CB_TRY(cb_corpus_open(&c->corpus, c->text.paths.items, c->text.paths.count, c->text.encoding,
-                          cb_console_sink(), err));
+    CB_TRY(cb_corpus_of_flags(&c->corpus, &c->text, err));
     CB_TRY(open_output(c, err));
     CB_TRY(
         cb_corpus_sample(&c->corpus, CB_LONGEST_TRAINING_LINE, c->sample_bytes, &c->sample, err));

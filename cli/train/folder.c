@@ -17,7 +17,6 @@ cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_err
                                       .tokenizer_files = job->files.tokenizer->saved_files,
                                       .other_files = other_files,
                                       .overwrite = s->overwrite,
-                                      .defaults = job->defaults,
                                       .inputs = inputs,
                                       .input_count = CB_COUNT(inputs)};
     cb_run_folder *folder = &job->folder;

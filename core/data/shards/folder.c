@@ -141,12 +141,8 @@ cb_shard_set *cb_shard_folder_scored(cb_shard_folder *folder) {
 }
 
 void cb_shard_folder_free(cb_shard_folder *folder) {
-    for (cb_shard_set *set = folder->sides; set < folder->sides + CB_SHARD_SIDES; set++) {
-        for (size_t i = 0; i < set->count; i++)
-            cb_shard_close(&set->shards[i]);
-        free(set->shards);
-        free(set->ends);
-    }
+    for (cb_shard_set *set = folder->sides; set < folder->sides + CB_SHARD_SIDES; set++)
+        cb_shard_set_free(set);
     json_decref(folder->manifest);
     cb_paths_free(&folder->paths);
     *folder = (cb_shard_folder){0};
