@@ -2,12 +2,12 @@
 #ifndef CB_CLI_CORPUS_FLAGS_H
 #define CB_CLI_CORPUS_FLAGS_H
 
-#include "cli/terminal/options.h"
+#include "cli/columns.h"
 #include "core/data/corpus.h"
 
 typedef struct {
     cb_list paths;
-    const char *encoding;
+    cb_column_settings columns;
 } cb_corpus_settings;
 
 extern const cb_option CB_CORPUS_OPTIONS[];

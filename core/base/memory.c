@@ -25,8 +25,8 @@ typedef struct {
 static struct {
     size_t bytes; // 0 for none
     bool is_chosen;
-    int depth;       // of nested CB_WITHIN_MEMORY
-    footprint start; // at the outermost
+    atomic_int depth; // of nested CB_WITHIN_MEMORY
+    footprint start;  // at the outermost
     atomic_bool was_reached, has_run_out;
 } limit;
 
@@ -110,17 +110,18 @@ void cb_memory_set_limit(size_t bytes, bool is_chosen) {
 }
 
 void cb_memory_enter(void) {
-    if (limit.depth++ == 0)
+    if (limit.depth == 0) {
         limit.start = measure();
-    limit.was_reached = limit.has_run_out = false;
+        limit.was_reached = limit.has_run_out = false;
+    }
+    limit.depth++;
 }
 
 cb_status cb_memory_leave(cb_status status, const char *path, cb_error *err) {
     limit.depth--;
-    const bool was_reached = atomic_exchange(&limit.was_reached, false);
-    if (!atomic_exchange(&limit.has_run_out, false) || status == CB_OK)
+    if (status == CB_OK || !atomic_exchange(&limit.has_run_out, false))
         return status;
-    if (!was_reached)
+    if (!limit.was_reached)
         return CB_FAIL(err, status, "%s: %s", path, err->message);
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: this data needs more memory than the %s that %s. Use a part of it, or "

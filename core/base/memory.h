@@ -23,7 +23,8 @@ cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size
 
 // Makes a call that reads or tokenizes the file `path`, and yields its status. Meanwhile the two
 // functions above fail, on any thread, rather than take the process past its limit; the result is
-// then CB_BAD_INPUT, with an error that names the file. It nests, but not inside a parallel-for.
+// then CB_BAD_INPUT, with an error that names the file. It nests; the outermost is not in a
+// parallel-for.
 #define CB_WITHIN_MEMORY(path, call, err)                                                          \
     (cb_memory_enter(), cb_memory_leave((call), (path), (err)))
 

@@ -55,7 +55,8 @@ test_running_again_finds_the_work_done_or_names_the_difference() {
     holds shards/notes mine
 }
 
-test_an_interrupted_run_never_looks_complete() {
+test_an_interrupted_run_leaves_the_old_shards() {
+    cp -r shards before
     mkfifo pipe
     "$corebert" prepare "${flags[@]:2}" --corpus pipe --output shards --overwrite &
     exec 3>pipe
@@ -63,13 +64,15 @@ test_an_interrupted_run_never_looks_complete() {
     refuses 'another corebert' prepare "${flags[@]}" --output shards
     kill -KILL $!
     wait $! || :
-    absent shards/manifest.json
+    diff -r -x .corebert-new shards before
+    succeeds audit shards
+    succeeds prepare "${flags[@]}" --output shards --overwrite
+    succeeds prepare "${flags[@]}" --output fresh
+    diff -r shards fresh
+    rm shards/manifest.json
     refuses 'was interrupted' pretrain --data shards
     exits 1 audit shards
     holds "$out" damaged-shard
-    succeeds prepare "${flags[@]}" --output shards
-    succeeds prepare "${flags[@]}" --output fresh
-    diff -r shards fresh
 }
 
 test_bad_input_is_refused_and_nothing_is_lost() {
@@ -83,6 +86,39 @@ test_bad_input_is_refused_and_nothing_is_lost() {
     grep -v MASK vocab.txt >plain.txt
     echo '{"mask_token": null}' >tokenizer_config.json
     refuses 'no mask token' prepare "${flags[@]}" --tokenizer plain.txt --output none
+}
+
+# texts_of CORPUS [FLAG...]: what prepare makes of it.
+texts_of() {
+    succeeds prepare "${flags[@]:2}" --corpus "$@" --output other --overwrite --json
+    json "$out" corpus.{documents,tokens} train.row_sum
+}
+
+test_a_table_gives_its_text_column() {
+    local want file
+    write_stories 9000 | grep . | sed 's/ /, /' >prose.txt
+    want=$(texts_of prose.txt)
+    lacks "$err" column
+    awk 'BEGIN { print "id,text,label" } { printf "%d,\"%s\",%d\n", NR, $0, NR % 2 }' prose.txt >table.csv
+    awk 'BEGIN { print "label\tsentence" } { print NR % 2 "\t" $0 }' prose.txt | gzip >table.tsv.gz
+    awk '{ printf "{\"id\": %d, \"text\": \"%s\"}\n", NR, $0 }' prose.txt >table.jsonl
+    cp table.csv table.txt
+    cp table.jsonl table
+    cp prose.txt prose.csv
+    for file in table.csv table.tsv.gz table.jsonl table.txt table prose.csv; do
+        equal "$(texts_of $file)" "$want"
+    done
+    equal "$(texts_of - --text text < <(cat table.csv))" "$want"
+    said 'the text in column text'
+    refuses 'with --text' prepare "${flags[@]:2}" --corpus - --output none < <(cat table.csv)
+    refuses 'table.csv' prepare "${flags[@]:2}" --corpus table.csv --text missing --output none
+    equal "$(texts_of table.csv --objective sop | cut -d ' ' -f 1)" "$(wc -l <prose.txt)"
+}
+
+test_prose_that_starts_with_names_of_columns_stays_prose() {
+    { echo 'text, label, id' && cat stories.txt; } >prose.txt
+    equal "$(texts_of prose.txt | cut -d ' ' -f 1)" "$(grep -c . prose.txt)"
+    lacks "$err" column
 }
 
 test_doubtful_corpora_get_warnings() {

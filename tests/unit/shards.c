@@ -90,7 +90,7 @@ static void check_lines(const char *text, const char *want) {
     const char *paths[] = {scratch_file("a.txt", text), scratch_file("b.txt", "z")};
     char all[256] = "";
     cb_corpus corpus;
-    assert_ok(cb_corpus_open(&corpus, paths, 2, NULL, NULL, &err));
+    assert_ok(cb_corpus_open(&corpus, paths, 2, &(cb_layout){0}, NULL, &err));
     for (cb_text line;;) {
         assert_ok(cb_corpus_next(&corpus, 8, &line, &err));
         if (!line.bytes)
@@ -105,6 +105,7 @@ static void a_corpus_comes_in_lines_of_bounded_size(void **state) {
     (void)state;
     check_lines("", "/z//");
     check_lines("\xef\xbb\xbf a \r\n\r\nb\rc", "a//b/c//z//");
+    check_lines("a\rb\rc\rd\re\rf\rg\nh", "a/b/c/d\re\rf\rg/h//z//");
     check_lines("abcde fghij\n", "abcde/fghij//z//");
     check_lines("abcdefgh\ni\n", "abcdefgh/i//z//");
     check_lines("\xe4\xb8\x80\xe4\xb8\x80\xe4\xb8\x80\n",
@@ -117,8 +118,8 @@ static void a_sample_comes_from_all_over_the_corpus(void **state) {
     for (int i = 0; i < 10000; i++)
         assert_ok(cb_buffer_printf(&text, &err, "%04d\n", i));
     cb_corpus corpus;
-    assert_ok(cb_corpus_open(&corpus, (const char *[]){scratch_file("a.txt", text.bytes)}, 1, NULL,
-                             NULL, &err));
+    assert_ok(cb_corpus_open(&corpus, (const char *[]){scratch_file("a.txt", text.bytes)}, 1,
+                             &(cb_layout){0}, NULL, &err));
     assert_ok(cb_corpus_sample(&corpus, 100, 5000, &sample, &err));
     assert_in_range(sample.size, 4000, 5000);
     assert_near((double)strtol(sample.bytes + sample.size / 10 * 5, NULL, 10), 5000,

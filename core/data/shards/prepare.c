@@ -260,7 +260,7 @@ cb_status cb_prepare_shards(const cb_preparation *how, cb_corpus *corpus, json_t
     preparer *p;
     CB_TRY(CB_NEW(p, 1, err));
     p->how = how, p->corpus = corpus;
-    cb_status status = run_waves(p, err);
+    cb_status status = CB_WITHIN_MEMORY(corpus->files.items[0], run_waves(p, err), err);
     for (side_state *s = p->sides; s < p->sides + CB_SHARD_SIDES; s++) {
         status = cb_shard_writer_close(&s->writer, status, err);
         cb_buffer_free(&s->gathered);

@@ -15,6 +15,8 @@ enum { IDS, SEGMENTS, POSITIONS, ANSWERS, LABELS, DATASETS };
 static const char *const NAMES[DATASETS] = {"input_ids", "segment_ids", "masked_lm_positions",
                                             "masked_lm_ids", "next_sentence_labels"};
 
+enum { MOST_ROWS_PER_BYTE = 16 };
+
 typedef struct {
     hid_t id, type; // the type is that of `values`
     size_t columns; // 0 for rows of any length
@@ -121,6 +123,11 @@ static cb_status open_shard(cb_shard *shard, cb_error *err) {
                        shard->path);
     for (int index = 0; index < DATASETS; index++)
         CB_TRY(open_dataset(shard, r, index, err));
+    // Rows that were never written take no room, and a tiny file may claim billions.
+    hsize_t bytes = 0;
+    if (H5Fget_filesize(r->file, &bytes) < 0 || shard->rows > MOST_ROWS_PER_BYTE * bytes)
+        return cb_shard_damaged(shard, err, "it claims %zu rows, which its %llu bytes cannot hold",
+                                shard->rows, (unsigned long long)bytes);
     shard->longest = (int)r->datasets[IDS].columns;
     shard->most_marks = (int)r->datasets[POSITIONS].columns;
     shard->is_masked = true;
