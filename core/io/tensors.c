@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -104,11 +103,6 @@ static cb_status add_part(cb_tensor_file *file, const char *path, cb_error *err)
         return CB_FAILED;
     if (!cb_has_extension(path, ".bin") || part->size == 0)
         return cb_safetensors_list(file, err);
-    const void *map = mmap(NULL, part->size, PROT_READ, MAP_PRIVATE, part->descriptor, 0);
-    if (map == MAP_FAILED)
-        return CB_FAIL(err, CB_FAILED, "%s: cannot map it: %s. Allow more memory.", path,
-                       strerror(errno));
-    part->map = map;
     return cb_torch_list(file, err);
 }
 
@@ -167,8 +161,6 @@ cb_status cb_tensor_file_open(cb_tensor_file *file, const char *path, cb_error *
 void cb_tensor_file_close(cb_tensor_file *file) {
     for (size_t i = 0; i < file->part_count; i++) {
         const cb_tensor_part *part = &file->parts[i];
-        if (part->map)
-            munmap((void *)part->map, part->size);
         if (part->descriptor >= 0)
             close(part->descriptor);
         free(part->path);
@@ -210,16 +202,36 @@ bool cb_stored_tensor_is_float(const cb_stored_tensor *tensor) {
            strcmp(tensor->dtype, "BF16") == 0;
 }
 
-// Models that came from TensorFlow often have their matrices transposed.
-static void gather(const cb_tensor_part *part, const cb_stored_tensor *t, size_t first,
-                   size_t count, char *to) {
+static uint64_t place_of(const cb_stored_tensor *t, size_t index) {
+    uint64_t place = 0;
+    for (int axis = t->rank - 1; axis >= 0; index /= t->shape[axis--])
+        place += index % t->shape[axis] * t->strides[axis];
+    return place;
+}
+
+// Models that came from TensorFlow often have their matrices transposed. Elements are read in runs
+// along the axis on which they lie closest together.
+static cb_status gather(const cb_tensor_part *part, const cb_stored_tensor *t, size_t first,
+                        size_t count, char *to, cb_error *err) {
+    char run[16 << 10];
     const size_t size = cb_element_size(t->dtype);
+    size_t stride = SIZE_MAX, length = 1, step = 1; // of that axis; its step is in the result
+    for (size_t axis = t->rank, inner = 1; axis-- > 0; inner *= t->shape[axis])
+        if (t->shape[axis] > 1 && (size_t)t->strides[axis] < stride)
+            stride = t->strides[axis], length = t->shape[axis], step = inner;
+    const size_t longest = CB_MAX(sizeof run / size / CB_MAX(stride, 1), 1);
     for (size_t i = 0; i < count; i++) {
-        size_t place = 0, rest = first + i;
-        for (int axis = t->rank - 1; axis >= 0; rest /= t->shape[axis--])
-            place += rest % t->shape[axis] * t->strides[axis];
-        memcpy(to + i * size, part->map + t->offset + place * size, size);
+        const size_t along = (first + i) / step % length;
+        if (i >= step && along % longest > 0)
+            continue; // it is in an earlier run
+        const size_t n =
+            CB_MIN(CB_MIN(length - along, longest - along % longest), CB_CEIL_DIV(count - i, step));
+        CB_TRY(cb_tensor_part_read(part, t->offset + place_of(t, first + i) * size, run,
+                                   ((n - 1) * stride + 1) * size, err));
+        for (size_t k = 0; k < n; k++)
+            memcpy(to + (i + k * step) * size, run + k * stride * size, size);
     }
+    return CB_OK;
 }
 
 cb_status cb_tensor_file_read(const cb_tensor_file *file, const cb_stored_tensor *tensor,
@@ -240,7 +252,7 @@ cb_status cb_tensor_file_read(const cb_tensor_file *file, const cb_stored_tensor
                        file->path, tensor->name, elements, count, first);
     const cb_tensor_part *part = &file->parts[tensor->part];
     if (tensor->is_strided)
-        gather(part, tensor, first, count, (char *)values);
+        CB_TRY(gather(part, tensor, first, count, (char *)values, err));
     else
         CB_TRY(cb_tensor_part_read(part, tensor->offset + first * size, values, count * size, err));
     if (is_f32)

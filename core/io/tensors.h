@@ -26,7 +26,6 @@ typedef struct {
     char *path;
     int descriptor;
     uint64_t size;
-    const char *map; // all of one of PyTorch's files; else NULL
 } cb_tensor_part;
 
 typedef struct {

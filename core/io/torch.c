@@ -4,13 +4,22 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/memory.h"
 #include "core/io/json.h"
 #include "core/io/pickle.h"
 #include "core/io/tensors.h"
 
+enum { LARGEST_LIST = 16 << 20 }; // bytes of the pickles, or of the directory; BERT's have 50 kB
+
+// Bytes of the file.
+typedef struct {
+    uint64_t offset, size;
+} extent;
+
 typedef struct {
     cb_tensor_file *file;
-    cb_text whole;
+    const cb_tensor_part *part;
+    cb_buffer pickled, directory, scratch; // parts of the file
     cb_pickle pickle;
     uint32_t root;
     json_t *storages; // by key: [offset, bytes]
@@ -35,10 +44,21 @@ static cb_json_excerpt key_of(cb_text key) {
     return excerpt;
 }
 
-static void note_storage(reader *r, cb_text key, cb_text bytes) {
-    json_object_set_new_nocheck(
-        r->storages, key_of(key).text,
-        json_pack("[I, I]", (json_int_t)(bytes.bytes - r->whole.bytes), (json_int_t)bytes.size));
+static bool lies_in_file(const reader *r, extent e) {
+    return e.offset <= r->part->size && e.size <= r->part->size - e.offset;
+}
+
+// Reads as much of the extent as the file has, in place of the buffer's content.
+static cb_status load(const reader *r, extent e, cb_buffer *to, cb_text *bytes) {
+    const uint64_t size = CB_MIN(e.size, r->part->size - CB_MIN(e.offset, r->part->size));
+    CB_TRY(CB_RESERVE(to->bytes, to->capacity, size + 1, r->err));
+    *bytes = (cb_text){to->bytes, size};
+    return cb_tensor_part_read(r->part, e.offset, to->bytes, size, r->err);
+}
+
+static void note_storage(reader *r, cb_text key, extent e) {
+    json_object_set_new_nocheck(r->storages, key_of(key).text,
+                                json_pack("[I, I]", (json_int_t)e.offset, (json_int_t)e.size));
 }
 
 static const char *dtype_of(const cb_pickled *class) {
@@ -74,8 +94,7 @@ static cb_status read_pickle(reader *r, cb_text *bytes, uint32_t *result) {
 
 // ---- Zip
 
-static cb_text from(const reader *r, uint64_t offset) {
-    cb_text rest = r->whole;
+static cb_text from(cb_text rest, uint64_t offset) {
     return cb_take_bytes(&rest, offset).bytes ? rest : (cb_text){0};
 }
 
@@ -88,18 +107,24 @@ static bool is_record(cb_text record, const char *signature) {
     return record.size >= 4 && memcmp(record.bytes, signature, 4) == 0;
 }
 
-static cb_text find_directory(const reader *r) {
+// Leaves `directory` alone if the file does not end as an archive does.
+static cb_status load_directory(reader *r, cb_text *directory) {
     enum { END_BYTES = 22, LOCATOR_BYTES = 20, LONGEST_COMMENT = 0xffff };
-    for (size_t back = END_BYTES; back <= CB_MIN(r->whole.size, END_BYTES + LONGEST_COMMENT);
-         back++) {
-        const cb_text end = from(r, r->whole.size - back),
-                      locator = from(r, r->whole.size - back - LOCATOR_BYTES);
-        if (is_record(end, "PK\5\6"))
-            return from(r, is_record(locator, "PK\6\7")
-                               ? field(from(r, field(locator, 8, 8)), 48, 8)
-                               : field(end, 16, 4));
+    const uint64_t size = CB_MIN(r->part->size, LOCATOR_BYTES + END_BYTES + LONGEST_COMMENT);
+    cb_text tail;
+    CB_TRY(load(r, (extent){r->part->size - size, size}, &r->scratch, &tail));
+    for (size_t back = END_BYTES; back <= size; back++) {
+        cb_text end = from(tail, size - back);
+        const cb_text locator = from(tail, size - back - LOCATOR_BYTES);
+        if (!is_record(end, "PK\5\6"))
+            continue;
+        const bool is_zip64 = is_record(locator, "PK\6\7");
+        if (is_zip64)
+            CB_TRY(load(r, (extent){field(locator, 8, 8), 56}, &r->scratch, &end));
+        const uint64_t offset = is_zip64 ? field(end, 48, 8) : field(end, 16, 4);
+        return load(r, (extent){offset, LARGEST_LIST}, &r->directory, directory);
     }
-    return (cb_text){0};
+    return CB_OK;
 }
 
 // A number that is too large for its field stands in the extra field with id 1, in this order.
@@ -115,18 +140,18 @@ static void widen(cb_text extra, uint64_t numbers[static 3]) {
 }
 
 // Takes an entry off the directory. Its name loses the top folder.
-static cb_status take_entry(const reader *r, cb_text *directory, cb_text *name, cb_text *content) {
+static cb_status take_entry(reader *r, cb_text *directory, cb_text *name, extent *content) {
     const cb_text entry = cb_take_bytes(directory, 46);
     uint64_t numbers[] = {field(entry, 24, 4), field(entry, 20, 4), field(entry, 42, 4)};
     *name = cb_take_bytes(directory, field(entry, 28, 2));
     widen(cb_take_bytes(directory, field(entry, 30, 2)), numbers);
     cb_take_bytes(directory, field(entry, 32, 2));
-    cb_text local = from(r, numbers[2]);
+    cb_text local;
+    CB_TRY(load(r, (extent){numbers[2], 30}, &r->scratch, &local));
+    *content = (extent){numbers[2] + 30 + field(local, 26, 2) + field(local, 28, 2), numbers[1]};
     if (field(entry, 10, 2) != 0)
         return REFUSE(r, "it is a compressed archive, and PyTorch's are not");
-    if (!entry.bytes || !name->bytes || !is_record(local, "PK\3\4") ||
-        !cb_take_bytes(&local, 30 + field(local, 26, 2) + field(local, 28, 2)).bytes ||
-        !(*content = cb_take_bytes(&local, numbers[1])).bytes)
+    if (!entry.bytes || !name->bytes || !is_record(local, "PK\3\4") || !lies_in_file(r, *content))
         return REFUSE(r, "its zip directory is garbled");
     const char *slash = memchr(name->bytes, '/', name->size);
     cb_take_bytes(name, slash ? (size_t)(slash - name->bytes) + 1 : 0);
@@ -134,15 +159,20 @@ static cb_status take_entry(const reader *r, cb_text *directory, cb_text *name, 
 }
 
 static cb_status read_zip(reader *r) {
-    cb_text pickle = {0}, name, content;
-    for (cb_text directory = find_directory(r); is_record(directory, "PK\1\2");) {
+    cb_text directory = {0}, pickle = {0}, name, order = {0};
+    CB_TRY(load_directory(r, &directory));
+    for (extent content; is_record(directory, "PK\1\2");) {
         CB_TRY(take_entry(r, &directory, &name, &content));
-        if (is(name, "data.pkl"))
-            pickle = content;
-        else if (is(name, "byteorder") && is(content, "big"))
-            return REFUSE(r, "its numbers are big-endian");
-        else if (cb_text_starts_with(name, cb_text_of("data/")))
+        if (is(name, "data.pkl") && !pickle.bytes) {
+            content.size = CB_MIN(content.size, LARGEST_LIST);
+            CB_TRY(load(r, content, &r->pickled, &pickle));
+        } else if (is(name, "byteorder") && content.size == strlen("big")) {
+            CB_TRY(load(r, content, &r->scratch, &order));
+            if (is(order, "big"))
+                return REFUSE(r, "its numbers are big-endian");
+        } else if (cb_text_starts_with(name, cb_text_of("data/"))) {
             note_storage(r, (cb_text){name.bytes + 5, name.size - 5}, content);
+        }
     }
     return pickle.bytes ? read_pickle(r, &pickle, &r->root)
                         : REFUSE(r, "it is cut short, or is some other zip archive");
@@ -152,7 +182,7 @@ static cb_status read_zip(reader *r) {
 // keys.
 
 // A storage's length is in elements, and only the references to it tell how large those are.
-static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, cb_text rest) {
+static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, uint64_t offset) {
     const cb_pickle *p = &r->pickle;
     for (const cb_pickled *v = p->values; v < p->values + p->count; v++) {
         const char *dtype = dtype_of(item(r, item(r, v, 0), 1));
@@ -164,25 +194,29 @@ static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, cb_text 
     for (size_t i = 0; i < p->entry_count; i++) {
         if (p->entries[i].container != keys)
             continue;
-        const cb_text key = p->values[p->entries[i].value].text, length = cb_take_bytes(&rest, 8);
+        const cb_text key = p->values[p->entries[i].value].text;
+        cb_text length;
+        CB_TRY(load(r, (extent){offset, 8}, &r->scratch, &length));
         const uint64_t size = cb_integer_at(sizes, key_of(key).text);
-        const cb_text bytes =
-            cb_take_bytes(&rest, CB_MIN(cb_little_endian(length), rest.size + 1) * size);
-        if (!length.bytes || !bytes.bytes || size == 0)
+        const extent storage = {offset + 8, CB_MIN(cb_little_endian(length), r->part->size) * size};
+        if (size == 0 || !lies_in_file(r, storage))
             return REFUSE(r, "it is cut short or garbled");
-        note_storage(r, key, bytes);
+        note_storage(r, key, storage);
+        offset = storage.offset + storage.size;
     }
     return CB_OK;
 }
 
 static cb_status read_legacy(reader *r) {
-    cb_text rest = r->whole;
+    cb_text rest;
+    CB_TRY(load(r, (extent){0, LARGEST_LIST}, &r->pickled, &rest));
     uint32_t results[5];
     for (size_t i = 0; i < CB_COUNT(results); i++)
         CB_TRY(read_pickle(r, &rest, &results[i]));
     r->root = results[3];
     json_t *sizes = json_object();
-    const cb_status status = take_storages(r, results[4], sizes, rest);
+    const cb_status status =
+        take_storages(r, results[4], sizes, (uint64_t)(rest.bytes - r->pickled.bytes));
     json_decref(sizes);
     return status;
 }
@@ -244,12 +278,13 @@ static cb_status list_tensors(reader *r) {
 
 cb_status cb_torch_list(cb_tensor_file *file, cb_error *err) {
     const cb_tensor_part *part = &file->parts[file->part_count - 1];
-    const cb_text whole = {part->map, part->size};
-    const bool is_zip = is_record(whole, "PK\3\4");
-    if (!is_zip && (uint8_t)whole.bytes[0] != 0x80)
-        return cb_refuse_other_format(part->path, (cb_text){whole.bytes, CB_MIN(whole.size, 64)},
-                                      err);
-    reader r = {file, whole, .storages = json_object(), .err = err};
+    char first[64];
+    const cb_text start = {first, CB_MIN(part->size, sizeof first)};
+    CB_TRY(cb_tensor_part_read(part, 0, first, start.size, err));
+    const bool is_zip = is_record(start, "PK\3\4");
+    if (!is_zip && !cb_text_starts_with(start, cb_text_of("\x80")))
+        return cb_refuse_other_format(part->path, start, err);
+    reader r = {file, part, .storages = json_object(), .err = err};
     cb_status status = is_zip ? read_zip(&r) : read_legacy(&r);
     if (status == CB_OK)
         status = list_tensors(&r);
@@ -258,6 +293,9 @@ cb_status cb_torch_list(cb_tensor_file *file, cb_error *err) {
                      "%s: %s. Download or copy it again, or save the model's state_dict() anew.",
                      part->path, err->message);
     cb_pickle_free(&r.pickle);
+    cb_buffer_free(&r.pickled);
+    cb_buffer_free(&r.directory);
+    cb_buffer_free(&r.scratch);
     json_decref(r.storages);
     return status;
 }

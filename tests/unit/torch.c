@@ -1,7 +1,10 @@
 // PyTorch's two containers. The fuzzer's seeds are torch.save's own output.
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/random.h"
 #include "core/io/file.h"
 #include "core/io/tensors.h"
 #include "tests/support/unit.h"
@@ -53,6 +56,44 @@ static void a_file_that_is_cut_anywhere_is_refused(void **state) {
     }
 }
 
+static void a_file_that_shrinks_while_open_is_named(void **state) {
+    (void)state;
+    read_seed(0);
+    assert_ok(open_start(content.size));
+    assert_return_code(truncate(file.path, 0), 0);
+    float got[6];
+    assert_fails(cb_tensor_file_read(&file, &file.tensors[1], 0, 6, got, &err), CB_FAILED,
+                 "pytorch_model.bin", "shrank");
+}
+
+// Each element of the storage holds its own place.
+static void any_part_of_any_view_is_read(void **state) {
+    (void)state;
+    enum { SIDE = 12, STRIDE = 1500, ELEMENTS = 3 * SIDE * STRIDE };
+    static float storage[ELEMENTS], got[SIDE * SIDE * SIDE];
+    for (int i = 0; i < ELEMENTS; i++)
+        storage[i] = (float)i;
+    cb_tensor_part part = {
+        .descriptor = open(scratch_bytes("storage", (char *)storage, sizeof storage), O_RDONLY)};
+    for (uint64_t key = 0; key < 300; key++) {
+        cb_stored_tensor t = {.dtype = "F32", .rank = 3, .is_strided = true};
+        for (int axis = 0; axis < 3; axis++) {
+            t.shape[axis] = 1 + (int64_t)(cb_random(key, axis) % SIDE);
+            t.strides[axis] = (int64_t)(cb_random(key, 3 + axis) % (key % 2 ? STRIDE : 4));
+        }
+        const int64_t *n = t.shape, *s = t.strides, all = n[0] * n[1] * n[2];
+        const int64_t first = (int64_t)(cb_random(key, 6) % all);
+        const int64_t count = 1 + (int64_t)(cb_random(key, 7) % (all - first));
+        memset(got, 0xff, sizeof got);
+        assert_ok(
+            cb_tensor_file_read(&(cb_tensor_file){.parts = &part}, &t, first, count, got, &err));
+        for (int64_t i = first; i < first + count; i++)
+            assert_true(got[i - first] ==
+                        storage[i / n[2] / n[1] * s[0] + i / n[2] % n[1] * s[1] + i % n[2] * s[2]]);
+    }
+    close(part.descriptor);
+}
+
 static void a_call_of_anything_else_is_refused_by_name(void **state) {
     (void)state;
     static const char usual[] = "collections\nOrderedDict", other[] = "collections\ndefaultdict";
@@ -69,6 +110,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_and_narrow_types_are_read),
         cmocka_unit_test(a_file_that_is_cut_anywhere_is_refused),
+        cmocka_unit_test(a_file_that_shrinks_while_open_is_named),
+        cmocka_unit_test(any_part_of_any_view_is_read),
         cmocka_unit_test(a_call_of_anything_else_is_refused_by_name),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
