@@ -86,6 +86,7 @@ static cb_status audit_table(void *context) {
     size_t distinct;
     cb_findings findings = {0};
     CB_TRY(cb_parts_read(&c->parts, &c->data, &c->columns, &c->task, err));
+    CB_TRY(cb_labels_check_count(&c->task.labels, whole->path, err));
     CB_TRY(find_tokenizer(c, &has_vocabulary, err));
     CB_TRY(cb_parts_choose_length(&c->task, &c->columns, CB_MOST_ROW_TOKENS, err));
     CB_TRY(cb_parts_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));

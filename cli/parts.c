@@ -9,6 +9,7 @@
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/missing.h"
 
 #define AT(field) .offset = offsetof(cb_data_settings, field)
 const cb_option CB_HELD_OUT_OPTIONS[] = {
@@ -21,7 +22,8 @@ const cb_option CB_HELD_OUT_OPTIONS[] = {
 
 const cb_option CB_LABEL_OPTIONS[] = {
     {"task", "TASK",
-     "by default the file decides: CoNLL is tag, SQuAD is qa, fractions regress, lists are "
+     "by default the file decides: CoNLL is tag, SQuAD is qa, fractions and amounts regress, lists "
+     "are "
      "multilabel, and other labels classify",
      CB_CHOICE, AT(task), .initial = "auto", .choices = CB_TASK_NAMES},
     {"label-names", "FILE",
@@ -29,8 +31,9 @@ const cb_option CB_LABEL_OPTIONS[] = {
      AT(label_names), .is_path = true},
     {"label-separator", "CHAR", "what stands between a row's labels, if it may have several",
      CB_CHARACTER, AT(label_separator)},
-    {"exact-labels", NULL, "keep labels apart that differ only in case or spaces", CB_SWITCH,
-     AT(exact_labels)},
+    {"exact-labels", NULL,
+     "make each spelling a class: keep Good apart from good, and do not skip rows marked NA or -1",
+     CB_SWITCH, AT(exact_labels)},
     {0},
 };
 
@@ -69,7 +72,7 @@ static cb_status check_sources(const cb_data_settings *s, bool is_glue, cb_error
     return CB_OK;
 }
 
-static cb_status collect_labels(cb_task *task, const cb_records *rows, const cb_data_settings *s,
+static cb_status collect_labels(cb_task *task, cb_records *rows, const cb_data_settings *s,
                                 const cb_layout *layout, cb_error *err) {
     cb_labels *labels = &task->labels;
     *labels = (cb_labels){
@@ -81,7 +84,22 @@ static cb_status collect_labels(cb_task *task, const cb_records *rows, const cb_
     labels->task = task->glue->classes ? CB_TASK_CLASSIFY : CB_TASK_REGRESS;
     for (const char *const *name = task->glue->classes; name && *name; name++)
         CB_TRY(cb_labels_add(labels, cb_text_of(*name), err));
-    return CB_OK;
+    return cb_labels_match(labels, rows, cb_console_sink(), err);
+}
+
+// The parts share their classes, so a label must mean the same in each.
+static cb_status read_held_out(cb_records *rows, const char *path, const cb_layout *layout,
+                               const cb_labels *labels, cb_error *err) {
+    cb_labels own = *labels;
+    CB_TRY(cb_records_read(rows, path, layout, CB_LABELLED, cb_console_sink(), err));
+    CB_TRY(cb_labels_match(&own, rows, cb_console_sink(), err));
+    if (own.only_ids == labels->only_ids)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: its labels are %s, but the training rows have %s, and some numbers are "
+                   "both. Write the files' labels alike.",
+                   path, own.only_ids ? "ids" : "the names in --label-names",
+                   own.only_ids ? "the names in --label-names" : "ids");
 }
 
 // A part that has a file of its own leaves its share to training.
@@ -171,21 +189,22 @@ cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
     task->text = first->text;
     task->label = first->label;
     task->is_pair = first->is_pair;
-    CB_TRY(collect_labels(task, first, &s, &layout, err));
+    CB_TRY(CB_WITHIN_MEMORY(first->path, collect_labels(task, first, &s, &layout, err), err));
     if (s.data)
-        CB_TRY(divide(parts, &s, &task->labels, err));
+        CB_TRY(CB_WITHIN_MEMORY(s.data, divide(parts, &s, &task->labels, err), err));
 
     layout = cb_task_layout(task, layout);
     for (int part = CB_DEV_PART; part < CB_PARTS; part++)
         if (s.paths[part])
-            CB_TRY(cb_records_read(&parts->records[part], s.paths[part], &layout, CB_LABELLED,
-                                   cb_console_sink(), err));
+            CB_TRY(
+                read_held_out(&parts->records[part], s.paths[part], &layout, &task->labels, err));
     if (s.halves_dev && parts->records[CB_DEV_PART].count > 1 &&
         parts->records[CB_TEST_PART].count == 0)
         CB_TRY(halve_dev(parts, &s, &task->labels, err));
     for (int part = 0; part < CB_PARTS; part++)
         cb_task_notice_unanswered(task, &parts->records[part]);
-    return cb_keys_of(&parts->train_keys, &parts->records[CB_TRAIN_PART], err);
+    return CB_WITHIN_MEMORY(
+        first->path, cb_keys_of(&parts->train_keys, &parts->records[CB_TRAIN_PART], err), err);
 }
 
 cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
@@ -232,6 +251,19 @@ static void tell_labels(const cb_task *task) {
         cb_console_fact("labels", "%d classes%s: %s%s", labels->count,
                         labels->task == CB_TASK_MULTILABEL ? ", any number to a row" : "", names,
                         labels->count > SHOWN ? ", ..." : "");
+    if (labels->remark)
+        cb_console_fact("task", "%s: %s", cb_task_name(task), labels->remark);
+    for (int id = 0; id < labels->count && labels->task != CB_TASK_TAG; id++)
+        if (cb_missing_may_mark(cb_text_of(labels->names[id])))
+            cb_console_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
+                            labels->names[id]);
+}
+
+size_t cb_parts_count_unlabelled(const cb_parts *parts) {
+    size_t count = parts->whole.skipped + parts->whole_dev.skipped;
+    for (int part = 0; part < CB_PARTS; part++)
+        count += parts->records[part].skipped;
+    return count;
 }
 
 void cb_parts_tell(const cb_parts *parts, const cb_task *task) {

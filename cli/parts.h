@@ -37,6 +37,7 @@ typedef struct {
 } cb_parts;
 
 // Reads the rows, and sets the task's labels and columns. Free the parts whatever the result.
+// They may have a single class, which cb_labels_check_count() refuses.
 cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
                         const cb_column_settings *columns, cb_task *task, cb_error *err);
 // Takes --max-length and --doc-stride, or the task's defaults for a model that reads `longest`
@@ -46,6 +47,8 @@ cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *column
 // Tokenizes them and adds what is wrong with them. `has_vocabulary` is as in cb_audited.
 cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *tokenizer,
                           bool has_vocabulary, cb_findings *findings, cb_error *err);
+// The rows that were skipped, in all files.
+size_t cb_parts_count_unlabelled(const cb_parts *parts);
 // Tells the rows, the columns, the labels and the tokens.
 void cb_parts_tell(const cb_parts *parts, const cb_task *task);
 void cb_parts_free(cb_parts *parts);

@@ -6,35 +6,49 @@
 #include "cli/train/job.h"
 #include "core/base/hash.h"
 
-// A head that was trained for the same labels is worth keeping, in its own order of them.
+// GLUE's classes are fixed, down to their spelling. Rows with one label each can train a head that
+// takes several.
+static cb_status adopt_head(cb_job *job, cb_task *stored, bool *does, cb_error *err) {
+    cb_labels *ours = &job->task.labels, *head = &stored->labels;
+    const bool has_same_shape = head->task == ours->task && head->count == ours->count;
+    const bool may_take_several = head->task == CB_TASK_MULTILABEL &&
+                                  ours->task == CB_TASK_CLASSIFY &&
+                                  job->settings.data.task == CB_TASK_DETECT;
+    *does = has_same_shape;
+    if (cb_task_is_nameless(stored))
+        return CB_OK;
+    for (int id = 0; id < ours->count && job->task.glue; id++)
+        *does &= cb_labels_find_exactly(head, cb_text_of(ours->names[id])) >= 0;
+    if (job->task.glue ? !*does : head->task != ours->task && !may_take_several)
+        return CB_OK;
+    CB_TRY(cb_labels_adopt(ours, head, does, err));
+    if (*does && may_take_several)
+        ours->task = CB_TASK_MULTILABEL, ours->separator = stored->labels.separator,
+        ours->remark = NULL;
+    return CB_OK;
+}
+
+// A head that was trained for these labels is worth keeping, with all its classes in their order.
 static cb_status consider_stored_head(cb_job *job, cb_error *err) {
-    cb_labels *ours = &job->task.labels;
+    const cb_labels *labels = &job->task.labels;
+    const int present = labels->count;
     cb_task stored = {0};
-    const cb_status status = cb_task_read(&stored, &job->files.config, "", err);
-    if (status == CB_FAILED) {
-        cb_task_free(&stored);
-        return status;
-    }
-    bool agrees =
-        status == CB_OK && stored.labels.task == ours->task && stored.labels.count == ours->count;
-    if (agrees && !cb_task_is_nameless(&stored)) {
-        for (int id = 0; id < ours->count; id++) {
-            const int same = cb_labels_find_exactly(&stored.labels, cb_text_of(ours->names[id]));
-            agrees = agrees && (ours->takes_ids ? same == id : same >= 0);
-        }
-        if (agrees) {
-            const cb_labels sorted = *ours;
-            *ours = stored.labels;
-            ours->separator = sorted.separator, ours->is_exact = sorted.is_exact,
-            ours->takes_ids = sorted.takes_ids;
-            stored.labels = sorted;
-        }
-    }
-    job->weights.head = agrees ? CB_HEAD_STORED : CB_HEAD_NEW;
-    cb_say(cb_console_sink(), CB_NOTE,
-           agrees ? "The model's head fits these labels, and is trained further."
-                  : "The model's head is for other labels, and is replaced.");
+    bool is_kept = false;
+    cb_status status = cb_task_read(&stored, &job->files.config, "", err);
+    if (status == CB_OK)
+        status = adopt_head(job, &stored, &is_kept, err);
     cb_task_free(&stored);
+    if (status == CB_FAILED)
+        return status;
+    job->weights.head = is_kept ? CB_HEAD_STORED : CB_HEAD_NEW;
+    cb_say(cb_console_sink(), CB_NOTE,
+           is_kept ? "The model's head fits these labels, and is trained further."
+                   : "The model's head is for other labels, and is replaced.");
+    if (labels->count > present)
+        cb_say(cb_console_sink(), CB_NOTE,
+               "It keeps its %d classes, though the rows have only %d, and may forget the others. "
+               "For a new head, list the classes in --label-names.",
+               labels->count, present);
     return CB_OK;
 }
 
@@ -90,7 +104,11 @@ static cb_status settle_task(cb_job *job, cb_error *err) {
 static cb_status read_inputs(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
     CB_TRY(cb_parts_read(&job->parts, &s->data, &s->columns, &job->task, err));
+    const char *path = job->parts.records[CB_TRAIN_PART].path;
+    if (strcmp(s->model, CB_DEFAULT_MODEL) == 0) // which has no head to add classes
+        CB_TRY(cb_labels_check_count(&job->task.labels, path, err));
     CB_TRY(open_model(job, err));
+    CB_TRY(cb_labels_check_count(&job->task.labels, path, err));
     CB_TRY(settle_task(job, err));
     const bool has_vocabulary = job->weights.file || s->tokenizer;
     CB_TRY(cb_parts_encode(&job->parts, &job->task, job->files.tokenizer, has_vocabulary,
@@ -99,7 +117,7 @@ static cb_status read_inputs(cb_job *job, cb_error *err) {
                          s->class_weights == CB_BALANCED, err));
     for (int part = 0; part < CB_PARTS; part++)
         job->sources[part] = cb_dataset_source(&job->parts.data[part]);
-    job->data_name = job->task.glue ? job->task.glue->name : job->parts.records[CB_TRAIN_PART].path;
+    job->data_name = job->task.glue ? job->task.glue->name : path;
     job->spec = (cb_model_spec){&job->files.config, {cb_task_head(&job->task)}, .head_count = 1};
     return CB_OK;
 }
@@ -131,11 +149,12 @@ static json_t *describe(const cb_job *job) {
     for (int id = 0; id < job->task.labels.count; id++)
         json_array_append_new(labels, json_string(job->task.labels.names[id]));
     // clang-format off
-    return json_pack("{s:s, s:s, s:s, s:o, s:I, s:i}",
+    return json_pack("{s:s, s:s, s:s, s:o, s:I, s:I, s:i}",
         "task", cb_task_name(&job->task),
         "text", job->task.text,
         "label", job->task.label,
         "labels", labels,
+        "unlabelled_rows", (json_int_t)cb_parts_count_unlabelled(&job->parts),
         "truncated_rows", (json_int_t)job->parts.data[CB_TRAIN_PART].truncated,
         "max_length", job->task.max_length);
     // clang-format on

@@ -26,7 +26,8 @@ static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labellin
         !strchr("\t ", layout->dialect.delimiter) || cb_name_is_listed(ending, "csv,json,jsonl"))
         return false;
     const cb_conll_look look = cb_conll_recognise(text);
-    return look == CB_CONLL_WITH_ENTITIES || cb_name_is_listed(ending, "conll,iob,iob2,bio") ||
+    return look == CB_CONLL_WITH_ENTITIES ||
+           cb_name_is_listed(ending, "conll,conllu,iob,iob2,bio") ||
            (look == CB_MAYBE_CONLL && layout->task == CB_TASK_TAG && labelling == CB_LABELLED &&
             !starts_like_a_table(text));
 }

@@ -5,7 +5,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/census.h"
 #include "core/data/draft.h"
+#include "core/data/missing.h"
 #include "core/data/script.h"
 
 enum { FEW_ROWS = 5 }; // of a class
@@ -100,6 +102,26 @@ static cb_status check_rare_classes(const cb_audited *d, cb_findings *findings, 
     return CB_OK;
 }
 
+// Among quantities -1 may be a value, so its rows are kept.
+static void check_marked_values(const cb_audited *d, cb_findings *findings) {
+    const cb_records *train = &d->records[CB_TRAIN_PART];
+    size_t marked = 0, first_line = 0;
+    for (const cb_record *r = train->items; r < train->items + train->count; r++) {
+        double value;
+        if (cb_missing_may_mark(r->label))
+            first_line = marked++ == 0 ? r->line : first_line;
+        else if (cb_cell_number(r->label, &value) && value < 0)
+            return;
+    }
+    if (marked > 1)
+        cb_finding_fix(cb_findings_add(findings, "placeholder-values",
+                                       "The only negative labels, in %zu training rows from "
+                                       "%.300s:%zu on, are numbers that often mark a missing one. "
+                                       "They are learnt as values.",
+                                       marked, train->path, first_line),
+                       "If those rows have no label, empty their cells.");
+}
+
 static void check_truncation(const cb_audited *d, cb_findings *findings) {
     if ((double)d->train->truncated > MANY_TRUNCATED * (double)d->train->count)
         cb_finding_fix(
@@ -137,6 +159,9 @@ cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err)
     for (int part = CB_DEV_PART; part < CB_PARTS; part++)
         CB_TRY(check_overlap(data, part, findings, err));
     check_equal_texts(data, findings);
+    CB_TRY(cb_census_audit(data->labels, data->records, CB_PARTS, findings, err));
+    if (data->labels->task == CB_TASK_REGRESS)
+        check_marked_values(data, findings);
     if (data->labels->count > 0)
         CB_TRY(check_rare_classes(data, findings, err));
     check_truncation(data, findings);

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/data/amounts.h"
 #include "core/data/cell.h"
+#include "core/data/missing.h"
 #include "core/data/slips.h"
 
 enum { NUMBER_SIZE = 64 };
@@ -40,7 +42,8 @@ static bool respell(cb_text cell, char mark, char plain[static NUMBER_SIZE]) {
 
 // Counts of labels.
 typedef struct {
-    size_t numbers;                 // under either mark
+    size_t labelled, numbers;       // the latter under either mark
+    size_t with_point, first_point; // of those, the ones with a point, and the first one's row
     size_t with_comma, first;       // of those, the ones with a comma, and the first one's row
     size_t need_comma, need_point;  // as their decimal mark
     size_t whole;                   // of those with a comma, the ones such as "1,0"
@@ -75,6 +78,11 @@ static evidence weigh(const cb_records *records) {
         const cb_text cell = records->items[row].label;
         char plain[NUMBER_SIZE];
         const bool fits_comma = respell(cell, ',', plain), fits_point = respell(cell, '.', plain);
+        if (cb_missing_may_mark(cell))
+            continue;
+        e.labelled++;
+        if ((fits_comma || fits_point) && cb_cell_holds(cell, '.') && e.with_point++ == 0)
+            e.first_point = row;
         e.numbers += fits_comma || fits_point;
         e.need_comma += fits_comma && !fits_point;
         e.need_point += fits_point && !fits_comma;
@@ -110,28 +118,34 @@ static cb_status choose_mark(const cb_records *records, evidence e, char *mark, 
     if ((e.need_comma > 0) != (e.need_point > 0))
         return CB_OK;
     return cb_label_refuse(
-        records, e.first,
-        e.need_comma > 0 ? "has a comma, but other labels have a decimal point"
-                         : "may have a decimal comma, or a comma between thousands",
+        records, e.with_comma > 0 ? e.first : e.first_point,
+        e.need_comma > 0   ? "has a comma, but other labels have a decimal point"
+        : e.with_comma > 0 ? "may have a decimal comma, or a comma between thousands"
+                           : "may have a decimal point, or a point between thousands",
         "Pass --decimal-mark , or --decimal-mark . and write all labels alike.", err);
 }
 
 cb_status cb_commas_settle(cb_records *records, const cb_layout *layout, cb_error *err) {
     if (layout->task == CB_TASK_MULTILABEL || records->columns.label.count > 1)
         return CB_OK;
+    CB_TRY(cb_amounts_strip(records, layout->task, err));
+    const bool are_amounts = records->task == CB_TASK_REGRESS;
+    const cb_task_kind task = are_amounts ? CB_TASK_REGRESS : layout->task;
     const evidence e = weigh(records);
     char mark = layout->decimal_mark;
     if (!mark) {
-        bool are_numbers = layout->task == CB_TASK_REGRESS || e.whole == e.with_comma;
-        if (e.with_comma == 0 || 2 * e.numbers <= records->count)
+        bool are_numbers = task == CB_TASK_REGRESS || e.whole == e.with_comma;
+        const bool may_group_by_points = are_amounts && e.with_point > 0 && e.need_point == 0;
+        if ((e.with_comma == 0 && !may_group_by_points) || 2 * e.numbers <= e.labelled)
             return CB_OK;
-        if (layout->task == CB_TASK_DETECT && (!are_numbers || e.only_lists > 0))
+        if (task == CB_TASK_DETECT && (!are_numbers || e.only_lists > 0))
             CB_TRY(tell_numbers_from_lists(records, e, &are_numbers, err));
         if (!are_numbers)
             return CB_OK;
         CB_TRY(choose_mark(records, e, &mark, err));
-        cb_say(records->table.content.sink, CB_NOTE, "%s: reading the labels' commas as %s.",
-               records->path, mark == ',' ? "decimal marks" : "marks of thousands");
+        cb_say(records->table.content.sink, CB_NOTE, "%s: reading the labels' %s as %s.",
+               records->path, e.with_comma > 0 ? "commas" : "points",
+               mark == ',' && e.with_comma > 0 ? "decimal marks" : "marks of thousands");
     }
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         char plain[NUMBER_SIZE];

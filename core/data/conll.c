@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
@@ -46,11 +47,21 @@ static bool is_header(const line *l) {
             cb_name_is_listed(l->fields[1], "word,token,form"));
 }
 
+// CoNLL-U has ten fields: the word's number, the word, its lemma, its part of speech, and so on.
+enum { CONLLU_FIELDS = 10, CONLLU_TAG = 3, CONLLU_HEAD = 6 };
+
+// There, "1-2" stands above the two words of "isn't", and "8.1" is a word that the text leaves out.
+static bool is_no_word(const line *l) {
+    return l->count == CONLLU_FIELDS && isdigit((unsigned char)l->fields[0].bytes[0]) &&
+           (cb_cell_holds(l->fields[0], '-') || cb_cell_holds(l->fields[0], '.'));
+}
+
 // What the first lines of words are like.
 typedef struct {
     size_t words, breaks;
     size_t with_scheme, openings; // single words with a tag such as O or B-PER; those not O
     size_t numbered;              // with their place in the sentence before them
+    size_t with_head;             // with a number or _ where CoNLL-U has the word's head
     size_t columns, first_line;
 } sample;
 
@@ -61,6 +72,8 @@ static sample take_sample(cb_text text) {
          lines.at < lines.end && s.words < SAMPLED_LINES;) {
         const size_t number = lines.line;
         const line l = split_line(cb_scan_line(&lines));
+        if (is_no_word(&l))
+            continue;
         place = l.count == 0 ? 0 : place + (place > 0 || !has_hash(&l));
         if (place == 0 || (s.words == 0 && is_header(&l) && place--))
             continue;
@@ -71,6 +84,8 @@ static sample take_sample(cb_text text) {
         s.breaks += s.words++ > 0 && place == 1;
         s.with_scheme += l.count > 1 && tag.has_scheme && !cb_cell_holds(l.fields[0], ' ');
         s.openings += tag.has_scheme && tag.prefix != 'O';
+        s.with_head += l.count == CONLLU_FIELDS && (cb_cell_number(l.fields[CONLLU_HEAD], &index) ||
+                                                    cb_cell_holds(l.fields[CONLLU_HEAD], '_'));
         s.numbered += l.count > 2 && cb_cell_number(l.fields[0], &index) &&
                       (index == (double)place || index == (double)place - 1);
     }
@@ -81,8 +96,15 @@ static bool are_most(size_t some, const sample *s) {
     return s->words > 0 && 10 * some >= 9 * s->words;
 }
 
+static bool is_conllu(const sample *s) {
+    return s->columns == CONLLU_FIELDS && are_most(s->numbered, s) && are_most(s->with_head, s) &&
+           !are_most(s->with_scheme, s);
+}
+
 cb_conll_look cb_conll_recognise(cb_text text) {
     const sample s = take_sample(text);
+    if (is_conllu(&s) && s.breaks > 0)
+        return CB_CONLL_WITH_ENTITIES;
     if (are_most(s.with_scheme, &s) && (s.breaks > 0 || s.openings > 0))
         return s.breaks > 0 ? CB_CONLL_WITH_ENTITIES : CB_MAYBE_CONLL;
     return s.breaks > 0 ? CB_MAYBE_CONLL : CB_NOT_CONLL;
@@ -98,6 +120,9 @@ typedef struct {
 
 static cb_status add_word(conversion *c, const line *l, size_t number, cb_error *err) {
     const size_t word_column = are_most(c->usual.numbered, &c->usual);
+    const size_t tag_column = is_conllu(&c->usual) ? CONLLU_TAG : l->count - 1;
+    if (is_conllu(&c->usual) && is_no_word(l))
+        return CB_OK;
     if (l->count > MOST_FIELDS)
         return CB_FAIL(
             err, CB_BAD_INPUT,
@@ -117,7 +142,7 @@ static cb_status add_word(conversion *c, const line *l, size_t number, cb_error 
     for (size_t i = 0; i < l->count; i++) {
         char numbered[32];
         snprintf(numbered, sizeof numbered, "column_%zu", i + 1);
-        const char *name = i == word_column ? "tokens" : i + 1 == l->count ? "tags" : numbered;
+        const char *name = i == word_column ? "tokens" : i == tag_column ? "tags" : numbered;
         if (!json_object_get(c->sentence, name))
             json_object_set_new(c->sentence, name, json_array());
         json_array_append_new(json_object_get(c->sentence, name), cb_json_text(l->fields[i]));

@@ -103,10 +103,8 @@ static cb_status check_room(const cb_encoding *how, bool is_pair, cb_error *err)
     return CB_OK;
 }
 
-cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_encoding how,
-                            cb_error *err) {
-    *dataset = (cb_dataset){0};
-    CB_TRY(check_room(&how, records->is_pair, err));
+static cb_status encode_rows(cb_dataset *dataset, const cb_records *records, cb_encoding how,
+                             cb_error *err) {
     const size_t rows =
         CB_MIN(records->count / CHUNKS_PER_THREAD / cb_team_threads() + 1, MOST_CHUNK_ROWS);
     const size_t count = CB_CEIL_DIV(records->count, rows);
@@ -123,6 +121,14 @@ cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_e
     if (status == CB_OK)
         sum_up(dataset, how.tokenizer->unknown_id);
     return status;
+}
+
+cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_encoding how,
+                            cb_error *err) {
+    *dataset = (cb_dataset){0};
+    CB_TRY(check_room(&how, records->is_pair, err));
+    return CB_WITHIN_MEMORY(records->path ? records->path : "the input",
+                            encode_rows(dataset, records, how, err), err);
 }
 
 void cb_dataset_free(cb_dataset *dataset) {

@@ -39,7 +39,7 @@ cb_status cb_draft_add(cb_draft *d, size_t row, cb_segment first, cb_segment sec
     }
     d->examples[d->count++] =
         (cb_example){.length = length,
-                     .first_length = tokenizer->doubles_close ? length : (int32_t)first.count + 2,
+                     .first_length = tokenizer->lacks_segments ? length : (int32_t)first.count + 2,
                      .target = NAN};
     put(d, tokenizer->open_id, (cb_range){0});
     put_segment(d, first);

@@ -1,5 +1,5 @@
 // How each task makes examples of a row.
-#include <string.h>
+#include <stdlib.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -29,22 +29,27 @@ static void cut_longest_first(size_t room, size_t *first, size_t *second) {
     *longer = room - *shorter;
 }
 
-// Keeps the marks ascending, each once.
+static int compare_marks(const void *a, const void *b) {
+    return CB_ORDER(((const cb_mark *)a)->id, ((const cb_mark *)b)->id);
+}
+
+// Leaves the marks ascending, each once.
 static cb_status mark_classes(cb_draft *d, size_t row, cb_error *err) {
     const size_t first = d->mark_count;
     cb_items items = cb_labels_of(d->how->labels, &d->records->items[row]);
     for (cb_text name; cb_items_next(&items, &name);) {
         int id;
         CB_TRY(cb_labels_id(d->how->labels, d->records, row, name, &id, err));
-        size_t at = first;
-        while (at < d->mark_count && d->marks[at].id < id)
-            at++;
-        if (at < d->mark_count && d->marks[at].id == id)
-            continue;
-        CB_TRY(cb_draft_mark(d, (cb_mark){0}, err));
-        memmove(d->marks + at + 1, d->marks + at, (d->mark_count - 1 - at) * sizeof *d->marks);
-        d->marks[at] = (cb_mark){0, id};
+        CB_TRY(cb_draft_mark(d, (cb_mark){0, id}, err));
     }
+    if (d->mark_count == first)
+        return CB_OK;
+    qsort(d->marks + first, d->mark_count - first, sizeof *d->marks, compare_marks);
+    size_t end = first + 1;
+    for (size_t i = end; i < d->mark_count; i++)
+        if (d->marks[i].id != d->marks[end - 1].id)
+            d->marks[end++] = d->marks[i];
+    d->mark_count = end, d->examples[d->count - 1].mark_count = (int32_t)(end - first);
     return CB_OK;
 }
 
@@ -70,22 +75,38 @@ static cb_status encode_whole(cb_draft *d, size_t row, cb_error *err) {
 
 // ---- Tags
 
+// Each of its tokens stands for the whole word.
+static cb_status tokenize_word(cb_draft *d, size_t row, cb_range range, int32_t word,
+                               bool needs_token, cb_error *err) {
+    cb_tokens *tokens = &d->tokens;
+    const size_t first = tokens->count;
+    CB_TRY(tokenize(d, row, cb_text_part(d->records->items[row].first, range), err));
+    if (tokens->count == first && needs_token)
+        CB_TRY(cb_tokens_add(tokens, (cb_token){.id = d->how->tokenizer->unknown_id}, err));
+    for (size_t i = first; i < tokens->count; i++)
+        tokens->items[i] = (cb_token){tokens->items[i].id, word, range.begin, range.end};
+    return CB_OK;
+}
+
 // A word of which the tokenizer leaves nothing still has a tag, so it is read as unknown.
 static cb_status tokenize_words(cb_draft *d, size_t row, cb_error *err) {
     const cb_text text = d->records->items[row].first;
-    cb_tokens *tokens = &d->tokens;
-    for (size_t begin = 0, end = 0, word = 0; begin <= text.size; begin = ++end, word++) {
+    const bool needs_token = text.size > 0 || d->how->labelling == CB_LABELLED;
+    int32_t word = 0;
+    for (size_t begin = 0, end = 0; begin <= text.size; begin = ++end, word++) {
         while (end < text.size && text.bytes[end] != '\n')
             end++;
-        const cb_range range = {(uint32_t)begin, (uint32_t)end};
-        const size_t first = tokens->count;
-        CB_TRY(tokenize(d, row, cb_text_part(text, range), err));
-        CB_TRY(CB_RESERVE(tokens->items, tokens->capacity, first + 1, err));
-        if (tokens->count == first && (text.size > 0 || d->how->labelling == CB_LABELLED))
-            tokens->items[tokens->count++].id = d->how->tokenizer->unknown_id;
-        for (cb_token *t = tokens->items + first; t < tokens->items + tokens->count; t++)
-            *t = (cb_token){t->id, (int32_t)word, range.begin, range.end};
+        CB_TRY(tokenize_word(d, row, (cb_range){(uint32_t)begin, (uint32_t)end}, word, needs_token,
+                             err));
     }
+    return CB_OK;
+}
+
+static cb_status tokenize_as_trained(cb_draft *d, size_t row, cb_error *err) {
+    cb_words words = {&d->how->labels->word_rules, .text = d->records->items[row].first};
+    cb_range range;
+    for (int32_t word = 0; cb_words_next(&words, &range); word++)
+        CB_TRY(tokenize_word(d, row, range, word, false, err));
     return CB_OK;
 }
 
@@ -111,8 +132,9 @@ static cb_status encode_sentence(cb_draft *d, size_t row, cb_error *err) {
     const cb_tokens *tokens = &d->tokens;
     const size_t room = room_of(d);
     cb_items tags = cb_labels_of(d->how->labels, &d->records->items[row]);
-    CB_TRY(d->records->task == CB_TASK_TAG ? tokenize_words(d, row, err)
-                                           : tokenize_prose(d, row, err));
+    CB_TRY(d->records->task == CB_TASK_TAG  ? tokenize_words(d, row, err)
+           : d->how->labels->has_word_rules ? tokenize_as_trained(d, row, err)
+                                            : tokenize_prose(d, row, err));
     bool is_cut = false;
     size_t first = 0;
     do {

@@ -1,8 +1,8 @@
 // Rows of a question, a context and the answers that stand in it.
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
@@ -55,19 +55,29 @@ cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_l
     return CB_OK;
 }
 
+// Where the answer first stands from byte `from` on; or SIZE_MAX.
+static size_t find_from(cb_text context, cb_text answer, size_t from) {
+    const char *at = memmem(context.bytes + from, context.size - from, answer.bytes, answer.size);
+    return at ? (size_t)(at - context.bytes) : SIZE_MAX;
+}
+
 // Where the answer stands nearest to that character, in bytes; or SIZE_MAX.
 static size_t locate(cb_text context, cb_text answer, double character, bool *is_exact) {
-    size_t best = SIZE_MAX;
-    double best_distance = 0, characters = 0;
-    for (size_t at = 0; at + answer.size <= context.size; at++) {
-        const double distance = fabs(characters - character);
-        if ((best == SIZE_MAX || distance < best_distance) &&
-            memcmp(context.bytes + at, answer.bytes, answer.size) == 0)
-            best = at, best_distance = distance;
-        characters += !cb_is_continuation_byte(context.bytes[at]);
-    }
-    *is_exact = best_distance == 0;
-    return best;
+    size_t wanted = 0, before = SIZE_MAX;
+    for (size_t passed = 0; (double)passed < character && wanted < context.size; passed++)
+        for (wanted++; wanted < context.size && cb_is_continuation_byte(context.bytes[wanted]);)
+            wanted++;
+    const size_t after = find_from(context, answer, wanted);
+    *is_exact = after == wanted && character >= 0;
+    for (size_t at = 0; !*is_exact && (at = find_from(context, answer, at)) < wanted;
+         at += answer.size)
+        before = at;
+    if (before == SIZE_MAX || after == SIZE_MAX)
+        return CB_MIN(before, after);
+    return cb_count_characters((cb_text){context.bytes + before, wanted - before}) <=
+                   cb_count_characters((cb_text){context.bytes + wanted, after - wanted})
+               ? before
+               : after;
 }
 
 // The first answer is the one to learn, so only it has to be found.

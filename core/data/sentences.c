@@ -1,10 +1,12 @@
 // Rows of words, each with a tag. A cell has them as a list, or with spaces between them.
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
 #include "core/data/names.h"
+#include "core/data/tags.h"
 #include "core/io/json.h"
 
 // Of the column's first list; -1 if it holds none.
@@ -22,15 +24,46 @@ static bool has_tags(const cb_table *table, const cb_selection *found) {
     return tags >= 0 && (text.count == 0 || tags == list_size(table, &found->text));
 }
 
+static size_t count_words(cb_text text) {
+    size_t count = 0;
+    cb_items words = {.rest = text, .separator = ' '};
+    for (cb_text word; cb_items_next(&words, &word);)
+        count++;
+    return count;
+}
+
+// Whether plain texts have a tag for each word: tags such as B-PER, or as many of any kind as each
+// text has words, where the texts differ in length.
+static bool has_tagged_prose(const cb_table *table, const cb_selection *found) {
+    enum { SAMPLED_ROWS = 100, SEVERAL_LENGTHS = 3 };
+    if (found->text.count != 1 || found->label.count != 1)
+        return false;
+    bool have_scheme = true, fit = true, has_entity = false;
+    uint64_t lengths = 0; // a bit for each, modulo 64
+    for (size_t row = 0; row < CB_MIN(table->rows, SAMPLED_ROWS); row++) {
+        size_t count = 0, outside = 0;
+        cb_items tags =
+            cb_items_of(cb_cell_trim(cb_table_cell(table, row, found->label.at[0])), ' ');
+        for (cb_text tag; cb_items_next(&tags, &tag); count++)
+            have_scheme &= cb_tag_of(tag).has_scheme, outside += cb_tag_of(tag).prefix == 'O';
+        fit &= count == 0 || count == count_words(cb_table_cell(table, row, found->text.at[0]));
+        has_entity |= outside > 0 && outside < count;
+        lengths |= (uint64_t)(count > 1) << count % 64;
+    }
+    return (have_scheme && has_entity) || (fit && __builtin_popcountll(lengths) >= SEVERAL_LENGTHS);
+}
+
 cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,
                               cb_error *err) {
     const cb_table *table = &records->table;
     const bool must_be = layout->task == CB_TASK_TAG && labelling == CB_LABELLED;
     cb_selection found = {0};
     CB_TRY(cb_annotations_find(table, "--text", layout->text, layout->remembered_text,
-                               must_be ? CB_WORD_LIST_NAMES ",sentence,text" : CB_WORD_LIST_NAMES,
+                               labelling == CB_LABELLED ? CB_WORD_LIST_NAMES ",sentence,text"
+                                                        : CB_WORD_LIST_NAMES,
                                &found.text, err));
-    if (!must_be && list_size(table, &found.text) < 0)
+    const bool has_lists = list_size(table, &found.text) >= 0;
+    if (!has_lists && (labelling == CB_UNLABELLED || layout->glue))
         return cb_json_memory(err);
     if (labelling == CB_LABELLED)
         CB_TRY(cb_annotations_find(table, "--label", layout->label, layout->remembered_label,
@@ -42,7 +75,8 @@ cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_l
             "%s: tagging needs one column of words and one of tags, or a CoNLL file. %s. Name "
             "them with --text and --label.",
             table->path, cb_columns_describe(table).text);
-    if (must_be || labelling == CB_UNLABELLED || has_tags(table, &found))
+    if (must_be || labelling == CB_UNLABELLED ||
+        (has_lists ? has_tags : has_tagged_prose)(table, &found))
         records->columns = found, records->task = CB_TASK_TAG;
     return cb_json_memory(err);
 }
@@ -78,6 +112,11 @@ static cb_status put_cell(cb_records *records, cb_record *record, bool are_tags,
     const cb_text cell = cb_table_cell(&records->table, record->row, column->at[0]);
     cb_buffer *out = are_tags ? &records->listed : &records->joined;
     const size_t start = out->size;
+    if (are_tags && cell.size > 2 && cell.bytes[0] == '[' && strchr("[{(", cell.bytes[1]))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:%zu: the tags are lists within a list, as for spans of text. Give each "
+                       "row its \"tokens\", and their \"tags\" with one for each.",
+                       records->path, record->line);
     json_t *list = cb_annotations_list(cell);
     cb_status status = put_listed(records, record, list, are_tags, out, count, err);
     for (size_t at = 0, end = 0; !list && status == CB_OK && at < cell.size; at = ++end) {

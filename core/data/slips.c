@@ -1,10 +1,13 @@
 #include "core/data/slips.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/memory.h"
 #include "core/data/cell.h"
 #include "core/data/names.h"
+#include "core/data/tags.h"
 
 // Above this many classes, fewer than two rows a class means that the column is something else.
 enum { FEW_CLASSES = 20 };
@@ -22,10 +25,16 @@ cb_status cb_label_refuse(const cb_records *records, size_t row, const char *cau
                    cb_cell_excerpt(record->label).text, cause, fix);
 }
 
-// "none" or "NA" may well name a class among words, but not among numbers.
-static bool marks_missing_value(cb_text label, bool is_among_numbers) {
-    return cb_name_is_listed(label, "nan,inf,+inf,#N/A,#DIV/0!,#VALUE!,#REF!,#NAME?") ||
-           (is_among_numbers && cb_name_is_listed(label, "infinity,NA,N/A,<NA>,null,none,?,\\N"));
+// As in "B-PER I-PER O".
+static bool is_row_of_tags(cb_text label) {
+    cb_items items = {.rest = label, .separator = ' '};
+    size_t count = 0, outside = 0;
+    for (cb_text tag; cb_items_next(&items, &tag); count++) {
+        if (!cb_tag_of(tag).has_scheme)
+            return false;
+        outside += cb_tag_of(tag).prefix == 'O';
+    }
+    return outside > 0 && outside < count;
 }
 
 static cb_status check_class(const cb_records *records, const class_facts *facts,
@@ -33,7 +42,11 @@ static cb_status check_class(const cb_records *records, const class_facts *facts
     const size_t row = facts->first_row;
     const cb_text label = records->items[row].label;
     double value;
-    if (marks_missing_value(label, is_among_numbers))
+    if (is_row_of_tags(label))
+        return cb_label_refuse(records, row, "has a tag for each word",
+                               "Pass --task tag with --text and --label" OR_KEEP_IT, err);
+    if (cb_name_is_listed(label, "inf,+inf,#DIV/0!,#VALUE!,#REF!,#NAME?,#NUM!") ||
+        (is_among_numbers && cb_name_is_listed(label, "infinity")))
         return cb_label_refuse(records, row, "is not a value",
                                "Empty the cell to skip the row" OR_KEEP_IT, err);
     if (is_among_numbers && facts->rows == 1 && !cb_cell_number(label, &value))
@@ -61,6 +74,24 @@ static cb_status check_final_points(const cb_labels *labels, const cb_records *r
     return CB_OK;
 }
 
+static cb_status check_single_tags(const cb_labels *labels, const cb_records *records,
+                                   cb_error *err) {
+    int opening = -1;
+    for (int id = 0; id < labels->count; id++) {
+        const cb_tag tag = cb_tag_of(cb_text_of(labels->names[id]));
+        if (!tag.has_scheme)
+            return CB_OK;
+        opening = tag.prefix == 'B' && strlen(labels->names[id]) > 1 ? id : opening;
+    }
+    if (opening < 0 || cb_labels_find(labels, cb_text_of("O")) < 0)
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: the labels are tags, such as '%s', and each row has one word. Write it as "
+                   "CoNLL: a word, a tab and its tag on each line, and a blank line between "
+                   "sentences. To classify each row by itself, pass --task classify.",
+                   records->path, cb_cell_excerpt(cb_text_of(labels->names[opening])).text);
+}
+
 static cb_status check_classes(const cb_labels *labels, const cb_records *records,
                                class_facts *facts, cb_error *err) {
     size_t numbers = 0;
@@ -79,6 +110,7 @@ static cb_status check_classes(const cb_labels *labels, const cb_records *record
                        "%s: %d different labels in %zu rows is fewer than two rows a class. Name "
                        "another column with --label, or pass --task regress or --task classify.",
                        records->path, labels->count, records->count);
+    CB_TRY(check_single_tags(labels, records, err));
     return check_final_points(labels, records, facts, err);
 }
 
@@ -88,4 +120,58 @@ cb_status cb_labels_check_slips(const cb_labels *labels, const cb_records *recor
     const cb_status status = check_classes(labels, records, facts, err);
     free(facts);
     return status;
+}
+
+// Of a label in brackets.
+typedef struct {
+    size_t items, numbers, shares; // the last are fractions from 0 to 1
+    bool has_fractions, has_repeats;
+} list_facts;
+
+static list_facts describe_list(cb_text label) {
+    list_facts f = {0};
+    uint64_t seen = 0; // a bit for each small whole number
+    cb_items items = cb_items_of(label, 0);
+    for (cb_text item; cb_cell_has_brackets(label) && cb_items_next(&items, &item); f.items++) {
+        double value;
+        if (!cb_cell_number(item, &value))
+            continue;
+        const bool is_whole = value == floor(value);
+        const uint64_t bit = is_whole && value >= 0 && value < 64 ? UINT64_C(1) << (int)value : 0;
+        f.numbers++, f.shares += value > 0 && value < 1;
+        f.has_fractions |= !is_whole, f.has_repeats |= (seen & bit) != 0;
+        seen |= bit;
+    }
+    return f;
+}
+
+cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_error *err) {
+    const size_t width = describe_list(records->items[0].label).items;
+    size_t odd_row = SIZE_MAX; // the first whose numbers are unlike ids
+    bool are_vectors = is_detected;
+    for (size_t row = 0; row < records->count; row++) {
+        const cb_text label = records->items[row].label;
+        if (label.size > 2 && label.bytes[0] == '[' && strchr("[{(", label.bytes[1]))
+            return cb_label_refuse(records, row, "has lists within a list, as for spans of text",
+                                   "Give each row its \"tokens\" and their \"tags\"" OR_KEEP_IT,
+                                   err);
+        const list_facts f = describe_list(label);
+        const bool is_mapping =
+            cb_cell_has_brackets(label) && label.bytes[0] == '{' &&
+            (memmem(label.bytes, label.size, "':", 2) || memmem(label.bytes, label.size, "\":", 2));
+        if (is_mapping || (f.shares > 0 && f.numbers == f.items))
+            return cb_label_refuse(records, row,
+                                   "has a value for each class, but soft labels cannot be learnt",
+                                   "Give each row its likeliest class, or a list of the classes "
+                                   "that apply.",
+                                   err);
+        are_vectors &= f.items == width && f.numbers == width;
+        odd_row = odd_row == SIZE_MAX && (f.has_fractions || f.has_repeats) ? row : odd_row;
+    }
+    if (!are_vectors || odd_row == SIZE_MAX)
+        return CB_OK;
+    return cb_label_refuse(records, odd_row, "has several values, such as votes or ratings",
+                           "Give each row one number or its classes, or pass --task multilabel if "
+                           "these are classes.",
+                           err);
 }

@@ -1,8 +1,13 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/memory.h"
 #include "core/data/conversions.h"
 #include "core/io/json.h"
+
+// Each question is read with its own copy of its context, so a small file can stand for a huge one.
+enum { FREE_CONTEXT_BYTES = 64 << 20, MOST_GROWTH = 100 };
 
 // The text after the next such key; NULL bytes if there is none. In a string its quotes are
 // escaped.
@@ -36,6 +41,7 @@ typedef struct {
     const char *path;
     size_t article, paragraph; // from 1
     cb_buffer *rows;
+    size_t room;  // for contexts and titles, in bytes
     cb_text rest; // of the file, after the last question
 } conversion;
 
@@ -63,6 +69,15 @@ static cb_status add_paragraph(conversion *c, json_t *title, const json_t *parag
     const json_t *questions = json_object_get(paragraph, "qas");
     if (!json_is_string(context) || !json_is_array(questions))
         return refuse(c, "a \"context\" or a list \"qas\"", err);
+    const size_t size = json_string_length(context) + json_string_length(title);
+    if (size > c->room / CB_MAX(json_array_size(questions), 1))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: article %zu, paragraph %zu has %zu questions about %zu bytes of "
+                       "context. Counted once for each question, the contexts may fill %d MiB, or "
+                       "%d times the file's size. Divide it into shorter paragraphs.",
+                       c->path, c->article, c->paragraph, json_array_size(questions), size,
+                       FREE_CONTEXT_BYTES >> 20, MOST_GROWTH);
+    c->room -= size * json_array_size(questions);
     for (size_t i = 0; i < json_array_size(questions); i++) {
         const json_t *entry = json_array_get(questions, i),
                      *answers = json_object_get(entry, "answers");
@@ -71,8 +86,9 @@ static cb_status add_paragraph(conversion *c, json_t *title, const json_t *parag
         if (!json_is_string(question) || (answers && !json_is_array(answers)))
             return refuse(c, "a \"question\" or a list \"answers\"", err);
         json_t *row = json_pack(
-            "{s:O*, s:O*, s:O, s:O, s:o*}", "id", json_object_get(entry, "id"), "title", title,
-            "question", question, "context", context, "answers",
+            "{s:O*, s:O*, s:O, s:O, s:o*}", "id", json_object_get(entry, "id"), "title",
+            json_is_string(title) ? title : NULL, "question", question, "context", context,
+            "answers",
             answers || is_impossible ? describe_answers(is_impossible ? NULL : answers) : NULL);
         const cb_status status = put_row(c, row, err);
         json_decref(row);
@@ -99,13 +115,20 @@ static cb_status add_articles(conversion *c, const json_t *articles, cb_error *e
 }
 
 cb_status cb_squad_convert(cb_text text, const char *path, cb_buffer *rows, cb_error *err) {
+    enum { TREE_BYTES = 4 }; // for each of the text's; Jansson's own memory is not counted
+    char *room;
+    CB_TRY(CB_NEW(room, TREE_BYTES * text.size, err));
+    free(room);
     json_t *file =
         *cb_text_trim(text).bytes == '[' ? json_loadb(text.bytes, text.size, 0, NULL) : NULL;
     if (!file)
         CB_TRY(cb_json_parse(text, path, &file, err));
-    const cb_status status =
-        add_articles(&(conversion){.path = path, .rows = rows, .rest = text},
-                     json_is_array(file) ? file : json_object_get(file, "data"), err);
+    const cb_status status = add_articles(
+        &(conversion){.path = path,
+                      .rows = rows,
+                      .room = CB_MAX((size_t)FREE_CONTEXT_BYTES, MOST_GROWTH * text.size),
+                      .rest = text},
+        json_is_array(file) ? file : json_object_get(file, "data"), err);
     json_decref(file);
     return status;
 }

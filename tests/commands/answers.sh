@@ -72,7 +72,7 @@ test_every_spelling_gives_the_same_rows() {
 }
 
 test_a_split_keeps_a_contexts_questions_together() {
-    train --data squad.json --split 50,25,25 --max-length 9 --doc-stride 2 --max-steps 1 --output run
+    train --data squad.json --split 50,25,25 --max-length 9 --doc-stride 2 --max-steps 1 --output run --examples
     said '18 train, 9 dev, 9 test' 'as long rows take several'
     local row
     for row in $(json run/split.json parts.test.rows); do echo $(((row - 1) / 3)); done | uniq -c | awk '{ print $1 }' >sizes
