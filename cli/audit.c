@@ -92,6 +92,7 @@ static cb_status audit_table(void *context) {
     CB_TRY(cb_parts_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));
     CB_TRY(count_distinct(whole, &distinct, err));
     if (c->json) {
+        cb_parts_tell_columns(&c->task);
         CB_TRY(cb_print_json(json_pack("{s:I, s:I, s:I, s:o}", "rows", (json_int_t)whole->count,
                                        "distinct_rows", (json_int_t)distinct, "unlabelled_rows",
                                        (json_int_t)whole->skipped, "findings",

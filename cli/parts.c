@@ -266,6 +266,11 @@ size_t cb_parts_count_unlabelled(const cb_parts *parts) {
     return count;
 }
 
+void cb_parts_tell_columns(const cb_task *task) {
+    cb_console_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
+                    task->label);
+}
+
 void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
     const cb_dataset *train = &parts->data[CB_TRAIN_PART];
     char rows[256] = "";
@@ -274,8 +279,7 @@ void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
             cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
                              cb_format_count(parts->records[part].count).text, CB_PART_NAMES[part]);
     cb_console_fact("rows", "%s", rows);
-    cb_console_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
-                    task->label);
+    cb_parts_tell_columns(task);
     tell_labels(task);
     if (train->count > parts->records[CB_TRAIN_PART].count)
         cb_console_fact("windows", "%s to train on, as long rows take several",

@@ -49,6 +49,7 @@ cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *to
                           bool has_vocabulary, cb_findings *findings, cb_error *err);
 // The rows that were skipped, in all files.
 size_t cb_parts_count_unlabelled(const cb_parts *parts);
+void cb_parts_tell_columns(const cb_task *task);
 // Tells the rows, the columns, the labels and the tokens.
 void cb_parts_tell(const cb_parts *parts, const cb_task *task);
 void cb_parts_free(cb_parts *parts);

@@ -159,7 +159,8 @@ cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err)
     for (int part = CB_DEV_PART; part < CB_PARTS; part++)
         CB_TRY(check_overlap(data, part, findings, err));
     check_equal_texts(data, findings);
-    CB_TRY(cb_census_audit(data->labels, data->records, CB_PARTS, findings, err));
+    CB_TRY(cb_census_report_merges(data->labels, data->records, CB_PARTS, findings, err));
+    cb_census_report_similar(data->labels, findings);
     if (data->labels->task == CB_TASK_REGRESS)
         check_marked_values(data, findings);
     if (data->labels->count > 0)

@@ -56,8 +56,8 @@ static const char *end_list(pair_list *list) {
     return list->text;
 }
 
-static cb_status report_merges(const cb_labels *labels, const cb_census *c, cb_findings *findings,
-                               cb_error *err) {
+static cb_status list_merges(const cb_labels *labels, const cb_census *c, cb_findings *findings,
+                             cb_error *err) {
     int *spellings; // of each class, after those of none
     CB_TRY(CB_NEW(spellings, (size_t)labels->count + 1, err));
     char *const *names = c->spellings.names;
@@ -81,7 +81,7 @@ static cb_status report_merges(const cb_labels *labels, const cb_census *c, cb_f
     return CB_OK;
 }
 
-static void report_similar(const cb_labels *labels, cb_findings *findings) {
+void cb_census_report_similar(const cb_labels *labels, cb_findings *findings) {
     pair_list twins = {0};
     for (int id = 0; id < labels->count && !labels->is_exact; id++) {
         const cb_text name = cb_text_of(labels->names[id]);
@@ -99,8 +99,8 @@ static void report_similar(const cb_labels *labels, cb_findings *findings) {
                        "If they are one class, spell them alike. If not, --exact-labels says so.");
 }
 
-cb_status cb_census_audit(const cb_labels *labels, const cb_records *files, size_t file_count,
-                          cb_findings *findings, cb_error *err) {
+cb_status cb_census_report_merges(const cb_labels *labels, const cb_records *files,
+                                  size_t file_count, cb_findings *findings, cb_error *err) {
     if (labels->count == 0)
         return CB_OK;
     cb_census census = {0};
@@ -108,8 +108,7 @@ cb_status cb_census_audit(const cb_labels *labels, const cb_records *files, size
     for (size_t i = 0; i < file_count && status == CB_OK; i++)
         status = cb_census_take(&census, labels, &files[i], err);
     if (status == CB_OK)
-        status = report_merges(labels, &census, findings, err);
+        status = list_merges(labels, &census, findings, err);
     cb_census_free(&census);
-    report_similar(labels, findings);
     return status;
 }

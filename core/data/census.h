@@ -17,9 +17,10 @@ cb_status cb_census_take(cb_census *census, const cb_labels *how, const cb_recor
                          cb_error *err);
 void cb_census_free(cb_census *census);
 
-// Adds findings for the spellings that these files' labels read as one class, and for classes that
-// are spelled nearly alike.
-cb_status cb_census_audit(const cb_labels *labels, const cb_records *files, size_t file_count,
-                          cb_findings *findings, cb_error *err);
+// Adds a finding if these files have several spellings of one class.
+cb_status cb_census_report_merges(const cb_labels *labels, const cb_records *files,
+                                  size_t file_count, cb_findings *findings, cb_error *err);
+// And one if different classes are spelled nearly alike.
+void cb_census_report_similar(const cb_labels *labels, cb_findings *findings);
 
 #endif
