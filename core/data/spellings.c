@@ -5,6 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/base/random.h"
 #include "core/data/cell.h"
 #include "core/data/names.h"
 
@@ -47,7 +48,7 @@ static uint64_t meaningful_capitals(cb_text name) {
 uint64_t cb_spelling_alike_key(cb_text name) {
     double value;
     if (!cb_cell_number(name, &value))
-        return cb_cell_key(meaningful_capitals(name), name);
+        return cb_cell_key(cb_mix64(meaningful_capitals(name)), name);
     name = cb_spelling_without_zero_fraction(cb_cell_trim(name));
     const bool has_idle_sign = name.bytes[0] == '+' || (name.bytes[0] == '-' && value == 0);
     return cb_hash(0, name.bytes + has_idle_sign, name.size - has_idle_sign);

@@ -53,10 +53,11 @@ static void classes_are_sorted_by_value_or_bytes(void **state) {
     (void)state;
     check_classes("pos neg Zero none pos", CB_TASK_DETECT, "Zero neg none pos");
     check_classes("10 2.0 -1 2 -0.00 0 10.", CB_TASK_DETECT, "-1 -0 2 10");
-    assert_int_equal(cb_labels_find(&labels, cb_text_of("1e1")), 3);
+    assert_int_equal(cb_labels_find(&labels, cb_text_of("+10.00")), 3);
+    assert_int_equal(cb_labels_find(&labels, cb_text_of("1e1")), -1);
     assert_int_equal(cb_labels_find(&labels, cb_text_of("0xa")), -1);
     check_classes("10 2 other 2 other", CB_TASK_DETECT, "10 2 other");
-    check_classes("1.5 0.5 1.50", CB_TASK_CLASSIFY, "0.5 1.5");
+    check_classes("1.5 0.5 1.50", CB_TASK_CLASSIFY, "0.5 1.5 1.50");
     check_classes("9007199254740993 9007199254740992", CB_TASK_DETECT,
                   "9007199254740992 9007199254740993");
 }
@@ -71,31 +72,44 @@ static void fractions_regress(void **state) {
     assert_near(target, -0.3, 1e-7);
     assert_ok(collect("1 2", CB_TASK_REGRESS));
     assert_int_equal(labels.task, CB_TASK_REGRESS);
-    assert_fails(detect("1 2.5 NaN"), CB_BAD_INPUT, "l.csv:3:", "'NaN'");
+    assert_fails(detect("1 2.5 much"), CB_BAD_INPUT, "l.csv:3:", "'much'");
     assert_fails(collect("1 inf", CB_TASK_REGRESS), CB_BAD_INPUT, "l.csv:2:", "finite");
     assert_fails(collect("1 1e39", CB_TASK_REGRESS), CB_BAD_INPUT, "l.csv:2:", "finite");
 }
 
 static void slips_become_classes_only_on_request(void **state) {
     (void)state;
-    assert_fails(detect("a b nan nan"), CB_BAD_INPUT, "l.csv:3:", "not a value");
-    assert_fails(detect("0 1 0 NA NA"), CB_BAD_INPUT, "l.csv:4:", "not a value");
+    assert_fails(detect("a b #REF! #REF!"), CB_BAD_INPUT, "l.csv:3:", "not a value");
+    assert_fails(detect("0 1 0 inf inf"), CB_BAD_INPUT, "l.csv:4:", "not a value");
     assert_fails(detect("Mood 0 1 0"), CB_BAD_INPUT, "l.csv:1:", "only once");
     assert_fails(detect("yes no yes."), CB_BAD_INPUT, "l.csv:3:");
-    check_classes("a a. nan", CB_TASK_CLASSIFY, "a a. nan");
+    check_classes("a a. inf", CB_TASK_CLASSIFY, "a a. inf");
 }
 
 static void spellings_that_are_alike_are_one_class(void **state) {
     (void)state;
     check_classes("Yes yes NO yes no no", CB_TASK_DETECT, "no yes");
     assert_int_equal(cb_labels_find(&labels, cb_text_of("YES")), 1);
-    check_classes("\xc3\xa9 E\xcc\x81 \xc3\xa9 a\tb a\tb A\t\tb", CB_TASK_DETECT, "a\tb \xc3\xa9");
+    check_classes("\xc3\xa9 e\xcc\x81 \xc3\xa9 a\tbc a\tbc A\t\tbc", CB_TASK_DETECT,
+                  "a\tbc \xc3\xa9");
     fill("a A b 1.1 1.10");
     cb_labels_free(&labels);
-    labels.is_exact = true;
+    labels.is_exact = true, labels.task = CB_TASK_CLASSIFY;
     assert_ok(cb_labels_collect(&labels, &records, NULL, &err));
     assert_true(labels.count == 5 && cb_labels_find(&labels, cb_text_of("a")) == 3);
     assert_int_equal(cb_labels_find(&labels, cb_text_of("B")), -1);
+}
+
+static void symbols_of_two_letters_are_all_different(void **state) {
+    (void)state;
+    static const char letters[] = "abcdefghlmpqrtuvwxyzABCDEFGHLMPQRTUVWXYZ";
+    static char words[3 * sizeof letters * sizeof letters];
+    int count = 0;
+    for (const char *a = letters; *a; a++)
+        for (const char *b = letters; *b; b++)
+            snprintf(words + 3 * (size_t)count++, 4, "%c%c ", *a, *b);
+    assert_ok(collect(words, CB_TASK_CLASSIFY));
+    assert_int_equal(labels.count, count);
 }
 
 static void lists_are_told_from_names_with_commas(void **state) {
@@ -129,7 +143,9 @@ static void a_file_of_names_gives_the_ids(void **state) {
 
 static void the_number_of_classes_is_checked(void **state) {
     (void)state;
-    assert_fails(detect("1 1.0"), CB_BAD_INPUT, "every row has the label '1'");
+    assert_ok(detect("1 1.0"));
+    assert_fails(cb_labels_check_count(&labels, "l.csv", &err), CB_BAD_INPUT,
+                 "every row has the label '1'");
     assert_ok(collect_distinct(20, CB_TASK_DETECT));
     assert_fails(collect_distinct(21, CB_TASK_DETECT), CB_BAD_INPUT, "21 different", "--label");
     assert_ok(collect_distinct(CB_MAX_CLASSES, CB_TASK_CLASSIFY));
@@ -154,6 +170,7 @@ int main(void) {
         cmocka_unit_test(fractions_regress),
         cmocka_unit_test(slips_become_classes_only_on_request),
         cmocka_unit_test(spellings_that_are_alike_are_one_class),
+        cmocka_unit_test(symbols_of_two_letters_are_all_different),
         cmocka_unit_test(lists_are_told_from_names_with_commas),
         cmocka_unit_test(a_file_of_names_gives_the_ids),
         cmocka_unit_test(the_number_of_classes_is_checked),
