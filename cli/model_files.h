@@ -35,6 +35,13 @@ cb_status cb_model_files_open(cb_model_files *files, const char *model, const ch
                               cb_error *err);
 void cb_model_files_close(cb_model_files *files);
 
+// Keeps token types from a model that has no use for them. Opening does this itself.
+void cb_model_files_fit_tokenizer(cb_model_files *files);
+
+// Writes the config, and any modules of sentence-transformers, into the folder of an export.
+cb_status cb_model_files_export(const cb_model_files *files, const char *model, const char *folder,
+                                cb_error *err);
+
 // Refuses a --max-length beyond the model's position table.
 cb_status cb_model_files_check_length(const cb_model_files *files, int64_t length, cb_error *err);
 

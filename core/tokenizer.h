@@ -35,6 +35,7 @@ struct cb_tokenizer {
     int32_t open_id, close_id;
     bool doubles_close;  // as RoBERTa does: two between A and B
     bool lacks_segments; // B has the same token type as A
+    bool hides_segments; // set it to have the saved files give a model no token types
     int32_t unknown_id;
     int32_t pad_id, mask_id; // -1 if there is none
     int32_t max_length;      // its "model_max_length", in tokens with the frame; 0 if there is none
@@ -51,7 +52,8 @@ struct cb_tokenizer {
     // Makes it read a text's first word like the others, as words that come one by one need. NULL
     // if it always does.
     void (*add_prefix_space)(cb_tokenizer *tokenizer);
-    // Writes the files with which we and Transformers load this tokenizer from the folder.
+    // Writes the files with which we and Transformers load this tokenizer from the folder: those
+    // that it came in, as far as they still describe it.
     cb_status (*save)(const cb_tokenizer *tokenizer, const char *folder, cb_error *err);
     // Their names; ends with NULL.
     const char *const *saved_files;

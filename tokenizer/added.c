@@ -7,12 +7,16 @@
 #include "core/base/memory.h"
 #include "tokenizer/unicode.h"
 
-// Searches from the end, because tokens mostly arrive in order.
 static size_t count_up_to(const cb_added_tokens *added, int32_t id) {
-    size_t count = added->count;
-    while (count > 0 && added->items[count - 1].id > id)
-        count--;
-    return count;
+    size_t low = 0, high = added->count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (added->items[middle].id > id)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 cb_added_token *cb_added_tokens_find(const cb_added_tokens *added, int32_t id) {
@@ -40,6 +44,7 @@ cb_status cb_matcher_add(cb_matcher *matcher, cb_text pattern, cb_added_token to
     CB_TRY(CB_RESERVE(matcher->tokens, matcher->capacity, index + 1, err));
     CB_TRY(cb_vocabulary_append(&matcher->patterns, pattern, err));
     matcher->tokens[index] = token;
+    matcher->has_size[pattern.size % CB_LONGEST_ADDED_TOKEN] = true;
     uint32_t *longest = &matcher->longest[(uint8_t)pattern.bytes[0]];
     *longest = CB_MAX(*longest, (uint32_t)pattern.size);
     return CB_OK;
@@ -49,6 +54,8 @@ static const cb_added_token *longest_at(const cb_matcher *matcher, cb_text text,
     const uint32_t longest = matcher->longest[(uint8_t)text.bytes[match->begin]];
     match->end = (uint32_t)CB_MIN((size_t)match->begin + longest, text.size);
     for (; match->end > match->begin; match->end--) {
+        if (!matcher->has_size[(match->end - match->begin) % CB_LONGEST_ADDED_TOKEN])
+            continue;
         const int32_t index = cb_vocabulary_find(&matcher->patterns, cb_text_part(text, *match));
         if (index != CB_NO_ID)
             return &matcher->tokens[index];

@@ -5,6 +5,8 @@
 #include "tokenizer/normalize.h"
 #include "tokenizer/vocabulary.h"
 
+enum { CB_LONGEST_ADDED_TOKEN = 1024 }; // in bytes
+
 // The fields have Transformers' names.
 typedef struct {
     int32_t id;
@@ -31,6 +33,7 @@ typedef struct {
     cb_added_token *tokens; // [patterns.count]
     size_t capacity;
     uint32_t longest[256]; // the size of the longest pattern that starts with each byte
+    bool has_size[CB_LONGEST_ADDED_TOKEN]; // whether any pattern has that size, modulo this length
 } cb_matcher;
 
 cb_status cb_matcher_add(cb_matcher *matcher, cb_text pattern, cb_added_token token, cb_error *err);

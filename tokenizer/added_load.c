@@ -35,7 +35,7 @@ static cb_status gather_from_settings(const cb_json_file *file, entries *list, c
         CB_TRY(cb_read_token(file->path, CB_ADDED_TOKENS_KEY, value, false, &declared, err));
         json_t *id = json_loads(key, JSON_DECODE_ANY, NULL);
         const cb_status status =
-            cb_read_id(file->path, declared.spelling, id, &declared.token.id, err);
+            cb_read_id(file->path, declared.spelling.bytes, id, &declared.token.id, err);
         json_decref(id);
         CB_TRY(cb_json_memory(err));
         CB_TRY(status);
@@ -54,30 +54,22 @@ static cb_status gather_from_pipeline(const cb_json_file *file, entries *list, c
         const json_t *value = json_array_get(tokens, i);
         cb_declared_token declared;
         CB_TRY(cb_read_token(file->path, key, value, false, &declared, err));
-        CB_TRY(cb_read_id(file->path, declared.spelling, json_object_get(value, "id"),
+        CB_TRY(cb_read_id(file->path, declared.spelling.bytes, json_object_get(value, "id"),
                           &declared.token.id, err));
         CB_TRY(push(list, declared, err));
     }
     return CB_OK;
 }
 
-static bool is_listed(const entries *list, size_t count, const char *spelling) {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(list->items[i].declared.spelling, spelling) == 0)
-            return true;
-    return false;
-}
-
-// {"...": 30522, ...}. It has no flags, so the list, which holds the special tokens so far,
-// decides.
-static cb_status gather_from_map(const cb_json_file *file, entries *list, cb_error *err) {
-    const size_t special_count = list->count;
+// {"...": 30522, ...}. It has no flags, so the special tokens decide.
+static cb_status gather_from_map(const cb_json_file *file, const cb_vocabulary *specials,
+                                 entries *list, cb_error *err) {
     const char *spelling;
     json_t *id;
     json_object_foreach(file->root, spelling, id) {
-        const bool special = is_listed(list, special_count, spelling);
+        const bool special = cb_vocabulary_find(specials, cb_text_of(spelling)) != CB_NO_ID;
         cb_declared_token declared = {.path = file->path,
-                                      .spelling = spelling,
+                                      .spelling = cb_text_of(spelling),
                                       .token = {.special = special, .normalized = !special}};
         CB_TRY(cb_read_id(file->path, spelling, id, &declared.token.id, err));
         if (spelling[0] != '\0')
@@ -111,7 +103,7 @@ static cb_status gather_special(const cb_tokenizer_files *files, entries *list, 
     for (size_t i = 0; i < CB_COUNT(named); i++) {
         cb_declared_token declared;
         CB_TRY(cb_read_special_token(files, named[i], NULL, &declared, err));
-        if (declared.spelling)
+        if (declared.spelling.bytes)
             CB_TRY(push(list, declared, err));
     }
     for (size_t i = 0; i < CB_COUNT(extra); i++) {
@@ -125,7 +117,14 @@ static cb_status gather(const cb_tokenizer_files *files, entries *list, cb_error
     CB_TRY(gather_special(files, list, err));
     if (json_object_get(files->settings.root, CB_ADDED_TOKENS_KEY))
         return gather_from_settings(&files->settings, list, err);
-    CB_TRY(gather_from_map(&files->added_map, list, err));
+    cb_vocabulary specials = {0};
+    cb_status status = CB_OK;
+    for (size_t i = 0; status == CB_OK && i < list->count; i++)
+        status = cb_vocabulary_append(&specials, list->items[i].declared.spelling, err);
+    if (status == CB_OK)
+        status = gather_from_map(&files->added_map, &specials, list, err);
+    cb_vocabulary_free(&specials);
+    CB_TRY(status);
     return gather_from_pipeline(&files->pipeline, list, err);
 }
 
@@ -141,7 +140,11 @@ static int compare_entries(const void *left, const void *right) {
 // As in Transformers, a token that the vocabulary has keeps the id that it has there.
 static cb_status enter(cb_declared_token declared, cb_vocabulary *vocabulary,
                        cb_added_tokens *added, cb_error *err) {
-    const cb_text spelling = cb_text_of(declared.spelling);
+    const cb_text spelling = declared.spelling;
+    if (spelling.size > CB_LONGEST_ADDED_TOKEN)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the added token \"%.40s...\" has more than %d bytes. " CB_REPAIR,
+                       declared.path, spelling.bytes, CB_LONGEST_ADDED_TOKEN);
     const bool has_id = declared.token.id != CB_NO_ID;
     int32_t id = cb_vocabulary_find(vocabulary, spelling);
     if (id == CB_NO_ID && declared.has_role)
@@ -152,7 +155,7 @@ static cb_status enter(cb_declared_token declared, cb_vocabulary *vocabulary,
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: the added token \"%.100s\" has id %d, but the next free id is %d. "
                            "Check that the tokenizer's files are whole and from one model.",
-                           declared.path, declared.spelling, declared.token.id, id);
+                           declared.path, declared.spelling.bytes, declared.token.id, id);
         CB_TRY(cb_vocabulary_append(vocabulary, spelling, err));
     }
     if (!has_id && cb_added_tokens_find(added, id))
@@ -179,16 +182,15 @@ cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char
     const cb_role_info *info = &CB_ROLES[role];
     cb_declared_token declared;
     CB_TRY(cb_read_special_token(files, info->key, usual, &declared, err));
-    if (!declared.spelling && info->is_needed)
+    if (!declared.spelling.bytes && info->is_needed)
         return cb_wrong_type(declared.path, info->key, "a token, not null", err);
-    *id = declared.spelling ? cb_vocabulary_find(vocabulary, cb_text_of(declared.spelling))
-                            : CB_NO_ID;
+    *id = declared.spelling.bytes ? cb_vocabulary_find(vocabulary, declared.spelling) : CB_NO_ID;
     if (*id == CB_NO_ID && info->is_needed)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the vocabulary has no %.100s token. Check that it is %s, or name the "
                        "token that stands for it with \"%s\" "
                        "in " CB_SETTINGS_FILE ".",
-                       cb_vocabulary_path(files), declared.spelling,
+                       cb_vocabulary_path(files), declared.spelling.bytes,
                        files->pipeline.root ? "an encoder's"
                                             : "a BERT vocabulary with one token a line",
                        info->key);

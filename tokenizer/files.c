@@ -5,6 +5,14 @@
 
 #include "core/io/json.h"
 
+const char *const CB_TOKENIZER_FILES[CB_TOKENIZER_FILE_COUNT + 1] = {
+    [CB_SETTINGS] = CB_SETTINGS_FILE,      [CB_SPECIAL_MAP] = "special_tokens_map.json",
+    [CB_ADDED_MAP] = "added_tokens.json",  [CB_PIPELINE] = CB_PIPELINE_FILE,
+    [CB_WORDPIECES] = CB_VOCABULARY_FILE,  [CB_BPE_VOCABULARY] = "vocab.json",
+    [CB_BPE_MERGES] = "merges.txt",        [CB_XLMR_PIECES] = "sentencepiece.bpe.model",
+    [CB_PLAIN_PIECES] = "tokenizer.model",
+};
+
 const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
     [CB_PAD] = {"pad_token", "[PAD]", "<pad>", false},
     [CB_UNKNOWN] = {"unk_token", "[UNK]", "<unk>", true},
@@ -42,16 +50,33 @@ static cb_status take_named_file(cb_tokenizer_files *files, const char *path, cb
     return is_json ? cb_json_read(path, &files->pipeline.root, err) : CB_OK;
 }
 
+static cb_status read_class(cb_tokenizer_files *files, cb_error *err) {
+    static const char *const generic[] = {"PreTrainedTokenizer", "TokenizersBackend", NULL};
+    static const char *const elsewhere[] = {"auto_map", "fast_tokenizer_files", NULL};
+    for (const char *const *key = elsewhere; *key; key++) {
+        const json_t *value = json_object_get(files->settings.root, *key);
+        if (json_object_size(value) + json_array_size(value) > 0)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: \"%s\" names code or files of the tokenizer's own, which corebert "
+                           "does not run. Use another model, or remove the key if it needs none.",
+                           files->settings.path, *key);
+    }
+    if (!cb_string_at(files->settings.root, CB_CLASS_KEY))
+        CB_TRY(read_beside(files, "config.json", &files->model, err));
+    files->class = cb_string_at(cb_naming_file(files)->root, CB_CLASS_KEY);
+    files->is_generic = files->class && cb_class_is_among(files->class, generic);
+    return CB_OK;
+}
+
 cb_status cb_tokenizer_files_read(cb_tokenizer_files *files, const char *path, cb_error *err) {
     *files = (cb_tokenizer_files){.is_folder = cb_is_folder(path)};
     CB_TRY(files->is_folder ? find_in_folder(files, path, err) : take_named_file(files, path, err));
     CB_TRY(read_beside(files, CB_SETTINGS_FILE, &files->settings, err));
-    if (!json_is_string(json_object_get(files->settings.root, CB_CLASS_KEY)))
-        CB_TRY(read_beside(files, "config.json", &files->model, err));
+    CB_TRY(read_class(files, err));
     if (json_object_get(files->settings.root, CB_ADDED_TOKENS_KEY))
         return CB_OK;
-    CB_TRY(read_beside(files, "special_tokens_map.json", &files->special_map, err));
-    return read_beside(files, "added_tokens.json", &files->added_map, err);
+    CB_TRY(read_beside(files, CB_TOKENIZER_FILES[CB_SPECIAL_MAP], &files->special_map, err));
+    return read_beside(files, CB_TOKENIZER_FILES[CB_ADDED_MAP], &files->added_map, err);
 }
 
 void cb_tokenizer_files_free(cb_tokenizer_files *files) {
@@ -60,6 +85,11 @@ void cb_tokenizer_files_free(cb_tokenizer_files *files) {
     json_decref(files->special_map.root);
     json_decref(files->added_map.root);
     json_decref(files->model.root);
+}
+
+json_t *cb_input_names(bool has_token_types) {
+    return json_pack("[s, s*, s]", "input_ids", has_token_types ? "token_type_ids" : NULL,
+                     "attention_mask");
 }
 
 cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err) {
@@ -119,7 +149,9 @@ cb_status cb_read_token(const char *path, const char *key, const json_t *value, 
     CB_TRY(cb_read_flag(path, value, "lstrip", &token.lstrip, err));
     CB_TRY(cb_read_flag(path, value, "rstrip", &token.rstrip, err));
     *declared =
-        (cb_declared_token){.path = path, .spelling = json_string_value(content), .token = token};
+        (cb_declared_token){.path = path,
+                            .spelling = {json_string_value(content), json_string_length(content)},
+                            .token = token};
     return CB_OK;
 }
 
@@ -133,14 +165,12 @@ cb_status cb_read_special_token(const cb_tokenizer_files *files, const char *key
     const json_t *value = json_object_get(file->root, key);
     *declared = (cb_declared_token){.path = file->path, .token = {.id = CB_NO_ID, .special = true}};
     if (!value)
-        declared->spelling = usual;
+        declared->spelling = usual ? cb_text_of(usual) : (cb_text){0};
     else if (!json_is_null(value))
         CB_TRY(cb_read_token(file->path, key, value, true, declared, err));
     declared->has_role = true;
     return CB_OK;
 }
-
-const char *const CB_GENERIC_CLASSES[] = {"PreTrainedTokenizer", "TokenizersBackend", NULL};
 
 bool cb_class_is_among(const char *class, const char *const *classes) {
     for (; *classes; classes++) {

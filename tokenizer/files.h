@@ -6,12 +6,28 @@
 #include "core/io/json.h"
 #include "core/tokenizer.h"
 #include "tokenizer/added.h"
+#include "tokenizer/open.h"
 
 #define CB_VOCABULARY_FILE "vocab.txt"
 #define CB_PIPELINE_FILE "tokenizer.json"
 #define CB_SETTINGS_FILE "tokenizer_config.json"
 #define CB_ADDED_TOKENS_KEY "added_tokens_decoder"
 #define CB_CLASS_KEY "tokenizer_class"
+#define CB_INPUTS_KEY "model_input_names"
+
+// Places in CB_TOKENIZER_FILES.
+typedef enum {
+    CB_SETTINGS,
+    CB_SPECIAL_MAP,
+    CB_ADDED_MAP,
+    CB_PIPELINE,
+    CB_WORDPIECES,
+    CB_BPE_VOCABULARY,
+    CB_BPE_MERGES,
+    CB_XLMR_PIECES,
+    CB_PLAIN_PIECES,
+    CB_TOKENIZER_FILE_COUNT
+} cb_tokenizer_file;
 
 // The end of a message about a damaged file.
 #define CB_REPAIR "Repair the file, or get a fresh copy."
@@ -44,6 +60,8 @@ typedef struct {
     // list the added tokens.
     cb_json_file special_map, added_map;
     cb_json_file model; // config.json, read only where the settings name no class
+    const char *class;  // that either names; or NULL
+    bool is_generic;    // that class has no rules of its own, and does as tokenizer.json says
 } cb_tokenizer_files;
 
 // `path` is a folder, or a vocabulary file or tokenizer.json with the others beside it. Free the
@@ -55,6 +73,14 @@ void cb_tokenizer_files_free(cb_tokenizer_files *files);
 static inline const cb_json_file *cb_naming_file(const cb_tokenizer_files *files) {
     return files->model.root ? &files->model : &files->settings;
 }
+
+// Whether Transformers would find no class for the tokenizer, not even by a model's type.
+static inline bool cb_is_classless(const cb_tokenizer_files *files) {
+    return !files->class && !cb_string_at(files->model.root, "model_type");
+}
+
+// A value for "model_input_names".
+json_t *cb_input_names(bool has_token_types);
 
 // Fails, saying what the key's value should be.
 cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, cb_error *err);
@@ -71,7 +97,7 @@ cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *toke
 // An added token as a file describes it. The files own the strings.
 typedef struct {
     const char *path;
-    const char *spelling; // NULL for no token
+    cb_text spelling;     // without bytes for no token; a NUL follows it
     cb_added_token token; // its id is CB_NO_ID where the file gives none
     bool has_role;        // named by a key such as "cls_token"
 } cb_declared_token;
@@ -98,8 +124,6 @@ cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char
                        const cb_vocabulary *vocabulary, cb_added_tokens *added, int32_t *id,
                        cb_error *err);
 
-// Transformers' classes that have no rules of their own, and do as tokenizer.json says.
-extern const char *const CB_GENERIC_CLASSES[];
 // With or without "Fast". The list ends with NULL.
 bool cb_class_is_among(const char *class, const char *const *classes);
 

@@ -168,6 +168,7 @@ cb_status cb_tokenizer_learn(const cb_text *texts, size_t rows, int32_t size,
                        size, CB_ROLE_COUNT);
     cb_wordpiece *self;
     CB_TRY(CB_NEW(self, 1, err));
+    cb_originals_list(&self->lexicon.originals, CB_WORDPIECE_FILES);
     self->normalizer = cb_normalizer_of(
         (cb_text_rules){.lowercase = true, .strip_accents = true, .isolate_ideographs = true});
     return cb_wordpiece_finish(self, fill(self, texts, rows, size, err), tokenizer, err);

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
+#include "tokenizer/pipeline.h"
+
 cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool is_robertas,
                           cb_error *err) {
     const cb_json_file *settings = &files->settings;
-    l->model_max_length =
-        (int32_t)fmin(cb_number_at(settings->root, "model_max_length"), INT32_MAX);
     CB_TRY(cb_read_flag(settings->path, settings->root, "split_special_tokens",
                         &l->split_special_tokens, err));
     CB_TRY(cb_read_added_tokens(files, &l->vocabulary, &l->added, err));
@@ -18,7 +18,26 @@ cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool i
     return CB_OK;
 }
 
+cb_status cb_lexicon_adopt(cb_lexicon *l, const cb_tokenizer_files *files, const char *class,
+                           unsigned wanted, unsigned made, cb_tokenizer *tokenizer, cb_error *err) {
+    CB_TRY(cb_read_frame(files, tokenizer, err));
+    if (!cb_pipeline_has_frame(files->pipeline.root)) // Transformers 4 would add no special token
+        wanted &= ~CB_FILE_BIT(CB_PIPELINE);
+    CB_TRY(cb_originals_keep(&l->originals, files, wanted, made, err));
+    cb_originals_imply(&l->originals, CB_CLASS_KEY,
+                       json_string(files->class ? files->class : class));
+    if (files->is_generic &&
+        !tokenizer->doubles_close) // Transformers 4 and 5 differ in the default
+        cb_originals_imply(&l->originals, CB_INPUTS_KEY,
+                           cb_input_names(!tokenizer->lacks_segments));
+    for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
+        if (l->role_ids[role] == CB_NO_ID)
+            cb_originals_imply(&l->originals, CB_ROLES[role].key, json_null());
+    return cb_json_memory(err);
+}
+
 void cb_lexicon_free(cb_lexicon *l) {
+    cb_originals_free(&l->originals);
     cb_vocabulary_free(&l->vocabulary);
     cb_matcher_free(&l->in_source);
     cb_matcher_free(&l->in_normal);
@@ -56,10 +75,10 @@ const char *cb_lexicon_role(const cb_lexicon *l, cb_role role) {
 }
 
 static json_t *describe(const cb_lexicon *l, cb_added_token token) {
-    return json_pack("{s:s, s:b, s:b, s:b, s:b, s:b}", "content",
-                     cb_vocabulary_spell(&l->vocabulary, token.id).bytes, "single_word",
-                     token.single_word, "lstrip", token.lstrip, "rstrip", token.rstrip,
-                     "normalized", token.normalized, "special", token.special);
+    const cb_text spelling = cb_vocabulary_spell(&l->vocabulary, token.id);
+    return json_pack("{s:s%, s:b, s:b, s:b, s:b, s:b}", "content", spelling.bytes, spelling.size,
+                     "single_word", token.single_word, "lstrip", token.lstrip, "rstrip",
+                     token.rstrip, "normalized", token.normalized, "special", token.special);
 }
 
 json_t *cb_lexicon_settings(const cb_lexicon *l) {
@@ -69,9 +88,7 @@ json_t *cb_lexicon_settings(const cb_lexicon *l) {
         snprintf(id, sizeof id, "%d", l->added.items[i].id);
         json_object_set_new(added, id, describe(l, l->added.items[i]));
     }
-    json_t *settings = json_pack("{s:b, s:o*, s:o}", "split_special_tokens",
-                                 l->split_special_tokens, "model_max_length",
-                                 l->model_max_length > 0 ? json_integer(l->model_max_length) : NULL,
+    json_t *settings = json_pack("{s:b, s:o}", "split_special_tokens", l->split_special_tokens,
                                  CB_ADDED_TOKENS_KEY, added);
     // Without a null for an empty role, Transformers would add the usual token.
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++)

@@ -3,7 +3,7 @@
 #ifndef CB_TOKENIZER_LEXICON_H
 #define CB_TOKENIZER_LEXICON_H
 
-#include "tokenizer/files.h"
+#include "tokenizer/originals.h"
 
 // Start from {0}.
 typedef struct {
@@ -12,13 +12,17 @@ typedef struct {
     cb_added_tokens added;
     int32_t role_ids[CB_ROLE_COUNT]; // CB_NO_ID for an empty role
     bool split_special_tokens;       // "[SEP]" in a text is ordinary text
-    int32_t model_max_length;        // only kept for saving; 0 if unknown
     cb_matcher in_source, in_normal;
+    cb_originals originals;
 } cb_lexicon;
 
 // Reads all but the pieces, which it must have, and the matchers.
 cb_status cb_lexicon_read(cb_lexicon *lexicon, const cb_tokenizer_files *files, bool is_robertas,
                           cb_error *err);
+// Reads the frame into a tokenizer that is otherwise whole, and keeps the originals. `class` is for
+// files that name none.
+cb_status cb_lexicon_adopt(cb_lexicon *lexicon, const cb_tokenizer_files *files, const char *class,
+                           unsigned wanted, unsigned made, cb_tokenizer *tokenizer, cb_error *err);
 void cb_lexicon_free(cb_lexicon *lexicon);
 
 // Whether the token is cut out of texts.

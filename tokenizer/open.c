@@ -30,9 +30,9 @@ static const char *kind_of(const json_t *model) {
 
 static cb_status find_older_files(cb_tokenizer_files *files, cb_error *err) {
     static const char *const others[] = {"spiece.model", "spm.model", "tokenizer.model"};
-    if (cb_has_file(files->folder, CB_MERGES_FILE))
+    if (cb_has_file(files->folder, CB_TOKENIZER_FILES[CB_BPE_MERGES]))
         return cb_pipeline_of_merges(files, err);
-    if (cb_has_file(files->folder, CB_PIECES_FILE))
+    if (cb_has_file(files->folder, CB_TOKENIZER_FILES[CB_XLMR_PIECES]))
         return cb_pipeline_of_pieces(files, err);
     for (size_t i = 0; i < CB_COUNT(others); i++) {
         char path[CB_PATH_SIZE];
@@ -47,12 +47,8 @@ static cb_status find_older_files(cb_tokenizer_files *files, cb_error *err) {
 }
 
 static cb_status load(cb_tokenizer_files *files, cb_tokenizer **tokenizer, cb_error *err) {
-    const char *class = cb_string_at(files->settings.root, CB_CLASS_KEY);
-    if (files->is_folder && class && strcmp(class, CB_SENTENCEPIECE_CLASS) == 0) {
-        char path[CB_PATH_SIZE];
-        CB_TRY(cb_path_join(path, files->folder, CB_SENTENCEPIECE_FILE, err));
-        return cb_sentencepiece_load(path, tokenizer, err);
-    }
+    if (files->is_folder && files->class && strcmp(files->class, CB_SENTENCEPIECE_CLASS) == 0)
+        return cb_sentencepiece_load_folder(files, tokenizer, err);
     if (!files->pipeline.root && files->vocabulary[0] == '\0')
         CB_TRY(find_older_files(files, err));
     const char *kind = kind_of(json_object_get(files->pipeline.root, "model"));

@@ -1,8 +1,12 @@
-// The two ways to get a tokenizer. Release it with its own destroy().
+// The two ways to get a tokenizer, and a comparison. Release it with its own destroy().
 #ifndef CB_TOKENIZER_OPEN_H
 #define CB_TOKENIZER_OPEN_H
 
 #include "core/tokenizer.h"
+
+// Every file that may decide a tokenizer's ids. One that another tokenizer has left in a folder
+// must go when a new one is saved there. Ends with NULL.
+extern const char *const CB_TOKENIZER_FILES[];
 
 // `path` is a model's folder, a vocab.txt, a tokenizer.json or a SentencePiece model. The files
 // decide which kind of tokenizer it is.
@@ -13,5 +17,9 @@ cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error
 // be a pair. A word that only one row has is left out.
 cb_status cb_tokenizer_learn(const cb_text *texts, size_t rows, int32_t size,
                              cb_tokenizer **tokenizer, cb_error *err);
+
+// Fails unless `other` gives texts the ids that `own` does, but for tokens that it adds. An error
+// of bad input holds only the difference.
+cb_status cb_tokenizer_compare(const cb_tokenizer *own, const cb_tokenizer *other, cb_error *err);
 
 #endif

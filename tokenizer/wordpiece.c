@@ -171,7 +171,7 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
         .spell = spell,
         .continues_word = continues_word,
         .save = cb_wordpiece_save,
-        .saved_files = cb_wordpiece_saved_files,
+        .saved_files = self->lexicon.originals.names,
         .destroy = destroy,
     };
     cb_assign_roles(&self->interface, self->lexicon.role_ids);

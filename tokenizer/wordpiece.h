@@ -11,6 +11,7 @@
 enum {
     CB_CONTINUATION_SIZE = sizeof CB_CONTINUATION - 1,
     CB_LONGEST_WORD = 100, // in characters; a longer one is unknown
+    CB_WORDPIECE_FILES = CB_FILE_BIT(CB_PIPELINE) | CB_FILE_BIT(CB_WORDPIECES), // always saved
 };
 
 typedef struct {
@@ -30,9 +31,9 @@ bool cb_wordpiece_is_too_long(cb_text word);
 // that is repeated under a later id.
 bool cb_wordpiece_is_reachable(const cb_wordpiece *self, int32_t id);
 
+// Destroy a tokenizer that it has handed out, whatever the result.
 cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
                             cb_error *err);
 cb_status cb_wordpiece_save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err);
-extern const char *const cb_wordpiece_saved_files[];
 
 #endif

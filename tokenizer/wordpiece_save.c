@@ -1,13 +1,8 @@
-// Writes a WordPiece tokenizer for Transformers 4 and 5. tokenizer.json and a list of added tokens
-// in the settings are always written, so files left in the folder by another tokenizer have no say.
+// Saves a WordPiece tokenizer, and writes for Transformers 4 and 5 the files that it came without.
 #include <stdio.h>
 #include <string.h>
 
-#include "core/io/folder.h"
 #include "tokenizer/wordpiece.h"
-
-const char *const cb_wordpiece_saved_files[] = {CB_VOCABULARY_FILE, CB_SETTINGS_FILE,
-                                                CB_PIPELINE_FILE, NULL};
 
 enum { NAME_SIZE = 32 };
 
@@ -91,11 +86,12 @@ static json_t *describe_pipeline(const cb_wordpiece *self) {
     // clang-format on
 }
 
-// The settings come first: a vocabulary without them would load, but as uncased.
 cb_status cb_wordpiece_save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err) {
     const cb_wordpiece *self = (const cb_wordpiece *)tokenizer;
-    CB_TRY(cb_folder_create(folder, err));
-    CB_TRY(cb_json_write_in(folder, CB_SETTINGS_FILE, describe_settings(self), err));
-    CB_TRY(cb_json_write_in(folder, CB_PIPELINE_FILE, describe_pipeline(self), err));
-    return write_vocabulary(self, folder, err);
+    const cb_originals *originals = &self->lexicon.originals;
+    CB_TRY(cb_originals_save(originals, tokenizer, describe_settings(self), NULL, 0, folder, err));
+    if (!cb_originals_have(originals, CB_PIPELINE))
+        CB_TRY(cb_json_write_in(folder, CB_PIPELINE_FILE, describe_pipeline(self), err));
+    return cb_originals_have(originals, CB_WORDPIECES) ? CB_OK
+                                                       : write_vocabulary(self, folder, err);
 }

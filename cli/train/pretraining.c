@@ -74,17 +74,6 @@ static cb_status open_shards(cb_job *job, cb_error *err) {
     return CB_OK;
 }
 
-// --tokenizer must not hide that the model's own, if it has one, has other ids.
-static cb_status check_own_tokenizer(const cb_job *job, cb_error *err) {
-    cb_tokenizer *own;
-    cb_status status = cb_tokenizer_find(job->files.folder, &own, err);
-    if (status != CB_OK)
-        return status == CB_BAD_INPUT ? CB_OK : status;
-    status = cb_shards_check_tokenizer(&job->shards, own, job->settings.model, err);
-    own->destroy(own);
-    return status;
-}
-
 static cb_status open_model(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
     cb_model_files *files = &job->files;
@@ -100,11 +89,11 @@ static cb_status open_model(cb_job *job, cb_error *err) {
                   : cb_model_files_open(files, s->model, s->tokenizer, err));
     const cb_tokenizer *t = files->tokenizer;
     CB_TRY(cb_shards_check_tokenizer(&job->shards, t, tokenizer, err));
-    if (!is_new && s->tokenizer)
-        CB_TRY(check_own_tokenizer(job, err));
-    if (is_new)
+    if (is_new) {
         CB_TRY(size ? cb_config_of_size(&files->config, size, t->size, t->pad_id, err)
                     : cb_config_read_shape(&files->config, s->model, t->size, t->pad_id, err));
+        cb_model_files_fit_tokenizer(files);
+    }
     return cb_config_check_tied(&files->config, s->model, err);
 }
 

@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/io/file.h"
 #include "core/io/json.h"
+
+static const char WEIGHTS_KEY[] = "transformers_weights";
 
 typedef struct {
     const json_t *json;
@@ -87,10 +90,42 @@ static cb_status refuse_variants(reader r) {
                        "%s: \"position_embedding_type\" is \"%.60s\". Choose a model with absolute "
                        "positions.",
                        r.path, positions);
-    if (json_is_true(json_object_get(r.json, "is_decoder")))
-        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: this model is a decoder. Choose an encoder.",
-                       r.path);
+    static const struct {
+        const char *key, *meaning;
+    } variants[] = {
+        {"is_decoder", "this model is a decoder. Choose an encoder"},
+        {"is_causal", "this model is a decoder. Choose an encoder"},
+        {"add_cross_attention", "this model is a decoder. Choose an encoder"},
+        {"auto_map", "this model has code of its own, which corebert does not run. Choose another, "
+                     "or remove the key if it needs none"},
+        {"pruned_heads", "corebert cannot run layers that lack some heads. Choose the whole model"},
+        {"quantization_config",
+         "corebert cannot run quantized weights. Choose the model in floats"},
+    };
+    for (size_t i = 0; i < CB_COUNT(variants); i++) {
+        const json_t *value = json_object_get(r.json, variants[i].key);
+        if (json_is_true(value) || json_object_size(value) > 0)
+            return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is set: %s.", r.path, variants[i].key,
+                           variants[i].meaning);
+    }
     return CB_OK;
+}
+
+static cb_status check_weights_file(reader r) {
+    const char *name = read_string(r, WEIGHTS_KEY, NULL);
+    if (name &&
+        (name[0] == '/' || strstr(name, "..") ||
+         !(cb_has_extension(name, ".safetensors") || strstr(name, ".safetensors.index.json"))))
+        return CB_FAIL(r.err, CB_BAD_INPUT,
+                       "%s: \"%s\" is \"%.100s\", not a safetensors file or index in the model's "
+                       "folder. Correct it.",
+                       r.path, WEIGHTS_KEY, name);
+    return CB_OK;
+}
+
+// Transformers takes BERT's names for the sizes in every family, and before the family's own.
+static const char *key_of(reader r, const char *berts, const char *own) {
+    return json_object_get(r.json, berts) ? berts : own;
 }
 
 // The upper limits are far above any real model, and keep every size within an int.
@@ -101,11 +136,12 @@ static cb_status read_shape(reader r, cb_config *c) {
     CB_TRY(read_count(r, "max_position_embeddings", 512, 3, 1 << 15, &c->positions));
     if (!family->lacks_types)
         CB_TRY(read_count(r, "type_vocab_size", 2, 1, 1 << 10, &c->types));
-    CB_TRY(read_count(r, keys->layers, 12, 1, 1 << 10, &c->layers));
-    CB_TRY(read_count(r, keys->hidden, 768, 1, 1 << 14, &c->hidden));
+    CB_TRY(read_count(r, key_of(r, "num_hidden_layers", keys->layers), 12, 1, 1 << 10, &c->layers));
+    CB_TRY(read_count(r, key_of(r, "hidden_size", keys->hidden), 768, 1, 1 << 14, &c->hidden));
     CB_TRY(read_count(r, keys->embedding, keys->embedding ? 128 : c->hidden, 1, 1 << 14,
                       &c->embedding));
-    CB_TRY(read_count(r, keys->heads, 12, 1, c->hidden, &c->heads));
+    CB_TRY(
+        read_count(r, key_of(r, "num_attention_heads", keys->heads), 12, 1, c->hidden, &c->heads));
     CB_TRY(read_count(r, keys->intermediate, 3072, 1, 1 << 16, &c->intermediate));
     const int no_padding = json_is_null(json_object_get(r.json, "pad_token_id")) ? -1 : 0;
     if (family->counts_from_padding) {
@@ -127,10 +163,13 @@ static cb_status parse(cb_config *c, const char *path, cb_error *err) {
     const reader r = {c->json, path, err};
     CB_TRY(read_family(r, &c->family));
     CB_TRY(refuse_variants(r));
+    CB_TRY(check_weights_file(r));
     CB_TRY(read_shape(r, c));
     const cb_config_keys *keys = c->family->keys;
     CB_TRY(read_activation(r, keys->activation, &c->activation));
-    CB_TRY(read_number(r, "layer_norm_eps", 1e-12, 1e-30, 1, &c->epsilon));
+    c->starts_with_sinusoids =
+        keys->sinusoids && json_is_true(json_object_get(c->json, keys->sinusoids));
+    CB_TRY(read_number(r, keys->epsilon, 1e-12, 1e-30, 1, &c->epsilon));
     CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initial_deviation));
     CB_TRY(read_number(r, keys->hidden_dropout, 0.1, 0, 0.99, &c->hidden_dropout));
     CB_TRY(read_number(r, keys->attention_dropout, 0.1, 0, 0.99, &c->attention_dropout));
@@ -192,8 +231,12 @@ cb_status cb_config_read_shape(cb_config *config, const char *path, int vocabula
     return parse(config, path, err);
 }
 
+bool cb_config_is_tied(const cb_config *config) {
+    return !json_is_false(json_object_get(config->json, "tie_word_embeddings"));
+}
+
 cb_status cb_config_check_tied(const cb_config *config, const char *path, cb_error *err) {
-    if (json_is_false(json_object_get(config->json, "tie_word_embeddings")))
+    if (!cb_config_is_tied(config))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: \"tie_word_embeddings\" is false, but corebert guesses masked words "
                        "with the table of embeddings. Choose a model that ties them.",
@@ -205,10 +248,39 @@ json_t *cb_config_architectures(const cb_config *config, const char *head) {
     return json_pack("[s+]", config->family->class, head);
 }
 
+// A class of another family loads the same tensors, as RoBERTa's does for XLM-RoBERTa.
+bool cb_config_has_head(const cb_config *config, const char *head) {
+    const char *class =
+        json_string_value(json_array_get(json_object_get(config->json, "architectures"), 0));
+    if (!class)
+        return config->stored_head && strcmp(config->stored_head, head) == 0;
+    for (const cb_family *family = CB_FAMILIES; family->model_type; family++) {
+        const size_t size = strlen(family->class);
+        if (strncmp(class, family->class, size) == 0 && strcmp(class + size, head) == 0 &&
+            strcmp(family->prefix, config->family->prefix) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *cb_config_weights_file(const cb_config *config) {
+    return cb_string_at(config->json, WEIGHTS_KEY);
+}
+
+cb_status cb_config_copy(const cb_config *config, const char *from, const char *to, cb_error *err) {
+    if (!cb_config_weights_file(config))
+        return cb_file_copy(from, to, err);
+    json_t *json = json_copy(config->json);
+    json_object_del(json, WEIGHTS_KEY);
+    const cb_status status = cb_json_write(to, json, err);
+    json_decref(json);
+    return status;
+}
+
 cb_status cb_config_write(const cb_config *config, json_t *entries, const char *path,
                           cb_error *err) {
     static const char *const outdated[] = {"_name_or_path",   "_num_labels",          "num_labels",
-                                           "dtype",           "torch_dtype",          "auto_map",
+                                           "dtype",           "torch_dtype",          WEIGHTS_KEY,
                                            "finetuning_task", "transformers_version", "id2label",
                                            "label2id",        "problem_type",         "corebert"};
     json_t *json = json_copy(config->json);

@@ -15,11 +15,14 @@ typedef struct {
     int layers, hidden, heads, intermediate;
     int32_t padding_id; // the word that gets no gradient, or -1
     cb_activation activation;
-    double epsilon;           // of LayerNorm
-    double initial_deviation; // of new weights
+    double epsilon;             // of LayerNorm
+    double initial_deviation;   // of new weights
+    bool starts_with_sinusoids; // in a new table of positions
     double hidden_dropout, attention_dropout;
     double head_dropout, tag_dropout, span_dropout; // in the heads for sequences, tags and spans
-    json_t *json; // the whole file, so that what we do not read is passed on
+    const char
+        *stored_head; // where the file names no class, the ending that the weights show; or NULL
+    json_t *json;     // the whole file, so that what we do not read is passed on
 } cb_config;
 
 // Free the config whatever the result; freeing a zeroed one does nothing.
@@ -33,8 +36,15 @@ cb_status cb_config_read_shape(cb_config *config, const char *path, int vocabula
                                int32_t padding_id, cb_error *err);
 void cb_config_free(cb_config *config);
 
+// Whether the head for masked words shares the table of embeddings.
+bool cb_config_is_tied(const cb_config *config);
 // Refuses a model whose head for masked words has weights of its own.
 cb_status cb_config_check_tied(const cb_config *config, const char *path, cb_error *err);
+
+// The file of weights that the config names in place of the usual ones, or NULL.
+const char *cb_config_weights_file(const cb_config *config);
+// Copies a config from its file, for a folder whose weights are under the usual name.
+cb_status cb_config_copy(const cb_config *config, const char *from, const char *to, cb_error *err);
 
 // Saves the config with these entries, which it releases, in place of those about its own file.
 cb_status cb_config_write(const cb_config *config, json_t *entries, const char *path,
@@ -42,6 +52,8 @@ cb_status cb_config_write(const cb_config *config, json_t *entries, const char *
 
 // Transformers' class for the model with some head, such as "ForMaskedLM".
 json_t *cb_config_architectures(const cb_config *config, const char *head);
+// Whether the model's class ends so.
+bool cb_config_has_head(const cb_config *config, const char *head);
 
 // uer_config.c: if the JSON is UER-py's, replaces it with Transformers' for the same shape.
 cb_status cb_config_translate_uer(json_t **json, const char *path, cb_error *err);

@@ -4,7 +4,8 @@
     .layers = "num_hidden_layers", .hidden = "hidden_size", .heads = "num_attention_heads",        \
     .intermediate = "intermediate_size", .activation = "hidden_act",                               \
     .hidden_dropout = "hidden_dropout_prob", .attention_dropout = "attention_probs_dropout_prob",  \
-    .head_dropout = "classifier_dropout", .tag_dropout = "classifier_dropout"
+    .epsilon = "layer_norm_eps", .head_dropout = "classifier_dropout",                             \
+    .tag_dropout = "classifier_dropout"
 
 static const cb_config_keys KEYS = {BERT_KEYS};
 static const cb_config_keys ELECTRA_KEYS = {BERT_KEYS, .embedding = "embedding_size"};
@@ -14,6 +15,7 @@ static const cb_config_keys DISTILBERT_KEYS = {
     .heads = "n_heads",
     .intermediate = "hidden_dim",
     .activation = "activation",
+    .sinusoids = "sinusoidal_pos_embds",
     .hidden_dropout = "dropout",
     .attention_dropout = "attention_dropout",
     .head_dropout = "seq_classif_dropout",

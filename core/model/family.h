@@ -9,6 +9,8 @@
 typedef struct {
     const char *layers, *hidden, *heads, *intermediate, *activation;
     const char *embedding; // NULL if it is as wide as the rest
+    const char *epsilon;   // NULL if it is always BERT's
+    const char *sinusoids; // or NULL
     const char *hidden_dropout, *attention_dropout, *head_dropout, *tag_dropout, *span_dropout;
 } cb_config_keys;
 

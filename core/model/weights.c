@@ -13,8 +13,6 @@
 
 enum { CHUNK_FLOATS = 1 << 20, TASK_FLOATS = 1 << 16 }; // no row is longer than a chunk
 
-static const cb_slot NOWHERE = CB_SLOTS; // for values that are only checked
-
 static const char *without_prefix(const char *name, const char *prefix) {
     return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
 }
@@ -30,6 +28,37 @@ static bool names_match(const char *stored, const char *ours, const char *prefix
     const char *old_member = strcmp(ours + module, "weight") == 0 ? "gamma" : "beta";
     return strcmp(without_prefix(stored + module, "decoder."), ours + module) == 0 ||
            strcmp(stored + module, old_member) == 0;
+}
+
+static const cb_stored_tensor *find_named(const cb_tensor_file *file, const cb_family *family,
+                                          const char *name) {
+    for (size_t i = 0; i < file->count; i++)
+        if (names_match(file->tensors[i].name, name, family->prefix))
+            return &file->tensors[i];
+    return NULL;
+}
+
+static const cb_stored_tensor *find_weight(const cb_tensor_file *file, const cb_family *family,
+                                           const char *module) {
+    char name[96];
+    snprintf(name, sizeof name, "%s.weight", module);
+    return find_named(file, family, name);
+}
+
+// Old taggers kept BERT's pooler, so their tags tell them from classifiers.
+const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config) {
+    const cb_family *family = config->family;
+    const char *id;
+    json_t *label;
+    bool has_tags = false;
+    json_object_foreach(json_object_get(config->json, "id2label"), id, label) has_tags |=
+        json_string_length(label) > 2 && strncmp(json_string_value(label), "I-", 2) == 0;
+    if (find_weight(file, family, "qa_outputs"))
+        return "ForQuestionAnswering";
+    if (find_weight(file, family, family->pooler) &&
+        find_weight(file, family, family->classifier) && !has_tags)
+        return "ForSequenceClassification";
+    return find_weight(file, family, "classifier") ? "ForTokenClassification" : NULL;
 }
 
 static cb_stored_tensor describe(const cb_param *param) {
@@ -68,12 +97,13 @@ static cb_status find_tensor(const cb_model *model, cb_weight_source source, siz
     *found = NULL;
     if (!file || (part == CB_PART_HEAD && source.head == CB_HEAD_NEW))
         return CB_OK;
-    for (size_t i = 0; i < file->count; i++) {
-        if (names_match(file->tensors[i].name, param->name, model->spec.config->family->prefix)) {
-            *found = &file->tensors[i];
-            return check_shape(file->path, *found, param, err);
-        }
-    }
+    const cb_config *config = model->spec.config;
+    *found = find_named(file, config->family, param->name);
+    // safetensors keeps a tied weight under the first of its names, which may be the head's.
+    if (!*found && param == model->encoder.words && cb_config_is_tied(config))
+        *found = find_weight(file, config->family, config->family->word_output);
+    if (*found)
+        return check_shape(file->path, *found, param, err);
     if (part != CB_PART_ENCODER && source.head != CB_HEAD_STORED)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
@@ -104,6 +134,33 @@ static void list_module(module_list *list, const char *name, const char *prefix)
                          list->modules > SHOWN ? "..." : module);
 }
 
+static bool has_prefix(const char *name, const char *prefix) {
+    return without_prefix(name, prefix) != name;
+}
+
+// A tensor of the encoder that no parameter takes would have changed what the model computes. A
+// config may leave out the last layers, though.
+static cb_status check_unused(const cb_config *config, const char *path, const char *name,
+                              const cb_sink *sink, cb_error *err) {
+    const cb_family *family = config->family;
+    const char *module = without_prefix(name, family->prefix);
+    if (has_prefix(module, family->names->layer) &&
+        strtol(module + strlen(family->names->layer), NULL, 10) >= config->layers) {
+        cb_say(sink, CB_WARNING,
+               "%s has layer tensors, such as %s, that its config.json has no place for.", path,
+               name);
+        return CB_OK;
+    }
+    const bool is_encoders = module != name || has_prefix(name, "embeddings") ||
+                             has_prefix(name, "encoder.") || has_prefix(name, "transformer.");
+    if (!is_encoders || has_prefix(module, "pooler."))
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: tensor %s is no part of a \"%s\" encoder, so corebert would not compute "
+                   "what this model does. Choose another model.",
+                   path, name, family->model_type);
+}
+
 static cb_status list_differences(const cb_model *model, cb_weight_source source, bool *is_used,
                                   const cb_sink *sink, cb_error *err) {
     const cb_family *family = model->spec.config->family;
@@ -118,18 +175,15 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
     }
     for (size_t i = 0; i < source.file->count; i++) {
         const char *name = source.file->tensors[i].name;
-        // Old versions saved an index of positions, and copies of tied weights.
+        // Old versions saved indices of positions and types, and copies of tied weights.
         const bool is_tied =
             model->encoder.words->kind == CB_MATRIX &&
             (strstr(name, ".decoder.") ||
              cb_text_starts_with(cb_text_of(name), cb_text_of(family->word_output)));
-        if (is_used[i] || is_tied || strstr(name, "position_ids"))
+        if (is_used[i] || is_tied || strstr(name, "position_ids") || strstr(name, "token_type_ids"))
             continue;
-        const char *module = without_prefix(name, family->prefix);
-        if (without_prefix(module, family->names->layer) != module)
-            cb_say(unused.tensors ? NULL : sink, CB_WARNING,
-                   "%s has layer tensors, such as %s, that its config.json has no place for.",
-                   source.file->path, name);
+        CB_TRY(check_unused(model->spec.config, source.file->path, name,
+                            unused.tensors ? NULL : sink, err));
         list_module(&unused, name, family->prefix);
     }
     if (new.tensors > 0)
@@ -198,6 +252,14 @@ static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
         memset(buffer, 0, param->columns * sizeof *buffer);
         b->write_param(b, param, CB_VALUE, model->spec.config->padding_id, 1, buffer);
     }
+    if (param == model->encoder.positions && model->spec.config->starts_with_sinusoids)
+        for (int row = 0; row < param->rows; row++) {
+            for (int i = 0; i < param->columns; i++) {
+                const double angle = row / pow(10000, (double)(i - i % 2) / param->columns);
+                buffer[i] = (float)(i % 2 ? cos(angle) : sin(angle));
+            }
+            b->write_param(b, param, CB_VALUE, row, 1, buffer);
+        }
     for (const cb_head *head = model->heads; head < model->heads + model->spec.head_count; head++)
         if (param == head->output.bias && head->spec.new_bias)
             b->write_param(b, param, CB_VALUE, 0, 1, head->spec.new_bias);
@@ -215,8 +277,6 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
                .deviation = (float)config->initial_deviation,
                .values = buffer};
     CB_TRY(find_tensor(model, source, index, &c.tensor, err));
-    if (!c.tensor && slot == NOWHERE)
-        return CB_OK;
     const int chunk_rows = CHUNK_FLOATS / param->columns;
     for (int row = 0; row < param->rows; row += chunk_rows) {
         const int rows = CB_MIN(chunk_rows, param->rows - row);
@@ -226,8 +286,7 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
         for (size_t task = 0; task < CB_COUNT(c.statuses); task++)
             if (c.statuses[task] != CB_OK)
                 return CB_FAIL(err, c.statuses[task], "%s", c.errors[task].message);
-        if (slot != NOWHERE)
-            model->backend->write_param(model->backend, param, slot, row, rows, buffer);
+        model->backend->write_param(model->backend, param, slot, row, rows, buffer);
     }
     if (!c.tensor)
         set_special_rows(model, param, buffer);
@@ -239,14 +298,10 @@ static cb_status load_slot(cb_model *model, cb_weight_source source, cb_slot slo
     CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
     cb_status status = CB_OK;
     for (size_t i = 0; i < model->inventory.param_count && status == CB_OK; i++)
-        if (slot == CB_VALUE || slot == NOWHERE || !model->inventory.params[i].frozen)
+        if (slot == CB_VALUE || !model->inventory.params[i].frozen)
             status = load_param(model, source, i, slot, buffer, err);
     free(buffer);
     return status;
-}
-
-cb_status cb_weights_scan(cb_model *model, cb_weight_source source, cb_error *err) {
-    return load_slot(model, source, NOWHERE, err);
 }
 
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err) {

@@ -20,12 +20,13 @@ typedef struct {
     uint64_t seed; // of the new weights
 } cb_weight_source;
 
+// The ending of Transformers' class for the task's head that the tensors hold, or NULL.
+const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config);
+
 // Checks a planned model's names and shapes against the file, and says in one line which tensors
 // go unused and which are new.
 cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_sink *sink,
                            cb_error *err);
-// Reads a planned model's weights as loading would, and keeps none.
-cb_status cb_weights_scan(cb_model *model, cb_weight_source source, cb_error *err);
 // Fills an allocated model.
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err);
 // Writes one slot of every parameter that has it, as fp32 safetensors.

@@ -33,9 +33,7 @@ static bool is_string(const json_t *value, const char *string) {
 }
 
 static bool has_head(const cb_config *config, cb_task_kind task) {
-    char class[96];
-    snprintf(class, sizeof class, "%s%s", config->family->class, class_ending(task));
-    return is_string(json_array_get(json_object_get(config->json, "architectures"), 0), class);
+    return cb_config_has_head(config, class_ending(task));
 }
 
 bool cb_config_has_task(const cb_config *config) {

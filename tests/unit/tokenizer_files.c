@@ -1,5 +1,6 @@
 // Opening and saving a tokenizer's files.
 #include "core/base/arithmetic.h"
+#include "core/io/folder.h"
 #include "tests/unit/tokens.h"
 
 #define CASED "{\"do_lower_case\": false}"
@@ -8,6 +9,8 @@
 #define PIPELINE(ids, added)                                                                       \
     "{\"added_tokens\": [" added "], \"pre_tokenizer\": {\"type\": \"BertPreTokenizer\"},"         \
     "\"normalizer\": {\"type\": \"BertNormalizer\", \"clean_text\": true, \"lowercase\": false},"  \
+    "\"post_processor\": {\"type\": \"BertProcessing\", \"cls\": [\"[CLS]\", 2], "                 \
+    "\"sep\": [\"[SEP]\", 3]},"                                                                    \
     "\"model\": {\"continuing_subword_prefix\": \"##\", \"max_input_chars_per_word\": 100,"        \
     "\"vocab\": {" SPECIAL_IDS ids "}}}"
 #define SWAPPED PIPELINE("\"A\": 5, \"a\": 6", "")
@@ -27,6 +30,7 @@ static cb_status try_open(const char *path) {
 static void check_ids(const char *path, const char *text, const char *want) {
     cb_tokenizer *tokenizer = opened(path);
     assert_string_equal(shown(tokenizer, cb_text_of(text), IDS), want);
+    assert_ok(cb_folder_remove(scratch_path("saved"), &err));
     tokenizer = reloaded(tokenizer, scratch_path("saved"));
     assert_string_equal(shown(tokenizer, cb_text_of(text), IDS), want);
     tokenizer->destroy(tokenizer);
@@ -173,7 +177,7 @@ static void damaged_json_files_are_explained(void **state) {
     (void)state;
     const char *const cases[][3] = {
         {"tokenizer.json", "{\"model\": {", "not valid JSON"},
-        {"tokenizer.json", "{}", "\"model.vocab\" must be an object"},
+        {"tokenizer.json", "{}", "has no BertNormalizer step"},
         {"tokenizer.json", PIPELINE("\"a\": 2000000000", ""), "\"a\" has id 2000000000"},
         {"tokenizer.json", PIPELINE("\"a\": 4", ""), "both have id 4"},
         {"tokenizer.json", PIPELINE("\"a\": -1", ""), "\"a\" is not a whole number"},

@@ -140,7 +140,8 @@ static cb_status find_bytes(cb_roberta *self, const char *path, cb_error *err) {
         self->byte_ids[byte] =
             cb_vocabulary_find(&self->lexicon.vocabulary, (cb_text){(const char *)spelling, size});
         if (self->byte_ids[byte] == CB_NO_ID)
-            return cb_refuse_pipeline(path, "a BPE without a token for every byte", err);
+            return cb_wrong_type(path, "model.vocab", "byte-level, with a token for every byte",
+                                 err);
     }
     return CB_OK;
 }
@@ -169,18 +170,25 @@ static cb_status add_merge(cb_roberta *self, const json_t *merge, cb_buffer *joi
     return cb_vocabulary_append(&self->merges, (cb_text){(const char *)pair, sizeof pair}, err);
 }
 
-static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
-    const json_t *splitter = json_object_get(self->pipeline, "pre_tokenizer"),
-                 *model = json_object_get(self->pipeline, "model");
+static void set_prefix_space(json_t *pipeline, bool adds) {
+    json_object_set_new(cb_find_step(pipeline, "pre_tokenizer", "ByteLevel"), "add_prefix_space",
+                        json_boolean(adds));
+}
+
+static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
+    static const cb_step splitter[] = {{.type = "ByteLevel", .fields = "{\"use_regex\": [true]}"},
+                                       {0}};
+    const char *path = files->pipeline.path;
+    const json_t *model = json_object_get(self->pipeline, "model");
     const json_t *merges = json_object_get(model, "merges");
-    if (!splitter || cb_find_step(splitter, "ByteLevel") != splitter ||
-        json_is_false(json_object_get(splitter, "use_regex")))
-        return cb_refuse_pipeline(path, "a BPE that is not byte-level", err);
-    if (json_is_object(json_object_get(self->pipeline, "normalizer")) ||
-        json_is_true(json_object_get(model, "ignore_merges")) ||
-        json_string_length(json_object_get(model, "end_of_word_suffix")) > 0)
-        return cb_refuse_pipeline(path, "a BPE with a normaliser, a suffix or ignore_merges", err);
-    self->adds_prefix_space = json_is_true(json_object_get(splitter, "add_prefix_space"));
+    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", splitter, err));
+    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", &(cb_step){0}, err));
+    CB_TRY(cb_check_model(&files->pipeline,
+                          "{\"dropout\": [0.0, 0], \"ignore_merges\": [false], "
+                          "\"continuing_subword_prefix\": [\"\"], \"end_of_word_suffix\": [\"\"]}",
+                          err));
+    self->pipeline_adds_prefix_space = json_is_true(json_object_get(
+        cb_find_step(self->pipeline, "pre_tokenizer", "ByteLevel"), "add_prefix_space"));
     CB_TRY(
         cb_read_token_ids(path, json_object_get(model, "vocab"), &self->lexicon.vocabulary, err));
     self->lexicon.piece_count = self->lexicon.vocabulary.count;
@@ -194,4 +202,11 @@ static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
     return status;
 }
 
-const cb_piece_model CB_BYTE_BPE = {"RobertaTokenizer", "\xc4\xa0", load, cut};
+const cb_piece_model CB_BYTE_BPE = {
+    .class = "RobertaTokenizer",
+    .space = "\xc4\xa0",
+    .older_files = CB_FILE_BIT(CB_BPE_VOCABULARY) | CB_FILE_BIT(CB_BPE_MERGES),
+    .load = load,
+    .set_prefix_space = set_prefix_space,
+    .cut = cut,
+};

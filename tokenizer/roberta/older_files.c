@@ -38,9 +38,9 @@ cb_status cb_pipeline_of_merges(cb_tokenizer_files *files, cb_error *err) {
     char path[CB_PATH_SIZE];
     json_t *ids;
     cb_buffer lines = {0};
-    CB_TRY(cb_path_join(path, files->folder, "vocab.json", err));
+    CB_TRY(cb_path_join(path, files->folder, CB_TOKENIZER_FILES[CB_BPE_VOCABULARY], err));
     CB_TRY(cb_json_read(path, &ids, err));
-    const cb_status status = read_beside(files, CB_MERGES_FILE, &lines, err);
+    const cb_status status = read_beside(files, CB_TOKENIZER_FILES[CB_BPE_MERGES], &lines, err);
     files->pipeline.root = pipeline_of(json_null(),
                                        json_pack("{s:s, s:b, s:b}", "type", "ByteLevel",
                                                  "add_prefix_space", false, "trim_offsets", true),
@@ -87,7 +87,7 @@ static cb_status translate(cb_tokenizer_files *files, cb_text model, cb_buffer *
 
 cb_status cb_pipeline_of_pieces(cb_tokenizer_files *files, cb_error *err) {
     cb_buffer model = {0}, map = {0};
-    cb_status status = read_beside(files, CB_PIECES_FILE, &model, err);
+    cb_status status = read_beside(files, CB_TOKENIZER_FILES[CB_XLMR_PIECES], &model, err);
     if (status == CB_OK)
         status = translate(files, cb_buffer_text(&model), &map, err);
     cb_buffer_free(&model);

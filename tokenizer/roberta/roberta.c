@@ -7,7 +7,6 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/io/folder.h"
 #include "core/io/json.h"
 #include "tokenizer/spm/character_map.h"
 #include "tokenizer/unicode.h"
@@ -176,8 +175,6 @@ static void add_prefix_space(cb_tokenizer *tokenizer) {
 
 // ---- Saving
 
-static const char *const SAVED_FILES[] = {CB_SETTINGS_FILE, CB_PIPELINE_FILE, NULL};
-
 static json_t *describe_settings(const cb_roberta *self) {
     const cb_lexicon *l = &self->lexicon;
     return cb_json_merge(json_pack("{s:s, s:b, s:s, s:s}", CB_CLASS_KEY, self->model->class,
@@ -197,15 +194,13 @@ static json_t *describe_framing(const cb_lexicon *l) {
 // Scores keep all their digits, as a tie may hang on the last.
 static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_error *err) {
     json_t *pipeline = json_copy(self->pipeline);
-    json_t *added = cb_lexicon_added_tokens(&self->lexicon);
-    cb_json_merge(pipeline,
-                  json_pack("{s:o, s:n, s:n}", "added_tokens", added, "truncation", "padding"));
-    if (!json_object_get(pipeline, "post_processor"))
+    json_object_set_new(pipeline, "pre_tokenizer",
+                        json_deep_copy(json_object_get(pipeline, "pre_tokenizer")));
+    self->model->set_prefix_space(pipeline, self->adds_prefix_space);
+    if (!json_object_get(pipeline, "added_tokens"))
+        json_object_set_new(pipeline, "added_tokens", cb_lexicon_added_tokens(&self->lexicon));
+    if (!cb_pipeline_has_frame(pipeline))
         json_object_set_new(pipeline, "post_processor", describe_framing(&self->lexicon));
-    if (self->model == &CB_BYTE_BPE)
-        json_object_set_new(pipeline, "pre_tokenizer",
-                            json_pack("{s:s, s:b, s:b}", "type", "ByteLevel", "add_prefix_space",
-                                      self->adds_prefix_space, "trim_offsets", true));
     char *text = json_dumps(pipeline, JSON_COMPACT | JSON_REAL_PRECISION(17));
     json_decref(pipeline);
     cb_status status = cb_json_memory(err);
@@ -217,9 +212,17 @@ static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_err
 
 static cb_status save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err) {
     const cb_roberta *self = (const cb_roberta *)tokenizer;
+    const cb_originals *originals = &self->lexicon.originals;
+    const bool is_outdated = !cb_originals_have(originals, CB_PIPELINE) ||
+                             self->adds_prefix_space != self->pipeline_adds_prefix_space;
+    json_t *changes = self->adds_prefix_space == self->settings_add_prefix_space
+                          ? NULL
+                          : json_pack("{s:b}", "add_prefix_space", self->adds_prefix_space);
+    CB_TRY(cb_originals_save(originals, tokenizer, describe_settings(self), changes,
+                             is_outdated ? CB_FILE_BIT(CB_PIPELINE) : 0, folder, err));
+    if (!is_outdated)
+        return CB_OK;
     char path[CB_PATH_SIZE];
-    CB_TRY(cb_folder_create(folder, err));
-    CB_TRY(cb_json_write_in(folder, CB_SETTINGS_FILE, describe_settings(self), err));
     CB_TRY(cb_path_join(path, folder, CB_PIPELINE_FILE, err));
     return write_pipeline(self, path, err);
 }
@@ -235,27 +238,6 @@ static void destroy(cb_tokenizer *tokenizer) {
     free(self->merged_ids);
     free(self->scores);
     free(self);
-}
-
-static bool has_type(const json_t *step, const char *type) {
-    const char *own = cb_string_at(step, "type");
-    return own && strcmp(own, type) == 0;
-}
-
-const json_t *cb_find_step(const json_t *step, const char *type) {
-    const json_t *steps = json_object_get(
-        step, json_object_get(step, "normalizers") ? "normalizers" : "pretokenizers");
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        if (has_type(json_array_get(steps, i), type))
-            return json_array_get(steps, i);
-    return has_type(step, type) ? step : NULL;
-}
-
-cb_status cb_refuse_pipeline(const char *path, const char *what, cb_error *err) {
-    return CB_FAIL(err, CB_BAD_INPUT,
-                   "%s: this tokenizer has %s, unlike RoBERTa's and XLM-RoBERTa's. Use a model "
-                   "with one of those, or with BERT's.",
-                   path, what);
 }
 
 static cb_status normalize_whole(const void *self, cb_text text, cb_normal_text *normal,
@@ -283,21 +265,35 @@ static uint64_t fingerprint_of(const cb_roberta *self) {
     return hash + self->adds_prefix_space;
 }
 
+// A class with rules of its own takes the prefix space from the settings, and the generic one from
+// the pipeline.
 static cb_status read_settings(const cb_tokenizer_files *files, cb_roberta *self, cb_error *err) {
-    const cb_json_file *settings = &files->settings, *naming = cb_naming_file(files);
-    const char *class = cb_string_at(naming->root, CB_CLASS_KEY);
-    if (class && !cb_class_is_among(class, CB_GENERIC_CLASSES) &&
-        !cb_class_is_among(class, (const char *const[]){self->model->class, NULL}))
+    const cb_json_file *settings = &files->settings;
+    if (files->class && !files->is_generic &&
+        !cb_class_is_among(files->class, (const char *const[]){self->model->class, NULL}))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the tokenizer is a %.100s, but its files are those of a %s. Correct "
                        "\"" CB_CLASS_KEY "\", or use another model.",
-                       naming->path, class, self->model->class);
-    return cb_read_flag(settings->path, settings->root, "add_prefix_space",
-                        &self->adds_prefix_space, err);
+                       cb_naming_file(files)->path, files->class, self->model->class);
+    self->settings_add_prefix_space = self->model->adds_prefix_space;
+    CB_TRY(cb_read_flag(settings->path, settings->root, "add_prefix_space",
+                        &self->settings_add_prefix_space, err));
+    const bool is_stated = json_is_boolean(json_object_get(settings->root, "add_prefix_space"));
+    self->adds_prefix_space = files->is_generic || (cb_is_classless(files) && !is_stated)
+                                  ? self->pipeline_adds_prefix_space
+                                  : self->settings_add_prefix_space;
+    if (self->model == &CB_UNIGRAM_MODEL && self->adds_prefix_space &&
+        !self->pipeline_adds_prefix_space)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: \"Metaspace.prepend_scheme\" is \"never\", but in " CB_SETTINGS_FILE
+                       " \"add_prefix_space\" is not false. Transformers 4 obeys the one and 5 the "
+                       "other: make them agree.",
+                       files->pipeline.path);
+    return CB_OK;
 }
 
 static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_error *err) {
-    CB_TRY(self->model->load(self, files->pipeline.path, err));
+    CB_TRY(self->model->load(self, files, err));
     CB_TRY(read_settings(files, self, err));
     CB_TRY(cb_lexicon_read(&self->lexicon, files, true, err));
     CB_TRY(cb_lexicon_seek(&self->lexicon, normalize_whole, self, err));
@@ -311,11 +307,13 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
         .continues_word = continues_word,
         .add_prefix_space = add_prefix_space,
         .save = save,
-        .saved_files = SAVED_FILES,
+        .saved_files = self->lexicon.originals.names,
         .destroy = destroy,
     };
     cb_assign_roles(&self->interface, self->lexicon.role_ids);
-    return CB_OK;
+    return cb_lexicon_adopt(&self->lexicon, files, self->model->class,
+                            CB_FILE_BIT(CB_PIPELINE) | self->model->older_files,
+                            CB_FILE_BIT(CB_PIPELINE), &self->interface, err);
 }
 
 cb_status cb_roberta_load(const cb_tokenizer_files *files, const cb_piece_model *model,

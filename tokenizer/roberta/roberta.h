@@ -5,6 +5,7 @@
 
 #include "core/tokenizer.h"
 #include "tokenizer/lexicon.h"
+#include "tokenizer/pipeline.h"
 
 typedef struct cb_roberta cb_roberta;
 
@@ -21,10 +22,14 @@ typedef struct {
 } cb_cutting_state;
 
 typedef struct {
-    const char *class; // Transformers'
-    const char *space; // as pieces spell it
-    // Reads the pieces and the rules from self->pipeline.
-    cb_status (*load)(cb_roberta *self, const char *path, cb_error *err);
+    const char *class;      // Transformers'
+    const char *space;      // as pieces spell it
+    unsigned older_files;   // the set of those that came before tokenizer.json
+    bool adds_prefix_space; // in that class, unless the settings say otherwise
+    // Reads the pieces and the rules from the pipeline.
+    cb_status (*load)(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err);
+    // Makes the pipeline's pre-tokenizer add a prefix space, or not.
+    void (*set_prefix_space)(json_t *pipeline, bool adds);
     // Appends the tokens of a part of state->normal.
     cb_status (*cut)(cb_cutting_state *state, cb_range part);
 } cb_piece_model;
@@ -37,6 +42,7 @@ struct cb_roberta {
     json_t *pipeline; // tokenizer.json, as it was read or would be written
     cb_lexicon lexicon;
     bool adds_prefix_space;
+    bool pipeline_adds_prefix_space, settings_add_prefix_space; // as they came
 
     // bpe.c
     int32_t byte_ids[256];
@@ -57,8 +63,6 @@ cb_status cb_roberta_load(const cb_tokenizer_files *files, const cb_piece_model 
 // sentencepiece.bpe.model.
 cb_status cb_pipeline_of_merges(cb_tokenizer_files *files, cb_error *err);
 cb_status cb_pipeline_of_pieces(cb_tokenizer_files *files, cb_error *err);
-#define CB_MERGES_FILE "merges.txt"
-#define CB_PIECES_FILE "sentencepiece.bpe.model"
 
 // For the models.
 
@@ -68,8 +72,5 @@ cb_status cb_spell_part(cb_cutting_state *state, const char *prefix, cb_range pa
 cb_status cb_emit_piece(cb_cutting_state *state, int32_t id, cb_range spelled);
 // Makes state->scratch at least so large.
 cb_status cb_make_scratch(cb_cutting_state *state, size_t bytes);
-// Whether a step of the pipeline is of that type, or is a sequence with one that is. Gives that.
-const json_t *cb_find_step(const json_t *step, const char *type);
-cb_status cb_refuse_pipeline(const char *path, const char *what, cb_error *err);
 
 #endif

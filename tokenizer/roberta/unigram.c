@@ -106,32 +106,54 @@ static cb_status read_map(cb_roberta *self, const char *digits, const char *path
     return status;
 }
 
-// Stripping and joining spaces changes nothing, as words are split at them.
-static cb_status read_normalizer(cb_roberta *self, const char *path, cb_error *err) {
-    const json_t *whole = json_object_get(self->pipeline, "normalizer"),
-                 *steps = json_object_get(whole, "normalizers");
-    for (size_t i = 0; i < (steps ? json_array_size(steps) : json_is_object(whole)); i++) {
-        const json_t *step = steps ? json_array_get(steps, i) : whole;
-        const char *pattern = cb_string_at(json_object_get(step, "pattern"), "Regex");
-        if (!cb_find_step(step, "Precompiled") && !cb_find_step(step, "Strip") &&
-            !(pattern && strcmp(pattern, " {2,}") == 0))
-            return cb_refuse_pipeline(path, "a Unigram model with a normaliser of its own", err);
-    }
-    const char *digits = cb_string_at(cb_find_step(whole, "Precompiled"), "precompiled_charsmap");
-    return read_map(self, digits ? digits : "", path, err);
+// Stripping and joining spaces changes nothing, as words are split at them. XLM-RoBERTa's class
+// splits them there even where the pipeline does not.
+static cb_status check_pipeline(const cb_tokenizer_files *files, cb_error *err) {
+    static const cb_step normalizer[] = {
+        {"Strip", NULL, true},
+        {"Precompiled", NULL, true},
+        {"Strip", NULL, true},
+        {"Replace",
+         "{\"pattern\": [{\"Regex\": \" {2,}\"}], \"content\": [\" \", \"" CB_METASPACE "\"]}",
+         true},
+        {"Strip", NULL, true},
+        {0}};
+    const cb_step splitter[] = {{"WhitespaceSplit", NULL, !files->is_generic},
+                                {"Metaspace",
+                                 "{\"replacement\": [\"" CB_METASPACE "\"], \"split\": [true], "
+                                 "\"prepend_scheme\": [\"always\", \"never\"]}",
+                                 false},
+                                {0}};
+    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", splitter, err));
+    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", normalizer, err));
+    return cb_check_model(&files->pipeline, "{\"byte_fallback\": [false]}", err);
 }
 
-static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
+// Older files have "add_prefix_space" in place of the scheme.
+static bool has_prefix_space(const json_t *pipeline) {
+    const json_t *step = cb_find_step(pipeline, "pre_tokenizer", "Metaspace");
+    const char *scheme = cb_string_at(step, "prepend_scheme");
+    return scheme ? strcmp(scheme, "always") == 0
+                  : !json_is_false(json_object_get(step, "add_prefix_space"));
+}
+
+static void set_prefix_space(json_t *pipeline, bool adds) {
+    json_t *step = cb_find_step(pipeline, "pre_tokenizer", "Metaspace");
+    json_object_del(step, "add_prefix_space");
+    json_object_set_new(step, "prepend_scheme", json_string(adds ? "always" : "never"));
+}
+
+static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
+    const char *path = files->pipeline.path;
     const json_t *model = json_object_get(self->pipeline, "model"),
                  *pieces = json_object_get(model, "vocab");
     const json_t *unknown = json_object_get(model, "unk_id");
-    if (!cb_find_step(json_object_get(self->pipeline, "pre_tokenizer"), "Metaspace") ||
-        json_is_true(json_object_get(model, "byte_fallback")))
-        return cb_refuse_pipeline(path, "a Unigram model without Metaspace, or with byte_fallback",
-                                  err);
+    CB_TRY(check_pipeline(files, err));
     if (!json_is_integer(unknown) || (size_t)json_integer_value(unknown) >= json_array_size(pieces))
         return cb_wrong_type(path, "model.unk_id", "the id of a piece", err);
-    CB_TRY(read_normalizer(self, path, err));
+    const char *digits = cb_string_at(cb_find_step(self->pipeline, "normalizer", "Precompiled"),
+                                      "precompiled_charsmap");
+    CB_TRY(read_map(self, digits ? digits : "", path, err));
     CB_TRY(CB_NEW(self->scores, json_array_size(pieces), err));
     self->unknown_score = INFINITY;
     for (size_t id = 0; id < json_array_size(pieces); id++) {
@@ -139,15 +161,24 @@ static cb_status load(cb_roberta *self, const char *path, cb_error *err) {
                      *score = json_array_get(json_array_get(pieces, id), 1);
         if (!json_is_string(piece) || !json_is_number(score))
             return cb_wrong_type(path, "model.vocab", "a list of pieces with their scores", err);
-        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(json_string_value(piece)),
+        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary,
+                                    (cb_text){json_string_value(piece), json_string_length(piece)},
                                     err));
         self->scores[id] = json_number_value(score);
         self->unknown_score = fmin(self->unknown_score, self->scores[id] - UNKNOWN_PENALTY);
     }
     self->lexicon.piece_count = self->lexicon.vocabulary.count;
     self->unknown_piece = (int32_t)json_integer_value(unknown);
-    self->adds_prefix_space = true;
+    self->pipeline_adds_prefix_space = has_prefix_space(self->pipeline);
     return CB_OK;
 }
 
-const cb_piece_model CB_UNIGRAM_MODEL = {"XLMRobertaTokenizer", CB_METASPACE, load, cut};
+const cb_piece_model CB_UNIGRAM_MODEL = {
+    .class = "XLMRobertaTokenizer",
+    .space = CB_METASPACE,
+    .older_files = CB_FILE_BIT(CB_XLMR_PIECES),
+    .adds_prefix_space = true,
+    .load = load,
+    .set_prefix_space = set_prefix_space,
+    .cut = cut,
+};

@@ -5,10 +5,10 @@
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/io/folder.h"
-#include "tokenizer/files.h"
+#include "tokenizer/originals.h"
 #include "tokenizer/spm/bridge.h"
 #include "tokenizer/spm/model_file.h"
+#include "tokenizer/spm/parts.h"
 #include "tokenizer/unicode.h"
 
 const char *const CB_PIECE_METHODS[] = {"unigram", "bpe", NULL};
@@ -25,6 +25,7 @@ typedef struct {
     // out of a text first, since Transformers does that for all or none.
     bool finds_mask;
     cb_matcher specials;
+    cb_originals originals;
 } sentencepiece;
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
@@ -40,12 +41,12 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
         const uint32_t begin = match.end;
         const int32_t id = cb_matcher_find(&self->specials, text, begin, &match);
         size_t next = tokens->count;
-        CB_TRY(cb_spm_encode(self->model, cb_text_part(text, (cb_range){begin, match.begin}),
-                             tokens, err));
+        CB_TRY(cb_spm_encode_in_parts(self->model, tokenizer->unknown_id, text,
+                                      (cb_range){begin, match.begin}, tokens, err));
         for (const size_t first = next; next < tokens->count; next++) {
             cb_token *t = &tokens->items[next];
             word += next == first || !continues_word(tokenizer, t->id);
-            *t = (cb_token){t->id, word, begin + t->begin, begin + t->end};
+            t->word = word;
         }
         if (id == CB_NO_ID)
             return CB_OK;
@@ -80,8 +81,8 @@ static json_t *describe_settings(const sentencepiece *self) {
 static cb_status save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err) {
     const sentencepiece *self = (const sentencepiece *)tokenizer;
     char path[CB_PATH_SIZE];
-    CB_TRY(cb_folder_create(folder, err));
-    CB_TRY(cb_json_write_in(folder, CB_SETTINGS_FILE, describe_settings(self), err));
+    CB_TRY(cb_originals_save(&self->originals, tokenizer, describe_settings(self), NULL, 0, folder,
+                             err));
     CB_TRY(cb_path_join(path, folder, CB_SENTENCEPIECE_FILE, err));
     return cb_file_write(path, self->file.bytes, self->file.size, err);
 }
@@ -89,6 +90,7 @@ static cb_status save(const cb_tokenizer *tokenizer, const char *folder, cb_erro
 static void destroy(cb_tokenizer *tokenizer) {
     sentencepiece *self = (sentencepiece *)tokenizer;
     cb_buffer_free(&self->file);
+    cb_originals_free(&self->originals);
     cb_spm_free(self->model);
     cb_vocabulary_free(&self->vocabulary);
     cb_matcher_free(&self->specials);
@@ -157,6 +159,50 @@ cb_status cb_sentencepiece_load(const char *path, cb_tokenizer **tokenizer, cb_e
                      "in binary mode.",
                      path, err->message);
     return hand_out(self, status, tokenizer);
+}
+
+// A token is its spelling, or an object with that.
+static const json_t *spelling_in(const json_t *token) {
+    return json_is_object(token) ? json_object_get(token, "content") : token;
+}
+
+// The first of our settings that these lack or contradict, or NULL.
+static const char *find_difference(json_t *ours, const cb_tokenizer_files *files) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(ours, key, value) {
+        const json_t *theirs = json_object_get(files->settings.root, key);
+        if (json_is_object(value) ? json_object_size(theirs) > json_object_size(value)
+            : json_is_boolean(value)
+                ? json_is_true(theirs) != json_is_true(value)
+                : json_is_string(value) && !json_equal(spelling_in(theirs), value))
+            return key;
+    }
+    return NULL;
+}
+
+cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
+                                       cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, files->folder, CB_SENTENCEPIECE_FILE, err));
+    CB_TRY(cb_sentencepiece_load(path, tokenizer, err));
+    sentencepiece *self = (sentencepiece *)*tokenizer;
+    json_t *ours = describe_settings(self);
+    const char *key = find_difference(ours, files);
+    cb_status status = cb_json_memory(err);
+    if (status == CB_OK && key)
+        status = CB_FAIL(err, CB_BAD_INPUT,
+                         "%s: \"%s\" is %s, but corebert runs this SentencePiece model with %s. "
+                         "Correct it, or give --tokenizer %s to do without these settings.",
+                         files->settings.path, key,
+                         cb_json_spell(json_object_get(files->settings.root, key)).text,
+                         cb_json_spell(json_object_get(ours, key)).text, path);
+    json_decref(ours);
+    CB_TRY(status);
+    self->interface.lacks_segments =
+        !cb_json_lists(json_object_get(files->settings.root, CB_INPUTS_KEY), "token_type_ids");
+    self->interface.saved_files = self->originals.names;
+    return cb_originals_keep(&self->originals, files, 0, CB_FILE_BIT(CB_PLAIN_PIECES), err);
 }
 
 // The library's words are for its own flags, and come after the place in its source.

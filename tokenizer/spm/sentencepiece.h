@@ -3,7 +3,7 @@
 #ifndef CB_TOKENIZER_SPM_SENTENCEPIECE_H
 #define CB_TOKENIZER_SPM_SENTENCEPIECE_H
 
-#include "core/tokenizer.h"
+#include "tokenizer/files.h"
 
 // Transformers' class for such a tokenizer, and the file that it reads.
 #define CB_SENTENCEPIECE_CLASS "SentencePieceBackend"
@@ -11,6 +11,9 @@
 extern const char *const CB_SENTENCEPIECE_FILES[]; // that are saved; ends with NULL
 
 cb_status cb_sentencepiece_load(const char *path, cb_tokenizer **tokenizer, cb_error *err);
+// From a folder of that class. Destroy a tokenizer that it has handed out, whatever the result.
+cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
+                                       cb_error *err);
 
 typedef enum { CB_UNIGRAM, CB_BPE } cb_piece_method;
 extern const char *const CB_PIECE_METHODS[]; // by that; ends with NULL

@@ -1,0 +1,12 @@
+// sentence-transformers' modules: the pooling, projection and normalising that follow an encoder.
+#ifndef CB_MODEL_MODULES_H
+#define CB_MODEL_MODULES_H
+
+#include "core/base/sink.h"
+#include "core/model/config.h"
+
+// Copies those of `model`, a folder or a hub name, if it has any. Refuses one that it cannot copy.
+cb_status cb_modules_copy(const char *model, const cb_config *config, const char *folder,
+                          const cb_sink *sink, cb_error *err);
+
+#endif

@@ -1,0 +1,181 @@
+#include "tokenizer/pipeline.h"
+
+#include <string.h>
+
+#define USE_ANOTHER "Use a model with BERT's, RoBERTa's or XLM-RoBERTa's tokenizer."
+
+// ---- Steps
+
+static bool has_type(const json_t *step, const char *type) {
+    const char *own = cb_string_at(step, "type");
+    return own && strcmp(own, type) == 0;
+}
+
+// A stage is null, one step, or a sequence of them. NULL past the last.
+static json_t *step_at(const json_t *pipeline, const char *stage, size_t index) {
+    json_t *whole = json_object_get(pipeline, stage), *member;
+    const char *key;
+    if (has_type(whole, "Sequence"))
+        json_object_foreach(whole, key,
+                            member) if (json_is_array(member)) return json_array_get(member, index);
+    return index == 0 && !json_is_null(whole) ? whole : NULL;
+}
+
+json_t *cb_find_step(const json_t *pipeline, const char *stage, const char *type) {
+    json_t *step;
+    for (size_t i = 0; (step = step_at(pipeline, stage, i)) && !has_type(step, type);)
+        i++;
+    return step;
+}
+
+static bool is_among(const json_t *value, const json_t *values) {
+    for (size_t i = 0; i < json_array_size(values); i++)
+        if (json_equal(value, json_array_get(values, i)))
+            return true;
+    return false;
+}
+
+// A field that is missing or null has its default, which we implement.
+static cb_status check_fields(const char *path, const char *name, const json_t *step,
+                              const char *fields, cb_error *err) {
+    json_t *known = json_loads(fields ? fields : "{}", 0, NULL), *values;
+    cb_status status = cb_json_memory(err);
+    const char *key;
+    json_object_foreach(known, key, values) {
+        const json_t *value = json_object_get(step, key);
+        if (status == CB_OK && value && !json_is_null(value) && !is_among(value, values))
+            status = CB_FAIL(err, CB_BAD_INPUT,
+                             "%s: \"%s.%s\" is %s, which corebert lacks: it has %s. " USE_ANOTHER,
+                             path, name, key, cb_json_spell(value).text,
+                             cb_json_spell(json_array_get(values, 0)).text);
+    }
+    json_decref(known);
+    return status;
+}
+
+cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const cb_step *steps,
+                         cb_error *err) {
+    const cb_step *next = steps;
+    const json_t *step;
+    for (size_t i = 0; (step = step_at(pipeline->root, stage, i)); i++, next++) {
+        while (next->type && !has_type(step, next->type))
+            next++;
+        if (!next->type)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: \"%s.type\" is %s, a step that corebert lacks in this kind of "
+                           "tokenizer. " USE_ANOTHER,
+                           pipeline->path, stage,
+                           cb_json_spell(json_object_get(step, "type")).text);
+        CB_TRY(check_fields(pipeline->path, next->type, step, next->fields, err));
+    }
+    for (; steps->type; steps++)
+        if (!steps->is_optional && !cb_find_step(pipeline->root, stage, steps->type))
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: \"%s\" has no %s step, without which corebert cannot run this kind "
+                           "of tokenizer. " USE_ANOTHER,
+                           pipeline->path, stage, steps->type);
+    return CB_OK;
+}
+
+cb_status cb_check_model(const cb_json_file *pipeline, const char *fields, cb_error *err) {
+    return check_fields(pipeline->path, "model", json_object_get(pipeline->root, "model"), fields,
+                        err);
+}
+
+// ---- The frame
+
+// The ids around one text and around a pair, with any token type but 0: "2 A 3, 2 A 3 B:1 3:1".
+typedef struct {
+    char text[160];
+} frame;
+
+static frame frame_of(json_int_t open, json_int_t close, bool doubles_close, bool has_segments) {
+    frame f = {""};
+    const char *type = has_segments ? ":1" : "";
+    cb_string_append(f.text, sizeof f.text, "%lld A %lld, %lld A %lld ", open, close, open, close);
+    if (doubles_close)
+        cb_string_append(f.text, sizeof f.text, "%lld ", close);
+    cb_string_append(f.text, sizeof f.text, "B%s %lld%s", type, close, type);
+    return f;
+}
+
+static void append_template(frame *f, const json_t *step, const char *key, bool has_segments) {
+    const json_t *items = json_object_get(step, key);
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *special = json_object_get(json_array_get(items, i), "SpecialToken");
+        const json_t *item =
+            special ? special : json_object_get(json_array_get(items, i), "Sequence");
+        const char *name = cb_string_at(item, "id") ? cb_string_at(item, "id") : "?";
+        const json_t *ids =
+            json_object_get(json_object_get(json_object_get(step, "special_tokens"), name), "ids");
+        cb_string_append(
+            f->text, sizeof f->text, "%s%s", i > 0 ? " " : "",
+            !special
+                ? name
+                : cb_json_spell(json_array_size(ids) == 1 ? json_array_get(ids, 0) : ids).text);
+        if (has_segments && cb_integer_at(item, "type_id") != 0)
+            cb_string_append(f->text, sizeof f->text, ":%lld", cb_integer_at(item, "type_id"));
+    }
+}
+
+// ByteLevel only trims offsets.
+static frame read_frame(const json_t *pipeline, bool has_segments) {
+    frame f = {""};
+    const json_t *step;
+    for (size_t i = 0; (step = step_at(pipeline, "post_processor", i)); i++) {
+        const bool is_robertas = has_type(step, "RobertaProcessing");
+        if (is_robertas || has_type(step, "BertProcessing")) {
+            const frame own =
+                frame_of(json_integer_value(json_array_get(json_object_get(step, "cls"), 1)),
+                         json_integer_value(json_array_get(json_object_get(step, "sep"), 1)),
+                         is_robertas, has_segments && !is_robertas);
+            cb_string_append(f.text, sizeof f.text, "%s", own.text);
+        } else if (has_type(step, "TemplateProcessing")) {
+            append_template(&f, step, "single", has_segments);
+            cb_string_append(f.text, sizeof f.text, ", ");
+            append_template(&f, step, "pair", has_segments);
+        } else if (!has_type(step, "ByteLevel")) {
+            cb_string_append(f.text, sizeof f.text, "%s",
+                             cb_json_spell(json_object_get(step, "type")).text);
+        }
+    }
+    return f;
+}
+
+bool cb_pipeline_has_frame(const json_t *pipeline) {
+    return read_frame(pipeline, false).text[0] != '\0';
+}
+
+// Without "model_input_names", the generic class has token types in Transformers 4 and none in 5.
+// Its name tells which of them saved the model.
+static bool gives_token_types(const cb_tokenizer_files *files, const cb_tokenizer *tokenizer) {
+    const json_t *names = json_object_get(files->settings.root, CB_INPUTS_KEY);
+    if (json_is_array(names))
+        return cb_json_lists(names, "token_type_ids");
+    return files->is_generic ? strcmp(files->class, "TokenizersBackend") != 0
+                             : !tokenizer->lacks_segments;
+}
+
+cb_status cb_read_frame(const cb_tokenizer_files *files, cb_tokenizer *t, cb_error *err) {
+    const bool has_types = gives_token_types(files, t);
+    const frame given = read_frame(files->pipeline.root, has_types);
+    t->lacks_segments = t->doubles_close || !has_types;
+    const frame usual = frame_of(t->open_id, t->close_id, t->doubles_close, !t->lacks_segments);
+    if (strcmp(given.text, usual.text) == 0 || (!given.text[0] && !files->is_generic))
+        return CB_OK;
+    static const struct {
+        bool doubles_close, lacks_segments;
+    } others[] = {{false, true}, {false, false}, {true, true}};
+    for (size_t i = 0; files->is_generic && i < sizeof others / sizeof *others; i++) {
+        t->doubles_close = others[i].doubles_close;
+        t->lacks_segments = others[i].lacks_segments;
+        if (strcmp(given.text,
+                   frame_of(t->open_id, t->close_id, t->doubles_close, !t->lacks_segments).text) ==
+            0)
+            return CB_OK;
+    }
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s: \"post_processor\" frames a text and a pair as [%s], where corebert has "
+                   "[%s]. " USE_ANOTHER,
+                   files->pipeline.path, given.text[0] ? given.text : "A, A B", usual.text);
+}
