@@ -11,7 +11,7 @@
 
 // Our own settings stand under this key, which Transformers keeps and ignores.
 static const char KEY[] = "corebert";
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 const char *const CB_TASK_NAMES[] = {"auto", "classify", "regress", "multilabel",
                                      "tag",  "qa",       NULL};
@@ -21,6 +21,9 @@ static const char *const PROBLEM_TYPES[CB_TASK_QA + 1] = {
     [CB_TASK_CLASSIFY] = "single_label_classification",
     [CB_TASK_REGRESS] = "regression",
     [CB_TASK_MULTILABEL] = "multi_label_classification"};
+
+static const char *const WORD_PLACES[CB_WORD_PLACES] = {"leading", "inner", "between_digits",
+                                                        "trailing"};
 
 static const char *class_ending(cb_task_kind task) {
     return task == CB_TASK_TAG  ? "ForTokenClassification"
@@ -91,6 +94,28 @@ static cb_status read_labels(cb_labels *labels, bool are_tags, const json_t *con
     return CB_OK;
 }
 
+// Version 1 merged labels more freely, and its taggers have no punctuation that words keep.
+static void read_label_rules(cb_labels *labels, const json_t *settings, json_int_t version) {
+    const json_t *kept = json_object_get(settings, "word_punctuation");
+    labels->is_loose = version < 2;
+    labels->only_ids =
+        labels->takes_ids && json_is_true(json_object_get(settings, "label_ids_only"));
+    labels->has_word_rules = labels->task == CB_TASK_TAG;
+    for (int place = 0; place < CB_WORD_PLACES; place++) {
+        const char *marks = cb_string_at(kept, WORD_PLACES[place]);
+        snprintf(labels->word_rules.kept[place], sizeof *labels->word_rules.kept, "%s",
+                 marks ? marks : "");
+    }
+}
+
+static json_t *describe_label_rules(const cb_labels *labels) {
+    json_t *kept = labels->has_word_rules ? json_object() : NULL;
+    for (int place = 0; kept && place < CB_WORD_PLACES; place++)
+        json_object_set_new(kept, WORD_PLACES[place], json_string(labels->word_rules.kept[place]));
+    return json_pack("{s:o*, s:o*}", "label_ids_only", labels->only_ids ? json_true() : NULL,
+                     "word_punctuation", kept);
+}
+
 static cb_status read_settings(cb_task *task, json_t *settings, const cb_config *config,
                                const char *path, cb_error *err) {
     const json_int_t version = cb_integer_at(settings, "format_version");
@@ -121,6 +146,7 @@ static cb_status read_settings(cb_task *task, json_t *settings, const cb_config 
     task->is_pair |= is_pair;
     task->allows_no_answer = allows_no_answer;
     task->labels.takes_ids = takes_ids;
+    read_label_rules(&task->labels, settings, version);
     if (separator)
         task->labels.separator = separator[0];
     return glue ? cb_glue_find(glue, &task->glue, err) : CB_OK;
@@ -172,6 +198,7 @@ static json_t *describe(const cb_task *task, const cb_config *config) {
         "label_ids", task->labels.takes_ids ? json_true() : NULL, "doc_stride",
         answers ? json_integer(task->stride) : NULL, "no_answer",
         answers ? json_boolean(task->allows_no_answer) : NULL);
+    cb_json_merge(settings, describe_label_rules(&task->labels));
     return json_pack("{s:o, s:s?, s:o, s:o, s:o}", "architectures",
                      cb_config_architectures(config, class_ending(task->labels.task)),
                      "problem_type", PROBLEM_TYPES[task->labels.task], "id2label", by_id,
