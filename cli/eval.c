@@ -8,6 +8,7 @@
 #include "cli/shards.h"
 #include "cli/terminal/console.h"
 #include "core/base/memory.h"
+#include "core/data/census.h"
 #include "core/io/json.h"
 #include "core/train/breakdown.h"
 #include "core/train/evaluate.h"
@@ -111,20 +112,15 @@ static cb_status warn_of_trained_rows(const command *c, cb_error *err) {
 }
 
 // Data for a model from elsewhere often has the classes' ids where the model has their names.
-static void consider_ids(command *c) {
+static cb_status match_labels(command *c, cb_error *err) {
     cb_labels *labels = &c->predictor.task.labels;
-    cb_text name;
-    if (c->predictor.task.text || labels->count == 0)
-        return;
-    for (const cb_record *r = c->records.items; r < c->records.items + c->records.count; r++)
-        for (cb_items items = cb_labels_of(labels, r); cb_items_next(&items, &name);)
-            if (cb_labels_find(labels, name) >= 0)
-                return;
-    labels->takes_ids = true;
-    cb_items first = cb_labels_of(labels, c->records.items);
-    if (cb_items_next(&first, &name) && cb_labels_find(labels, name) >= 0)
-        cb_say(cb_console_sink(), CB_NOTE,
-               "The labels are taken as the model's class ids: 0 is %s.", labels->names[0]);
+    cb_findings findings = {0};
+    labels->takes_ids |= !c->predictor.task.text && labels->count > 0;
+    CB_TRY(cb_labels_match(labels, &c->records, cb_console_sink(), err));
+    CB_TRY(cb_census_report_merges(labels, &c->records, 1, &findings, err));
+    for (int i = 0; i < findings.count; i++)
+        cb_console_finding(&findings.items[i]);
+    return CB_OK;
 }
 
 static cb_status read_rows(command *c, cb_error *err) {
@@ -134,11 +130,11 @@ static cb_status read_rows(command *c, cb_error *err) {
         CB_TRY(find_part(c, err));
     CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, cb_console_sink(), err));
     CB_TRY(cb_predictor_check_texts(p, &c->records, err));
+    CB_TRY(match_labels(c, err));
     if (c->split && c->part != CB_TRAIN_PART)
         CB_TRY(key_trained_rows(c, err));
     if (c->part != CB_UNSET)
         CB_TRY(cb_split_file_select(c->split, c->part, "--data", &c->records, err));
-    consider_ids(c);
     cb_task_notice_unanswered(&p->task, &c->records);
     return c->trained.count > 0 ? warn_of_trained_rows(c, err) : CB_OK;
 }

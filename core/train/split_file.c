@@ -159,6 +159,8 @@ cb_status cb_split_file_read_part(const json_t *split, cb_data_part part, const 
     if (!moved)
         CB_TRY(cb_split_file_locate(split, part, flag, &path, err));
     CB_TRY(cb_records_read(records, path, &layout, CB_LABELLED, NULL, err));
+    cb_labels labels = task->labels; // as it is read, this file may have names or ids
+    CB_TRY(cb_labels_match(&labels, records, NULL, err));
     return cb_split_file_select(split, part, flag, records, err);
 }
 

@@ -59,7 +59,7 @@ test_a_model_from_elsewhere_takes_class_ids_as_labels() {
     sed -i 's/"corebert"/"other"/' two/config.json
     sed -e 's/yes$/1/' -e 's/no$/0/' two.csv >ids.csv
     succeeds eval --model two --data ids.csv --json
-    said "The labels are taken as the model's class ids: 0 is no."
+    said "reading the labels as class ids: 0 is 'no'."
     equal "$(json "$out" accuracy)" 0.75
 }
 
