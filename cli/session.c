@@ -163,10 +163,16 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
         spec.token_budget = CB_MAX(spec.token_budget / 2, spec.max_length);
         cb_model_free(model);
     }
+    char share[128] = "";
+    const bool blames_data = !backend->has_own_memory && held > *bytes / 2;
+    if (blames_data)
+        cb_string_append(share, sizeof share, ", of which the program and its data take %s",
+                         cb_format_bytes(held).text);
     return CB_FAIL(err, CB_BAD_INPUT,
-                   "this model needs at least %s of %smemory, but %s %s. Choose a smaller model or "
+                   "this model needs at least %s of %smemory%s, but %s %s. %s a smaller model or "
                    "--max-length%s, or allow more memory.",
-                   cb_format_bytes(*bytes).text, backend->has_own_memory ? "GPU " : "",
+                   cb_format_bytes(*bytes).text, backend->has_own_memory ? "GPU " : "", share,
                    limit != free ? "--memory-limit is" : "there is only",
-                   cb_format_bytes(limit).text, spec.training ? ", --freeze some layers" : "");
+                   cb_format_bytes(limit).text, blames_data ? "Use less data, choose" : "Choose",
+                   spec.training ? ", --freeze some layers" : "");
 }

@@ -47,7 +47,11 @@ static footprint measure(void) {
 // What the limit leaves, as seen by a thread that wants `bytes` more; SIZE_MAX for plenty.
 static size_t room_for(size_t bytes) {
     static _Thread_local size_t unmeasured;
-    if (limit.depth == 0 || limit.bytes == 0 || (unmeasured += bytes) < UNMEASURED_BYTES)
+    if (limit.depth == 0 || limit.bytes == 0)
+        return SIZE_MAX;
+    if (limit.was_reached) // so that the rest of a parallel-for stops too
+        return 0;
+    if ((unmeasured += bytes) < UNMEASURED_BYTES)
         return SIZE_MAX;
     unmeasured = 0;
     const footprint now = measure(), start = limit.start;
