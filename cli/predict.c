@@ -1,5 +1,4 @@
 // corebert predict
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,17 +9,19 @@
 #include "cli/predictor.h"
 #include "cli/results.h"
 #include "cli/sheet.h"
+#include "cli/signals.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/data/names.h"
+#include "core/io/output.h"
 #include "core/train/evaluate.h"
 
 typedef struct {
     cb_model_settings model;
     const char *data, *output;
-    bool pair, allows_no_answer;
+    bool pair, allows_no_answer, overwrite;
     cb_prediction_style style;
     cb_column_settings columns;
     cb_session session;
@@ -34,6 +35,8 @@ typedef struct {
     cb_prediction prediction;
     cb_sheet sheet;
     cb_buffer text;
+    bool has_told[2]; // of a line without a tab, and of one with
+    bool has_told_of_blank;
     size_t rows; // done
     cb_error *err;
 } command;
@@ -42,8 +45,8 @@ typedef struct {
 static const cb_option OPTIONS[] = {
     {"data", "FILE", "rows as CSV, TSV or JSON (default: a text on each line of standard input)",
      CB_STRING, AT(data)},
-    {"pair", NULL, "lines are pairs, split at a tab (default: if the model was trained on pairs)",
-     CB_SWITCH, AT(pair)},
+    {"pair", NULL, "lines are pairs, split at a tab (default: if the model reads pairs)", CB_SWITCH,
+     AT(pair)},
     {"top-k", "N", "how many classes to show for each row (default: one, or all that apply)",
      CB_INTEGER, AT(style.top_k), .least = 1, .most = CB_MAX_CLASSES},
     {"threshold", "P",
@@ -56,6 +59,7 @@ static const cb_option OPTIONS[] = {
      "write here instead; a .csv, .tsv or .jsonl file gets the rows back, with their predictions "
      "and probabilities",
      CB_STRING, AT(output)},
+    {"overwrite", NULL, "replace a file that is not an earlier result", CB_SWITCH, AT(overwrite)},
     {"format", "NAME", "whatever the file's ending", CB_CHOICE, AT(sheet.format), .initial = "auto",
      .choices = CB_FORMAT_NAMES},
     {"json", NULL, "a JSON object for each row", CB_SWITCH, AT(style.json)},
@@ -73,10 +77,10 @@ static const cb_option_group GROUPS[] = {
 static cb_status put_text(command *c, cb_error *err) {
     const cb_text text = cb_buffer_text(&c->text);
     c->text.size = 0;
-    if (c->output)
+    if (c->output && !isatty(fileno(c->writer.stream)))
         return cb_writer_put(&c->writer, text.bytes, text.size, err);
     cb_console_progress_end();
-    return cb_lines_write(stdout, text, err);
+    return cb_lines_write(c->output ? c->writer.stream : stdout, text, err);
 }
 
 static cb_status spell_row(command *c, const cb_record *record, cb_error *err) {
@@ -129,11 +133,26 @@ static cb_status predict_records(command *c, const cb_records *records, cb_error
     return status;
 }
 
+static void warn_of_blank(command *c) {
+    const cb_records *all = &c->records;
+    for (const cb_record *r = all->items; r < all->items + all->count && !c->has_told_of_blank;
+         r++) {
+        c->has_told_of_blank =
+            cb_cell_is_blank(r->first) || (all->is_pair && cb_cell_is_blank(r->second));
+        if (c->has_told_of_blank)
+            cb_say(cb_console_sink(), CB_WARNING,
+                   "%s:%zu: this row lacks its text. Such rows get a prediction too, which means "
+                   "little.",
+                   all->table.path, r->line);
+    }
+}
+
 // A window of the file at a time. The first may have had only the header.
 static cb_status predict_file(command *c, cb_error *err) {
     const cb_records *all = &c->records;
     double share_before = 0;
     do {
+        warn_of_blank(c);
         const double share = cb_stream_share(&all->table.content.stream);
         for (size_t first = 0; first < all->count; first += CB_INFERENCE_ROWS) {
             cb_console_progress("predicting",
@@ -154,20 +173,47 @@ static cb_status predict_file(command *c, cb_error *err) {
     return CB_OK;
 }
 
-static cb_record record_of_line(cb_text line, size_t number, bool is_pair, bool *has_warned) {
-    const char *tab = is_pair ? memchr(line.bytes, '\t', line.size) : NULL;
-    if (tab) {
-        const size_t first = (size_t)(tab - line.bytes);
-        return (cb_record){{line.bytes, first}, {tab + 1, line.size - first - 1}, .line = number};
-    }
-    if (is_pair && line.size > 0 && !*has_warned) {
+static bool needs_pairs(const command *c) {
+    return c->pair || c->predictor.task.is_pair;
+}
+
+static bool may_read_pairs(const command *c) {
+    return needs_pairs(c) || c->predictor.layout.prefers_pair;
+}
+
+static bool is_pair(const command *c, cb_text line) {
+    return needs_pairs(c) || (may_read_pairs(c) && cb_cell_holds(line, '\t'));
+}
+
+// Once for each case in which the line may not be read as it was meant.
+static void tell_of_tab(command *c, bool has_tab, size_t number) {
+    const cb_predictor *p = &c->predictor;
+    if (c->has_told[has_tab])
+        return;
+    c->has_told[has_tab] = true;
+    if (!has_tab && (needs_pairs(c) || p->is_cross_encoder))
         cb_say(cb_console_sink(), CB_WARNING,
                "standard input:%zu: this model takes two texts with a tab between them. A line "
-               "with no tab gets an empty second text.",
+               "with no tab %s.",
+               number, needs_pairs(c) ? "gets an empty second text" : "is read as one text");
+    else if (has_tab && !needs_pairs(c) && !p->is_cross_encoder && may_read_pairs(c))
+        cb_say(cb_console_sink(), CB_NOTE,
+               "standard input:%zu: a line with a tab is read as a pair.", number);
+    else if (has_tab && !may_read_pairs(c) && !p->task.text && p->task.labels.task != CB_TASK_TAG)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "standard input:%zu: a line with a tab is read as one text. If the model takes "
+               "pairs, add --pair.",
                number);
-        *has_warned = true;
-    }
-    return (cb_record){line, {"", 0}, .line = number};
+}
+
+static cb_record record_of_line(command *c, cb_text line, size_t number) {
+    const char *tab = memchr(line.bytes, '\t', line.size);
+    if (line.size > 0)
+        tell_of_tab(c, tab != NULL, number);
+    if (!tab || !is_pair(c, line))
+        return (cb_record){line, {"", 0}, .line = number};
+    const size_t first = (size_t)(tab - line.bytes);
+    return (cb_record){{line.bytes, first}, {tab + 1, line.size - first - 1}, .line = number};
 }
 
 static void warn_of_header(const cb_task *task, cb_text first_line) {
@@ -183,43 +229,51 @@ static void warn_of_header(const cb_task *task, cb_text first_line) {
 static cb_status predict_lines(command *c, cb_error *err) {
     cb_text lines[CB_INFERENCE_ROWS];
     cb_record items[CB_INFERENCE_ROWS];
-    cb_records records = {
-        .path = "standard input", .items = items, .is_pair = c->pair || c->predictor.task.is_pair};
-    bool has_warned = false;
+    cb_records records = {.path = "standard input", .items = items, .is_pair = needs_pairs(c)};
     if (c->predictor.task.labels.task == CB_TASK_TAG)
         CB_TRY(cb_predictor_check_texts(&c->predictor, &records, err));
     if (isatty(STDIN_FILENO))
         cb_say(cb_console_sink(), CB_NOTE, "Type a text on each line; Ctrl-D ends.");
     CB_TRY(cb_lines_open(&c->input, c->columns.encoding, err));
-    for (;;) {
-        CB_TRY(cb_lines_next(&c->input, lines, CB_INFERENCE_ROWS, &records.count, err));
-        if (records.count == 0)
+    for (size_t count;;) {
+        CB_TRY(cb_lines_next(&c->input, lines, CB_INFERENCE_ROWS, &count, err));
+        if (count == 0)
             return CB_OK;
-        const size_t first_number = c->input.number - records.count + 1;
+        const size_t first_number = c->input.number - count + 1;
         if (first_number == 1)
             warn_of_header(&c->predictor.task, lines[0]);
-        for (size_t i = 0; i < records.count; i++)
-            items[i] = record_of_line(lines[i], first_number + i, records.is_pair, &has_warned);
-        CB_TRY(predict_records(c, &records, err));
+        for (size_t i = 0; i < count;) { // a run of pairs, or of single texts
+            records.is_pair = is_pair(c, lines[i]);
+            for (records.count = 0; i < count && is_pair(c, lines[i]) == records.is_pair; i++)
+                items[records.count++] = record_of_line(c, lines[i], first_number + i);
+            CB_TRY(predict_records(c, &records, err));
+        }
     }
 }
 
-// Publishing a file would replace a symbolic link to it, so links are followed first.
-static cb_status open_output(command *c, cb_error *err) {
-    char target[PATH_MAX];
-    if (cb_is_folder(c->output))
-        return CB_FAIL(err, CB_BAD_INPUT, "%s is a folder. Give --output a file.", c->output);
-    return cb_writer_open(&c->writer, realpath(c->output, target) ? target : c->output, err);
-}
-
+// Leaves its header in the text.
 static cb_status start_sheet(command *c, cb_error *err) {
     static const cb_text line_names[] = {CB_LITERAL("text"), CB_LITERAL("second_text")};
     const cb_table *table = &c->records.table;
-    c->sheet.columns = c->data ? table->columns : c->pair || c->predictor.task.is_pair ? 2 : 1;
+    c->sheet.columns = c->data ? table->columns : may_read_pairs(c) ? 2 : 1;
     c->sheet.names = c->data ? table->names : line_names;
-    CB_TRY(cb_sheet_start(&c->sheet, &c->prediction, c->output && table->content.is_from_office,
-                          &c->text, err));
-    return put_text(c, err);
+    return cb_sheet_start(&c->sheet, &c->prediction, c->output && table->content.is_from_office,
+                          &c->text, err);
+}
+
+static cb_status open_output(command *c, cb_error *err) {
+    const size_t size = c->text.size + (1 << 20); // for the header, or a first row
+    char *start;
+    CB_TRY(CB_NEW(start, size, err));
+    const bool is_ours = cb_sheet_is_own(&c->sheet, &c->prediction, cb_buffer_text(&c->text),
+                                         cb_file_peek(c->output, start, size));
+    free(start);
+    const char *const inputs[] = {c->data ? c->data : "-", c->predictor.files.folder,
+                                  c->model.tokenizer};
+    CB_TRY(cb_output_open(&(cb_output){c->output, inputs, CB_COUNT(inputs), is_ours, c->overwrite},
+                          &c->writer, err));
+    cb_remove_when_stopped(c->writer.partial);
+    return CB_OK;
 }
 
 static cb_status predict(void *context) {
@@ -248,13 +302,14 @@ static cb_status predict(void *context) {
     c->prediction = (cb_prediction){.task = &p->task, .style = &c->style};
     CB_TRY(cb_prediction_start(&c->prediction, err));
     c->prediction.passages.has_word_lists = c->records.task == CB_TASK_TAG;
+    if (c->sheet.format != CB_FORMAT_PLAIN)
+        CB_TRY(start_sheet(c, err));
     if (c->output)
         CB_TRY(open_output(c, err));
     if (c->data)
         cb_session_tell(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
-    if (c->sheet.format != CB_FORMAT_PLAIN)
-        CB_TRY(start_sheet(c, err));
+    CB_TRY(put_text(c, err));
     return c->data ? predict_file(c, err) : predict_lines(c, err);
 }
 
@@ -272,13 +327,6 @@ static cb_status check_flags(const command *c, cb_error *err) {
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "--pair is for lines of standard input. With --data, give --text two columns.");
-    const bool reads_stdin = !c->data || strcmp(c->data, "-") == 0;
-    if (c->output && cb_is_same_file(c->output, reads_stdin ? "/dev/stdin" : c->data) &&
-        !(reads_stdin && isatty(STDIN_FILENO)))
-        return CB_FAIL(
-            err, CB_BAD_INPUT,
-            "%s: the predictions would replace their own input. Choose another --output.",
-            c->output);
     return CB_OK;
 }
 
@@ -303,6 +351,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     const bool replaces = c.output && cb_is_file(c.output);
     const cb_status status =
         cb_writer_close(&c.writer, cb_session_run(&c.session, predict, &c, err), err);
+    cb_remove_when_stopped(NULL);
     if (status == CB_OK && c.output)
         tell_output(&c, replaces);
     cb_buffer_free(&c.text);

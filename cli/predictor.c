@@ -1,6 +1,7 @@
 #include "cli/predictor.h"
 
 #include "cli/terminal/console.h"
+#include "core/data/names.h"
 #include "core/model/weights.h"
 
 #define AT(field) .offset = offsetof(cb_model_settings, field)
@@ -20,6 +21,16 @@ cb_status cb_predictor_open_files(cb_predictor *p, const cb_model_settings *mode
     return cb_model_files_open(&p->files, model->model, model->tokenizer, err);
 }
 
+// By its classes, or by what sentence-transformers' CrossEncoder writes in a config.
+static bool is_cross_encoder(const cb_predictor *p) {
+    const cb_labels *labels = &p->task.labels;
+    for (int id = 0; id < labels->count; id++)
+        if (cb_name_is_listed(cb_text_of(labels->names[id]), "entailment,entail,entails"))
+            return true;
+    return json_object_get(p->files.config.json, "sbert_ce_default_activation_function") ||
+           json_object_get(p->files.config.json, "sentence_transformers");
+}
+
 cb_status cb_predictor_open(cb_predictor *p, const cb_model_settings *model,
                             const cb_column_settings *columns, cb_error *err) {
     CB_TRY(cb_layout_of(columns, &p->layout, err));
@@ -37,6 +48,11 @@ cb_status cb_predictor_open(cb_predictor *p, const cb_model_settings *model,
     if (columns->doc_stride > 0)
         cb_task_set_length(&p->task, p->task.max_length, (int)columns->doc_stride);
     p->layout = cb_task_layout(&p->task, p->layout);
+    if (!p->task.text && !cb_has_windows(p->task.labels.task)) {
+        p->is_cross_encoder = is_cross_encoder(p);
+        // Most heads with one output are rerankers.
+        p->layout.prefers_pair = p->is_cross_encoder || p->task.labels.task == CB_TASK_REGRESS;
+    }
     return CB_OK;
 }
 
@@ -47,6 +63,16 @@ cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *reco
                        "%s: the model tags one text, not a pair. Give --text one column, and leave "
                        "out --pair.",
                        records->path);
+    if (records->text)
+        cb_console_fact("columns", "%s %s%s%s", records->is_pair ? "texts" : "text",
+                        records->table.columns > 1 || records->table.names
+                            ? records->text
+                            : "the whole of each row",
+                        records->label ? "; label " : "", records->label ? records->label : "");
+    if (p->is_cross_encoder && !records->is_pair)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s: the model compares two texts, but gets one. Give --text two columns.",
+               records->path);
     if (p->task.text && records->is_pair != p->task.is_pair)
         cb_say(cb_console_sink(), CB_WARNING,
                "%s: --text names %s, but the model was trained on %s.", records->path,

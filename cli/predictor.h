@@ -18,14 +18,15 @@ extern const cb_option CB_TRAINED_MODEL_OPTIONS[];
 typedef struct {
     cb_model_files files;
     cb_task task;
-    cb_layout layout; // for its data
+    cb_layout layout;      // for its data
+    bool is_cross_encoder; // a reranker or an NLI model that corebert did not train
     cb_model model;
 } cb_predictor;
 
 // Reads all but the weights. Free the predictor whatever the result.
 cb_status cb_predictor_open(cb_predictor *predictor, const cb_model_settings *model,
                             const cb_column_settings *columns, cb_error *err);
-// Warns of pairs for a model of single texts, and the reverse.
+// Says which columns are read. Warns of pairs for a model of single texts, and the reverse.
 cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_records *records,
                                    cb_error *err);
 cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);

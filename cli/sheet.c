@@ -8,6 +8,8 @@
 #include "core/io/json.h"
 #include "core/io/path.h"
 
+static const cb_text MARK = CB_LITERAL("\xef\xbb\xbf");
+
 const char *const CB_FORMAT_NAMES[] = {"auto", "plain", "csv", "tsv", "jsonl", NULL};
 
 cb_sheet_format cb_sheet_format_of(const char *path) {
@@ -262,7 +264,7 @@ cb_status cb_sheet_start(cb_sheet *sheet, const cb_prediction *prediction, bool 
         sheet->lists_labels |= cb_cell_holds(cb_text_of(labels->names[id]), labels->separator);
     if (sheet->format == CB_FORMAT_JSONL)
         return CB_OK;
-    CB_TRY(cb_buffer_printf(out, err, "%s", has_mark ? "\xef\xbb\xbf" : ""));
+    CB_TRY(cb_buffer_append(out, MARK.bytes, has_mark ? MARK.size : 0, err));
     cb_buffer name = {0};
     const cb_status status = end_line(put_header(sheet, prediction, &name, out, err), out);
     cb_buffer_free(&name);
@@ -278,4 +280,49 @@ cb_status cb_sheet_add(const cb_sheet *sheet, const cb_text *cells, const cb_tex
             : end_line(put_row(sheet, cells, prediction, &scratch, out, err), out);
     cb_buffer_free(&scratch);
     return status;
+}
+
+// ---- Earlier results
+
+static cb_text without_mark(cb_text text) {
+    const size_t size = cb_text_starts_with(text, MARK) ? MARK.size : 0;
+    return (cb_text){text.bytes + size, text.size - size};
+}
+
+static bool has_result_keys(const cb_sheet *sheet, const cb_prediction *p, cb_text line) {
+    const cb_task_kind task = p->task->labels.task;
+    char key[sizeof sheet->prefix + 32];
+    snprintf(key, sizeof key, "%sprediction", sheet->prefix);
+    json_error_t problem;
+    json_t *row = cb_json_load(line, 0, false, &problem);
+    const bool has_keys =
+        sheet->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
+        : task == CB_TASK_TAG ? json_object_get(row, "entities") && json_object_size(row) == 1
+        : task == CB_TASK_QA ? json_object_get(row, "answer") && json_object_get(row, "probability")
+                             : json_object_get(row, "logits") && !json_object_get(row, "text");
+    json_decref(row);
+    return has_keys;
+}
+
+// One of the model's classes, and then its probability as "0.7311".
+static bool starts_with_class(const cb_labels *labels, cb_text line) {
+    cb_scanner fields = cb_scanner_start(line);
+    fields.delimiter = '\t';
+    const cb_text name = cb_scan_field(&fields).text, share = cb_scan_field(&fields).text;
+    double number;
+    for (int id = 0; id < labels->count; id++)
+        if (cb_text_equal(name, cb_text_of(labels->names[id])))
+            return share.size == strlen("0.7311") && cb_cell_number(share, &number) && number <= 1;
+    return false;
+}
+
+bool cb_sheet_is_own(const cb_sheet *sheet, const cb_prediction *prediction, cb_text header,
+                     cb_text old) {
+    if (sheet->format == CB_FORMAT_CSV || sheet->format == CB_FORMAT_TSV)
+        return cb_text_starts_with(without_mark(old), without_mark(header));
+    cb_scanner lines = cb_scanner_start(cb_text_trim(old));
+    const cb_text first = cb_scan_line(&lines);
+    if (sheet->format == CB_FORMAT_JSONL || prediction->style->json)
+        return has_result_keys(sheet, prediction, first);
+    return starts_with_class(&prediction->task->labels, first);
 }

@@ -35,4 +35,9 @@ cb_status cb_sheet_start(cb_sheet *sheet, const cb_prediction *prediction, bool 
 cb_status cb_sheet_add(const cb_sheet *sheet, const cb_text *cells, const cb_text *object,
                        const cb_prediction *prediction, cb_buffer *out, cb_error *err);
 
+// Whether a file that starts with `old` was written in this way too. `header` is what
+// cb_sheet_start() gave. Plain numbers and passages could be anybody's.
+bool cb_sheet_is_own(const cb_sheet *sheet, const cb_prediction *prediction, cb_text header,
+                     cb_text old);
+
 #endif

@@ -5,11 +5,15 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/advice.h"
 #include "core/data/cell.h"
 #include "core/data/names.h"
 #include "core/data/profile.h"
 
-enum { FEW_ROWS = 10 }; // too few to expect labels to repeat
+enum {
+    FEW_ROWS = 10,   // too few to expect labels to repeat
+    NAME_BYTES = 16, // a column of shorter cells holds names or places rather than text
+};
 
 typedef struct {
     cb_role role;
@@ -20,6 +24,7 @@ typedef struct {
     const cb_table *table;
     column_facts *facts; // [columns]
     cb_selection chosen;
+    bool is_labelled, prefers_pair, has_recalled_text;
     const cb_sink *sink;
 } chooser;
 
@@ -55,6 +60,15 @@ static bool is_words(const column_facts *f) {
 
 static bool is_free_text(const column_facts *f) {
     return is_words(f) && !f->profile.is_repetitive;
+}
+
+static bool is_prose(const column_facts *f) {
+    return is_words(f) &&
+           (f->role != CB_ROLE_NONE || (is_free_text(f) && f->profile.mean_bytes >= NAME_BYTES));
+}
+
+static bool is_other_data(const column_facts *f) {
+    return is_data(f) && f->profile.distinct > 1 && !is_prose(f);
 }
 
 static bool may_be_label(const column_facts *f) {
@@ -106,13 +120,34 @@ static cb_columns longest(const chooser *c, cb_columns columns) {
     return found;
 }
 
+static cb_columns find_pair(const chooser *c, const char *const *names) {
+    cb_columns pair = {0};
+    for (; *names && pair.count == 0; names++)
+        pair = find_free(c, *names);
+    return pair;
+}
+
+// Whether the table has a label that could be a pair's, beside those two columns.
+static bool labels_the_pair(const chooser *c, cb_columns pair) {
+    for (size_t i = 0; i < c->table->columns; i++)
+        if (!cb_columns_hold(&pair, i) &&
+            (c->chosen.label.count == 0 || cb_columns_hold(&c->chosen.label, i)) &&
+            cb_name_is_listed(c->table->names[i], CB_PAIR_LABEL_NAMES))
+            return true;
+    return false;
+}
+
 // `wanted` is 1 for one text, 2 for a pair, 0 for either. Gives no columns unless it is clear.
 static cb_columns detect_text(const chooser *c, size_t wanted) {
-    for (const char *const *names = cb_pair_names; *names; names++) {
-        const cb_columns pair = find_free(c, *names);
-        if (pair.count > 0)
-            return wanted == 1 ? (cb_columns){0} : pair;
-    }
+    cb_columns pair = find_pair(c, cb_pair_names);
+    if (pair.count > 0)
+        return wanted == 1 ? (cb_columns){0} : pair;
+    pair = find_pair(c, cb_loose_pair_names);
+    if (pair.count > 0 && wanted != 1 &&
+        (wanted == 2 || c->prefers_pair || labels_the_pair(c, pair)))
+        return pair;
+    if (wanted == 0 && c->prefers_pair && CANDIDATES(c, is_words).count > 1)
+        wanted = 2;
     cb_columns found = wanted == 2 ? (cb_columns){0} : CANDIDATES(c, is_named_text);
     if (found.count == 0 && wanted < 2 && CANDIDATES(c, is_named_like_text).count == 1)
         found = CANDIDATES(c, is_named_like_text);
@@ -127,9 +162,12 @@ static cb_columns detect_text(const chooser *c, size_t wanted) {
     return found.count == CB_MAX(wanted, 1) ? found : (cb_columns){0};
 }
 
+// Where a header names nothing like a label, the file may well have none. Content then decides only
+// if no other column is left.
 static cb_columns detect_label(const chooser *c) {
-    const cb_columns found =
-        CANDIDATES(c, is_named_label, is_named_like_label, is_like_label, may_be_label);
+    cb_columns found = CANDIDATES(c, is_named_label, is_named_like_label);
+    if (found.count == 0 && (!c->table->names || CANDIDATES(c, is_other_data).count <= 1))
+        found = CANDIDATES(c, is_like_label, may_be_label);
     return found.count == 1 ? found : (cb_columns){0};
 }
 
@@ -160,16 +198,9 @@ static void tell_substitute(const chooser *c, const char *remembered, cb_columns
                             const char *flag) {
     if (!remembered || found.count == 0 || c->table->columns == 1)
         return;
-    char list[512] = "";
-    for (size_t i = 0; i < found.count; i++) {
-        cb_string_append(list, sizeof list, "%s%zu", i > 0 ? " and " : "", found.at[i] + 1);
-        if (c->table->names)
-            cb_string_append(list, sizeof list, " '%s'",
-                             cb_cell_excerpt(c->table->names[found.at[i]]).text);
-    }
     cb_say(c->sink, CB_NOTE,
            "%s: reading column %s in place of '%.200s', which training had; %s names another.",
-           c->table->path, list, remembered, flag);
+           c->table->path, cb_columns_mention(c->table, &found).text, remembered, flag);
 }
 
 static cb_status choose_text(chooser *c, const char *remembered, cb_error *err) {
@@ -178,6 +209,7 @@ static cb_status choose_text(chooser *c, const char *remembered, cb_error *err) 
     const bool has_words = CANDIDATES(c, is_words).count >= CB_MAX(wanted, 1);
     const cb_columns recalled =
         recall(c, remembered, has_words ? is_words : may_be_text, usual, "--text");
+    c->has_recalled_text = recalled.count > 0;
     c->chosen.text = recalled.count > 0 ? recalled : usual;
     if (recalled.count == 0)
         tell_substitute(c, remembered, usual, "--text");
@@ -200,11 +232,22 @@ static cb_status choose_label(chooser *c, const char *remembered, cb_error *err)
         tell_substitute(c, remembered, usual, "--label");
     if (c->chosen.label.count > 0)
         return CB_OK;
-    return CB_FAIL(err, CB_BAD_INPUT, "%s: cannot tell which column holds the labels. %s. %s",
-                   c->table->path, cb_columns_describe(c->table).text,
-                   c->table->columns == 1 ? "Use a file with labels, or name its delimiter with "
-                                            "--delimiter. Plain text is for `corebert prepare`."
-                                          : "Pass --label COL, or use a file with labels.");
+    const cb_columns likely = CANDIDATES(c, is_like_label);
+    return cb_refuse_unlabelled(c->table, &likely, err);
+}
+
+static void report_unread_text(const chooser *c) {
+    const cb_columns unread = CANDIDATES(c, is_prose), *read = &c->chosen.text;
+    if (unread.count == 0)
+        return;
+    cb_columns all = *read;
+    for (size_t i = 0; i < unread.count && all.count < CB_COUNT(all.at); i++)
+        all.at[all.count++] = unread.at[i];
+    if (read->count == 1 && all.at[1] < all.at[0]) // as a title stands before its text
+        all.at[0] = all.at[1], all.at[1] = read->at[0];
+    cb_say(c->sink, CB_WARNING, "%s: the text in column %s is not read. To add it, pass --text %s.",
+           c->table->path, cb_columns_mention(c->table, &unread).text,
+           cb_columns_argument(c->table, &all).text);
 }
 
 static cb_status take_given(chooser *c, const char *text, const char *label, cb_error *err) {
@@ -223,23 +266,30 @@ static cb_status take_given(chooser *c, const char *text, const char *label, cb_
     return CB_OK;
 }
 
-static cb_status choose(chooser *c, const cb_layout *layout, bool is_labelled, cb_error *err) {
-    CB_TRY(take_given(c, layout->text, is_labelled ? layout->label : NULL, err));
+static cb_status choose(chooser *c, const cb_layout *layout, cb_error *err) {
+    CB_TRY(take_given(c, layout->text, c->is_labelled ? layout->label : NULL, err));
+    if (!layout->label && c->is_labelled)
+        CB_TRY(cb_refuse_nested_labels(c->table, err));
     if (!layout->text)
         CB_TRY(choose_text(c, layout->remembered_text, err));
-    if (!layout->label && is_labelled)
+    if (!layout->label && c->is_labelled)
         CB_TRY(choose_label(c, layout->remembered_label, err));
+    if (!layout->text && !c->has_recalled_text)
+        report_unread_text(c);
     return CB_OK;
 }
 
 cb_status cb_columns_choose(const cb_table *table, const cb_layout *layout, cb_labelling labelling,
                             cb_selection *selection, const cb_sink *sink, cb_error *err) {
-    chooser c = {.table = table, .sink = sink};
+    chooser c = {.table = table,
+                 .is_labelled = labelling == CB_LABELLED,
+                 .prefers_pair = layout->prefers_pair,
+                 .sink = sink};
     CB_TRY(CB_NEW(c.facts, table->columns, err));
     for (size_t i = 0; i < table->columns; i++)
         c.facts[i] = (column_facts){table->names ? cb_name_role(table->names[i]) : CB_ROLE_NONE,
                                     cb_profile_column(table, i, 0)};
-    const cb_status status = choose(&c, layout, labelling == CB_LABELLED, err);
+    const cb_status status = choose(&c, layout, err);
     *selection = c.chosen;
     free(c.facts);
     return status;

@@ -7,6 +7,8 @@
 #include "core/data/dialect.h"
 #include "core/data/rows.h"
 
+enum { LONGEST_STRAY_QUOTE = 1 << 20 }; // bytes to wait for the end of a file's first quoted field
+
 static cb_status refuse_quote(const cb_table *table, cb_field field, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s:%zu: the quote that opens '%s' %s. Close the field with a quote and double "
@@ -31,11 +33,56 @@ static cb_text unescape(cb_table *table, cb_text text) {
     return (cb_text){bytes, size};
 }
 
+// The lines of a quoted field in this column, if without its quotes each would be a row of the
+// table's width, with no space after a delimiter as prose has; else 0.
+static size_t count_swallowed_rows(const cb_table *table, cb_text field, size_t column) {
+    cb_scanner inside = table->scanner;
+    inside.at = field.bytes, inside.end = field.bytes + field.size, inside.quote = 0;
+    for (size_t rows = 1, width = column + 1;; width++) {
+        const size_t line = inside.line;
+        const cb_field part = cb_scan_field(&inside);
+        if (!part.ends_row && inside.at < inside.end && *inside.at == ' ')
+            return 0;
+        if (!part.ends_row)
+            continue;
+        if (inside.line == line)
+            return width == column + 1 ? rows : 0;
+        const bool is_blank = width == 1 && part.text.size == 0;
+        if (!is_blank && (width != table->columns || (part.text.size == 0 && width == 2)))
+            return 0;
+        rows += !is_blank, width = 0;
+    }
+}
+
+// A stray quote that a later one closes leaves a valid file, with fewer rows than were meant.
+static cb_status check_lines(cb_table *table, cb_field field, size_t column, cb_error *err) {
+    if (table->hints.dialect.quoted != CB_DETECT || table->scanner.line == field.line)
+        return CB_OK;
+    const size_t rows = count_swallowed_rows(table, field.text, column);
+    if (rows > 2 && table->columns > 1)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:%zu: the quote that opens '%s' is closed only %zu rows later, so they "
+                       "would be one field. Remove the stray quotes. Or pass --quote none if "
+                       "quotes are just text, or --quote '%c' if this field is right.",
+                       table->path, field.line, cb_cell_excerpt(field.text).text, rows - 1,
+                       table->scanner.quote);
+    if (rows > 1 && !table->delimited.has_reported_lines)
+        cb_say(table->content.sink, table->columns > 1 ? CB_WARNING : CB_NOTE,
+               "%s:%zu: reading several lines in quotes as one text; if each line is a row, pass "
+               "--quote none.",
+               table->path, field.line);
+    table->delimited.has_reported_lines |= rows > 1;
+    return CB_OK;
+}
+
 // Puts the next row's fields after the table's last row.
 static cb_status scan_row(cb_table *table, cb_scanner *scanner, cb_row_shape *row, cb_error *err) {
     *row = (cb_row_shape){.line = scanner->line};
+    const char *start = scanner->at;
     for (cb_field field = {0}; !field.ends_row;) {
         field = cb_scan_field(scanner);
+        if (scanner->at - start > CB_LONGEST_ROW)
+            return cb_table_refuse_long_row(table, row->line, err);
         if (field.fault != CB_FIELD_SOUND)
             return refuse_quote(table, field, err);
         if (row->fields == CB_MAX_COLUMNS)
@@ -43,6 +90,8 @@ static cb_status scan_row(cb_table *table, cb_scanner *scanner, cb_row_shape *ro
                            "%s:%zu: more than %d fields. Put each row on a line of its own, or "
                            "name the right delimiter with --delimiter.",
                            table->path, row->line, CB_MAX_COLUMNS);
+        if (field.is_quoted)
+            CB_TRY(check_lines(table, field, row->fields, err));
         const size_t at = table->rows * table->columns + row->fields++;
         CB_TRY(CB_RESERVE(table->cell_store, table->cell_capacity, at + 1, err));
         table->cell_store[at] = field.is_quoted ? unescape(table, field.text) : field.text;
@@ -138,33 +187,58 @@ static cb_text whole_lines(const cb_content *content) {
     return text;
 }
 
-static bool holds_quote(const cb_scanner *scanner) {
-    return cb_cell_holds((cb_text){scanner->at, (size_t)(scanner->end - scanner->at)}, '"');
-}
-
 void cb_delimited_start(cb_table *table, const cb_table_hints *hints) {
     const cb_text text = whole_lines(&table->content);
     table->scanner = cb_dialect_detect(text, hints);
     table->used = (size_t)(table->scanner.at - text.bytes);
-    table->delimited.has_seen_quotes = table->scanner.quote == '\'' || holds_quote(&table->scanner);
     if (table->scanner.line > 1 + hints->dialect.skipped_lines)
         cb_say(table->content.sink, CB_WARNING,
                "%s: ignoring what stands above the table, up to line %zu.", table->path,
                table->scanner.line - 1);
 }
 
+// Until some rows show that quotes are just text, one that is still open may start a field.
+static const char *end_of_window(const cb_table *table, cb_scanner scanner) {
+    const bool may_be_quoted = !scanner.quote && table->hints.dialect.quoted != CB_NO &&
+                               cb_quote_evidence_for(&table->delimited.evidence, '"').unwanted == 0;
+    cb_scanner careful = scanner;
+    careful.quote = may_be_quoted ? '"' : scanner.quote;
+    const char *end = end_of_whole_rows(careful);
+    const bool is_stray = end == scanner.at && scanner.end - scanner.at > LONGEST_STRAY_QUOTE;
+    return is_stray && may_be_quoted ? end_of_whole_rows(scanner) : end;
+}
+
+// It may change from one window to the next, unless that would change the rows already given.
+static cb_status choose_quoting(cb_table *table, cb_error *err) {
+    const cb_quote_evidence *evidence = &table->delimited.evidence;
+    const char before = table->scanner.quote;
+    table->scanner = cb_dialect_detect_quoting(table->scanner, &table->hints.dialect, evidence);
+    const char now = table->scanner.quote;
+    if (now != before && (cb_quote_evidence_for(evidence, before).quoted > 0 ||
+                          cb_quote_evidence_for(evidence, now).quoted > 0))
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "%s:%zu: the rows below use quotes otherwise than those above. Pass --quote "
+            "none if quotes are just text, or give --quote the one that encloses fields.",
+            table->path, table->scanner.line);
+    return CB_OK;
+}
+
 cb_status cb_delimited_read(cb_table *table, cb_error *err) {
     const cb_text text = cb_buffer_text(&table->content.text);
+    const bool has_more = !table->content.has_ended;
     cb_scanner *scanner = &table->scanner;
     scanner->at = text.bytes + table->used;
-    scanner->end = text.bytes + whole_lines(&table->content).size;
-    if (!table->delimited.has_seen_quotes && holds_quote(scanner)) {
-        *scanner = cb_dialect_detect_quoting(*scanner, &table->hints);
-        table->delimited.has_seen_quotes = true;
-    }
     scanner->end = text.bytes + text.size;
-    if (!table->content.has_ended)
+    if (has_more)
+        scanner->end = end_of_window(table, *scanner);
+    if (scanner->at == scanner->end)
+        return CB_OK;
+    CB_TRY(choose_quoting(table, err));
+    if (has_more && table->hints.dialect.quoted != CB_NO) {
         scanner->end = end_of_whole_rows(*scanner);
+        cb_quote_evidence_add(&table->delimited.evidence, *scanner);
+    }
     table->used = (size_t)(scanner->end - text.bytes);
     return scan_rows(table, scanner, err);
 }

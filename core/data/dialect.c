@@ -7,113 +7,97 @@
 #include "core/data/cell.h"
 #include "core/data/names.h"
 
-enum { SAMPLED_ROWS = 1000, TITLE_LINES = 10 };
+enum { SAMPLED_ROWS = 1000, TITLE_LINES = 10, CONVINCING_ROWS = 8 };
 
 // Rarest in text first: where two fit equally well, the rarer is the delimiter.
 static const char delimiters[] = {'\t', ';', '|', ','};
 
-// How well some rows read with one delimiter and quoting. Blank rows are left out.
-typedef struct {
-    size_t rows;
-    size_t width;    // fields in the first row
-    size_t regular;  // rows with that many
-    size_t split;    // rows with more than one
-    size_t spaced;   // of those, the rows with a space after every delimiter, as in prose
-    size_t quoted;   // sound fields in quotes
-    size_t needful;  // of those, the ones that a CSV writer would have had to quote
-    size_t escaped;  // of those, the ones with quotes inside
-    size_t faults;   // quotes that are not closed where a field ends
-    size_t unwanted; // fields with quotes that no CSV writer would have left
-} survey;
+typedef enum { UNQUOTED, DOUBLE, DOUBLE_ESCAPED, SINGLE, SINGLE_ESCAPED } style;
 
-static void survey_quotes(survey *s, cb_field field, char quote) {
-    const bool has_quote = quote && cb_cell_holds(field.text, quote);
-    s->faults += field.fault != CB_FIELD_SOUND;
-    if (field.fault != CB_FIELD_SOUND || !field.is_quoted) {
-        s->unwanted += has_quote || field.fault != CB_FIELD_SOUND;
-        return;
-    }
-    s->quoted++;
-    s->escaped += has_quote;
-    s->needful += has_quote || field.text.size == 0 || cb_cell_holds(field.text, '\n') ||
-                  cb_cell_holds(field.text, '\r') || cb_cell_holds(field.text, '\t') ||
-                  cb_cell_holds(field.text, ',');
-}
+static const cb_quote_evidence NO_EVIDENCE;
 
-static void survey_row(survey *s, cb_scanner *scanner) {
-    size_t width = 0;
-    bool is_blank = true, is_spaced = true;
-    for (cb_field field = {0}; !field.ends_row; width++) {
-        field = cb_scan_field(scanner);
-        survey_quotes(s, field, scanner->quote);
-        is_blank &= cb_text_trim(field.text).size == 0;
-        is_spaced &= width == 0 || field.text.size == 0 || field.text.bytes[0] == ' ';
-    }
-    if (is_blank)
-        return;
-    if (s->rows++ == 0)
-        s->width = width;
-    s->regular += width == s->width;
-    s->split += width > 1;
-    s->spaced += width > 1 && is_spaced;
-}
-
-static survey survey_rows(cb_scanner scanner, size_t limit) {
-    survey s = {0};
-    while (scanner.at < scanner.end && s.rows < limit)
-        survey_row(&s, &scanner);
-    return s;
-}
-
-static cb_scanner quoting(cb_scanner scanner, char quote, bool has_backslashes) {
-    scanner.quote = quote;
-    scanner.has_backslashes = has_backslashes;
+static cb_scanner quoting(cb_scanner scanner, style how) {
+    scanner.quote = how == UNQUOTED ? '\0' : how < SINGLE ? '"' : '\'';
+    scanner.has_backslashes = how == DOUBLE_ESCAPED || how == SINGLE_ESCAPED;
     return scanner;
 }
 
-static bool is_flawed(survey s) {
+static style usual_style(char quote) {
+    return quote == '\0' ? UNQUOTED : quote == '"' ? DOUBLE : SINGLE;
+}
+
+// The scanner's rows, after those that gave the evidence.
+typedef struct {
+    const cb_quote_evidence *before;
+    cb_scanner scanner;
+} sample;
+
+static cb_survey survey(sample rows, style how, size_t limit) {
+    return cb_survey_rows(rows.before->by_style[how], quoting(rows.scanner, how), limit);
+}
+
+static bool is_flawed(cb_survey s) {
     return s.faults > 0 || s.regular < s.rows;
 }
 
 // CSV always has quoting. TSV and plain lines have it only if the quotes look a CSV writer's work.
-static bool uses_quoting(cb_scanner scanner, size_t limit) {
-    if (scanner.delimiter != '\t' && scanner.delimiter != 0)
+static bool uses_quoting(sample rows, size_t limit) {
+    if (rows.scanner.delimiter != '\t' && rows.scanner.delimiter != 0)
         return true;
-    const survey with = survey_rows(quoting(scanner, '"', false), limit);
+    const cb_survey with = survey(rows, DOUBLE, limit);
     if (with.quoted == 0 || with.unwanted > 0)
         return with.escaped > with.unwanted;
-    const survey without = survey_rows(quoting(scanner, 0, false), limit);
+    const cb_survey without = survey(rows, UNQUOTED, limit);
     const bool swallows_rows =
         without.width > 1 && without.regular == without.rows && without.rows > with.rows;
     return !swallows_rows && (with.needful > 0 || with.quoted + 1 >= with.rows);
 }
 
 // A rarer style must read without a flaw, and either mend the usual one's or be plainly a writer's.
-static bool is_better(cb_scanner rare, bool usual_is_flawed, size_t limit) {
-    const survey s = survey_rows(rare, limit);
-    const bool quotes_every_row = !rare.has_backslashes && s.quoted > 1 && s.quoted + 1 >= s.rows;
-    const bool is_a_writers = s.unwanted == 0 && (s.escaped > 0 || quotes_every_row);
-    return !is_flawed(s) && s.quoted > 0 && (usual_is_flawed || (s.width > 1 && is_a_writers));
+static bool is_better(sample rows, style rare, bool usual_is_flawed, size_t limit) {
+    const cb_survey s = survey(rows, rare, limit);
+    const bool quotes_every_row = s.quoted > 1 && s.quoted + 1 >= s.rows;
+    const bool is_a_writers =
+        s.unwanted == 0 && (s.width > 1 ? s.escaped > 0 || (rare == SINGLE && quotes_every_row)
+                                        : s.escaped > 0 && quotes_every_row);
+    return !is_flawed(s) && s.quoted > 0 && (usual_is_flawed || is_a_writers);
 }
 
-static cb_scanner with_quoting(cb_scanner scanner, const cb_table_hints *hints, size_t limit) {
-    const cb_dialect *given = &hints->dialect;
+static style best_style(sample rows, const cb_dialect *given, size_t limit) {
     if (given->quoted == CB_NO)
-        return quoting(scanner, 0, false);
-    const char quote = given->quote                                    ? given->quote
-                       : given->quoted || uses_quoting(scanner, limit) ? '"'
-                                                                       : 0;
-    const cb_scanner usual = quoting(scanner, quote, false);
-    const bool is_in_doubt = is_flawed(survey_rows(usual, limit));
-    const cb_scanner rare[] = {quoting(scanner, '"', true), quoting(scanner, '\'', false),
-                               quoting(scanner, '\'', true)};
-    for (const cb_scanner *r = rare; r < rare + CB_COUNT(rare); r++) {
-        const bool is_open = r->quote == quote ? is_in_doubt : given->quoted == CB_DETECT;
-        const bool is_worth_a_look = is_in_doubt || is_better(*r, false, SAMPLED_ROWS);
-        if (is_open && is_worth_a_look && is_better(*r, is_in_doubt, limit))
-            return *r;
+        return UNQUOTED;
+    const style usual = given->quote                                 ? usual_style(given->quote)
+                        : given->quoted || uses_quoting(rows, limit) ? DOUBLE
+                                                                     : UNQUOTED;
+    const bool is_in_doubt = is_flawed(survey(rows, usual, limit));
+    for (style rare = DOUBLE_ESCAPED; rare <= SINGLE_ESCAPED; rare++) {
+        const bool is_same_quote = usual_style(quoting(rows.scanner, rare).quote) == usual;
+        const bool is_open = is_same_quote ? is_in_doubt : given->quoted == CB_DETECT;
+        if (is_open && (is_in_doubt || is_better(rows, rare, false, SAMPLED_ROWS)) &&
+            is_better(rows, rare, is_in_doubt, limit))
+            return rare;
     }
     return usual;
+}
+
+// With the quoting that suits them best.
+static cb_survey survey_first_rows(cb_scanner scanner, const cb_table_hints *hints) {
+    const sample rows = {&NO_EVIDENCE, scanner};
+    return survey(rows, best_style(rows, &hints->dialect, SAMPLED_ROWS), SAMPLED_ROWS);
+}
+
+cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_dialect *given,
+                                     const cb_quote_evidence *before) {
+    return quoting(scanner, best_style((sample){before, scanner}, given, SIZE_MAX));
+}
+
+void cb_quote_evidence_add(cb_quote_evidence *evidence, cb_scanner scanner) {
+    for (style how = UNQUOTED; how <= SINGLE_ESCAPED; how++)
+        evidence->by_style[how] = survey((sample){evidence, scanner}, how, SIZE_MAX);
+}
+
+cb_survey cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote) {
+    return evidence->by_style[usual_style(quote)];
 }
 
 bool cb_dialect_knows_name(cb_text name, const cb_table_hints *hints) {
@@ -138,12 +122,36 @@ static size_t count_known_names(cb_scanner scanner, const cb_table_hints *hints)
             is_blank &= cb_cell_is_blank(field.text);
         }
     }
-    return width > 1 || scanner.delimiter == 0 ? known : 0;
+    return width > 1 ? known : 0;
+}
+
+// Whether the next line that is not blank is one known name and nothing else.
+static bool has_lone_name(cb_scanner scanner, const cb_table_hints *hints) {
+    cb_text line = {"", 0};
+    while (cb_cell_is_blank(line) && scanner.at < scanner.end)
+        line = cb_scan_line(&scanner);
+    for (size_t i = 0; i < CB_COUNT(delimiters); i++)
+        if (cb_cell_holds(line, delimiters[i]))
+            return false;
+    cb_scanner name = quoting(cb_scanner_start(line), DOUBLE);
+    const cb_field field = cb_scan_field(&name);
+    return field.fault == CB_FIELD_SOUND && cb_dialect_knows_name(field.text, hints);
+}
+
+// A space after each comma means prose, unless the rows are alike and have a label at one end. Of a
+// few rows that cannot be told, and they are a table only if one column would not do.
+static bool is_prose(cb_survey s, char delimiter, const cb_table_hints *hints) {
+    if (delimiter == '\t' || 2 * s.spaced <= s.split)
+        return false;
+    if (s.rows < CONVINCING_ROWS)
+        return hints->may_be_lines;
+    const bool has_labels = 10 * CB_MAX(s.labelled[0], s.labelled[1]) >= 9 * s.rows;
+    return s.regular < s.rows || (hints->may_be_lines && !has_labels);
 }
 
 // How well the scanner's delimiter fits: 0 not at all, over 2 if it splits a known header.
 static double fit(cb_scanner scanner, const cb_table_hints *hints) {
-    const survey s = survey_rows(with_quoting(scanner, hints, SAMPLED_ROWS), SAMPLED_ROWS);
+    const cb_survey s = survey_first_rows(scanner, hints);
     if (s.rows == 0)
         return 0;
     const double split = (double)s.split / (double)s.rows;
@@ -151,17 +159,13 @@ static double fit(cb_scanner scanner, const cb_table_hints *hints) {
     const size_t known = count_known_names(scanner, hints);
     if (known > 0)
         return 2 * (double)known + split + regular;
-    const bool is_prose = scanner.delimiter != '\t' && 2 * s.spaced > s.split;
-    if (hints->may_be_lines && (is_prose || split <= 0.5))
-        return 0;
-    return split + regular;
+    return split <= 0.5 || is_prose(s, scanner.delimiter, hints) ? 0 : split + regular;
 }
 
 static char best_delimiter(cb_scanner scanner, const cb_table_hints *hints) {
     if (hints->dialect.delimiter)
         return hints->dialect.delimiter;
-    scanner.delimiter = 0;
-    if (hints->may_be_lines && count_known_names(scanner, hints) > 0)
+    if (has_lone_name(scanner, hints))
         return 0;
     char best = 0;
     double best_fit = 0;
@@ -216,14 +220,14 @@ static cb_scanner skip_lone_cells(cb_scanner start, const cb_table_hints *hints)
     }
     if (titles == 0 || filled <= 1 || names < filled)
         return start;
-    const survey s = survey_rows(with_quoting(header, hints, SAMPLED_ROWS), SAMPLED_ROWS);
+    const cb_survey s = survey_first_rows(header, hints);
     return s.rows > 1 && !is_flawed(s) ? header : start;
 }
 
 // One known name could be a text or a label by chance, so a header below the top needs two.
 static cb_scanner skip_title(cb_scanner start, const cb_table_hints *hints) {
     const size_t known = most_known_names(start, hints);
-    if (hints->dialect.header == CB_NO || count_known_names(start, hints) > 0 || known >= 2)
+    if (hints->dialect.header == CB_NO || has_lone_name(start, hints) || known >= 2)
         return start;
     for (cb_scanner next = start; next.line <= TITLE_LINES && next.at < next.end;) {
         cb_scan_line(&next);
@@ -254,9 +258,6 @@ cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints) {
     if (hints->dialect.skipped_lines == 0)
         scanner = skip_title(scanner, &known);
     scanner.delimiter = best_delimiter(scanner, &known);
-    return cb_dialect_detect_quoting(scanner, hints);
-}
-
-cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_table_hints *hints) {
-    return with_quoting(scanner, hints, SIZE_MAX);
+    return quoting(scanner,
+                   best_style((sample){&NO_EVIDENCE, scanner}, &hints->dialect, SAMPLED_ROWS));
 }

@@ -5,12 +5,17 @@
 #include "core/data/scanner.h"
 #include "core/data/table.h"
 
-// A scanner with the content's delimiter and quoting. It stands at the start, or at a header
-// that has a title above it.
+// A scanner with the delimiter and the quoting of the content's first rows. It stands at the start,
+// or at a header that has a title above it.
 cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints);
 
-// Only the quoting, for a scanner that has its delimiter.
-cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_table_hints *hints);
+// The scanner with the quoting that best explains all its rows, and those before them. Rows that
+// are read in windows are added to the evidence, so that they are judged as the whole file is.
+cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_dialect *given,
+                                     const cb_quote_evidence *before);
+void cb_quote_evidence_add(cb_quote_evidence *evidence, cb_scanner scanner);
+// How those rows read with this quote, which may be 0 for none.
+cb_survey cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote);
 
 enum { CB_LONGEST_NAME = 40 }; // of a column, for a row to be taken for a header by its looks
 

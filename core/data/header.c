@@ -6,7 +6,7 @@
 static bool recurs(const cb_table *table, size_t column) {
     const cb_text first = cb_cell_trim(cb_table_cell(table, 0, column));
     for (size_t row = 1; row < table->rows && first.size > 0; row++)
-        if (cb_text_equal(first, cb_cell_trim(cb_table_cell(table, row, column))))
+        if (cb_cell_same_name(first, cb_table_cell(table, row, column)))
             return true;
     return false;
 }

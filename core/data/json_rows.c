@@ -52,21 +52,49 @@ static char first_of(cb_text text) {
     return text.size > 0 ? text.bytes[0] : '\0';
 }
 
-// The value that the text starts with, or NULL. `problem` has its size either way.
-static json_t *load(cb_text text, json_error_t *problem) {
-    const size_t flags = JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES;
-    const size_t size = CB_MIN(text.size, CB_LONGEST_ROW);
-    json_t *value = json_loadb(text.bytes, size, flags, problem);
-    if (!value && json_error_code(problem) == json_error_numeric_overflow)
-        value = json_loadb(text.bytes, size, flags | JSON_DECODE_INT_AS_REAL, problem);
-    return value;
+// Of the string that the text starts with, or up to the line end that breaks it; 0 if it goes on.
+static size_t string_size(cb_text text) {
+    for (size_t at = 1; at < text.size; at += text.bytes[at] == '\\' ? 2 : 1)
+        if (text.bytes[at] == '"' || text.bytes[at] == '\n')
+            return at + 1;
+    return 0;
+}
+
+// Of the value that the text starts with, by its brackets and quotes; 0 if it goes on, or is longer
+// than a row may be. One that is plainly broken ends there, and loading it says why.
+static size_t value_size(cb_text text) {
+    text.size = CB_MIN(text.size, CB_LONGEST_ROW);
+    char last = '[';
+    for (size_t at = 0, depth = 0; at < text.size; at++) {
+        const char c = text.bytes[at];
+        const bool opens = c == '{' || c == '[', closes = c == '}' || c == ']';
+        if (c == '"') {
+            const size_t size = string_size((cb_text){text.bytes + at, text.size - at});
+            if (size == 0)
+                return 0;
+            at += size - 1;
+            if (depth == 0 || text.bytes[at] == '\n')
+                return at + 1;
+        } else if (opens ? !strchr("[,:", last) : depth <= closes && (closes || c == '\n')) {
+            return at + 1;
+        }
+        depth += (size_t)opens - closes;
+        last = isspace((unsigned char)c) ? last : c;
+    }
+    return 0;
+}
+
+// Numbers keep their spelling.
+static json_t *load(cb_text value, json_error_t *problem) {
+    return cb_json_load(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, true, problem);
 }
 
 // What follows the value that the text starts with; NULL bytes if it starts with none.
 static cb_text skip_value(cb_text text) {
+    const size_t size = value_size(text);
     json_error_t problem;
-    json_t *value = load(text, &problem);
-    const cb_text rest = value ? after(text, (size_t)problem.position) : (cb_text){0};
+    json_t *value = load((cb_text){text.bytes, size}, &problem);
+    const cb_text rest = value ? after(text, size) : (cb_text){0};
     json_decref(value);
     return rest;
 }
@@ -117,7 +145,13 @@ static cb_status add_cell(cb_table *table, size_t column, const json_t *value, c
                        "%s:%zu: more than %d fields. Keep only those that are needed.", table->path,
                        table->scanner.line, CB_MAX_COLUMNS);
     const size_t offset = j->bytes.size;
-    CB_TRY(cb_json_cell(value, &j->bytes, err));
+    const char *literal = cb_json_literal(value);
+    const bool is_missing = literal && strcmp(literal, "NaN") == 0; // as pandas has it
+    CB_TRY(cb_json_cell(is_missing ? json_null() : value, &j->bytes, err));
+    if (memchr(j->bytes.bytes + offset, '\0', j->bytes.size - offset))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:%zu: a text holds \\u0000, the NUL character. Remove it.", table->path,
+                       table->scanner.line);
     CB_TRY(CB_RESERVE(j->cells, j->cell_capacity, j->cell_count + 1, err));
     j->cells[j->cell_count++] = (loose_cell){table->rows, column, offset, j->bytes.size - offset};
     table->columns = CB_MAX(table->columns, column + 1);
@@ -214,19 +248,20 @@ static cb_text advance(cb_table *table, size_t size) {
 static cb_status refuse(const cb_table *table, size_t line, const char *cause, cb_error *err) {
     CB_TRY(cb_json_memory(err));
     return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: not valid JSON: %s. %s", table->path, line, cause,
-                   strstr(cause, "NaN")   ? "Write null for a missing value."
-                   : strstr(cause, "\\u") ? "Remove that escape: it is NUL, or half a character."
-                                          : "Repair the file, or get a fresh copy.");
+                   strstr(cause, "\\u") ? "Remove that escape: it is half a character."
+                                        : "Repair the file, or get a fresh copy.");
 }
 
 // Leaves `size` 0 if the row is not all there yet.
 static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error *err) {
-    enum { LONGEST_WORD = 16 }; // that the text may break off in, such as a pair of \u escapes
+    *size = value_size(text);
+    if (*size == 0 && text.size > CB_LONGEST_ROW)
+        return cb_table_refuse_long_row(table, table->scanner.line, err);
+    if (*size == 0 && !table->content.has_ended)
+        return CB_OK;
+    *size = *size > 0 ? *size : text.size;
     json_error_t problem;
-    json_t *value = load(text, &problem);
-    *size = value ? (size_t)problem.position : 0;
-    if (!value && !table->content.has_ended && (size_t)problem.position + LONGEST_WORD >= text.size)
-        return cb_json_memory(err);
+    json_t *value = load((cb_text){text.bytes, *size}, &problem);
     if (!value)
         return refuse(table, table->scanner.line + (size_t)CB_MAX(problem.line - 1, 0),
                       problem.text, err);
@@ -234,11 +269,11 @@ static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error 
                           !table->json->is_settled && after(text, *size).size == 0;
     const cb_status status =
         is_alone && holds_a_table(value)
-            ? CB_FAIL(
-                  err, CB_BAD_INPUT,
-                  "%s: this is one JSON object, not a list of rows. Take its rows out, as with "
-                  "`jq .data FILE > NEW`, or in pandas save them with to_json(orient=\"records\").",
-                  table->path)
+            ? CB_FAIL(err, CB_BAD_INPUT,
+                      "%s: this is one JSON object, not a list of rows. If it wraps the rows, take "
+                      "them out, as with `jq .data FILE > NEW`. If it holds columns, as pandas "
+                      "writes by default, save it with to_json(orient=\"records\").",
+                      table->path)
             : add_row(table, value, (cb_text){text.bytes, *size}, err);
     json_decref(value);
     return status;

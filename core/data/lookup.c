@@ -1,5 +1,6 @@
 #include "core/data/lookup.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -25,6 +26,18 @@ cb_column_listing cb_columns_describe(const cb_table *table) {
         }
         cb_string_append(listing.text, room, "%s %zu '%s'", column > 0 ? "," : "", column + 1,
                          cb_cell_excerpt(cells[column]).text);
+    }
+    return listing;
+}
+
+cb_column_listing cb_columns_mention(const cb_table *table, const cb_columns *columns) {
+    cb_column_listing listing = {{0}};
+    for (size_t i = 0; i < columns->count; i++) {
+        cb_string_append(listing.text, sizeof listing.text, "%s%zu", i > 0 ? " and " : "",
+                         columns->at[i] + 1);
+        if (table->names)
+            cb_string_append(listing.text, sizeof listing.text, " '%s'",
+                             cb_cell_excerpt(table->names[columns->at[i]]).text);
     }
     return listing;
 }
@@ -103,4 +116,29 @@ cb_status cb_columns_spell(const cb_table *table, const cb_columns *columns, cha
         status = spell_column(table, columns->at[i], &spelling, err);
     *list = spelling.bytes;
     return status;
+}
+
+static bool is_easily_typed(const cb_table *table, cb_text name) {
+    enum { LONGEST = 30 };
+    size_t found;
+    for (size_t i = 0; i < name.size; i++)
+        if (!isalnum((unsigned char)name.bytes[i]) && !strchr("_.-", name.bytes[i]))
+            return false;
+    return name.size > 0 && name.size <= LONGEST && isalpha((unsigned char)name.bytes[0]) &&
+           match(table, name, &found) == 1;
+}
+
+cb_column_listing cb_columns_argument(const cb_table *table, const cb_columns *columns) {
+    cb_column_listing listing = {{0}};
+    for (size_t i = 0; i < columns->count; i++) {
+        const cb_text name =
+            table->names ? cb_cell_trim(table->names[columns->at[i]]) : cb_text_of("");
+        const char *comma = i > 0 ? "," : "";
+        if (is_easily_typed(table, name))
+            cb_string_append(listing.text, sizeof listing.text, "%s%.*s", comma, (int)name.size,
+                             name.bytes);
+        else
+            cb_string_append(listing.text, sizeof listing.text, "%s%zu", comma, columns->at[i] + 1);
+    }
+    return listing;
 }

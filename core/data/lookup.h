@@ -26,5 +26,9 @@ typedef struct {
     char text[1024];
 } cb_column_listing;
 cb_column_listing cb_columns_describe(const cb_table *table);
+// Some of them: "1 'id' and 2 'text'".
+cb_column_listing cb_columns_mention(const cb_table *table, const cb_columns *columns);
+// What to type after a flag: their names, or numbers where a shell would need quotes.
+cb_column_listing cb_columns_argument(const cb_table *table, const cb_columns *columns);
 
 #endif

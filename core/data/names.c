@@ -20,6 +20,15 @@ const char *const cb_pair_names[] = {
     NULL,
 };
 
+const char *const cb_loose_pair_names[] = {
+    "query,passage",      "query,document",   "query,doc",
+    "query,text",         "query,answer",     "query,response",
+    "question,answer",    "question,context", "question,document",
+    "question,paragraph", "question,text",    "question,response",
+    "prompt,response",    "context,response", "claim,evidence",
+    "anchor,positive",    "sent1,sent2",      NULL,
+};
+
 static const char *const names_by_role[] = {
     [CB_ROLE_TEXT] = "text,sentence,text_a,question",
     [CB_ROLE_LIKELY_TEXT] = "texts,sentences,review,comment,comments,feedback,content,body,message,"

@@ -19,6 +19,13 @@ typedef enum {
 // Pairs of texts as "FIRST,SECOND"; ends with NULL.
 extern const char *const cb_pair_names[];
 
+// The same, of names that a table of single texts may have too: an answer may be a question's
+// class.
+extern const char *const cb_loose_pair_names[];
+// Of a label that says how the two of such a pair go together.
+#define CB_PAIR_LABEL_NAMES                                                                        \
+    "label,labels,gold_label,score,target,relevance,relevant,similarity,correct,is_correct"
+
 // Of a column that lists a sentence's words.
 #define CB_WORD_LIST_NAMES "tokens,words"
 

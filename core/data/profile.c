@@ -30,7 +30,7 @@ static size_t count_distinct(cb_text *cells, size_t count) {
 cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_row) {
     cb_text cells[SAMPLED_CELLS];
     const size_t rows = table->rows - first_row, samples = CB_MIN(rows, SAMPLED_CELLS);
-    size_t filled = 0, bytes = 0, numbers = 0, fractions = 0, serials = 0, wordy = 0;
+    size_t filled = 0, bytes = 0, numbers = 0, fractions = 0, serials = 0, bits = 0, wordy = 0;
     double start = 0;
     for (size_t i = 0; i < samples; i++) {
         const size_t row = i * rows / samples;
@@ -46,6 +46,7 @@ cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_
         if (numbers++ == 0)
             start = value;
         fractions += value != floor(value);
+        bits += value == 0 || value == 1;
         serials += value == start + (double)row;
     }
     if (filled == 0)
@@ -57,6 +58,7 @@ cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_
                         .mean_bytes = (double)bytes / (double)filled,
                         .is_numeric = is_numeric,
                         .has_fractions = is_numeric && fractions > 0,
+                        .is_binary = bits == filled,
                         .is_serial = filled > 2 && serials == filled,
                         .is_wordy = 2 * wordy >= filled,
                         .is_repetitive = 2 * distinct <= filled};

@@ -9,6 +9,7 @@ typedef struct {
     double mean_bytes;
     bool is_numeric;    // nearly all are numbers
     bool has_fractions; // and some of those are not whole
+    bool is_binary;     // all are 0 or 1
     bool is_serial;     // they count the rows
     bool is_wordy;      // at least half have several words
     bool is_repetitive; // each value stands at least twice, on average

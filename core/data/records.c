@@ -174,6 +174,16 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
     return CB_OK;
 }
 
+static void report_totals(const cb_table *table) {
+    if (!table->content.has_ended || table->rows == 0 || table->columns == 1)
+        return;
+    const size_t last = table->rows - 1;
+    if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
+        cb_say(table->content.sink, CB_WARNING,
+               "%s:%zu: this looks like a row of totals; if it is, remove it.", table->path,
+               table->lines[last]);
+}
+
 static cb_status gather(cb_records *records, cb_error *err) {
     const cb_table *table = &records->table;
     const cb_columns *text = &records->columns.text, *label = &records->columns.label;
@@ -202,18 +212,12 @@ static cb_status gather(cb_records *records, cb_error *err) {
     if (label->count == 1 && !cb_has_windows(records->task) && width_of_flags(records) > 0)
         CB_TRY(list_places(records, err));
     point_into_buffers(records);
+    report_totals(table);
     if (records->skipped > 0)
         cb_say(table->content.sink, CB_WARNING,
                "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
                records->skipped, cb_plural((double)records->skipped), first_skipped);
     return CB_OK;
-}
-
-static void report_totals(const cb_table *table, const cb_sink *sink) {
-    const size_t last = table->rows - 1;
-    if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
-        cb_say(sink, CB_WARNING, "%s:%zu: this looks like a row of totals; if it is, remove it.",
-               table->path, table->lines[last]);
 }
 
 static cb_status check_labelled(const cb_records *records, const cb_sink *sink, cb_error *err) {
@@ -240,7 +244,6 @@ static cb_status check_labelled(const cb_records *records, const cb_sink *sink, 
     if (incomplete > 0)
         cb_say(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
                records->path, incomplete, cb_plural((double)incomplete), first_line);
-    report_totals(&records->table, sink);
     return CB_OK;
 }
 
@@ -280,7 +283,8 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
 
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
                           cb_labelling labelling, const cb_sink *sink, cb_error *err) {
-    CB_TRY(CB_WITHIN_MEMORY(path, read_first(records, path, layout, labelling, 0, sink, err), err));
+    CB_TRY(CB_WITHIN_MEMORY(cb_stream_name(path),
+                            read_first(records, path, layout, labelling, 0, sink, err), err));
     if (labelling == CB_UNLABELLED)
         return CB_OK;
     CB_TRY(check_labelled(records, sink, err));
@@ -290,12 +294,13 @@ cb_status cb_records_read(cb_records *records, const char *path, const cb_layout
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
                           const cb_sink *sink, cb_error *err) {
     return CB_WITHIN_MEMORY(
-        path, read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err), err);
+        cb_stream_name(path),
+        read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err), err);
 }
 
 cb_status cb_records_next(cb_records *records, cb_error *err) {
-    CB_TRY(CB_WITHIN_MEMORY(records->path, cb_table_next(&records->table, err), err));
-    return CB_WITHIN_MEMORY(records->path, gather(records, err), err);
+    CB_TRY(CB_WITHIN_MEMORY(records->table.path, cb_table_next(&records->table, err), err));
+    return CB_WITHIN_MEMORY(records->table.path, gather(records, err), err);
 }
 
 uint64_t cb_record_key(const cb_record *record) {

@@ -36,6 +36,7 @@ typedef struct {
     // The columns that a model was trained on, tried when `text` or `label` is NULL. Where the
     // file lacks them, detection takes over, but must find as many texts: one or a pair.
     const char *remembered_text, *remembered_label;
+    bool prefers_pair; // the model remembers nothing, but its head suggests pairs
 } cb_layout;
 
 typedef enum {

@@ -15,6 +15,8 @@ cb_status cb_json_rows_start(cb_table *table, cb_error *err);
 cb_status cb_json_rows_read(cb_table *table, cb_error *err);
 void cb_json_rows_free(struct cb_json_rows *json);
 
+// table.c: the error for a row past CB_LONGEST_ROW.
+cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error *err);
 // table.c: gives the table a copy of these names, one for each column.
 cb_status cb_table_name_columns(cb_table *table, const cb_text *names, cb_error *err);
 

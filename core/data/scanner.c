@@ -14,12 +14,27 @@ static size_t line_end_size(const char *at, const char *end, bool cr_ends_lines)
     return returns > 0 && cr_ends_lines ? 1 : 0;
 }
 
+// The first line end outside quotes; or the very first, if a quote stays open for long.
+static const char *first_line_end(cb_text text) {
+    enum { LONGEST_QUOTE = 1 << 14 };
+    const char *first = NULL;
+    bool is_quoted = false;
+    for (const char *at = text.bytes; at < text.bytes + text.size; at++) {
+        is_quoted ^= *at == '"' && (at == text.bytes || at[-1] != '\\');
+        if (first && at - first > LONGEST_QUOTE)
+            break;
+        if (*at != '\n' && *at != '\r')
+            continue;
+        if (!is_quoted)
+            return at;
+        first = first ? first : at;
+    }
+    return first;
+}
+
 bool cb_cr_ends_lines(cb_text text) {
-    const char *end = text.bytes + text.size;
-    for (const char *at = text.bytes; at < end && *at != '\n'; at++)
-        if (*at == '\r')
-            return line_end_size(at, end, false) == 0;
-    return false;
+    const char *end = first_line_end(text);
+    return end && line_end_size(end, text.bytes + text.size, false) == 0;
 }
 
 size_t cb_count_line_ends(cb_text text, bool cr_ends_lines) {

@@ -25,7 +25,7 @@ typedef struct {
     cb_field_fault fault;
 } cb_field;
 
-// A lone CR ends lines in a text whose first line it ends. Elsewhere it is part of a field.
+// A lone CR ends lines in a text whose first row it ends. Elsewhere it is part of a field.
 bool cb_cr_ends_lines(cb_text text);
 size_t cb_count_line_ends(cb_text text, bool cr_ends_lines);
 

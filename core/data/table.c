@@ -2,24 +2,71 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/data/cell.h"
 #include "core/data/dialect.h"
 #include "core/data/rows.h"
+#include "core/io/path.h"
 
-// The layout is judged by the first window, so a pipe gets a moment to fill it.
-enum { FIRST_PATIENCE_MILLISECONDS = 500 };
+enum {
+    FIRST_PATIENCE_MILLISECONDS = 500, // for a pipe to fill the window that the layout is judged by
+    BYTES_PER_MILLISECOND = 1 << 14,   // of patience for the rest of a row
+};
 
-// Reads until the text has `size` bytes, or has this many lines and the input pauses.
-static cb_status fill(cb_table *table, size_t size, size_t lines, int patience, cb_error *err) {
+static bool starts_like_json(const cb_content *content) {
+    return strchr("[{", content->text.bytes[strspn(content->text.bytes, " \t\r\n")]);
+}
+
+cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error *err) {
+    return CB_FAIL(
+        err, CB_BAD_INPUT, "%s:%zu: this row is longer than %d MiB. %s", table->path, line,
+        CB_LONGEST_ROW >> 20,
+        table->json || (table->columns == 0 && starts_like_json(&table->content))
+            ? "Shorten it; or if it wraps many rows, put each on a line of its own."
+            : "Shorten it, close its quotes, or pass --quote none if they are just text.");
+}
+
+// Reads until the text has `size` bytes, or the input pauses. An unfinished row is then scanned
+// from its start again, so the longer it is, the longer a pause must be: that keeps the work
+// linear.
+static cb_status fill(cb_table *table, size_t size, cb_error *err) {
     cb_content *content = &table->content;
-    while (!content->has_ended) {
+    do
         CB_TRY(cb_content_read(content, err));
-        if (content->text.size >= size ||
-            (cb_stream_is_quiet(&content->stream, patience) &&
-             cb_count_line_ends(cb_buffer_text(&content->text), true) >= lines))
+    while (
+        !content->has_ended && content->text.size < size &&
+        !cb_stream_is_quiet(&content->stream, (int)(content->text.size / BYTES_PER_MILLISECOND)));
+    return CB_OK;
+}
+
+// Reads the first window, with a header and a row at least; or all. A row that cannot have ended
+// within the limit is refused at once. JSON needs no line ends.
+static cb_status load(cb_table *table, cb_error *err) {
+    cb_content *content = &table->content;
+    const cb_buffer *text = &content->text;
+    const char *row_ends = NULL;
+    for (size_t row = 0, ends = 0; !content->has_ended;) {
+        const size_t start = text->size;
+        CB_TRY(cb_content_read(content, err));
+        if (!row_ends && text->bytes[start + strspn(text->bytes + start, " \t\r\n")])
+            row_ends = starts_like_json(content) ? "\r\n]}\"" : "\r\n";
+        for (const char *end = text->bytes + start;
+             (end = strpbrk(end, row_ends ? row_ends : "\r\n")); end++) {
+            ends += end[0] != '\n' || end == text->bytes || end[-1] != '\r';
+            row = (size_t)(end + 1 - text->bytes);
+        }
+        if (text->size - row > CB_LONGEST_ROW)
+            return cb_table_refuse_long_row(table, cb_content_line(content, row), err);
+        if (text->size > CB_LARGEST_TABLE)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: larger than the %zu GiB that a table may have. Use a part of it.",
+                           table->path, CB_LARGEST_TABLE >> 30);
+        if (table->window > 0 && ends >= 2 &&
+            (text->size >= table->window ||
+             cb_stream_is_quiet(&content->stream, FIRST_PATIENCE_MILLISECONDS)))
             break;
     }
     return CB_OK;
@@ -27,11 +74,16 @@ static cb_status fill(cb_table *table, size_t size, size_t lines, int patience, 
 
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
                         const cb_sink *sink, cb_error *err) {
-    *table = (cb_table){.path = path, .window = window};
+    *table = (cb_table){.window = window};
+    if (cb_is_folder(path))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: this is a folder, not a table. Name a file inside it. If it has a "
+                       "folder of texts for each class, write them into one CSV file with the "
+                       "columns text and label.",
+                       path);
     CB_TRY(cb_content_open(&table->content, path, encoding, sink, err));
-    if (window > 0)
-        return fill(table, window, 2, FIRST_PATIENCE_MILLISECONDS, err);
-    return cb_content_read_all(&table->content, CB_LARGEST_TABLE, err);
+    table->path = table->content.stream.path;
+    return load(table, err);
 }
 
 void cb_table_free(cb_table *table) {
@@ -44,6 +96,22 @@ void cb_table_free(cb_table *table) {
     *table = (cb_table){0};
 }
 
+static cb_status check_one_header(const cb_table *table, cb_error *err) {
+    for (size_t row = 0; row < table->rows && table->names && !table->objects && table->columns > 1;
+         row++) {
+        size_t same = 0;
+        while (same < table->columns &&
+               cb_cell_same_name(table->names[same], cb_table_cell(table, row, same)))
+            same++;
+        if (same == table->columns)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s:%zu: the header stands here again, as when files are joined. "
+                           "Remove this line.",
+                           table->path, table->lines[row]);
+    }
+    return CB_OK;
+}
+
 cb_status cb_table_next(cb_table *table, cb_error *err) {
     cb_content *content = &table->content;
     for (table->rows = 0;;) {
@@ -51,15 +119,13 @@ cb_status cb_table_next(cb_table *table, cb_error *err) {
         table->cells = table->cell_store;
         table->lines = table->line_store;
         if (table->rows > 0 || content->has_ended)
-            return CB_OK;
+            return check_one_header(table, err);
         cb_content_drop(content, table->used);
         table->used = 0;
         if (content->text.size > CB_LONGEST_ROW)
-            return CB_FAIL(err, CB_BAD_INPUT,
-                           "%s:%zu: this row is longer than %d MiB. Close its quotes, or pass "
-                           "--quote none if quotes are just text.",
-                           table->path, table->scanner.line, CB_LONGEST_ROW >> 20);
-        CB_TRY(fill(table, CB_MAX(table->window, 2 * content->text.size), 0, 0, err));
+            return cb_table_refuse_long_row(table, table->scanner.line, err);
+        CB_TRY(fill(
+            table, CB_MAX(table->window, CB_MIN(2 * content->text.size, CB_LONGEST_ROW + 1)), err));
     }
 }
 
@@ -101,33 +167,6 @@ static cb_status take_header(cb_table *table, const cb_table_hints *hints, cb_er
     return cb_table_name_columns(table, below.cells, err);
 }
 
-static cb_status check_one_header(const cb_table *table, cb_error *err) {
-    for (size_t row = 0; row < table->rows && table->names && table->columns > 1; row++) {
-        size_t same = 0;
-        while (same < table->columns &&
-               cb_cell_same_name(table->names[same], cb_table_cell(table, row, same)))
-            same++;
-        if (same == table->columns)
-            return CB_FAIL(err, CB_BAD_INPUT,
-                           "%s:%zu: the header stands here again, as when files are joined. "
-                           "Remove this line.",
-                           table->path, table->lines[row]);
-    }
-    return CB_OK;
-}
-
-// With one column, no count of fields can show that two stray quotes have swallowed rows.
-static void report_joined_lines(const cb_table *table, const cb_sink *sink) {
-    for (size_t row = 0; row < table->rows; row++)
-        if (cb_cell_holds(table->cells[row], '\n')) {
-            cb_say(sink, CB_NOTE,
-                   "%s:%zu: reading several lines in quotes as one text; if each line is a text, "
-                   "pass --quote none.",
-                   table->path, table->lines[row]);
-            return;
-        }
-}
-
 cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error *err) {
     table->hints = *hints;
     table->hints.names = NULL;
@@ -143,7 +182,5 @@ cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error 
     if (table->names)
         return CB_OK;
     CB_TRY(take_header(table, hints, err));
-    if (table->columns == 1 && hints->dialect.quoted == CB_DETECT && !table->json)
-        report_joined_lines(table, table->content.sink);
     return check_one_header(table, err);
 }

@@ -3,7 +3,7 @@
 #define CB_DATA_TABLE_H
 
 #include "core/data/content.h"
-#include "core/data/scanner.h"
+#include "core/data/survey.h"
 
 typedef enum { CB_DETECT, CB_YES, CB_NO } cb_choice;
 
@@ -37,9 +37,14 @@ typedef struct {
     size_t filled; // fields up to the last that is not blank
 } cb_row_shape;
 
+// Unquoted, and in either quote with and without backslashes.
+typedef struct {
+    cb_survey by_style[5];
+} cb_quote_evidence;
+
 // Start from {0}.
 typedef struct {
-    const char *path;
+    const char *path; // for messages
     size_t rows, columns;
     const cb_text *names;   // [columns], or NULL without a header
     const cb_text *cells;   // [rows, columns]
@@ -53,7 +58,8 @@ typedef struct {
     cb_scanner scanner;   // the delimiter and the quoting, and the line after those rows
     struct {
         cb_row_shape first, second;
-        bool has_seen_quotes;
+        cb_quote_evidence evidence; // of earlier windows
+        bool has_reported_lines;    // in one field
     } delimited;
     struct cb_json_rows *json; // NULL for delimited text
 

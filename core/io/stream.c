@@ -31,9 +31,13 @@ static cb_status lacks_memory(const cb_stream *s, cb_error *err) {
                    s->path);
 }
 
+const char *cb_stream_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
 cb_status cb_stream_open(cb_stream *s, const char *path, cb_error *err) {
     const bool is_stdin = strcmp(path, "-") == 0;
-    *s = (cb_stream){.path = is_stdin ? "standard input" : path};
+    *s = (cb_stream){.path = cb_stream_name(path)};
     s->descriptor =
         is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (s->descriptor < 0)

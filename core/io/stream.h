@@ -14,6 +14,9 @@ typedef struct {
     bool is_inside_member;       // of a gzip file, which may have several
 } cb_stream;
 
+// For messages: the path, or "standard input" for "-".
+const char *cb_stream_name(const char *path);
+
 // The path "-" is standard input; it must outlive the stream. Close it whatever the result.
 cb_status cb_stream_open(cb_stream *stream, const char *path, cb_error *err);
 void cb_stream_close(cb_stream *stream);

@@ -25,7 +25,7 @@ test_missing_data() {
     done
     refuses 'gone.csv: cannot read it' eval --model model --data gone.csv
     refuses 'gone.csv: cannot read it' predict --model model --data gone.csv
-    refuses 'model: cannot read it: Is a directory' train --train model
+    refuses 'model: this is a folder, not a table' train --train model
 }
 
 test_missing_model_files() {

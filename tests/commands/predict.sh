@@ -38,6 +38,9 @@ test_each_row_of_a_table_gets_one_result() {
     printf '%s\n' text,label x, , ,a >gaps.csv
     succeeds predict --model three --data gaps.csv
     labelled 'c c c'
+    said 'warning: gaps.csv:3: this row lacks its text'
+    succeeds predict --model three --data - <<<$'id,text\n1,x\nTotal,1'
+    said 'warning: standard input:3: this looks like a row of totals'
 }
 
 test_line_ends_and_a_byte_order_mark_change_nothing() {
@@ -162,13 +165,29 @@ test_output_goes_to_a_file() {
     said 'Wrote 1 prediction to result.'
     equal "$(<result)" $'yes\t0.7311'
     ln -s result link
-    succeeds predict --model three --output link <<<x
+    succeeds predict --model three --output link --overwrite <<<x
     said 'to link, in place of what it held.'
     equal "$(<result)" $'c\t0.6652'
-    refuses 'UTF-8' predict --model two --output result <<<$'caf\xe9'
+    refuses 'UTF-8' predict --model three --output result <<<$'caf\xe9'
     equal "$(echo result*) $(<result)" $'result c\t0.6652'
     succeeds predict --model two --output - <<<x
     printed $'yes\t0.7311'
+}
+
+test_only_an_earlier_result_is_replaced_unasked() {
+    local flags
+    for flags in '' --json --format=csv --format=tsv --format=jsonl; do
+        rm -f result
+        succeeds predict --model two $flags --output result <<<x
+        succeeds predict --model two $flags --output result <<<$'x\ny'
+        equal "$(grep -c 0.731 result)" 2
+        printf '%s\n' '{"text": "a", "label": "yes"}' >result
+        refuses 'add --overwrite' predict --model two $flags --output result <<<x
+        printf 'yes\tso it is\n' >result
+        refuses 'add --overwrite' predict --model two $flags --output result <<<x
+    done
+    succeeds predict --model two --output result --overwrite <<<x
+    equal "$(<result)" $'yes\t0.7311'
 }
 
 test_slips_with_files_are_pointed_out() {
@@ -181,7 +200,7 @@ test_slips_with_files_are_pointed_out() {
 }
 
 test_output_never_replaces_the_input() {
-    local message='the predictions would replace their own input'
+    local message='the result would replace its own input'
     refuses "$message" predict --model run --data colours.csv --output ./colours.csv
     # shellcheck disable=SC2094
     refuses "$message" predict --model run --output colours.csv <colours.csv

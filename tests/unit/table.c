@@ -62,7 +62,7 @@ static void every_way_of_saving_gives_the_same_cells(void **state) {
         "text\tlabel\na, b\t1\t\t\nc\t0\n",
         "text,label\n'a, b',1\nc,0\n",
         "'text';'label'\n'a, b';'1'\n'c';'0'\n",
-        "{\"text\": \"a, b\", \"label\": 1}\r\n\r\n{\"label\": 0.0, \"text\": \"\\u0063\"}",
+        "{\"text\": \"a, b\", \"label\": 1}\r\n\r\n{\"label\": 0, \"text\": \"\\u0063\"}",
         ("\xef\xbb\xbf [\n {\"text\": \"a, b\",\n  \"label\": \"1\"},\n {\"text\": \"c\", "
          "\"label\": 0}\n]\n"),
         "// Exported\n[[\"text\", \"label\"], [\"a, b\", 1], [\"c\", 0]]",
@@ -111,10 +111,28 @@ static void tsv_quotes_are_judged_per_file(void **state) {
     check(stray, (cb_table_hints){.dialect.quoted = CB_YES}, "<label/text>[1/a\n0\tb\n1\tc]");
 }
 
+static void a_field_of_whole_rows_is_reported(void **state) {
+    (void)state;
+    const char *const stray = "id,text,label\n1,\"a,x\n2,b,y\n\n3,c\",x\n";
+    assert_fails(read_text(stray), CB_BAD_INPUT, "t.csv:2:", "2 rows later", "--quote none");
+    check(stray, (cb_table_hints){.dialect.quoted = CB_NO},
+          "<id/text/label>[1/\"a/x][2/b/y][3/c\"/x]");
+    check(stray, (cb_table_hints){.dialect.quoted = CB_YES},
+          "<id/text/label>[1/a,x\n2,b,y\n\n3,c/x]");
+    check("text,label\n\"a,x\nb\",y\n", plain, "<text/label>[a,x\nb/y]");
+    assert_non_null(strstr(heard, "t.csv:2: reading several lines"));
+    check("text,label\n\"Dear Ann,\nyes, it is\nBo\",x\n\"So, so\nno, no\nok\",y\n", plain,
+          "<text/label>[Dear Ann,\nyes, it is\nBo/x][So, so\nno, no\nok/y]");
+    assert_string_equal(heard, "");
+}
+
 static void one_column_keeps_commas_and_empty_rows(void **state) {
     (void)state;
     check("text\n1,000 thanks\n\n2,000 more\n", lines, "<text>[1,000 thanks][][2,000 more]");
     check("\nYes, please\nNo, thanks\n\n", lines, "[][Yes, please][No, thanks][]");
+    check("\"id\",\"text\"\n\"1\",\"a\"\n", lines, "<id/text>[1/a]");
+    check("text,user_id\na,1\n", lines, "<text/user_id>[a/1]");
+    check("\"text\"\n\"a, b\"\n", lines, "<text>[a, b]");
     check("I lost my ID\nWhere is it\n", lines, "[I lost my ID][Where is it]");
     check("text\n\"a\nb\"\n", lines, "<text>[a\nb]");
     assert_non_null(strstr(heard, "--quote none"));
@@ -127,6 +145,7 @@ static void the_header_is_detected_or_given(void **state) {
     check("0,1\nvery good,up\n", plain, "<0/1>[very good/up]");
     check("why,question\nhow so,question\n", plain, "[why/question][how so/question]");
     assert_non_null(strstr(heard, "--header"));
+    check("so so,UP\nvery good,up\nso fine,up\n", plain, "[so so/UP][very good/up][so fine/up]");
     check("a,b\nc,d\n", (cb_table_hints){.names = "A"}, "<a/b>[c/d]");
     check("a,1\nb,0\n", (cb_table_hints){.dialect.header = CB_YES}, "<a/1>[b/0]");
     check("text,label\n", (cb_table_hints){.dialect.header = CB_NO}, "[text/label]");
@@ -225,7 +244,12 @@ static void json_rows_may_differ_and_nest(void **state) {
           "<a/m.x/b>[0.1/true/][//[\"p\", 2]]");
     check("[\"so good\",\n\"so bad\"]", lines, "[so good][so bad]");
     assert_int_equal(table.lines[1], 2);
-    assert_fails(read_text("{\"a\": 1}\n{\"a\":\n NaN}\n"), CB_BAD_INPUT,
+    check("{\"a\": 18446744073709551615, \"b\": 1.10, \"c\": [1e3], \"d\": NaN, \"e\": -Infinity}",
+          plain, "<a/b/c/d/e>[18446744073709551615/1.10/[1e3]//-Infinity]");
+    assert_fails(read_text("{\"a\": 1}\n{\"a\": 1\n{\"a\": 1}\n"), CB_BAD_INPUT,
+                 "t.csv:3: not valid JSON");
+    assert_fails(read_text("{\"a\": 1}\n{\"a\": \"\\u0000\"}\n"), CB_BAD_INPUT, "t.csv:2:", "NUL");
+    assert_fails(read_text("{\"a\": 1}\n{\"a\":\n nope}\n"), CB_BAD_INPUT,
                  "t.csv:3: not valid JSON");
     assert_fails(read_text("{\"a\": 1, \"a\": 2}\n"), CB_BAD_INPUT, "duplicate");
     assert_fails(read_text("{\"a\": 1}\n[1]\n"), CB_BAD_INPUT, "t.csv:2:", "unlike the first");
@@ -285,6 +309,7 @@ int main(void) {
         cmocka_unit_test(every_way_of_saving_gives_the_same_cells),
         cmocka_unit_test(csv_fields_hold_quotes_and_line_ends),
         cmocka_unit_test(tsv_quotes_are_judged_per_file),
+        cmocka_unit_test(a_field_of_whole_rows_is_reported),
         cmocka_unit_test(one_column_keeps_commas_and_empty_rows),
         cmocka_unit_test(the_header_is_detected_or_given),
         cmocka_unit_test(malformed_rows_are_refused_by_line),
