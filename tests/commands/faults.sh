@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # An allocation or a write fails, at each site in turn. A site is a whole call stack. Under the
-# sanitizers this also finds the leaks on those paths.
+# sanitizers this also finds the leaks on those paths. A command that replaces a result is also killed
+# after each change that it makes to the disk.
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
@@ -36,6 +37,20 @@ at_each_site() {
     done
 }
 
+# at_each_change SET-UP CHECK ARGUMENT...: CHECK gets the status of the killed command.
+at_each_change() {
+    local change status=137
+    for ((change = 1; status != 0; change++)); do
+        $1
+        status=0
+        CB_KILL=$change "$corebert" "${@:3}" <dev.csv >"$out" 2>"$err" || status=$?
+        ((status == 0 || status == 137)) || fail "exit status $status" "$(<"$err")"
+        echo "killed after change $change" >"$scratch/log"
+        $2 $status
+    done
+    ((change > 2)) || fail "it was never killed"
+}
+
 nothing() {
     :
 }
@@ -66,9 +81,55 @@ test_resuming() {
     at_each_site restore keeps_its_checkpoint "${recipe[@]}" --output run
 }
 
-test_replacing_another_run() {
-    exits 75 "${recipe[@]}" --output before --stop-after 3 --seed 1
+# What is in a folder, without the files that hold times or paths.
+contents() (
+    cd "$1"
+    find . | sort
+    find . -type f ! -name '*.html' ! -name '*.jsonl' ! -name '*.yaml' ! -name messages.txt \
+        ! -name summary.json ! -name details.json ! -name search.json -print0 | sort -z | xargs -0 cksum
+)
+
+# The folder has the old result untouched, or the new one, or for lack of $key does not load. The
+# same command then finishes the work, and keeps what a checkpoint or a swap had saved.
+is_old_or_new() {
+    local news=
+    if diff -rq -x '.corebert-*' run before >/dev/null; then
+        (($1 != 0)) || fail "nothing was replaced"
+        ! compgen -G 'run/.corebert-new/checkpoint/*/state.json' >/dev/null || news='Resuming|already finished'
+    elif [[ -e run/$key ]]; then
+        equal "$(contents run | grep -v '/\.corebert-')" "$new_contents"
+    else
+        compgen -G 'run/.corebert-*/.journal.json' >/dev/null || fail "$key is gone, and no swap is under way"
+        [[ ! -e before/run.json ]] || news='already finished'
+    fi
+    (($1 == 0)) || succeeds "${replacing[@]}"
+    (($1 == 0)) || [[ $(<"$err") =~ $news ]] || fail "work was lost" "$(<"$err")"
+    equal "$(contents run)" "$new_contents"
+}
+
+# replaces_safely KEY ARGUMENT...: the command replaces the result in before/.
+replaces_safely() {
+    key=$1 replacing=("${@:2}" --overwrite --output run)
+    succeeds "${@:2}" --output fresh
+    echo mine | tee before/notes >fresh/notes
+    new_contents=$(contents fresh)
+    at_each_site restore is_old_or_new "${replacing[@]}"
+    at_each_change restore is_old_or_new "${replacing[@]}"
+}
+
+test_starting_a_run() {
     at_each_site restore ends_whole "${recipe[@]}" --output run
+}
+
+test_replacing_another_run() {
+    exits 75 "${recipe[@]}" --output before --stop-after 3 --seed 1 --keep-every 3
+    replaces_safely config.json "${recipe[@]}" --epochs 2 --keep-every 4
+}
+
+test_replacing_a_search() {
+    local search=(tune --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --max-steps 1)
+    succeeds "${search[@]}" --trials 2 --seed 1 --output before
+    replaces_safely config.json "${search[@]}" --trials 1
 }
 
 test_planning_a_model_from_scratch() {
@@ -89,15 +150,25 @@ test_audit() {
     at_each_site nothing gives_the_same_result audit colours.csv --model scratch:tiny --json
 }
 
-leaves_a_whole_file_or_none() {
-    (($1 != 0)) || same run wanted
-    [[ ! -e run ]] || same run wanted
-    absent run.partial
+put_old_file() {
+    echo old >run
+}
+
+# Only a kill just before the rename leaves the temporary name, which the next writer clears.
+leaves_a_whole_file() {
+    [[ $1 != 0 && $(<run) == old ]] || same run wanted
+    (($1 == 137)) || absent .corebert-0.partial
+}
+
+# replaces_a_file ARGUMENT...
+replaces_a_file() {
+    succeeds "$@" --output wanted
+    at_each_site put_old_file leaves_a_whole_file "$@" --output run --overwrite
+    at_each_change put_old_file leaves_a_whole_file "$@" --output run --overwrite
 }
 
 test_report() {
-    succeeds report whole whole --output wanted
-    at_each_site restore leaves_a_whole_file_or_none report whole whole --output run
+    replaces_a_file report whole whole
 }
 
 test_eval() {
@@ -105,37 +176,36 @@ test_eval() {
 }
 
 test_predict() {
-    succeeds predict --model whole --data dev.csv --json --output wanted
-    at_each_site restore leaves_a_whole_file_or_none predict --model whole --data dev.csv --json --output run
+    replaces_a_file predict --model whole --data dev.csv --json
     at_each_site nothing gives_the_same_result predict --model whole --format csv
     at_each_site nothing gives_the_same_result predict --model whole --format jsonl --data -
 }
 
-loads_only_if_whole() {
-    [[ $1 != 0 && ! -e run/config.json ]] || same {run,whole}/model.safetensors
-}
-
 test_export() {
-    at_each_site restore loads_only_if_whole export --model whole --output run
-}
-
-make_shards() {
-    write_stories 30 >stories.txt
     write_vocabulary >vocab.txt
-    shards=(prepare --corpus stories.txt --tokenizer vocab.txt --objective nsp --max-length 16 --held-out 0.3)
-    succeeds "${shards[@]}" --output wanted
+    train --train dev.csv --tokenizer vocab.txt --max-steps 0 --output other
+    succeeds export --model other --output before
+    CB_NO_TMPFILE=1 replaces_safely config.json export --model whole
 }
 
-ends_with_whole_shards() {
-    (($1 == 0)) || succeeds "${shards[@]}" --output run
-    diff -r run wanted
+test_vocab() {
+    write_stories 30 >stories.txt
+    succeeds vocab --corpus stories.txt --size 25 --method bpe --output before
+    replaces_safely tokenizer.model vocab --corpus stories.txt --size 30 --method bpe
 }
 
 test_preparing_and_pretraining() {
-    make_shards
-    at_each_site restore ends_with_whole_shards "${shards[@]}" --output run
+    write_stories 30 >stories.txt
+    write_vocabulary >vocab.txt
     write_shape >shape.json
-    at_each_site restore nothing pretrain --data wanted --model shape.json --max-steps 1 --dry-run
+    local shards=(prepare --corpus stories.txt --tokenizer vocab.txt --objective nsp --max-length 16 --held-out 0.3)
+    succeeds "${shards[@]}" --shard-tokens 300 --output before
+    replaces_safely manifest.json "${shards[@]}"
+    mv fresh shards
+    rm -r before
+    local pretraining=(pretrain --data shards --model shape.json --max-steps 1)
+    succeeds "${pretraining[@]}" --seed 1 --output before
+    replaces_safely config.json "${pretraining[@]}"
 }
 
 test_tokenize() {

@@ -5,6 +5,9 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <hwloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -16,6 +19,7 @@
 extern const char __executable_start, etext;
 
 static _Thread_local long calls, doomed;
+static _Atomic long changes_left;
 static int site_list = -1;
 
 void fault_set(long call) {
@@ -27,8 +31,17 @@ bool fault_has_struck(void) {
     return doomed > 0 && calls >= doomed;
 }
 
+static void leave_alone(void) {
+    doomed = changes_left = 0;
+    site_list = -1;
+}
+
 __attribute__((constructor)) static void read_environment(void) {
-    const char *call = getenv("CB_FAULT"), *list = getenv("CB_FAULT_SITES");
+    const char *call = getenv("CB_FAULT"), *list = getenv("CB_FAULT_SITES"),
+               *change = getenv("CB_KILL");
+    pthread_atfork(NULL, NULL, leave_alone);
+    if (change)
+        changes_left = strtol(change, NULL, 10);
     if (call)
         fault_set(strtol(call, NULL, 10));
     if (list)
@@ -67,6 +80,12 @@ static bool strikes(int cause) {
     return calls == doomed;
 }
 
+static int note_change(int result) {
+    if (result == 0 && --changes_left == 0)
+        raise(SIGKILL);
+    return result;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): these are lists of parameters and of arguments
 #define DECLARE(type, name, parameters)                                                            \
     type __real_##name parameters;                                                                 \
@@ -75,6 +94,11 @@ static bool strikes(int cause) {
     DECLARE(type, name, parameters);                                                               \
     type __wrap_##name parameters {                                                                \
         return strikes(cause) ? (failure) : __real_##name arguments;                               \
+    }
+#define WRAP_CHANGE(name, parameters, arguments)                                                   \
+    DECLARE(int, name, parameters);                                                                \
+    int __wrap_##name parameters {                                                                 \
+        return strikes(ENOSPC) ? -1 : note_change(__real_##name arguments);                        \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -92,11 +116,36 @@ WRAP(FILE *, fopen, (const char *path, const char *mode), (path, mode),
 WRAP(ssize_t, pwrite, (int file, const void *bytes, size_t size, off_t offset),
      (file, bytes, size, offset), ENOSPC, -1)
 WRAP(int, ftruncate, (int file, off_t size), (file, size), ENOSPC, -1)
-WRAP(int, mkdir, (const char *path, mode_t mode), (path, mode), ENOSPC, -1)
-WRAP(int, rename, (const char *from, const char *to), (from, to), ENOSPC, -1)
-WRAP(int, symlink, (const char *target, const char *path), (target, path), ENOSPC, -1)
-WRAP(int, unlink, (const char *path), (path), ENOSPC, -1)
+WRAP(FILE *, fdopen, (int file, const char *mode), (file, mode), ENOMEM, NULL)
+WRAP_CHANGE(mkdir, (const char *path, mode_t mode), (path, mode))
+WRAP_CHANGE(rename, (const char *from, const char *to), (from, to))
+WRAP_CHANGE(symlink, (const char *target, const char *path), (target, path))
+WRAP_CHANGE(linkat, (int here, const char *from, int there, const char *to, int flags),
+            (here, from, there, to, flags))
+WRAP_CHANGE(unlink, (const char *path), (path))
+WRAP_CHANGE(remove, (const char *path), (path))
 // clang-format on
+
+// It is only ever tried, as the folder need not be empty.
+DECLARE(int, rmdir, (const char *path));
+int __wrap_rmdir(const char *path) {
+    return note_change(__real_rmdir(path));
+}
+
+// Only a new temporary file fails.
+DECLARE(int, open, (const char *path, int flags, ...));
+int __wrap_open(const char *path, int flags, ...) {
+    const bool is_unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    va_list arguments;
+    va_start(arguments, flags);
+    const mode_t mode = is_unnamed || flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
+    va_end(arguments);
+    if (is_unnamed && getenv("CB_NO_TMPFILE")) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    return (is_unnamed || flags & O_EXCL) && strikes(ENOSPC) ? -1 : __real_open(path, flags, mode);
+}
 
 // The terminal's streams are left alone. A write that fails gets half way.
 DECLARE(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *stream));
