@@ -9,6 +9,7 @@
 #include "core/data/shards/output.h"
 #include "core/io/json.h"
 #include "core/train/run_folder.h"
+#include "tokenizer/open.h"
 
 typedef struct {
     cb_model_settings model;
@@ -41,17 +42,7 @@ static cb_status mark_old_model(cb_staging *output, cb_error *err) {
                                          "sentence_bert_config.json",
                                          "config_sentence_transformers.json",
                                          NULL};
-    static const char *const tokenizers[] = {"tokenizer.json",
-                                             "tokenizer_config.json",
-                                             "vocab.txt",
-                                             "vocab.json",
-                                             "merges.txt",
-                                             "special_tokens_map.json",
-                                             "added_tokens.json",
-                                             "tokenizer.model",
-                                             "sentencepiece.bpe.model",
-                                             NULL};
-    const char *const *const lists[] = {CB_WEIGHT_FILES, others, tokenizers};
+    const char *const *const lists[] = {CB_WEIGHT_FILES, CB_TOKENIZER_FILES, others};
     for (size_t i = 0; i < CB_COUNT(lists); i++)
         for (const char *const *name = lists[i]; *name; name++)
             CB_TRY(cb_staging_replace(output, *name, err));
@@ -96,21 +87,21 @@ static cb_status convert(cb_tensor_file *file, const char *path, cb_error *err) 
     return cb_safetensors_write(path, file->tensors, kept, give_values, file, err);
 }
 
-static cb_status write_model(cb_model_files *files, const char *folder, cb_error *err) {
-    char config[CB_PATH_SIZE], weights[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(config, folder, CB_CONFIG_FILE, err));
+static cb_status write_model(const command *c, cb_model_files *files, cb_error *err) {
+    const char *folder = c->staging.stage;
+    char weights[CB_PATH_SIZE];
     CB_TRY(cb_path_join(weights, folder, CB_WEIGHTS_FILE, err));
     CB_TRY(cb_has_extension(files->weights.path, ".safetensors")
                ? cb_file_copy(files->weights.path, weights, err)
                : convert(&files->weights, weights, err));
     CB_TRY(files->tokenizer->save(files->tokenizer, folder, err));
-    return cb_file_copy(files->config_path, config, err);
+    return cb_model_files_export(files, c->model.model, folder, err);
 }
 
 static cb_status export(command *c, cb_model_files *files, cb_error *err) {
     CB_TRY(cb_model_files_open(files, c->model.model, c->model.tokenizer, err));
     CB_TRY(open_output(c, files, err));
-    CB_TRY(write_model(files, c->staging.stage, err));
+    CB_TRY(write_model(c, files, err));
     CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
         cb_say(cb_console_sink(), CB_WARNING,

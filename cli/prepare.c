@@ -13,6 +13,7 @@
 #include "core/base/parallel.h"
 #include "core/data/shards/output.h"
 #include "core/io/json.h"
+#include "tokenizer/open.h"
 
 typedef struct {
     cb_corpus_settings text;
@@ -215,7 +216,8 @@ static cb_status prepare(void *context) {
 }
 
 static cb_status run(int count, char *const *words, cb_error *err) {
-    command c = {.session.settings.device = "cpu", .err = err};
+    command c = {
+        .session.settings.device = "cpu", .output.tokenizer_files = CB_TOKENIZER_FILES, .err = err};
     CB_TRY(cb_options_parse(&CB_PREPARE.usage, count, words, &c, err));
     c.how.cutting.objective = cb_objective_of(c.how.cutting.objective);
     if (!c.tokenizer_name || !c.output.path)

@@ -7,6 +7,7 @@
 #include "core/data/corpus.h"
 #include "core/io/json.h"
 #include "core/io/staging.h"
+#include "tokenizer/open.h"
 #include "tokenizer/spm/sentencepiece.h"
 
 typedef struct {
@@ -46,9 +47,7 @@ static const cb_option_group GROUPS[] = {
     {"Text", CB_CORPUS_OPTIONS, AT(text)}, {"Tokenizer", OPTIONS, 0}, {0}};
 
 static cb_status open_output(command *c, cb_error *err) {
-    static const char *const in_use[] = {
-        "config.json",    "manifest.json",           "run.json", "vocab.txt", "vocab.json",
-        "tokenizer.json", "sentencepiece.bpe.model", NULL};
+    static const char *const in_use[] = {"config.json", "manifest.json", "run.json", NULL};
     if (!c->output)
         return CB_FAIL(err, CB_BAD_INPUT, "vocab needs a folder to write. Give it to --output.");
     CB_TRY(cb_staging_open(&c->staging, c->output, err));
@@ -56,6 +55,7 @@ static cb_status open_output(command *c, cb_error *err) {
                            "That folder is for another tokenizer: choose another --output.", err));
     for (const char *const *name = CB_SENTENCEPIECE_FILES; *name; name++)
         CB_TRY(cb_staging_replace(&c->staging, *name, err));
+    CB_TRY(cb_staging_check_strangers(&c->staging, CB_TOKENIZER_FILES, "`corebert vocab`", err));
     CB_TRY(cb_staging_spare(&c->staging, (const char *const *)c->corpus.files.items,
                             c->corpus.files.count, err));
     return cb_staging_check_consent(&c->staging, c->overwrite, err);

@@ -4,6 +4,7 @@
 #include "cli/terminal/console.h"
 #include "cli/train/job.h"
 #include "core/base/arithmetic.h"
+#include "tokenizer/open.h"
 
 cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_error *err) {
     const cb_train_settings *s = &job->settings;
@@ -16,6 +17,7 @@ cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_err
     const cb_run_identity identity = {.settings = job->identity,
                                       .tokenizer_files = job->files.tokenizer->saved_files,
                                       .other_files = other_files,
+                                      .loaded_files = CB_TOKENIZER_FILES,
                                       .overwrite = s->overwrite,
                                       .inputs = inputs,
                                       .input_count = CB_COUNT(inputs)};

@@ -53,6 +53,24 @@ cb_status cb_staging_replace_named(cb_staging *s, const char *prefix, const char
     return cb_staging_replace(s, pattern, err);
 }
 
+cb_status cb_staging_check_strangers(const cb_staging *s, const char *const *names,
+                                     const char *maker, cb_error *err) {
+    for (; *names; names++) {
+        char path[CB_PATH_SIZE];
+        CB_TRY(cb_path_join(path, s->path, *names, err));
+        bool is_stranger = cb_is_taken(path);
+        for (size_t i = 0; i < s->replaced.count && is_stranger; i++)
+            is_stranger = strcmp(s->replaced.items[i], path) != 0;
+        if (is_stranger)
+            return CB_FAIL(
+                err, CB_BAD_INPUT,
+                "%s: this file is not from %s, and would be replaced or taken for part of "
+                "the result. Move it, or choose another --output.",
+                path, maker);
+    }
+    return CB_OK;
+}
+
 static bool would_harm(const char *replaced, const char *input) {
     char parent[CB_PATH_SIZE];
     cb_path_parent(parent, replaced);

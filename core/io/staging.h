@@ -33,6 +33,10 @@ cb_status cb_staging_replace(cb_staging *staging, const char *pattern, cb_error 
 // The same for a name that a stored file gives, under `prefix`. Only a plain name counts.
 cb_status cb_staging_replace_named(cb_staging *staging, const char *prefix, const char *name,
                                    cb_error *err);
+// Refuses any of these files that is there, but is no part of the old result. `maker` is as in "not
+// from a corebert run". The names end with NULL.
+cb_status cb_staging_check_strangers(const cb_staging *staging, const char *const *names,
+                                     const char *maker, cb_error *err);
 // Refuses an input, a file or a folder of them, that would go with the old result or the stage.
 // NULL is skipped.
 cb_status cb_staging_spare(const cb_staging *staging, const char *const *inputs, size_t count,

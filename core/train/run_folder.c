@@ -133,17 +133,20 @@ static cb_status choose_place(cb_run_folder *run, const cb_run_identity *identit
                        "replace it.",
                        output->path, own->differences);
     CB_TRY(check_no_strangers(output->path, files, own->files, err));
-    if (!own->json) {
+    if (own->json) {
+        CB_TRY(mark_old_run(output, own->files, err));
+    } else {
         CB_TRY(check_no_steps(output->path, CB_CHECKPOINT_FOLDER, err));
         CB_TRY(check_no_steps(output->path, CB_KEPT_FOLDER, err));
     }
+    if (identity->loaded_files)
+        CB_TRY(cb_staging_check_strangers(output, identity->loaded_files, "a corebert run", err));
     if (identity->overwrite)
         CB_TRY(read_stored(staged, output->stage, identity->settings, err));
     run->was_started = staged->is_this_run;
     if (!own->json && !staged->is_this_run)
         return CB_OK;
     memcpy(run->path, output->stage, sizeof run->path);
-    CB_TRY(mark_old_run(output, own->files, err));
     return cb_staging_spare(output, identity->inputs, identity->input_count, err);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     const json_t *settings;
     const char *const *tokenizer_files; // ends with NULL
     const char *const *other_files;     // likewise; or NULL
+    const char *const *loaded_files;    // likewise: all that a loader would read beside ours
     bool overwrite;                     // another run
     const char *const *inputs;          // which may not go with that run; as in cb_staging_spare()
     size_t input_count;

@@ -17,13 +17,14 @@ prepare() {
 }
 
 # at_each_site SET-UP CHECK ARGUMENT...: the command must fail with the true cause, or do without.
-# CHECK then gets its status. Sites that an earlier test has tried are left out.
+# CHECK then gets its status. Sites that an earlier test has tried are left out, and with
+# $only those of other functions.
 at_each_site() {
     local call calls status
     $1
     CB_FAULT_SITES=$scratch/sites succeeds "${@:3}" <dev.csv
     cp "$out" "$scratch/wanted"
-    mapfile -t calls < <(grep -vFf "$scratch/tried" "$scratch/sites" | cut -d ' ' -f 1)
+    mapfile -t calls < <(grep -vFf "$scratch/tried" "$scratch/sites" | grep -E "_(${only:-.*})$" | cut -d ' ' -f 1)
     cut -d ' ' -f 2 "$scratch/sites" >>"$scratch/tried"
     ((${#calls[@]} >= 10)) || fail "only ${#calls[@]} sites were found"
     for call in "${calls[@]}"; do
@@ -117,19 +118,22 @@ replaces_safely() {
     at_each_change restore is_old_or_new "${replacing[@]}"
 }
 
-test_starting_a_run() {
-    at_each_site restore ends_whole "${recipe[@]}" --output run
-}
+# Enough to fail each file, folder and move once, where `train` has tried every step of writing them.
+each_file='fflush|mkdir|rename'
 
 test_replacing_another_run() {
     exits 75 "${recipe[@]}" --output before --stop-after 3 --seed 1 --keep-every 3
     replaces_safely config.json "${recipe[@]}" --epochs 2 --keep-every 4
 }
 
+test_starting_a_run() {
+    at_each_site restore ends_whole "${recipe[@]}" --output run
+}
+
 test_replacing_a_search() {
     local search=(tune --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --max-steps 1)
     succeeds "${search[@]}" --trials 2 --seed 1 --output before
-    replaces_safely config.json "${search[@]}" --trials 1
+    only=$each_file replaces_safely config.json "${search[@]}" --trials 1
 }
 
 test_planning_a_model_from_scratch() {
@@ -204,8 +208,9 @@ test_preparing_and_pretraining() {
     mv fresh shards
     rm -r before
     local pretraining=(pretrain --data shards --model shape.json --max-steps 1)
+    at_each_site restore nothing "${pretraining[@]}" --dry-run
     succeeds "${pretraining[@]}" --seed 1 --output before
-    replaces_safely config.json "${pretraining[@]}"
+    only=$each_file replaces_safely config.json "${pretraining[@]}"
 }
 
 test_tokenize() {

@@ -126,6 +126,16 @@ test_someones_checkpoints_and_kept_models_are_refused() {
     done
 }
 
+test_someones_file_that_would_change_the_tokenizer_is_refused() {
+    mkdir theirs
+    echo '{"hat": 3}' | tee {run,shards}/added_tokens.json >theirs/added_tokens.json
+    local message='added_tokens.json: this file is not from'
+    refuses "$message" "${training[@]}" --output theirs
+    refuses "$message" "${training[@]}" --seed 1 --output run --overwrite
+    refuses "$message" "${preparing[@]}" --output shards --overwrite
+    refuses "$message" vocab --corpus stories.txt --size 30 --output theirs --overwrite
+}
+
 test_a_record_names_nothing_outside_its_folder() {
     sed -i 's|"files": \[|&"..", "../rows.csv", "*", "mine",|' run/run.json
     mkdir run/mine
@@ -210,7 +220,7 @@ test_a_files_mode_and_links_stay() {
 }
 
 is_writing() {
-    [[ $(ls -l "/proc/$pid/fd") == *"$PWD/results/"* ]]
+    [[ $(ls -l "/proc/$pid/fd" 2>&1) == *"$PWD/results/"* ]]
 }
 
 # begin_predicting: into results/, from descriptor 3.

@@ -80,7 +80,7 @@ test_other_files_are_never_replaced() {
 }
 
 test_a_newer_format_is_refused() {
-    sed -i 's/"format_version": 1/"format_version": 2/' run/{run,config}.json
+    sed -i 's/"format_version": [0-9]*/"format_version": 99/' run/{run,config}.json
     refuses 'run/run.json: this is from a run of a newer corebert' "${first[@]}" --overwrite
     refuses 'run/config.json: written by a newer corebert' predict --model run
 }

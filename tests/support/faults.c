@@ -60,21 +60,21 @@ static uint64_t hash_stack(void) {
     return hash;
 }
 
-static void note_site(void) {
+static void note_site(const char *function) {
     static uint64_t seen[1 << 14];
     const uint64_t site = hash_stack();
     size_t at = site % CB_COUNT(seen);
     while (seen[at] && seen[at] != site)
         at = (at + 1) % CB_COUNT(seen);
     if (!seen[at])
-        dprintf(site_list, "%ld %s\n", calls, cb_checksum_of(site).text);
+        dprintf(site_list, "%ld %s %s\n", calls, cb_checksum_of(site).text, function);
     seen[at] = site;
 }
 
-static bool strikes(int cause) {
+static bool strikes(const char *function, int cause) {
     calls++;
     if (site_list >= 0)
-        note_site();
+        note_site(function);
     if (calls == doomed)
         errno = cause;
     return calls == doomed;
@@ -93,12 +93,12 @@ static int note_change(int result) {
 #define WRAP(type, name, parameters, arguments, cause, failure)                                    \
     DECLARE(type, name, parameters);                                                               \
     type __wrap_##name parameters {                                                                \
-        return strikes(cause) ? (failure) : __real_##name arguments;                               \
+        return strikes(__func__, cause) ? (failure) : __real_##name arguments;                     \
     }
 #define WRAP_CHANGE(name, parameters, arguments)                                                   \
     DECLARE(int, name, parameters);                                                                \
     int __wrap_##name parameters {                                                                 \
-        return strikes(ENOSPC) ? -1 : note_change(__real_##name arguments);                        \
+        return strikes(__func__, ENOSPC) ? -1 : note_change(__real_##name arguments);              \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -144,19 +144,21 @@ int __wrap_open(const char *path, int flags, ...) {
         errno = EOPNOTSUPP;
         return -1;
     }
-    return (is_unnamed || flags & O_EXCL) && strikes(ENOSPC) ? -1 : __real_open(path, flags, mode);
+    return (is_unnamed || flags & O_EXCL) && strikes(__func__, ENOSPC)
+               ? -1
+               : __real_open(path, flags, mode);
 }
 
 // The terminal's streams are left alone. A write that fails gets half way.
 DECLARE(size_t, fwrite, (const void *bytes, size_t size, size_t count, FILE *stream));
 size_t __wrap_fwrite(const void *bytes, size_t size, size_t count, FILE *stream) {
-    const bool fails = stream != stdout && stream != stderr && strikes(ENOSPC);
+    const bool fails = stream != stdout && stream != stderr && strikes(__func__, ENOSPC);
     return __real_fwrite(bytes, size, fails ? count / 2 : count, stream);
 }
 
 DECLARE(int, fflush, (FILE * stream));
 int __wrap_fflush(FILE *stream) {
-    const bool fails = stream && stream != stdout && stream != stderr && strikes(ENOSPC);
+    const bool fails = stream && stream != stdout && stream != stderr && strikes(__func__, ENOSPC);
     return fails ? EOF : __real_fflush(stream);
 }
 
@@ -164,12 +166,12 @@ int __wrap_fflush(FILE *stream) {
 DECLARE(int, fclose, (FILE * stream));
 int __wrap_fclose(FILE *stream) {
     const int result = __real_fclose(stream);
-    return strikes(ENOSPC) ? EOF : result;
+    return strikes(__func__, ENOSPC) ? EOF : result;
 }
 
 // No power is cut here, so there is no need to wait for the disk.
 DECLARE(int, fsync, (int file));
 int __wrap_fsync(int file) {
     (void)file;
-    return strikes(ENOSPC) ? -1 : 0;
+    return strikes(__func__, ENOSPC) ? -1 : 0;
 }

@@ -2,7 +2,7 @@
 // calls here. Each thread counts its own calls.
 //
 // A program is steered by its environment: CB_FAULT=N fails the Nth call, and CB_FAULT_SITES=FILE
-// lists the first call from each call stack, as its number and a hash of the stack.
+// lists the first call from each call stack, as its number, a hash of the stack and the wrapper.
 // CB_KILL=N kills it once it has made or removed its Nth name on the disk. CB_NO_TMPFILE=1 stands
 // for a file system without O_TMPFILE. A forked process is left alone.
 #ifndef CB_TESTS_FAULTS_H

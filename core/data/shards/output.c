@@ -28,26 +28,15 @@ cb_status cb_shard_output_open(cb_shard_output *o, cb_error *err) {
     return cb_json_read_versioned(o->path, NOTE_FILE, CB_MANIFEST_VERSION, &o->note, err);
 }
 
-static cb_status refuse_stranger(const char *path, cb_error *err) {
-    return CB_FAIL(err, CB_BAD_INPUT,
-                   "%s: this file is not from `corebert prepare`, which would replace it. Move it, "
-                   "or choose another --output.",
-                   path);
-}
-
-static cb_status mark_old_shards(cb_shard_output *o, const cb_tokenizer *tokenizer, cb_error *err) {
+static cb_status mark_old_shards(cb_shard_output *o, cb_error *err) {
     cb_staging *s = &o->staging;
-    const json_t *record = o->note ? o->note : o->manifest,
-                 *old_names = json_object_get(record, FILES_KEY);
+    const json_t *old_names = json_object_get(o->note ? o->note : o->manifest, FILES_KEY);
     CB_TRY(cb_staging_replace(s, SHARD_PATTERN, err));
     if (!old_names && s->replaced.count > 0)
-        return refuse_stranger(s->replaced.items[0], err);
-    for (const char *const *name = tokenizer->saved_files; *name; name++) {
-        char path[CB_PATH_SIZE];
-        CB_TRY(cb_path_join(path, o->path, *name, err));
-        if (cb_is_taken(path) && !cb_json_lists(old_names, *name))
-            return refuse_stranger(path, err);
-    }
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: this file is not from `corebert prepare`, which would replace it. Move "
+                       "it, or choose another --output.",
+                       s->replaced.items[0]);
     for (size_t i = 0; i < json_array_size(old_names); i++)
         CB_TRY(
             cb_staging_replace_named(s, "", json_string_value(json_array_get(old_names, i)), err));
@@ -57,7 +46,8 @@ static cb_status mark_old_shards(cb_shard_output *o, const cb_tokenizer *tokeniz
 
 cb_status cb_shard_output_begin(cb_shard_output *o, const cb_tokenizer *tokenizer,
                                 const char *tokenizer_path, const cb_paths *corpus, cb_error *err) {
-    CB_TRY(mark_old_shards(o, tokenizer, err));
+    CB_TRY(mark_old_shards(o, err));
+    CB_TRY(cb_staging_check_strangers(&o->staging, o->tokenizer_files, "`corebert prepare`", err));
     CB_TRY(cb_staging_spare(&o->staging, &tokenizer_path, 1, err));
     CB_TRY(cb_staging_spare(&o->staging, (const char *const *)corpus->items, corpus->count, err));
     CB_TRY(cb_staging_begin(&o->staging, err));

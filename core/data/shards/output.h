@@ -7,9 +7,10 @@
 #include "core/io/staging.h"
 #include "core/tokenizer.h"
 
-// Start with the path.
+// Start with the first two.
 typedef struct {
     const char *path;
+    const char *const *tokenizer_files; // that any tokenizer may have; ends with NULL
     cb_staging staging;
     json_t *manifest; // of the shards that were there, or NULL
     json_t *note;     // in its place, where corebert 0.1 was interrupted; or NULL
