@@ -96,7 +96,7 @@ texts_of() {
 
 test_a_table_gives_its_text_column() {
     local want file
-    write_stories 9000 | grep . | sed 's/ /, /' >prose.txt
+    write_stories 9000 | grep . | sed 's/ /, /5' >prose.txt
     want=$(texts_of prose.txt)
     lacks "$err" column
     awk 'BEGIN { print "id,text,label" } { printf "%d,\"%s\",%d\n", NR, $0, NR % 2 }' prose.txt >table.csv

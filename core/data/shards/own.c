@@ -154,7 +154,7 @@ static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example 
     reader *r = shard->reader;
     const size_t ahead = row == r->next_row ? READ_AHEAD : 0;
     r->next_row = row + 1;
-    cb_row_end ends[2]; // the row before and this one; the first row has ids before its entry
+    cb_row_end ends[2] = {0}; // of the row before, unless there is none, and of this one
     CB_TRY(read_at(shard, &r->index, r->index_offset + row * sizeof *ends - sizeof *ends, ends,
                    sizeof ends, ahead, err));
     const cb_row_end entry = ends[1];
@@ -163,11 +163,14 @@ static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example 
         return cb_shard_damaged(shard, err, "the index of row %zu is garbled", row);
     CB_TRY(cb_shard_check_length(shard, row, length, room, err));
     const size_t size = id_size(shard->vocabulary);
-    uint16_t narrow[CB_MOST_ROW_TOKENS];
-    CB_TRY(read_at(shard, &r->ids, sizeof(header) + begin * size,
-                   size == sizeof *narrow ? (void *)narrow : room.ids, length * size, ahead, err));
-    for (uint32_t i = 0; size == sizeof *narrow && i < length; i++)
-        room.ids[i] = narrow[i];
+    CB_TRY(read_at(shard, &r->ids, sizeof(header) + begin * size, room.ids, length * size, ahead,
+                   err));
+    // Widening from the back overwrites only ids that are done.
+    for (size_t i = length; size == sizeof(uint16_t) && i-- > 0;) {
+        uint16_t id;
+        memcpy(&id, (const char *)room.ids + i * sizeof id, sizeof id);
+        room.ids[i] = id;
+    }
     *example = (cb_example){.ids = room.ids,
                             (int32_t)length,
                             entry.first_length,
