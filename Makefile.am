@@ -28,9 +28,6 @@ EXTRA_DIST = LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .c
 
 include core/base/local.am
 include core/io/local.am
-if HAVE_CURL
-libcorebert_a_SOURCES += core/io/hub_digest.c core/io/hub_digest.h
-endif
 include core/data/local.am
 include core/data/shards/hdf5/local.am
 include core/model/local.am
