@@ -128,15 +128,17 @@ static cb_status restore(cb_tuner *t, cb_error *err) {
     return status;
 }
 
-static json_t *identify(const cb_tuner *t) {
+static cb_status identify(cb_tuner *t, cb_error *err) {
     json_t *space = cb_space_json(&t->space);
     uint64_t hash = 0;
-    cb_error ignored; // a lack of memory is remembered
-    cb_json_hash(space, &hash, &ignored);
+    const cb_status status = cb_json_hash(space, &hash, err);
     json_decref(space);
-    return json_pack("{s:s, s:i, s:o, s:o?}", "search", CB_SEARCH_METHODS[t->search.method],
-                     "trials", t->search.count, "space", cb_contents_json(hash), "reduction-factor",
-                     t->search.method == CB_ASHA ? json_integer(t->search.reduction) : NULL);
+    CB_TRY(status);
+    json_t *search =
+        json_pack("{s:s, s:i, s:o, s:o?}", "search", CB_SEARCH_METHODS[t->search.method], "trials",
+                  t->search.count, "space", cb_contents_json(hash), "reduction-factor",
+                  t->search.method == CB_ASHA ? json_integer(t->search.reduction) : NULL);
+    return cb_job_identify(&t->job, search, err);
 }
 
 // All that needs threads, before any process is forked.
@@ -152,7 +154,7 @@ static cb_status set_up(void *context) {
                        "file to split.");
     CB_TRY(start_search(t, err));
     CB_TRY(share_machine(t, err));
-    CB_TRY(cb_job_identify(job, identify(t), err));
+    CB_TRY(identify(t, err));
     if (!job->settings.dry_run)
         await_folder(job->output);
     CB_TRY(cb_job_open_folder(job, own_files, err));
