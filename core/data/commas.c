@@ -48,6 +48,7 @@ typedef struct {
     size_t need_comma, need_point;  // as their decimal mark
     size_t whole;                   // of those with a comma, the ones such as "1,0"
     size_t unlike_lists, ascending; // such as "-1,5", "3,05" and "2,2"; such as "2,7"
+    size_t hundreds;                // such as "950"
     size_t only_lists;              // such as "1,4,7"
     uint64_t second_items;          // a bit for each value after a comma, modulo 64
 } evidence;
@@ -83,6 +84,7 @@ static evidence weigh(const cb_records *records) {
         e.labelled++;
         if ((fits_comma || fits_point) && cb_cell_holds(cell, '.') && e.with_point++ == 0)
             e.first_point = row;
+        e.hundreds += cell.size == 3 && digits_at(cell, 0) == 3;
         e.numbers += fits_comma || fits_point;
         e.need_comma += fits_comma && !fits_point;
         e.need_point += fits_point && !fits_comma;
@@ -113,15 +115,27 @@ static cb_status tell_numbers_from_lists(const cb_records *records, evidence e, 
                            err);
 }
 
-static cb_status choose_mark(const cb_records *records, evidence e, char *mark, cb_error *err) {
+// Labels such as 12.345 are fractions, unless they are amounts, or stand beside 950 or semicolons.
+static bool points_may_group(const cb_records *records, evidence e) {
+    return e.with_point > 0 && e.need_point == 0 &&
+           (records->task == CB_TASK_REGRESS || e.need_comma > 0 || e.hundreds > 0 ||
+            records->table.scanner.delimiter == ';');
+}
+
+static cb_status choose_mark(const cb_records *records, cb_task_kind task, evidence e, char *mark,
+                             cb_error *err) {
     *mark = e.need_comma > 0 ? ',' : '.';
+    if (e.with_comma == 0 && (e.need_comma == 0 || task == CB_TASK_DETECT))
+        return cb_label_refuse(records, e.first_point, "may have a point between thousands",
+                               "Pass --decimal-mark , if so, --decimal-mark . for a fraction, or "
+                               "--task classify for a code.",
+                               err);
     if ((e.need_comma > 0) != (e.need_point > 0))
         return CB_OK;
     return cb_label_refuse(
-        records, e.with_comma > 0 ? e.first : e.first_point,
-        e.need_comma > 0   ? "has a comma, but other labels have a decimal point"
-        : e.with_comma > 0 ? "may have a decimal comma, or a comma between thousands"
-                           : "may have a decimal point, or a point between thousands",
+        records, e.first,
+        e.need_comma > 0 ? "has a comma, but other labels have a decimal point"
+                         : "may have a decimal comma, or a comma between thousands",
         "Pass --decimal-mark , or --decimal-mark . and write all labels alike.", err);
 }
 
@@ -129,20 +143,19 @@ cb_status cb_commas_settle(cb_records *records, const cb_layout *layout, cb_erro
     if (layout->task == CB_TASK_MULTILABEL || records->columns.label.count > 1)
         return CB_OK;
     CB_TRY(cb_amounts_strip(records, layout->task, err));
-    const bool are_amounts = records->task == CB_TASK_REGRESS;
-    const cb_task_kind task = are_amounts ? CB_TASK_REGRESS : layout->task;
+    const cb_task_kind task = records->task == CB_TASK_REGRESS ? CB_TASK_REGRESS : layout->task;
     const evidence e = weigh(records);
     char mark = layout->decimal_mark;
     if (!mark) {
         bool are_numbers = task == CB_TASK_REGRESS || e.whole == e.with_comma;
-        const bool may_group_by_points = are_amounts && e.with_point > 0 && e.need_point == 0;
+        const bool may_group_by_points = task != CB_TASK_CLASSIFY && points_may_group(records, e);
         if ((e.with_comma == 0 && !may_group_by_points) || 2 * e.numbers <= e.labelled)
             return CB_OK;
         if (task == CB_TASK_DETECT && (!are_numbers || e.only_lists > 0))
             CB_TRY(tell_numbers_from_lists(records, e, &are_numbers, err));
         if (!are_numbers)
             return CB_OK;
-        CB_TRY(choose_mark(records, e, &mark, err));
+        CB_TRY(choose_mark(records, task, e, &mark, err));
         cb_say(records->table.content.sink, CB_NOTE, "%s: reading the labels' %s as %s.",
                records->path, e.with_comma > 0 ? "commas" : "points",
                mark == ',' && e.with_comma > 0 ? "decimal marks" : "marks of thousands");

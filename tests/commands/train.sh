@@ -78,7 +78,7 @@ test_the_config_names_the_task() {
     equal "$(json run/config.json architectures.0 problem_type id2label label2id)" \
         'BertForSequenceClassification single_label_classification {"0":"cold","1":"dull","2":"warm"} {"cold":0,"dull":1,"warm":2}'
     equal "$(json run/config.json corebert.{format_version,max_length,pair,text_columns,label_column})" \
-        '1 128 false text label'
+        '2 128 false text label'
 }
 
 test_json_prints_the_summary_alone() {
@@ -118,9 +118,9 @@ test_fractions_regress() {
 }
 
 test_whole_numbers_classify_in_their_order_unless_told() {
-    sed -e 's/warm$/10/' -e 's/cold$/9/' -e 's/dull$/-1/' colours.csv >stars.csv
+    sed -e 's/warm$/10/' -e 's/cold$/9/' -e 's/dull$/-2/' colours.csv >stars.csv
     train --train stars.csv --dry-run --json
-    equal "$(json "$out" task metric labels)" 'classify accuracy ["-1","9","10"]'
+    equal "$(json "$out" task metric labels)" 'classify accuracy ["-2","9","10"]'
     train --train stars.csv --dry-run --json --task regress
     equal "$(json "$out" task metric labels)" 'regress pearson []'
 }
@@ -167,7 +167,7 @@ test_a_pretrained_model_gets_a_new_head() {
 
 test_a_missing_pooler_is_created() {
     behead run
-    rename_tensors run pooler looper
+    rename_tensors run 'bert\.pooler' cls.spooler
     succeeds train --model run --train colours.csv --max-steps 0 --output new
     said 'New tensors: pooler.dense, classifier.'
 }

@@ -52,7 +52,7 @@ static void check_classes(const char *words, cb_task_kind task, const char *want
 static void classes_are_sorted_by_value_or_bytes(void **state) {
     (void)state;
     check_classes("pos neg Zero none pos", CB_TASK_DETECT, "Zero neg none pos");
-    check_classes("10 2.0 -1 2 -0.00 0 10.", CB_TASK_DETECT, "-1 -0 2 10");
+    check_classes("10 2.0 -3 2 -0.00 0 10.", CB_TASK_DETECT, "-3 -0 2 10");
     assert_int_equal(cb_labels_find(&labels, cb_text_of("+10.00")), 3);
     assert_int_equal(cb_labels_find(&labels, cb_text_of("1e1")), -1);
     assert_int_equal(cb_labels_find(&labels, cb_text_of("0xa")), -1);

@@ -12,7 +12,7 @@ static const double SHARES[CB_PARTS] = {
 
 static char texts[ROWS][16], names[ROWS][16];
 static cb_record items[ROWS];
-static const cb_records records = {.path = "s.csv", .items = items, .count = ROWS};
+static cb_records records = {.path = "s.csv", .items = items, .count = ROWS};
 static uint8_t parts[ROWS];
 
 static void set_row(int row, const char *text_format, int text, double label) {
