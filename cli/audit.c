@@ -59,6 +59,16 @@ static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err)
     return cb_tokenizer_of_records(&c->parts.records[CB_TRAIN_PART], &c->tokenizer, err);
 }
 
+// As training would. Without --model, the limit is that of BERT-base.
+static cb_status choose_length(command *c, cb_error *err) {
+    cb_model_files files = {.tokenizer = c->tokenizer};
+    cb_status status = cb_config_find(c->model ? c->model : "scratch:base", &files.config, err);
+    if (status == CB_OK)
+        status = cb_parts_choose_length(&c->task, &c->columns, cb_model_files_longest(&files), err);
+    cb_config_free(&files.config);
+    return status;
+}
+
 static cb_status count_distinct(const cb_records *records, size_t *distinct, cb_error *err) {
     cb_keys keys = {0};
     CB_TRY(cb_keys_of(&keys, records, err));
@@ -88,7 +98,7 @@ static cb_status audit_table(void *context) {
     CB_TRY(cb_parts_read(&c->parts, &c->data, &c->columns, &c->task, err));
     CB_TRY(cb_labels_check_count(&c->task.labels, whole->path, err));
     CB_TRY(find_tokenizer(c, &has_vocabulary, err));
-    CB_TRY(cb_parts_choose_length(&c->task, &c->columns, CB_MOST_ROW_TOKENS, err));
+    CB_TRY(choose_length(c, err));
     CB_TRY(cb_parts_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));
     CB_TRY(count_distinct(whole, &distinct, err));
     if (c->json) {

@@ -21,8 +21,9 @@ const cb_option CB_COLUMN_OPTIONS[] = {
     {"skip-lines", "N", "how many stand above the table", CB_INTEGER, AT(skip_lines), .least = 1,
      .most = 1e9},
     {"max-length", "N",
-     "tokens to read at once (default: 128, 384 for qa, or as the model was trained)", CB_INTEGER,
-     AT(max_length), .least = 1, .most = 1e9, .aliases = "max-len"},
+     "tokens to read at once (default: as trained, else the model's limit; 128 for GLUE and 384 "
+     "for qa)",
+     CB_INTEGER, AT(max_length), .least = 1, .most = 1e9, .aliases = "max-len"},
     {"doc-stride", "N",
      "for qa, tokens that a context's windows share (default: a third of --max-length)", CB_INTEGER,
      AT(doc_stride), .least = 1, .most = 1e9},

@@ -38,25 +38,41 @@ static cb_status find(cb_config_file *file, const yaml_node_t *node, const char 
         file->usage->name, name, file->usage->name);
 }
 
+static cb_status assign(cb_config_file *file, cb_option_match found, const char *name,
+                        const char *text, cb_error *err) {
+    void *field = (char *)file->settings + found.offset;
+    if (found.option->type != CB_SWITCH)
+        return cb_value_parse(found.option, cb_text_of(name), text, field, err);
+    *(bool *)field = (strcmp(text, "true") == 0) != found.option->negates;
+    return CB_OK;
+}
+
 cb_status cb_config_file_set(cb_config_file *file, const yaml_node_t *node, const char *name,
                              const char *text, cb_error *err) {
     cb_option_match found;
     CB_TRY(find(file, node, name, &found, err));
     if (is_overruled(file, found.option->name))
         return CB_OK;
-    void *field = (char *)file->settings + found.offset;
-    if (found.option->type == CB_SWITCH) {
-        *(bool *)field = (strcmp(text, "true") == 0) != found.option->negates;
-        return CB_OK;
-    }
     json_t *copy = json_string_nocheck(text);
-    file->kept = file->kept ? file->kept : json_array();
-    json_array_append_new(file->kept, copy);
+    file->given = file->given ? file->given : json_object();
+    if (!json_object_get(file->given, found.option->name))
+        json_object_set_new(file->given, found.option->name, json_array());
+    json_array_append_new(json_object_get(file->given, found.option->name), copy);
     CB_TRY(cb_json_memory(err));
-    if (cb_value_parse(found.option, cb_text_of(name), json_string_value(copy), field, err) !=
-        CB_OK)
+    if (assign(file, found, name, json_string_value(copy), err) != CB_OK)
         return cb_yaml_refuse(&file->yaml, node, err, "%s", err->message);
     return CB_OK;
+}
+
+bool cb_config_file_gives(const cb_config_file *file, const char *name) {
+    return json_object_get(file->given, name) ||
+           cb_options_have(file->usage, file->count, file->words, name);
+}
+
+cb_status cb_config_file_default(cb_config_file *file, const char *name, const char *text,
+                                 cb_error *err) {
+    const cb_option_match found = cb_options_find(file->usage, cb_text_of(name));
+    return found.option && found.unlikeness == 0 ? assign(file, found, name, text, err) : CB_OK;
 }
 
 cb_status cb_config_file_take(cb_config_file *file, const yaml_node_t *node, const char *name,
@@ -100,8 +116,8 @@ cb_status cb_config_file_apply(cb_config_file *file, cb_error *err) {
 
 void cb_config_file_free(cb_config_file *file) {
     cb_yaml_free(&file->yaml);
-    json_decref(file->kept);
-    file->kept = NULL;
+    json_decref(file->given);
+    file->given = NULL;
 }
 
 // Text is written as JSON has it, which YAML reads alike once every control is escaped. YAML 1.1

@@ -15,7 +15,8 @@ typedef struct {
     char *const *words;
 
     cb_yaml yaml;
-    json_t *kept; // texts that the settings point into, beside the document's own
+    json_t
+        *given; // by name, the texts that it has given each option; the settings point into these
 } cb_config_file;
 
 // Takes each key of the document as a flag.
@@ -26,6 +27,11 @@ cb_status cb_config_file_set(cb_config_file *file, const yaml_node_t *node, cons
                              const char *text, cb_error *err);
 cb_status cb_config_file_take(cb_config_file *file, const yaml_node_t *node, const char *name,
                               cb_error *err);
+// Whether the file or the command line gives the option of this name.
+bool cb_config_file_gives(const cb_config_file *file, const char *name);
+// Sets an option that neither gives. The text must outlive the settings.
+cb_status cb_config_file_default(cb_config_file *file, const char *name, const char *text,
+                                 cb_error *err);
 void cb_config_file_free(cb_config_file *file);
 
 // Appends every option of the group that has a value. `settings` is the command's.

@@ -9,6 +9,7 @@
 #include "cli/terminal/console.h"
 #include "core/base/memory.h"
 #include "core/data/census.h"
+#include "core/data/keys.h"
 #include "core/io/json.h"
 #include "core/train/breakdown.h"
 #include "core/train/evaluate.h"
@@ -159,6 +160,19 @@ static cb_status print(const command *c, const cb_metrics *metrics, cb_error *er
     return cb_json_memory(err);
 }
 
+// A run's folder says which metric was its main one.
+static cb_status recall_metric(const char *folder, cb_scoring *scoring, cb_error *err) {
+    json_t *record = NULL;
+    const cb_status status =
+        cb_json_read_versioned(folder, CB_RUN_FILE, CB_RUN_VERSION, &record, err);
+    const char *name = cb_string_at(json_object_get(record, "settings"), "metric");
+    for (cb_metric m = 0; name && m < CB_METRIC_COUNT; m++)
+        if (strcmp(name, CB_METRIC_NAMES[m]) == 0 && cb_metric_applies(m, *scoring))
+            scoring->metric = m;
+    json_decref(record);
+    return status == CB_FAILED ? status : CB_OK;
+}
+
 static cb_status evaluate(void *context) {
     command *c = context;
     cb_predictor *p = &c->predictor;
@@ -172,7 +186,10 @@ static cb_status evaluate(void *context) {
     cb_session_tell(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
     cb_metrics metrics;
-    CB_TRY(cb_evaluate(&p->model, cb_dataset_source(&c->dataset), cb_task_scoring(&p->task),
+    cb_scoring scoring = cb_task_scoring(&p->task);
+    CB_TRY(recall_metric(p->files.folder, &scoring, err));
+    cb_predictor_tell_truncated(p, c->records.path, c->dataset.truncated, c->records.count);
+    CB_TRY(cb_evaluate(&p->model, cb_dataset_source(&c->dataset), scoring,
                        &(cb_watcher){.progress = show_progress}, &c->tally, &metrics, err));
     return print(c, &metrics, err);
 }

@@ -35,6 +35,16 @@ cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error
     return cb_tokenizer_open(folder, tokenizer, err);
 }
 
+cb_status cb_config_find(const char *model, cb_config *config, cb_error *err) {
+    enum { BERT_VOCABULARY = 30522 };
+    if (cb_scratch_size(model))
+        return cb_config_of_size(config, cb_scratch_size(model), BERT_VOCABULARY, 0, err);
+    char folder[CB_PATH_SIZE], path[CB_PATH_SIZE];
+    CB_TRY(cb_hub_locate(model, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
+    CB_TRY(cb_path_join(path, folder, CB_CONFIG_FILE, err));
+    return cb_config_read(config, path, err);
+}
+
 cb_status cb_tokenizer_of_records(const cb_records *records, cb_tokenizer **tokenizer,
                                   cb_error *err) {
     enum { LEARNT_VOCABULARY = 16000 };
@@ -180,6 +190,11 @@ void cb_model_files_close(cb_model_files *files) {
     cb_tensor_file_close(&files->weights);
     cb_config_free(&files->config);
     files->tokenizer = NULL;
+}
+
+int cb_model_files_longest(const cb_model_files *files) {
+    const int positions = cb_config_longest(&files->config), stated = files->tokenizer->max_length;
+    return stated > 0 && stated < positions ? stated : positions;
 }
 
 cb_status cb_model_files_check_length(const cb_model_files *files, int64_t length, cb_error *err) {

@@ -9,7 +9,6 @@
 #include "core/tokenizer.h"
 
 #define CB_DEFAULT_MODEL "google-bert/bert-base-uncased"
-enum { CB_DEFAULT_LENGTH = 128 };
 
 // Start from {0}.
 typedef struct {
@@ -24,6 +23,9 @@ const char *cb_scratch_size(const char *model);
 
 // `name` is a folder, a hub name or a vocabulary file.
 cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error *err);
+
+// The config alone, with no weights downloaded. Free it whatever the result.
+cb_status cb_config_find(const char *model, cb_config *config, cb_error *err);
 
 // Learns one from the texts, for a model that starts from random weights.
 cb_status cb_tokenizer_of_records(const cb_records *records, cb_tokenizer **tokenizer,
@@ -42,6 +44,9 @@ void cb_model_files_fit_tokenizer(cb_model_files *files);
 cb_status cb_model_files_export(const cb_model_files *files, const char *model, const char *folder,
                                 cb_error *err);
 
+// The model's own limit on a text's tokens: its position table's, or its tokenizer's if that is
+// less.
+int cb_model_files_longest(const cb_model_files *files);
 // Refuses a --max-length beyond the model's position table.
 cb_status cb_model_files_check_length(const cb_model_files *files, int64_t length, cb_error *err);
 

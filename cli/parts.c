@@ -209,9 +209,12 @@ cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
 
 cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                  cb_error *err) {
-    const int usual = task->labels.task == CB_TASK_QA ? CB_DEFAULT_QA_LENGTH : CB_DEFAULT_LENGTH;
+    const int usual = task->labels.task == CB_TASK_QA ? CB_DEFAULT_QA_LENGTH
+                      : task->glue                    ? CB_GLUE_LENGTH
+                                                      : longest;
     if (columns->doc_stride > 0 && task->labels.task != CB_TASK_QA)
         return CB_FAIL(err, CB_BAD_INPUT, "--doc-stride is for --task qa. Leave it out.");
+    task->longest = longest;
     cb_task_set_length(task,
                        columns->max_length > 0 ? (int)columns->max_length : CB_MIN(usual, longest),
                        (int)columns->doc_stride);
@@ -226,7 +229,7 @@ cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *to
                                   &parts->data[part], err));
     const cb_audited audited = {parts->records, &parts->train_keys, &parts->data[CB_TRAIN_PART],
                                 &task->labels,  tokenizer,          task->max_length,
-                                has_vocabulary};
+                                has_vocabulary, parts->data,        task->longest};
     return cb_audit(&audited, findings, err);
 }
 
@@ -284,10 +287,20 @@ void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
     if (train->count > parts->records[CB_TRAIN_PART].count)
         cb_console_fact("windows", "%s to train on, as long rows take several",
                         cb_format_count(train->count).text);
-    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d",
+    size_t truncated = 0;
+    rows[0] = '\0';
+    for (int part = 0; part < CB_PARTS; part++) {
+        const size_t count = parts->data[part].truncated;
+        if (count > 0)
+            cb_string_append(rows, sizeof rows, "%s%s %s", truncated ? ", " : " (",
+                             cb_format_count(count).text, CB_PART_NAMES[part]);
+        truncated += count;
+    }
+    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d%s%s",
                     cb_format_count(train->tokens).text,
                     100 * (double)train->unknown_tokens / (double)train->tokens,
-                    cb_format_amount(train->truncated, "row").text, task->max_length);
+                    cb_format_amount(truncated, "row").text, task->max_length, rows,
+                    truncated ? ")" : "");
 }
 
 void cb_parts_free(cb_parts *parts) {

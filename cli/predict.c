@@ -37,7 +37,7 @@ typedef struct {
     cb_buffer text;
     bool has_told[2]; // of a line without a tab, and of one with
     bool has_told_of_blank;
-    size_t rows; // done
+    size_t rows, truncated; // done, and of those
     cb_error *err;
 } command;
 
@@ -117,7 +117,7 @@ static cb_status predict_examples(command *c, const cb_records *records, const c
         if (cb_ends_row(e))
             CB_TRY(spell_row(c, record++, err));
     }
-    c->rows += records->count;
+    c->rows += records->count, c->truncated += dataset->truncated;
     return put_text(c, err);
 }
 
@@ -310,7 +310,9 @@ static cb_status predict(void *context) {
         cb_session_tell(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
     CB_TRY(put_text(c, err));
-    return c->data ? predict_file(c, err) : predict_lines(c, err);
+    CB_TRY(c->data ? predict_file(c, err) : predict_lines(c, err));
+    cb_predictor_tell_truncated(p, c->data ? c->data : "-", c->truncated, c->rows);
+    return CB_OK;
 }
 
 static cb_status check_flags(const command *c, cb_error *err) {

@@ -1,6 +1,9 @@
 #include "cli/predictor.h"
 
+#include <string.h>
+
 #include "cli/terminal/console.h"
+#include "core/base/figure.h"
 #include "core/data/names.h"
 #include "core/model/weights.h"
 
@@ -43,6 +46,8 @@ cb_status cb_predictor_open(cb_predictor *p, const cb_model_settings *model,
             model->model);
     CB_TRY(cb_task_read(&p->task, &p->files.config, p->files.config_path, err));
     CB_TRY(cb_model_files_check_length(&p->files, columns->max_length, err));
+    if (!p->task.text && p->task.max_length > cb_model_files_longest(&p->files))
+        cb_task_set_length(&p->task, cb_model_files_longest(&p->files), 0);
     if (columns->max_length > 0)
         cb_task_set_length(&p->task, (int)columns->max_length, 0);
     if (columns->doc_stride > 0)
@@ -97,6 +102,18 @@ cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, const cb_ses
     CB_TRY(cb_weights_check(&p->model, source, cb_console_sink(), err));
     CB_TRY(cb_model_allocate(&p->model, err));
     return cb_weights_load(&p->model, source, err);
+}
+
+void cb_predictor_tell_truncated(const cb_predictor *p, const char *path, size_t truncated,
+                                 size_t rows) {
+    const int longest = cb_model_files_longest(&p->files);
+    char fix[64] = "That is the model's limit.";
+    if (p->task.max_length < longest)
+        snprintf(fix, sizeof fix, "The model can read more: give --max-length %d.", longest);
+    if (truncated > 0)
+        cb_say(cb_console_sink(), CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
+               strcmp(path, "-") == 0 ? "standard input" : path, cb_format_count(truncated).text,
+               cb_format_amount(rows, "row").text, p->task.max_length, fix);
 }
 
 void cb_predictor_free(cb_predictor *p) {

@@ -30,6 +30,9 @@ cb_status cb_predictor_open(cb_predictor *predictor, const cb_model_settings *mo
 cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_records *records,
                                    cb_error *err);
 cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);
+// Warns if any of the rows were cut.
+void cb_predictor_tell_truncated(const cb_predictor *predictor, const char *path, size_t truncated,
+                                 size_t rows);
 void cb_predictor_free(cb_predictor *predictor);
 
 // Those two for a model that has no task: its files alone, and these heads.

@@ -2,20 +2,8 @@
 #include "cli/model_files.h"
 #include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
-#include "core/io/hub.h"
-#include "core/train/run_folder.h"
 
-enum { ROWS = 32, LENGTH = 128, BERT_VOCABULARY = 30522 };
-
-// The weights are not needed, and so not downloaded.
-static cb_status read_config(const char *model, cb_config *config, cb_error *err) {
-    if (cb_scratch_size(model))
-        return cb_config_of_size(config, cb_scratch_size(model), BERT_VOCABULARY, 0, err);
-    char folder[CB_PATH_SIZE], path[CB_PATH_SIZE];
-    CB_TRY(cb_hub_locate(model, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
-    CB_TRY(cb_path_join(path, folder, CB_CONFIG_FILE, err));
-    return cb_config_read(config, path, err);
-}
+enum { ROWS = 32, LENGTH = 128 };
 
 static cb_status plan_memory(const cb_doctor *doctor, const cb_config *config,
                              cb_forecast *forecast, cb_findings *findings) {
@@ -58,7 +46,7 @@ static cb_status estimate(const cb_doctor *doctor, const cb_config *config, cb_f
 cb_status cb_doctor_forecast(const cb_doctor *doctor, cb_forecast *forecast,
                              cb_findings *findings) {
     cb_config config = {0};
-    cb_status status = read_config(doctor->model, &config, doctor->err);
+    cb_status status = cb_config_find(doctor->model, &config, doctor->err);
     if (status == CB_OK)
         status = estimate(doctor, &config, forecast, findings);
     cb_config_free(&config);

@@ -91,6 +91,10 @@ static void tell_model(const cb_job *job) {
         cb_format_amount(cb_recipe_batch(recipe), "row").text,
         CB_OPTIMIZER_NAMES[recipe->optimizer], recipe->rate, CB_SCHEDULE_NAMES[recipe->schedule],
         cb_format_count(cb_recipe_warmup_steps(recipe, job->sources[CB_TRAIN_PART].rows)).text);
+    const size_t dev_rows = job->parts.records[CB_DEV_PART].count;
+    if (recipe->selection == CB_SELECT_LAST && dev_rows > 0 && dev_rows < CB_ENOUGH_DEV_ROWS)
+        cb_console_fact("keeps", "the last model, as a dev set of %s is too small to choose one",
+                        cb_format_amount(dev_rows, "row").text);
 }
 
 static void tell_cost(const cb_job *job, double seconds) {
@@ -127,16 +131,6 @@ static void check_warmup(const cb_job *job) {
                "Give fewer --warmup-steps, or train longer.");
 }
 
-// The default recipe is made for thousands of rows.
-static void check_length(const cb_job *job) {
-    enum { HARDLY_ANY_STEPS = 50, DEFAULT_EPOCHS = 3 };
-    const cb_recipe *recipe = &job->settings.recipe;
-    if (steps_of(job) < HARDLY_ANY_STEPS && recipe->max_steps == CB_UNSET &&
-        recipe->epochs == DEFAULT_EPOCHS)
-        cb_say(cb_console_sink(), CB_NOTE, "A model learns little in %s. With so few rows, try %s.",
-               cb_format_amount(steps_of(job), "step").text, cb_job_longer_recipe(job).text);
-}
-
 static json_t *describe(const cb_job *job, double seconds) {
     const cb_session *session = &job->session;
     // clang-format off
@@ -148,7 +142,7 @@ static json_t *describe(const cb_job *job, double seconds) {
         "dev_rows", (json_int_t)job->sources[CB_DEV_PART].rows,
         "test_rows", (json_int_t)job->sources[CB_TEST_PART].rows,
         "train_tokens", (json_int_t)job->sources[CB_TRAIN_PART].tokens,
-        "metric", CB_METRIC_NAMES[job->metric],
+        "metric", CB_METRIC_NAMES[job->scoring.metric],
         "steps", (json_int_t)steps_of(job),
         "lr", job->settings.recipe.rate,
         "memory_mb", (double)job->memory_bytes / 1e6,
@@ -175,7 +169,6 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     tell_model(job);
     tell_cost(job, seconds);
     check_warmup(job);
-    check_length(job);
     for (int i = 0; i < job->findings.count; i++)
         cb_console_finding(&job->findings.items[i]);
     if (job->settings.dry_run && job->settings.json)

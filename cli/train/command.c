@@ -1,6 +1,5 @@
 // corebert train and corebert pretrain
 #include <signal.h>
-#include <stdlib.h>
 
 #include "cli/command.h"
 #include "cli/terminal/console.h"
@@ -47,7 +46,6 @@ static cb_status open_folder(cb_job *job, cb_error *err) {
 }
 
 cb_status cb_job_carry_out(cb_job *job, cb_error *err) {
-    CB_TRY(cb_job_identify(job, NULL, err));
     CB_TRY(cb_job_compare_ranks(job, err));
     if (!cb_leads(job->comm))
         return cb_job_follow(job, err);
@@ -57,10 +55,16 @@ cb_status cb_job_carry_out(cb_job *job, cb_error *err) {
     return will_train ? cb_job_train(job, &job->folder.summary, err) : CB_OK;
 }
 
+static cb_status read_inputs(void *context) {
+    cb_job *job = context;
+    CB_TRY(cb_job_read_inputs(job, job->err));
+    return cb_job_identify(job, NULL, job->err);
+}
+
 static cb_status train(void *context) {
     cb_job *job = context;
     cb_error *err = job->err;
-    CB_TRY(cb_job_read_inputs(job, err));
+    CB_TRY(cb_job_read_with_defaults(job, read_inputs, job, err));
     CB_TRY(cb_job_carry_out(job, err));
     json_t *summary = job->folder.summary;
     if (job->settings.dry_run || !cb_leads(job->comm))
@@ -77,15 +81,9 @@ static cb_status train(void *context) {
 }
 
 void cb_job_free(cb_job *job) {
-    free(job->phases);
     cb_checkpoints_close(&job->checkpoints);
     cb_run_folder_close(&job->folder);
-    json_decref(job->identity);
-    cb_model_free(&job->model);
-    cb_model_files_close(&job->files);
-    cb_task_free(&job->task);
-    cb_parts_free(&job->parts);
-    cb_shards_free(&job->shards);
+    cb_job_free_inputs(job);
     cb_config_file_free(&job->config);
     json_decref(job->details);
 }

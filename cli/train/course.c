@@ -48,8 +48,8 @@ static void show_training(const course *c) {
     const double busy =
         cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds);
     cb_console_progress("training", (double)p->steps / (double)c->all_steps,
-                        "loss %.4f  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
-                        c->recent_loss,
+                        "loss %s  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
+                        cb_format_metric("loss", c->recent_loss).text,
                         cb_format_count((uint64_t)(c->steady.tokens / c->steady.seconds)).text,
                         cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
                         cb_format_count(c->all_steps).text);
@@ -66,7 +66,7 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
         cb_console_line("step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
                         cb_format_count(c->progress->steps).text,
                         cb_format_count(c->all_steps).text, epochs_done(c),
-                        cb_format_score(loss).text, step->rate,
+                        cb_format_metric("loss", loss).text, step->rate,
                         cb_format_count((uint64_t)speed).text, 100 * busy);
     // clang-format off
     json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o, s:f}",
@@ -154,14 +154,16 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
 
 static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error *err) {
     course *c = context;
-    const cb_metric metric = dev->scoring.is_masked ? CB_METRIC_MASKED_ACCURACY : c->job->metric;
+    const cb_metric metric =
+        dev->scoring.is_masked ? CB_METRIC_MASKED_ACCURACY : c->job->scoring.metric;
     char score[64] = "";
     if (metric != CB_METRIC_LOSS)
         snprintf(score, sizeof score, "  %s %s", CB_METRIC_NAMES[metric],
-                 cb_format_score(dev->values[metric]).text);
+                 cb_format_metric(CB_METRIC_NAMES[metric], dev->values[metric]).text);
     cb_console_line("step %s of %s  epoch %.2f  dev loss %s%s",
                     cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
-                    epochs_done(c), cb_format_score(dev->values[CB_METRIC_LOSS]).text, score);
+                    epochs_done(c), cb_format_metric("loss", dev->values[CB_METRIC_LOSS]).text,
+                    score);
     return cb_run_folder_log(&c->job->folder,
                              json_pack("{s:I, s:f, s:o, s:o}", "step",
                                        (json_int_t)c->progress->steps, "epoch", epochs_done(c),
@@ -204,13 +206,15 @@ static cb_status start(course *c, const cb_training *training, cb_error *err) {
     CB_TRY(cb_saving_start(&c->saving, c->job, err));
     c->outcome.resumed_from = p->steps;
     p->best.scoring = training->scoring;
+    p->best.truncated = training->dev.truncated;
     c->at_start = *p;
     CB_TRY(cb_job_align(c->job, err));
     const cb_parts *parts = &c->job->parts;
     CB_TRY(cb_job_save_settings(c->job, err));
+    // A checkpoint may come before the first model, and a learnt vocabulary exists nowhere else.
+    CB_TRY(c->job->files.tokenizer->save(c->job->files.tokenizer, c->job->output, err));
     if (parts->records[CB_TRAIN_PART].count > 0)
-        CB_TRY(cb_split_file_write(c->job->output, parts->records, &parts->layout,
-                                   &parts->train_keys, err));
+        CB_TRY(cb_split_file_write(c->job->output, parts->records, &parts->layout, err));
     CB_TRY(cb_job_start_details(c->job, err));
     if (p->steps > 0 && p->best_step == p->steps)
         return write_model(c, err);
@@ -227,6 +231,8 @@ static cb_status score_part(course *c, const cb_training *training, cb_data_part
         c->outcome.ending = CB_INTERRUPTED;
     else if (status == CB_OK)
         status = cb_job_note_scores(job, part, &tally, err);
+    if (status == CB_OK && part == CB_DEV_PART && c->outcome.scores[part].rows > 0)
+        c->progress->best = c->outcome.scores[part];
     cb_tally_free(&tally);
     return status;
 }
@@ -292,7 +298,6 @@ cb_training cb_job_training(cb_job *job) {
                          .train = job->sources[CB_TRAIN_PART],
                          .dev = job->sources[CB_DEV_PART],
                          .scoring = job->scoring,
-                         .metric = job->metric,
                          .reviews_start = job->scoring.is_masked,
                          .watcher.comm = job->comm};
 }

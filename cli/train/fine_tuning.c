@@ -58,9 +58,12 @@ static cb_status open_model(cb_job *job, cb_error *err) {
     const char *size = cb_scratch_size(s->model);
     job->weights = (cb_weight_source){.head = CB_HEAD_NEW, .seed = (uint64_t)s->recipe.seed};
     if (size) {
-        CB_TRY(s->tokenizer ? cb_tokenizer_find(s->tokenizer, &files->tokenizer, err)
-                            : cb_tokenizer_of_records(&job->parts.records[CB_TRAIN_PART],
-                                                      &files->tokenizer, err));
+        const bool has_learnt =
+            job->earlier.defaults && cb_has_file(job->earlier.folder, "vocab.txt");
+        const char *tokenizer = !s->tokenizer && has_learnt ? job->earlier.folder : s->tokenizer;
+        CB_TRY(tokenizer ? cb_tokenizer_find(tokenizer, &files->tokenizer, err)
+                         : cb_tokenizer_of_records(&job->parts.records[CB_TRAIN_PART],
+                                                   &files->tokenizer, err));
         return cb_config_of_size(&files->config, size, files->tokenizer->size,
                                  files->tokenizer->pad_id, err);
     }
@@ -69,22 +72,12 @@ static cb_status open_model(cb_job *job, cb_error *err) {
     return cb_config_has_task(&files->config) ? consider_stored_head(job, err) : CB_OK;
 }
 
-static cb_metric usual_metric(const cb_job *job) {
-    for (cb_metric m = 0; job->task.glue && m < CB_METRIC_COUNT; m++)
-        if (cb_metric_applies(m, job->scoring) &&
-            strcmp(job->task.glue->metric, CB_METRIC_NAMES[m]) == 0)
-            return m;
-    return job->scoring.is_multilabel || cb_has_windows(job->task.labels.task) ? CB_METRIC_F1
-           : job->scoring.classes > 0                                          ? CB_METRIC_ACCURACY
-                                                                               : CB_METRIC_PEARSON;
-}
-
 static cb_status settle_task(cb_job *job, cb_error *err) {
     cb_train_settings *s = &job->settings;
     cb_task *task = &job->task;
     cb_config *config = &job->files.config;
     CB_TRY(cb_model_files_check_length(&job->files, s->columns.max_length, err));
-    CB_TRY(cb_parts_choose_length(task, &s->columns, cb_config_longest(config), err));
+    CB_TRY(cb_parts_choose_length(task, &s->columns, cb_model_files_longest(&job->files), err));
     task->positive = task->labels.count == 2;
     if (s->freeze_encoder)
         s->freeze = config->layers;
@@ -94,11 +87,37 @@ static cb_status settle_task(cb_job *job, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--freeze %lld: the model has only %d layers. Give fewer.",
                        (long long)s->freeze, config->layers);
-    job->rate_basis =
-        (cb_rate_basis){config->hidden, job->weights.file != NULL, task->labels.count};
-    CB_TRY(cb_recipe_complete(&s->recipe, config, job->rate_basis, err));
     job->scoring = cb_task_scoring(task);
-    return cb_job_choose_metric(job, usual_metric(job), err);
+    return cb_job_choose_metric(job, err);
+}
+
+// GLUE's tasks keep the published recipe.
+static cb_status settle_recipe(cb_job *job, cb_error *err) {
+    cb_recipe *recipe = &job->settings.recipe;
+    const bool is_glue = job->task.glue != NULL;
+    if (!is_glue)
+        cb_recipe_choose_epochs(recipe, job->sources[CB_TRAIN_PART].rows);
+    CB_TRY(cb_recipe_choose_selection(
+        recipe, is_glue ? CB_ENOUGH_DEV_ROWS : job->parts.records[CB_DEV_PART].count, err));
+    job->rate_basis = (cb_rate_basis){job->files.config.hidden, job->weights.file != NULL,
+                                      job->task.labels.count};
+    return cb_recipe_complete(recipe, &job->files.config, job->rate_basis, err);
+}
+
+static cb_status scale_targets(cb_job *job, cb_error *err) {
+    cb_target_scale *targets = &job->task.targets;
+    *targets = cb_target_scale_of(&job->parts.data[CB_TRAIN_PART]);
+    bool suits = true;
+    if (job->settings.raw_targets || job->task.glue)
+        targets->scale = 0;
+    else if (job->weights.head == CB_HEAD_STORED)
+        CB_TRY(cb_head_suits_targets(job->weights.file, &job->files.config, *targets, &suits, err));
+    if (!suits) {
+        job->weights.head = CB_HEAD_NEW;
+        cb_say(cb_console_sink(), CB_NOTE,
+               "Its values are on another scale than these labels, though, so it is replaced.");
+    }
+    return CB_OK;
 }
 
 static cb_status read_inputs(cb_job *job, cb_error *err) {
@@ -115,11 +134,12 @@ static cb_status read_inputs(cb_job *job, cb_error *err) {
                            &job->findings, err));
     CB_TRY(cb_task_weigh(&job->task, &job->parts.data[CB_TRAIN_PART],
                          s->class_weights == CB_BALANCED, err));
+    if (job->task.labels.task == CB_TASK_REGRESS)
+        CB_TRY(scale_targets(job, err));
     for (int part = 0; part < CB_PARTS; part++)
         job->sources[part] = cb_dataset_source(&job->parts.data[part]);
-    job->data_name = job->task.glue ? job->task.glue->name : path;
     job->spec = (cb_model_spec){&job->files.config, {cb_task_head(&job->task)}, .head_count = 1};
-    return CB_OK;
+    return settle_recipe(job, err);
 }
 
 static json_t *identify(const cb_job *job) {
@@ -129,14 +149,15 @@ static json_t *identify(const cb_job *job) {
     for (int id = 0; id < labels->count; id++)
         hash = cb_hash(hash, labels->names[id], strlen(labels->names[id]));
     // clang-format off
-    return json_pack("{s:o, s:s, s:i, s:s?, s:o, s:s?, s:o*}",
+    return json_pack("{s:o, s:s, s:i, s:s?, s:o, s:s?, s:o*, s:s?}",
         "label-names", cb_contents_json(hash),
         "task", cb_task_name(&job->task),
         "max-length", job->task.max_length,
         "positive-label", labels->count == 2 ? labels->names[job->task.positive] : NULL,
         "freeze", freeze == CB_UNSET ? json_null() : json_integer(freeze),
         "class-weights", job->task.class_weights ? "balanced" : NULL,
-        "doc-stride", job->task.stride ? json_integer(job->task.stride) : NULL);
+        "doc-stride", job->task.stride ? json_integer(job->task.stride) : NULL,
+        "targets", job->task.targets.scale > 0 ? "standardised" : NULL);
     // clang-format on
 }
 

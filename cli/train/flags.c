@@ -52,6 +52,9 @@ static const cb_option MODEL[] = {
      AT(freeze), .least = 0, .most = 1e6},
     {"freeze-encoder", NULL, "leave them all, and train only the head", CB_SWITCH,
      AT(freeze_encoder)},
+    {"raw-targets", NULL,
+     "regress on the labels as they are, not standardised, as --task-name does", CB_SWITCH,
+     AT(raw_targets)},
     {0},
 };
 
@@ -128,7 +131,7 @@ static const cb_option SEARCH[] = {
      AT(tuning.trials), .least = 1, .most = CB_MOST_TRIALS, .aliases = "num-samples"},
     {"space", "FILE",
      "YAML that gives recipe flags each a uniform, log-uniform or choice (default: lr, "
-     "weight-decay, batch-size and epochs, unless they are given)",
+     "weight-decay, batch-size and epochs, around the default recipe)",
      CB_STRING, AT(tuning.space)},
     {"parallel", "N", "the most trials to run at once (default: as cores and memory allow)",
      CB_INTEGER, AT(tuning.parallel), .least = 1, .most = CB_MOST_TRIALS},
@@ -179,8 +182,9 @@ static const cb_option RANKS[] = {
 #undef AT
 #define AT(field) .offset = offsetof(cb_recipe, field)
 const cb_option CB_RECIPE_OPTIONS[] = {
-    {"epochs", "N", "passes over the data", CB_NUMBER, AT(epochs), .initial = "3", .least = 0,
-     .most = 1e6},
+    {"epochs", "N",
+     "passes over the data (default: 3, or for small data as many as make 200 to 500 steps)",
+     CB_NUMBER, AT(epochs), .least = 0, .most = 1e6},
     {"max-steps", "N", "updates to make, instead of --epochs", CB_INTEGER, AT(max_steps),
      .least = 0, .most = 1e12, .aliases = "training-steps total-steps"},
     {"batch-size", "N", "rows in a batch; it does not change the memory needed", CB_INTEGER,
@@ -222,6 +226,9 @@ const cb_option CB_RECIPE_OPTIONS[] = {
      CB_INTEGER, AT(eval_interval), .least = 1, .most = 1e12},
     {"early-stop", "N", "stop after this many evaluations with no better score", CB_INTEGER,
      AT(early_stop), .least = 0, .most = 1e9},
+    {"select", "MODEL",
+     "which to keep: auto is the best on the dev set, or the last if that has under 50 rows",
+     CB_CHOICE, AT(selection), .initial = "auto", .choices = CB_SELECTION_NAMES},
     {0},
 };
 

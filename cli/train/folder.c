@@ -19,6 +19,7 @@ cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_err
                                       .other_files = other_files,
                                       .loaded_files = CB_TOKENIZER_FILES,
                                       .overwrite = s->overwrite,
+                                      .defaults = job->defaults,
                                       .inputs = inputs,
                                       .input_count = CB_COUNT(inputs)};
     cb_run_folder *folder = &job->folder;

@@ -8,8 +8,14 @@
 #include "core/base/hash.h"
 #include "core/io/json.h"
 
-static json_t *describe_data(const cb_source *source) {
-    return source->rows > 0 ? cb_contents_json(source->fingerprint) : json_null();
+// The hash of a single row would confirm a guess of it, so it is mixed with the training rows'.
+static json_t *describe_data(const cb_job *job, cb_data_part part) {
+    const cb_source *source = &job->sources[part];
+    const bool is_mixed = source->rows == 1 && cb_integer_at(job->earlier.defaults, "version") != 1;
+    const uint64_t hash = is_mixed ? cb_hash(job->sources[CB_TRAIN_PART].fingerprint,
+                                             &source->fingerprint, sizeof source->fingerprint)
+                                   : source->fingerprint;
+    return source->rows > 0 ? cb_contents_json(hash) : json_null();
 }
 
 static cb_status describe(cb_job *job, cb_error *err) {
@@ -21,11 +27,11 @@ static cb_status describe(cb_job *job, cb_error *err) {
     cb_json_merge(job->identity, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:s?}",
         "model", cb_contents_json(model),
         "tokenizer", cb_contents_json(job->files.tokenizer->fingerprint),
-        "train", describe_data(&job->sources[CB_TRAIN_PART]),
-        "dev", describe_data(&job->sources[CB_DEV_PART]),
-        "dev-mismatched", describe_data(&job->sources[CB_MISMATCHED_PART]),
-        "test", describe_data(&job->sources[CB_TEST_PART]),
-        "metric", CB_METRIC_NAMES[job->metric],
+        "train", describe_data(job, CB_TRAIN_PART),
+        "dev", describe_data(job, CB_DEV_PART),
+        "dev-mismatched", describe_data(job, CB_MISMATCHED_PART),
+        "test", describe_data(job, CB_TEST_PART),
+        "metric", CB_METRIC_NAMES[job->scoring.metric],
         "phases", job->settings.phases));
     // clang-format on
     cb_json_merge(job->identity, job->kind->identify(job));
@@ -56,28 +62,63 @@ static cb_status hash_identity(json_t *identity, uint64_t *sum, cb_error *err) {
     return CB_OK;
 }
 
-// runs/DATA-MODEL-HASH
-static cb_status name_output(cb_job *job, cb_error *err) {
-    const cb_train_settings *s = &job->settings;
+// runs/DATA-MODEL-, which a hash follows.
+static cb_status name_stem(const cb_train_settings *s, char *stem, cb_error *err) {
+    const cb_glue_task *glue = NULL;
+    const char *path = s->data.data ? s->data.data : s->data.paths[CB_TRAIN_PART];
     char data[48], model[48];
-    uint64_t hash = 0;
-    CB_TRY(hash_identity(job->identity, &hash, err));
-    shorten(job->data_name, ".", data);
+    if (s->columns.task_name)
+        CB_TRY(cb_glue_find(s->columns.task_name, &glue, err));
+    shorten(glue ? glue->name : path ? path : "", ".", data);
     shorten(s->model, "@", model);
-    return cb_path_format(job->output, err, "runs/%s-%s-%08" PRIx32, data, model, (uint32_t)hash);
+    return cb_path_format(stem, err, "runs/%s-%s-", data, model);
+}
+
+static cb_status name_output(cb_job *job, cb_error *err) {
+    char stem[CB_PATH_SIZE];
+    uint64_t hash = 0;
+    if (job->earlier.defaults)
+        return cb_path_format(job->output, err, "%s", job->earlier.output);
+    CB_TRY(hash_identity(job->identity, &hash, err));
+    CB_TRY(name_stem(&job->settings, stem, err));
+    return cb_path_format(job->output, err, "%s%08" PRIx32, stem, (uint32_t)hash);
+}
+
+// The folder that the flags name; empty if they name none.
+static cb_status given_output(const cb_train_settings *s, char *path, cb_error *err) {
+    const cb_ludwig_settings *l = &s->ludwig;
+    if (s->output || !(l->directory || l->experiment || l->model_name))
+        return cb_path_format(path, err, "%s", s->output ? s->output : "");
+    return cb_path_format(path, err, "%s/%s_%s", l->directory ? l->directory : "results",
+                          l->experiment ? l->experiment : "experiment",
+                          l->model_name ? l->model_name : "run");
+}
+
+cb_status cb_job_list_outputs(const cb_job *job, cb_paths *folders, bool *is_named, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    CB_TRY(given_output(&job->settings, path, err));
+    *is_named = path[0] != '\0';
+    if (*is_named)
+        return cb_paths_add(folders, path, err);
+    CB_TRY(name_stem(&job->settings, path, err));
+    cb_paths all = {0};
+    cb_status status = cb_is_folder("runs") ? cb_paths_add_contents(&all, "runs", err) : CB_OK;
+    for (size_t i = 0; i < all.count && status == CB_OK; i++)
+        if (strlen(all.items[i]) == strlen(path) + 8 &&
+            cb_text_starts_with(cb_text_of(all.items[i]), cb_text_of(path)))
+            status = cb_paths_add(folders, all.items[i], err);
+    cb_paths_free(&all);
+    return status;
 }
 
 cb_status cb_job_identify(cb_job *job, json_t *more, cb_error *err) {
     json_decref(job->identity);
+    json_decref(job->defaults);
     job->identity = more ? more : json_object();
-    const cb_ludwig_settings *l = &job->settings.ludwig;
-    char ludwigs[CB_PATH_SIZE];
-    CB_TRY(cb_path_format(ludwigs, err, "%s/%s_%s", l->directory ? l->directory : "results",
-                          l->experiment ? l->experiment : "experiment",
-                          l->model_name ? l->model_name : "run"));
-    const char *given = job->settings.output;
-    if (!given && (l->directory || l->experiment || l->model_name))
-        given = ludwigs;
+    job->defaults = cb_job_defaults_json(job);
+    char named[CB_PATH_SIZE];
+    CB_TRY(given_output(&job->settings, named, err));
+    const char *given = named[0] ? named : NULL;
     if (given && job->weights.file && cb_is_same_file(given, job->files.folder))
         return CB_FAIL(
             err, CB_BAD_INPUT,

@@ -1,18 +1,21 @@
 // Has a job's kind read its data and model, checks them against the recipe, and plans the model.
+#include <stdlib.h>
+
 #include "cli/terminal/console.h"
 #include "cli/train/job.h"
 #include "core/base/arithmetic.h"
 
-cb_status cb_job_choose_metric(cb_job *job, cb_metric usual, cb_error *err) {
-    job->metric = job->settings.metric == CB_UNSET ? usual : (cb_metric)job->settings.metric;
-    if (cb_metric_applies(job->metric, job->scoring))
+cb_status cb_job_choose_metric(cb_job *job, cb_error *err) {
+    if (job->settings.metric != CB_UNSET)
+        job->scoring.metric = (cb_metric)job->settings.metric;
+    if (cb_metric_applies(job->scoring.metric, job->scoring))
         return CB_OK;
     char choices[256] = "";
     for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
         if (cb_metric_applies(m, job->scoring))
             cb_string_append(choices, sizeof choices, "%s%s", m ? ", " : "", CB_METRIC_NAMES[m]);
     return CB_FAIL(err, CB_BAD_INPUT, "--metric %s does not apply to this task. Choose from: %s.",
-                   CB_METRIC_NAMES[job->metric], choices);
+                   CB_METRIC_NAMES[job->scoring.metric], choices);
 }
 
 // Room for twice the mean batch leaves few that need a second piece, and more would lie unused.
@@ -76,4 +79,19 @@ cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
         CB_TRY(forgo_early_stop(job, err));
     CB_TRY(cb_job_plan(job, err));
     return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
+}
+
+void cb_job_free_inputs(cb_job *job) {
+    free(job->phases);
+    json_decref(job->identity);
+    json_decref(job->defaults);
+    json_decref(job->earlier.defaults);
+    cb_model_free(&job->model);
+    cb_model_files_close(&job->files);
+    cb_task_free(&job->task);
+    cb_parts_free(&job->parts);
+    cb_shards_free(&job->shards);
+    job->phases = NULL, job->identity = job->defaults = job->earlier.defaults = NULL;
+    job->files = (cb_model_files){0}, job->parts = (cb_parts){0}, job->shards = (cb_shards){0};
+    job->findings.count = 0;
 }

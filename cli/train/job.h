@@ -9,6 +9,7 @@
 #include "cli/session.h"
 #include "cli/shards.h"
 #include "core/base/figure.h"
+#include "core/io/folder.h"
 #include "core/model/weights.h"
 #include "core/train/checkpoint.h"
 #include "core/train/run_folder.h"
@@ -55,20 +56,29 @@ typedef struct {
     const char *positive_label;
     cb_class_weighting class_weights;
     int64_t freeze; // layers, or CB_UNSET
-    bool freeze_encoder;
+    bool freeze_encoder, raw_targets;
     cb_recipe recipe;
     const char *phases;
     const char *output, *config;
     int64_t log_interval, save_interval, stop_after, keep_every; // steps; 0 if not given
     double max_minutes, rank_timeout;
     bool no_mpi;
-    bool dry_run, overwrite, profile, examples, no_examples, json;
+    bool dry_run, overwrite, profile, examples, json;
     cb_ludwig_settings ludwig;
     cb_pretrain_settings pretraining;
     cb_tune_settings tuning;
 } cb_train_settings;
 
 typedef struct cb_job cb_job;
+
+// Raise it with any change to what a command without flags does: see defaults.c.
+enum { CB_DEFAULTS_VERSION = 2 };
+
+// The same command's run, from a release with other defaults.
+typedef struct {
+    json_t *defaults; // as its run.json has them; NULL if there is no such run
+    char output[CB_PATH_SIZE], folder[CB_PATH_SIZE]; // its --output, and where its files are
+} cb_earlier_run;
 
 // Over this start's steps.
 typedef struct {
@@ -115,18 +125,17 @@ struct cb_job {
     // The kind's read_inputs()
     cb_parts parts; // in fine-tuning, as is:
     cb_task task;
-    cb_shards shards; // in pre-training
-    const char *data_name;
+    cb_shards shards;            // in pre-training
     cb_source sources[CB_PARTS]; // one that was not given has no rows
     cb_model_files files;
     cb_weight_source weights;
     cb_model_spec spec; // only its config and heads
     cb_scoring scoring;
-    cb_metric metric;
     cb_rate_basis rate_basis;
     cb_findings findings;
 
     cb_recipe given_recipe; // before it was completed
+    cb_earlier_run earlier;
 
     // inputs.c
     cb_recipe *phases; // after the first
@@ -134,7 +143,7 @@ struct cb_job {
     size_t memory_bytes;
 
     // identity.c
-    json_t *identity;
+    json_t *identity, *defaults;
     char output[CB_PATH_SIZE]; // once the folder is open, where the run's files are
 
     cb_run_folder folder;
@@ -159,22 +168,34 @@ bool cb_recipe_flag_can_change(const char *name, bool counts_steps); // during a
 // phases.c: appends those of --phases to the completed recipe.
 cb_status cb_job_read_phases(cb_job *job, cb_error *err);
 
-// command.c: takes a planned job through its folder, and leaves its summary there.
+// command.c: takes an identified job through its folder, and leaves its summary there.
 cb_status cb_job_carry_out(cb_job *job, cb_error *err);
 void cb_job_free(cb_job *job);
+
+// Reads a job's inputs, and identifies it.
+typedef cb_status cb_job_reader(void *context);
+// defaults.c: calls that under the defaults of the command's earlier run, if it has one, and else
+// under today's. It may be called more than once.
+cb_status cb_job_read_with_defaults(cb_job *job, cb_job_reader *read, void *context, cb_error *err);
+// defaults.c: what run.json keeps for that.
+json_t *cb_job_defaults_json(const cb_job *job);
 
 // settings.c: takes the defaults, then a config file, then the words of the command line.
 cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, int count, char *const *words,
                                cb_error *err);
-// settings.c: writes them, with what was detected or chosen, as a config file in the run's folder.
+// settings.c: puts what was detected or chosen into a copy of them. `path` is room for one.
+void cb_job_resolve_settings(const cb_job *job, cb_train_settings *settings, char *path);
+// settings.c: writes that as a config file in the run's folder.
 cb_status cb_job_save_settings(const cb_job *job, cb_error *err);
 
 // inputs.c: reads and checks everything, and plans the model.
 cb_status cb_job_read_inputs(cb_job *job, cb_error *err);
+// inputs.c: undoes that, and the job's identity.
+void cb_job_free_inputs(cb_job *job);
 // inputs.c: the second half of that, for a recipe that has changed.
 cb_status cb_job_plan(cb_job *job, cb_error *err);
-// inputs.c: takes --metric if it applies, and else the usual one.
-cb_status cb_job_choose_metric(cb_job *job, cb_metric usual, cb_error *err);
+// inputs.c: puts --metric in the place of the scoring's own.
+cb_status cb_job_choose_metric(cb_job *job, cb_error *err);
 // inputs.c: plans the model again, with at most this token budget.
 cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err);
 // identity.c: says what makes this run this run, and where it goes.
@@ -184,6 +205,9 @@ cb_status cb_job_identify(cb_job *job, json_t *more, cb_error *err);
 cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_error *err);
 // folder.c: writes summary.json. A finished run then takes the place of the one that it replaces.
 cb_status cb_job_summarize(cb_job *job, json_t *summary, cb_error *err);
+// identity.c: the folders that this command could have written before: the one that it names, or
+// those under runs/ that are named for its data and model.
+cb_status cb_job_list_outputs(const cb_job *job, cb_paths *folders, bool *is_named, cb_error *err);
 // briefing.c: tells what is about to happen; for a dry run that is the result.
 cb_status cb_job_brief(const cb_job *job, cb_error *err);
 // details.c: starts the folder's details.json, keeping the scores of a checkpoint's best model.
@@ -228,8 +252,6 @@ void cb_traffic_add(cb_traffic *traffic, const cb_step *step);
 
 // verdict.c: fine-tuning's judge().
 cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome);
-// verdict.c: flags that give a task with few rows enough steps: "--epochs 15 --batch-size 8".
-cb_figure cb_job_longer_recipe(const cb_job *job);
 // verdict.c: makes the finding's fix a wrong rate or too few steps, if either is likely.
 bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding);
 // summary.c: says how the run ended, and what looks wrong with the model.

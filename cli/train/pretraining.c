@@ -157,18 +157,19 @@ static cb_status settle_recipe(cb_job *job, cb_error *err) {
     if (recipe->target_accuracy > 0 && job->sources[CB_DEV_PART].rows == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--target-accuracy needs scores to go by. Give --dev the shards to score.");
+    job->rate_basis =
+        (cb_rate_basis){job->files.config.hidden, .is_pretrained = job->weights.file != NULL};
+    CB_TRY(cb_recipe_complete(recipe, &job->files.config, job->rate_basis, err));
     const int64_t tenth =
         CB_CEIL_DIV(cb_recipe_steps(recipe, job->sources[CB_TRAIN_PART].rows), 10);
     if (recipe->eval_interval == 0)
         recipe->eval_interval = CB_MIN(CB_MAX(tenth, LEAST_INTERVAL), MOST_INTERVAL);
-    job->rate_basis =
-        (cb_rate_basis){job->files.config.hidden, .is_pretrained = job->weights.file != NULL};
-    CB_TRY(cb_recipe_complete(recipe, &job->files.config, job->rate_basis, err));
-    return cb_job_choose_metric(job, CB_METRIC_LOSS, err);
+    // A row has many masked words, so few rows are enough to choose by.
+    CB_TRY(cb_recipe_choose_selection(recipe, CB_ENOUGH_DEV_ROWS, err));
+    return cb_job_choose_metric(job, err);
 }
 
 static cb_status read_inputs(cb_job *job, cb_error *err) {
-    job->data_name = job->settings.data.data;
     CB_TRY(open_shards(job, err));
     CB_TRY(open_model(job, err));
     CB_TRY(audit_quickly(job, err));

@@ -11,7 +11,8 @@ static const cb_train_settings UNSET = {.metric = CB_UNSET,
                                         .freeze = CB_UNSET,
                                         .ludwig.logging_level = WARNING_LEVEL + 1,
                                         .pretraining.objective = CB_UNSET,
-                                        .recipe = {.max_steps = CB_UNSET,
+                                        .recipe = {.epochs = CB_UNSET,
+                                                   .max_steps = CB_UNSET,
                                                    .rate = CB_UNSET,
                                                    .epsilon = CB_UNSET,
                                                    .momentum = CB_UNSET,
@@ -59,12 +60,17 @@ cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, int count, ch
     return CB_OK;
 }
 
+void cb_job_resolve_settings(const cb_job *job, cb_train_settings *settings, char *path) {
+    settings->metric = (int)job->scoring.metric;
+    job->kind->resolve(job, settings, path);
+}
+
 static cb_status spell(const cb_job *job, cb_buffer *yaml, cb_error *err) {
     const cb_usage *usage = job->kind->usage;
     char path[CB_PATH_SIZE];
     cb_train_settings settings = job->settings;
-    settings.metric = (int)job->metric;
-    job->kind->resolve(job, &settings, path);
+    cb_job_resolve_settings(job, &settings, path);
+    settings.recipe.selection = job->given_recipe.selection; // a repeat may have other dev rows
     _Static_assert(offsetof(cb_job, settings) == 0, "the groups' offsets are in the job");
     CB_TRY(cb_buffer_printf(yaml, err,
                             "# To repeat this run: corebert %s --config " CB_SETTINGS_YAML "\n",

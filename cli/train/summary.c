@@ -29,7 +29,7 @@ void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome) {
     if (outcome->ending == CB_STOPPED_EARLY)
         cb_say(cb_console_sink(), CB_NOTE, "Stopped early: %s brought no better %s.",
                cb_format_amount(recipe->early_stop, "evaluation").text,
-               CB_METRIC_NAMES[job->metric]);
+               CB_METRIC_NAMES[job->scoring.metric]);
     if (outcome->ending == CB_REACHED_TARGET)
         cb_say(cb_console_sink(), CB_NOTE, "Reached the target of %g after %s.",
                recipe->target_accuracy, cb_format_amount(p->examples, "row").text);
@@ -46,6 +46,14 @@ static json_t *scores_or_null(const cb_job *job, cb_data_part part, const cb_met
         json_object_set(
             scores, "per_class",
             json_object_get(json_object_get(job->details, CB_PART_NAMES[part]), "per_class"));
+    return scores;
+}
+
+static json_t *running_scores(const cb_job *job) {
+    json_t *scores = cb_running_json(&job->state.progress.best_running, job->scoring);
+    if (json_is_object(scores) && !job->scoring.is_masked)
+        json_object_set_new(scores, "truncated",
+                            json_integer((json_int_t)job->sources[CB_TRAIN_PART].truncated));
     return scores;
 }
 
@@ -90,9 +98,9 @@ json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome) {
         "threads", session->plan.threads,
         "token_budget", job->model.spec.token_budget,
         "lr", job->settings.recipe.rate,
-        "metric", CB_METRIC_NAMES[job->metric],
+        "metric", CB_METRIC_NAMES[job->scoring.metric],
         "best_step", outcome->has_model ? json_integer(p->best_step) : json_null(),
-        CB_PART_NAMES[CB_TRAIN_PART], cb_running_json(&p->best_running, job->scoring),
+        CB_PART_NAMES[CB_TRAIN_PART], running_scores(job),
         CB_PART_NAMES[CB_DEV_PART], scores_or_null(job, CB_DEV_PART, &p->best),
         CB_PART_NAMES[CB_MISMATCHED_PART],
             mismatched->rows ? scores_or_null(job, CB_MISMATCHED_PART, mismatched) : NULL,

@@ -38,7 +38,7 @@ static cb_status start_search(cb_tuner *t, cb_error *err) {
                        "many of them to try.",
                        cb_format_count(grid).text, CB_MOST_TRIALS);
     t->search = (cb_search){s->method, &t->space, (uint64_t)t->job.settings.recipe.seed,
-                            .lower_is_better = t->job.metric == CB_METRIC_LOSS,
+                            .lower_is_better = cb_metric_is_error(t->job.scoring.metric),
                             .reduction = (int)s->reduction};
     return cb_search_start(&t->search, (int)trials, err);
 }
@@ -92,19 +92,12 @@ static cb_status brief(const cb_tuner *t, cb_error *err) {
         cb_session_tell(&job->session);
     job->kind->tell(job);
     cb_console_fact("search", "%s of %s by dev %s, %d at once", CB_SEARCH_METHODS[t->search.method],
-                    cb_format_amount(t->search.count, "trial").text, CB_METRIC_NAMES[job->metric],
-                    t->slots);
+                    cb_format_amount(t->search.count, "trial").text,
+                    CB_METRIC_NAMES[job->scoring.metric], t->slots);
     cb_console_fact("output", "%s, up to %s of disk", job->folder.output.path,
                     cb_format_bytes(needed).text);
     for (int i = 0; i < job->findings.count; i++)
         cb_console_finding(&job->findings.items[i]);
-    const double usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
-    if (!job->settings.tuning.space && !job->settings.tuning.is_smoke_test &&
-        job->given_recipe.rate == CB_UNSET && usual > 5e-5)
-        cb_say(cb_console_sink(), CB_WARNING,
-               "the default space has BERT-base's rates, up to 5e-05, and this model's usual one "
-               "is %g. Give --space a range around that.",
-               usual);
     return CB_OK;
 }
 
@@ -141,20 +134,31 @@ static cb_status identify(cb_tuner *t, cb_error *err) {
     return cb_job_identify(&t->job, search, err);
 }
 
+static cb_status read_inputs(void *context) {
+    cb_tuner *t = context;
+    cb_job *job = &t->job;
+    cb_error *err = job->err;
+    cb_search_free(&t->search);
+    cb_space_free(&t->space);
+    CB_TRY(cb_tuner_read_space(t, err));
+    CB_TRY(cb_job_read_inputs(job, err));
+    if (job->sources[CB_DEV_PART].rows == 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "a search needs scores to go by. Give --dev the rows to score, or --data a "
+                       "file to split.");
+    CB_TRY(cb_tuner_complete_space(t, err));
+    CB_TRY(start_search(t, err));
+    return identify(t, err);
+}
+
 // All that needs threads, before any process is forked.
 static cb_status set_up(void *context) {
     static const char *const own_files[] = {CB_SEARCH_FILE, CB_TRIALS_FOLDER, NULL};
     cb_tuner *t = context;
     cb_job *job = &t->job;
     cb_error *err = job->err;
-    CB_TRY(cb_job_read_inputs(job, err));
-    if (job->sources[CB_DEV_PART].rows == 0)
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "a search needs scores to go by. Give --dev the rows to score, or --data a "
-                       "file to split.");
-    CB_TRY(start_search(t, err));
+    CB_TRY(cb_job_read_with_defaults(job, read_inputs, t, err));
     CB_TRY(share_machine(t, err));
-    CB_TRY(identify(t, err));
     if (!job->settings.dry_run)
         await_folder(job->output);
     CB_TRY(cb_job_open_folder(job, own_files, err));
@@ -269,7 +273,6 @@ static cb_status tune(cb_tuner *t, char *data_path, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT, "--%s is for a single run. Leave it out%s.",
                        s->phases ? "phases" : "stop-after",
                        s->phases ? "" : ", or give --max-minutes");
-    CB_TRY(cb_tuner_read_space(t, err));
     if (s->tuning.is_smoke_test)
         CB_TRY(cb_tuner_fake_inputs(t, data_path, err));
     s->data.halves_dev = true;

@@ -32,7 +32,7 @@ json_t *cb_tuner_trials_json(const cb_tuner *t) {
 
 // The heading if `trial` is NULL. Returns the next cell.
 static cb_json_excerpt *fill_row(const cb_tuner *t, const json_t *trial, cb_json_excerpt *cell) {
-    const char *metric = CB_METRIC_NAMES[t->job.metric];
+    const char *metric = CB_METRIC_NAMES[t->job.scoring.metric];
     const size_t size = sizeof cell->text;
     *cell++ = trial ? cb_value_text(json_object_get(trial, "id")) : (cb_json_excerpt){"trial"};
     *cell++ = trial ? cb_value_text(json_object_get(trial, "status")) : (cb_json_excerpt){"status"};
@@ -46,10 +46,11 @@ static cb_json_excerpt *fill_row(const cb_tuner *t, const json_t *trial, cb_json
     else
         *cell++ = (cb_json_excerpt){"epoch"};
     cb_string_append(cell++->text, size, "%s",
-                     trial ? cb_format_score(cb_score_at(trial, "score")).text : metric);
+                     trial ? cb_format_metric(metric, cb_score_at(trial, "score")).text : metric);
     cb_string_append(
         cell++->text, size, "%s",
-        trial ? cb_format_score(cb_score_at(json_object_get(trial, "dev"), metric)).text : "best");
+        trial ? cb_format_metric(metric, cb_score_at(json_object_get(trial, "dev"), metric)).text
+              : "best");
     return cell;
 }
 
@@ -81,18 +82,20 @@ static cb_status score_winner(void *context) {
     char path[CB_PATH_SIZE];
     size_t bytes;
     cb_metrics test;
-    double standard_error;
+    cb_tally tally;
     spec.max_length = job->sources[CB_TEST_PART].longest;
     cb_model_free(&job->model);
     CB_TRY(cb_session_plan_model(&job->session, &job->model, spec, &bytes, err));
     CB_TRY(cb_model_allocate(&job->model, err));
     CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
     CB_TRY(cb_weights_restore(&job->model, CB_VALUE, path, err));
-    CB_TRY(cb_evaluate_with_error(&job->model, job->sources[CB_TEST_PART], job->scoring,
-                                  job->metric, &test, &standard_error, err));
+    const cb_status status = cb_evaluate(&job->model, job->sources[CB_TEST_PART], job->scoring,
+                                         &(cb_watcher){0}, &tally, &test, err);
+    cb_tally_free(&tally);
+    CB_TRY(status);
     cb_json_merge(json_object_get(job->folder.summary, "best"),
                   json_pack("{s:o, s:o}", "test", cb_metrics_json(&test), "standard_error",
-                            cb_json_number(standard_error)));
+                            cb_json_number(test.standard_error)));
     return CB_OK;
 }
 
@@ -104,7 +107,7 @@ static json_t *summarize(const cb_tuner *t, bool is_finished) {
         "version", PACKAGE_VERSION,
         "status", is_finished ? CB_STATUS_FINISHED : "interrupted",
         "search", CB_SEARCH_METHODS[t->search.method],
-        "metric", CB_METRIC_NAMES[t->job.metric],
+        "metric", CB_METRIC_NAMES[t->job.scoring.metric],
         "trials", cb_tuner_trials_json(t),
         "best", json_copy(json_object_get(facts, "best")),
         "parallel", t->slots,
@@ -128,8 +131,7 @@ cb_status cb_tuner_conclude(cb_tuner *t, bool is_finished, cb_error *err) {
     job->folder.summary = summarize(t, is_finished);
     json_object_set_new(json_object_get(job->folder.summary, "best"), "model",
                         cb_json_string(is_finished ? job->folder.output.path : job->output));
-    CB_TRY(cb_split_file_write(job->output, job->parts.records, &job->parts.layout,
-                               &job->parts.train_keys, err));
+    CB_TRY(cb_split_file_write(job->output, job->parts.records, &job->parts.layout, err));
     job->session = (cb_session){.settings = t->machine};
     if (has_winner && job->sources[CB_TEST_PART].rows > 0 && (is_finished || !cb_stop_signal()))
         CB_TRY(cb_session_run(&job->session, score_winner, t, err));
@@ -138,18 +140,18 @@ cb_status cb_tuner_conclude(cb_tuner *t, bool is_finished, cb_error *err) {
 }
 
 static void print_winner(const cb_tuner *t, const json_t *best) {
-    const char *metric = CB_METRIC_NAMES[t->job.metric], *output = t->job.output;
+    const char *metric = CB_METRIC_NAMES[t->job.scoring.metric], *output = t->job.output;
     const json_t *dev = json_object_get(best, "dev"), *test = json_object_get(best, "test");
     printf(
         "Trial %s is the best, with %s %s on the %s that steered the search, which flatters it.\n",
         cb_value_text(json_object_get(best, "id")).text, metric,
-        cb_format_score(cb_score_at(dev, metric)).text,
+        cb_format_metric(metric, cb_score_at(dev, metric)).text,
         cb_format_amount(cb_integer_at(dev, "n"), "row").text);
     if (test)
         printf("On %s it has %s, with a standard error of %s.\n",
                cb_format_amount(cb_integer_at(test, "n"), "other row").text,
-               cb_format_score(cb_score_at(test, metric)).text,
-               cb_format_score(cb_score_at(best, "standard_error")).text);
+               cb_format_metric(metric, cb_score_at(test, metric)).text,
+               cb_format_metric(metric, cb_score_at(best, "standard_error")).text);
     cb_print_line("Its model is in %s, with " CB_REPORT_FILE ".", output);
     cb_print_line("To train it again: corebert train --config %s/" CB_SETTINGS_YAML, output);
 }

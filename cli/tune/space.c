@@ -2,6 +2,7 @@
 //
 //     lr: {log-uniform: [1e-5, 1e-4]}
 //     batch-size: {choice: [16, 32]}    # or just [16, 32]
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,14 +10,8 @@
 #include "cli/terminal/value.h"
 #include "cli/tune/tuner.h"
 
-#define BATCH_AND_EPOCHS                                                                           \
-    "batch-size: [16, 32, 64]\nepochs: [2, 3, 4, 5]\nweight-decay: {uniform: [0, 0.3]}\n"
-
-// Ray Tune's example for RTE, and the grid of BERT's paper.
-static const char USUAL[] = "lr: {uniform: [1e-5, 5e-5]}\n" BATCH_AND_EPOCHS;
-static const char USUAL_GRID[] =
-    "lr: [2e-5, 3e-5, 5e-5]\nbatch-size: [16, 32]\nepochs: [2, 3, 4]\n";
-static const char FOR_SMOKE_TEST[] = "lr: {log-uniform: [1e-4, 3e-3]}\n" BATCH_AND_EPOCHS;
+static const char FOR_SMOKE_TEST[] = "lr: {log-uniform: [1e-4, 3e-3]}\nbatch-size: [16, 32, 64]\n"
+                                     "epochs: [2, 3, 4, 5]\nweight-decay: {uniform: [0, 0.3]}\n";
 
 cb_json_excerpt cb_value_text(const json_t *value) {
     cb_json_excerpt excerpt = {""};
@@ -89,17 +84,6 @@ static cb_status read_dimension(cb_yaml *yaml, const yaml_node_t *node, const cb
     return d->distribution == CB_CHOICES ? CB_OK : take_range(yaml, list, d, err);
 }
 
-static bool is_given(const cb_job *job, const char *flag) {
-    const cb_config_file *config = &job->config;
-    for (size_t i = 0; i < cb_yaml_size(config->yaml.root); i++) {
-        const char *key = cb_yaml_text(cb_yaml_key((cb_yaml *)&config->yaml, config->yaml.root, i));
-        const cb_option_match found = cb_options_find(config->usage, cb_text_of(key ? key : ""));
-        if (found.option && found.unlikeness == 0 && strcmp(found.option->name, flag) == 0)
-            return true;
-    }
-    return cb_options_have(config->usage, config->count, config->words, flag);
-}
-
 static cb_status read_dimensions(cb_tuner *t, cb_yaml *yaml, cb_error *err) {
     const cb_job *job = &t->job;
     for (size_t i = 0; i < cb_yaml_size(yaml->root); i++) {
@@ -110,7 +94,8 @@ static cb_status read_dimensions(cb_tuner *t, cb_yaml *yaml, cb_error *err) {
             return cb_yaml_refuse(yaml, key, err, "%s", err->message);
         const bool is_idle =
             strcmp(option->name, "epochs") == 0 && job->given_recipe.max_steps != CB_UNSET;
-        if (!job->settings.tuning.space && (is_idle || is_given(job, option->name)))
+        if (!job->settings.tuning.space &&
+            (is_idle || cb_config_file_gives(&job->config, option->name)))
             continue;
         if (is_idle ||
             cb_options_have(job->config.usage, job->config.count, job->config.words, option->name))
@@ -139,17 +124,67 @@ static void find_mutable(cb_tuner *t) {
         d->is_mutable = cb_recipe_flag_can_change(d->name, counts_steps);
 }
 
-cb_status cb_tuner_read_space(cb_tuner *t, cb_error *err) {
-    const cb_tune_settings *s = &t->job.settings.tuning;
-    const char *usual = s->is_smoke_test              ? FOR_SMOKE_TEST
-                        : s->method == CB_GRID_SEARCH ? USUAL_GRID
-                                                      : USUAL;
+// From a file, or else from a text.
+static cb_status read_space(cb_tuner *t, const char *path, const char *text, cb_error *err) {
     cb_yaml yaml = {0};
-    cb_status status = s->space ? cb_yaml_read(&yaml, s->space, err)
-                                : cb_yaml_parse(&yaml, cb_text_of(usual), "the default space", err);
+    cb_status status = path ? cb_yaml_read(&yaml, path, err)
+                            : cb_yaml_parse(&yaml, cb_text_of(text), "the default space", err);
     if (status == CB_OK)
         status = read_dimensions(t, &yaml, err);
     cb_yaml_free(&yaml);
     find_mutable(t);
     return status;
+}
+
+// search.json has the space as JSON, which is YAML too.
+static cb_status recall_space(cb_tuner *t, cb_error *err) {
+    json_t *stored = NULL;
+    cb_buffer text = {0};
+    cb_status status = cb_json_read_versioned(t->job.earlier.folder, CB_SEARCH_FILE,
+                                              CB_SEARCH_VERSION, &stored, err);
+    if (status == CB_OK && json_is_object(json_object_get(stored, "space")))
+        status = cb_json_line(json_object_get(stored, "space"), &text, err);
+    if (status == CB_OK && text.size > 0)
+        status = read_space(t, NULL, text.bytes, err);
+    cb_buffer_free(&text);
+    json_decref(stored);
+    return status;
+}
+
+cb_status cb_tuner_read_space(cb_tuner *t, cb_error *err) {
+    cb_train_settings *s = &t->job.settings;
+    if (s->tuning.space || s->tuning.is_smoke_test)
+        CB_TRY(read_space(t, s->tuning.space, FOR_SMOKE_TEST, err));
+    else if (t->job.earlier.defaults)
+        CB_TRY(recall_space(t, err));
+    for (const cb_dimension *d = t->space.dimensions; d < t->space.dimensions + t->space.count; d++)
+        if (s->recipe.epochs == CB_UNSET &&
+            (strcmp(d->name, "epochs") == 0 || strcmp(d->name, "max-steps") == 0))
+            s->recipe.epochs = CB_USUAL_EPOCHS; // the trials' lengths are not ours to choose
+    return CB_OK;
+}
+
+// The default space has the default recipe at its centre.
+cb_status cb_tuner_complete_space(cb_tuner *t, cb_error *err) {
+    const double RATE_FACTOR = 2.5;
+    const cb_recipe *r = &t->job.settings.recipe;
+    cb_recipe *trials = &t->job.given_recipe;
+    trials->epochs = r->epochs, trials->eval_interval = r->eval_interval;
+    if (r->selection == CB_SELECT_BEST) // or else a trial with --early-stop may differ
+        trials->selection = CB_SELECT_BEST;
+    if (t->space.count > 0)
+        return CB_OK;
+    const double spread = round(r->epochs / 3);
+    char text[512];
+    snprintf(
+        text, sizeof text,
+        "lr: {log-uniform: [%.9g, %.9g]}\nbatch-size: [%lld, %lld, %lld]\nepochs: [%g, %g, %g]\n",
+        r->rate / RATE_FACTOR, r->rate * RATE_FACTOR, (long long)r->batch_size / 2,
+        (long long)r->batch_size, (long long)r->batch_size * 2, r->epochs - spread, r->epochs,
+        r->epochs + spread);
+    if (t->job.settings.tuning.method != CB_GRID_SEARCH)
+        cb_string_append(text, sizeof text, "weight-decay: {log-uniform: [%.9g, %.9g]}\n",
+                         r->weight_decay / 10, r->weight_decay * 10);
+    t->space.tries_centre = true;
+    return read_space(t, NULL, text, err);
 }

@@ -37,9 +37,12 @@ static cb_status spell_phases(const cb_tuner *t, const cb_trial *trial, cb_buffe
 
 static cb_status train(void *context) {
     cb_job *job = context;
+    CB_TRY(cb_recipe_choose_selection(&job->settings.recipe, job->parts.records[CB_DEV_PART].count,
+                                      job->err));
     CB_TRY(
         cb_recipe_complete(&job->settings.recipe, &job->files.config, job->rate_basis, job->err));
     CB_TRY(cb_job_plan(job, job->err));
+    CB_TRY(cb_job_identify(job, NULL, job->err));
     return cb_job_carry_out(job, job->err);
 }
 
@@ -85,13 +88,18 @@ static cb_status copy_file(const char *from, const char *to, const char *name, c
 }
 
 static double score_in(const cb_tuner *t, const json_t *metrics) {
-    return cb_score_at(metrics, CB_METRIC_NAMES[t->job.metric]);
+    return cb_score_at(metrics, CB_METRIC_NAMES[t->job.scoring.metric]);
 }
 
-// Of equal scores, the lower loss wins, and then the lower id: the order of the turns has no say.
+// Where a run keeps its last model, a trial that has finished beats one that has not. Of equal
+// scores, the lower loss wins, and then the lower id: the order of the turns has no say.
 static bool is_best(const cb_tuner *t, int id, const json_t *dev) {
     const json_t *best = json_object_get(t->search.facts, "best"),
                  *best_dev = json_object_get(best, "dev");
+    const bool is_finished = t->search.trials[id].status == CB_TRIAL_FINISHED;
+    if (best && t->job.settings.recipe.selection == CB_SELECT_LAST &&
+        is_finished != json_is_true(json_object_get(best, "finished")))
+        return is_finished;
     const double score = score_in(t, dev), bar = score_in(t, best_dev);
     if (!best || cb_search_prefers(&t->search, score, bar) ||
         cb_search_prefers(&t->search, bar, score))
@@ -113,9 +121,10 @@ static cb_status keep_if_best(cb_tuner *t, int id, const char *folder, const jso
     CB_TRY(copy_file(folder, output, CB_DETAILS_FILE, err));
     CB_TRY(cb_job_describe_model(&t->job, output, err));
     json_object_set_new(t->search.facts, "best",
-                        json_pack("{s:i, s:O, s:O, s:o, s:O?}", "id", id, "dev", dev, "config",
+                        json_pack("{s:i, s:O, s:O, s:o, s:O?, s:b}", "id", id, "dev", dev, "config",
                                   trial->config, "phases", json_copy(trial->phases), "step",
-                                  json_object_get(summary, "best_step")));
+                                  json_object_get(summary, "best_step"), "finished",
+                                  trial->status == CB_TRIAL_FINISHED));
     return CB_OK;
 }
 

@@ -17,8 +17,10 @@ typedef struct {
     int slots;                           // trials at once
 } cb_tuner;
 
-// space.c: reads --space, or takes the default one.
+// space.c: reads --space, before the job's inputs.
 cb_status cb_tuner_read_space(cb_tuner *tuner, cb_error *err);
+// space.c: after them, makes the default space if there is no other.
+cb_status cb_tuner_complete_space(cb_tuner *tuner, cb_error *err);
 // space.c: a config's value as its flag takes it.
 cb_json_excerpt cb_value_text(const json_t *value);
 

@@ -122,14 +122,26 @@ static void check_marked_values(const cb_audited *d, cb_findings *findings) {
                        "If those rows have no label, empty their cells.");
 }
 
+// Of the part that has the largest share cut.
 static void check_truncation(const cb_audited *d, cb_findings *findings) {
-    if ((double)d->train->truncated > MANY_TRUNCATED * (double)d->train->count)
-        cb_finding_fix(
-            cb_findings_add(findings, "truncation",
-                            "%.1f%% of the training rows are longer than %d tokens, and the model "
-                            "does not see their ends.",
-                            percent(d->train->truncated, d->train->count), d->max_length),
-            "Give a larger --max-length, up to the model's limit, which is usually 512.");
+    cb_data_part worst = CB_TRAIN_PART;
+    double share = 0;
+    for (cb_data_part part = 0; part < CB_PARTS; part++)
+        if (percent(d->data[part].truncated, d->records[part].count) > share)
+            share = percent(d->data[part].truncated, d->records[part].count), worst = part;
+    if (share <= 100 * MANY_TRUNCATED)
+        return;
+    cb_finding *finding = cb_findings_add(
+        findings, "truncation",
+        "%.1f%% of the %s rows are longer than %d tokens, and the model does not see their %s.",
+        share, worst == CB_TRAIN_PART ? "training" : CB_PART_NAMES[worst], d->max_length,
+        d->tokenizer->truncates_left ? "beginnings" : "ends");
+    if (d->max_length < d->longest)
+        cb_finding_fix(finding, "Give a larger --max-length, up to the model's limit of %d.",
+                       d->longest);
+    else
+        cb_finding_fix(finding, "That is the model's limit. If what matters lies beyond it, "
+                                "shorten the texts, or divide them into rows.");
 }
 
 static void check_vocabulary(const cb_audited *d, cb_findings *findings) {

@@ -14,7 +14,9 @@ typedef struct {
     const cb_labels *labels;
     const cb_tokenizer *tokenizer;
     int max_length;
-    bool has_vocabulary; // the tokens are a pretrained model's, so they can be a poor fit
+    bool has_vocabulary;    // the tokens are a pretrained model's, so they can be a poor fit
+    const cb_dataset *data; // [CB_PARTS]
+    int longest;            // the model's limit on max_length
 } cb_audited;
 
 cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err);

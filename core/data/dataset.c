@@ -157,6 +157,11 @@ void cb_dataset_count_classes(const cb_dataset *dataset, size_t *rows) {
 }
 
 cb_source cb_dataset_source(const cb_dataset *dataset) {
-    return (cb_source){(void *)dataset,  dataset->count,       dataset->tokens,
-                       dataset->longest, dataset->fingerprint, .fetch = fetch};
+    return (cb_source){(void *)dataset,
+                       dataset->count,
+                       dataset->tokens,
+                       dataset->longest,
+                       dataset->fingerprint,
+                       .fetch = fetch,
+                       .truncated = dataset->truncated};
 }

@@ -53,17 +53,33 @@ static cb_status mark_classes(cb_draft *d, size_t row, cb_error *err) {
     return CB_OK;
 }
 
+// Of a huge text, only so much of the end that is kept is tokenized as fills the room twice over.
+// The kept tokens are then far from where it was cut.
+static cb_status tokenize_enough(cb_draft *d, size_t row, cb_text text, cb_error *err) {
+    const size_t before = d->tokens.count;
+    for (size_t size = 1 << 16; size < text.size; size *= 4) {
+        const size_t skipped = d->how->tokenizer->truncates_left ? text.size - size : 0;
+        CB_TRY(tokenize(d, row, (cb_text){text.bytes + skipped, size}, err));
+        if (d->tokens.count - before > 2 * room_of(d) + 256)
+            return CB_OK;
+        d->tokens.count = before;
+    }
+    return tokenize(d, row, text, err);
+}
+
 static cb_status encode_whole(cb_draft *d, size_t row, cb_error *err) {
     const cb_record *record = &d->records->items[row];
-    CB_TRY(tokenize(d, row, record->first, err));
+    CB_TRY(tokenize_enough(d, row, record->first, err));
     cb_segment first = {0, d->tokens.count};
     if (d->records->is_pair)
-        CB_TRY(tokenize(d, row, record->second, err));
+        CB_TRY(tokenize_enough(d, row, record->second, err));
     cb_segment second = {first.count, d->tokens.count - first.count};
     if (d->tokens.count > room_of(d)) {
         cut_longest_first(room_of(d), &first.count, &second.count);
         d->truncated++;
     }
+    if (d->how->tokenizer->truncates_left)
+        first.first = second.first - first.count, second.first = d->tokens.count - second.count;
     CB_TRY(cb_draft_add(d, row, first, second, err));
     if (d->how->labelling == CB_UNLABELLED)
         return CB_OK;

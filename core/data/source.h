@@ -27,6 +27,7 @@ typedef struct {
     // A source may vary a row with the epoch, as masking does, but by nothing else.
     cb_status (*fetch)(void *context, size_t row, int64_t epoch, cb_room room, cb_example *example,
                        cb_error *err);
+    size_t truncated; // rows that were cut to the length
 } cb_source;
 
 // Some of a source's rows.

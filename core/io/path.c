@@ -103,6 +103,12 @@ bool cb_has_extension(const char *path, const char *extension) {
     return dot && strcmp(dot, extension) == 0;
 }
 
+bool cb_is_pipe(const char *path) {
+    struct stat info;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode));
+}
+
 bool cb_has_file(const char *folder, const char *name) {
     char path[CB_PATH_SIZE];
     cb_error ignored;

@@ -17,6 +17,8 @@ void cb_path_parent(char *parent, const char *path);
 bool cb_is_folder(const char *path);
 // True for anything readable as a stream of bytes, pipes included.
 bool cb_is_file(const char *path);
+// Whether it can be read only once: a pipe, a terminal, or "-" for standard input.
+bool cb_is_pipe(const char *path);
 bool cb_has_file(const char *folder, const char *name);
 // Whether anything but an empty file has that name.
 bool cb_is_taken(const char *path);

@@ -32,6 +32,9 @@ typedef struct {
     const float *class_weights; // [outputs], or NULL
     const float *new_bias;      // [outputs] what a new output layer starts with; NULL for zeros
     int most_marks;             // of a head that reads an example's marks: how many one can have
+    // In regression, the head in memory gives values over this. It is a power of two, so that files
+    // hold the same head in the targets' own units exactly. 0 for none.
+    float scale;
 } cb_head_spec;
 
 struct cb_head {
@@ -46,6 +49,10 @@ struct cb_head {
     cb_norm norm;
     cb_tensor transformed, d_transformed, d_sum, d_linear;
 };
+
+static inline float cb_head_scale(cb_head_spec spec) {
+    return spec.scale > 0 ? spec.scale : 1;
+}
 
 static inline int cb_target_columns(cb_head_spec spec) {
     return spec.loss == CB_BINARY_CROSS_ENTROPY || spec.loss == CB_SPAN_CROSS_ENTROPY ? spec.outputs

@@ -213,7 +213,8 @@ cb_status cb_model_logits(cb_model *model, const cb_example *examples, int count
         const size_t floats = (size_t)model->piece.of_head[0].count * from.columns;
         CB_TRY(
             model->backend->download(model->backend, from, logits, floats * sizeof *logits, err));
-        logits += floats;
+        for (const float *end = logits + floats; logits < end; logits++)
+            *logits *= cb_head_scale(model->heads[0].spec);
     }
     return CB_OK;
 }

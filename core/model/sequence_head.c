@@ -30,7 +30,7 @@ static void declare_for_pairs(cb_head *head, cb_inventory *inventory) {
 static int pick_rows(const cb_head *head, const cb_example *example, int32_t *positions,
                      float *targets) {
     positions[0] = 0;
-    targets[0] = example->target;
+    targets[0] = example->target / cb_head_scale(head->spec);
     if (head->spec.loss != CB_BINARY_CROSS_ENTROPY)
         return 1;
     memset(targets, 0, head->spec.outputs * sizeof *targets);

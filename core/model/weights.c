@@ -245,6 +245,18 @@ static void fill_chunk(void *context, size_t task, int thread) {
                            : (float)(c->start == CB_START_ONE);
 }
 
+// What a file's values of the parameter are to those in memory.
+static float stored_scale(const cb_model *model, const cb_param *param, cb_slot slot) {
+    const cb_head *head = model->heads;
+    const bool is_output = param == head->output.weight || param == head->output.bias;
+    return is_output && slot == CB_VALUE ? cb_head_scale(head->spec) : 1;
+}
+
+static void rescale(float *values, size_t count, float factor) {
+    for (size_t i = 0; i < count && factor != 1; i++)
+        values[i] *= factor;
+}
+
 // Of a new parameter.
 static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
     cb_backend *b = model->backend;
@@ -261,8 +273,11 @@ static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
             b->write_param(b, param, CB_VALUE, row, 1, buffer);
         }
     for (const cb_head *head = model->heads; head < model->heads + model->spec.head_count; head++)
-        if (param == head->output.bias && head->spec.new_bias)
-            b->write_param(b, param, CB_VALUE, 0, 1, head->spec.new_bias);
+        if (param == head->output.bias && head->spec.new_bias) {
+            memcpy(buffer, head->spec.new_bias, param->columns * sizeof *buffer);
+            rescale(buffer, param->columns, 1 / cb_head_scale(head->spec));
+            b->write_param(b, param, CB_VALUE, 0, 1, buffer);
+        }
 }
 
 static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, cb_slot slot,
@@ -286,6 +301,8 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
         for (size_t task = 0; task < CB_COUNT(c.statuses); task++)
             if (c.statuses[task] != CB_OK)
                 return CB_FAIL(err, c.statuses[task], "%s", c.errors[task].message);
+        if (c.tensor)
+            rescale(buffer, c.count, 1 / stored_scale(model, param, slot));
         model->backend->write_param(model->backend, param, slot, row, rows, buffer);
     }
     if (!c.tensor)
@@ -318,7 +335,7 @@ cb_status cb_weights_restore(cb_model *model, cb_slot slot, const char *path, cb
 }
 
 typedef struct {
-    cb_backend *backend;
+    const cb_model *model;
     const cb_param *params;
     cb_slot slot;
 } saving;
@@ -327,12 +344,15 @@ static cb_status give_rows(void *context, size_t index, size_t first, size_t cou
                            cb_error *err) {
     const saving *s = context;
     const cb_param *param = &s->params[index];
-    return s->backend->read_param(s->backend, param, s->slot, (int)(first / param->columns),
-                                  (int)(count / param->columns), values, err);
+    cb_backend *b = s->model->backend;
+    CB_TRY(b->read_param(b, param, s->slot, (int)(first / param->columns),
+                         (int)(count / param->columns), values, err));
+    rescale(values, count, stored_scale(s->model, param, s->slot));
+    return CB_OK;
 }
 
 cb_status cb_weights_save(const cb_model *model, cb_slot slot, const char *path, cb_error *err) {
-    saving s = {model->backend, model->inventory.params, slot};
+    saving s = {model, model->inventory.params, slot};
     size_t count = model->inventory.param_count;
     for (; slot != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first
         s.params++;

@@ -14,7 +14,7 @@
 #include "core/model/weights.h"
 #include "core/train/run_folder.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 #define FOLDER CB_CHECKPOINT_FOLDER
 #define STATE "state.json"
 #define BEST "best.safetensors"

@@ -6,6 +6,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/train/jackknife.h"
 #include "core/train/sharing.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     float *logits;
     size_t logit_capacity;
     cb_tally *tally;
+    cb_jackknife jackknife;
     cb_head_score scores[CB_MAX_HEADS];
 } evaluation;
 
@@ -60,8 +62,10 @@ static cb_status score_batch(evaluation *e, int count, cb_error *err) {
     if (e->dealer.comm)
         CB_TRY(collect_logits(e, own, count, err));
     const float *logits = e->logits;
-    for (int i = 0; i < count; logits += count_logits(e, &examples[i++], 1))
+    for (int i = 0; i < count; logits += count_logits(e, &examples[i++], 1)) {
         cb_tally_add(e->tally, logits, &examples[i]);
+        cb_jackknife_add(&e->jackknife, logits, &examples[i]);
+    }
     return CB_OK;
 }
 
@@ -83,6 +87,7 @@ static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring,
     CB_TRY(cb_dealer_start(&e->dealer, e->watcher->comm, most, err));
     if (!scoring.is_masked) {
         CB_TRY(cb_tally_start(e->tally, scoring, source.rows, err));
+        CB_TRY(cb_jackknife_start(&e->jackknife, scoring, source.rows, err));
         CB_TRY(CB_RESERVE(e->logits, e->logit_capacity, 1, err));
     }
     for (size_t first = 0; first < source.rows && e->is_done; first += most) {
@@ -98,7 +103,7 @@ static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring,
 
 static cb_metrics masked_metrics(const evaluation *e, cb_scoring scoring) {
     const cb_head_score words = e->scores[0], pairs = e->scores[1];
-    cb_metrics m = {.scoring = scoring, .rows = e->batch.source.rows};
+    cb_metrics m = {.scoring = scoring, .rows = e->batch.source.rows, .standard_error = NAN};
     m.values[CB_METRIC_MASKED_LOSS] = words.loss / words.terms;
     m.values[CB_METRIC_MASKED_ACCURACY] = words.right / words.terms;
     m.values[CB_METRIC_PAIR_ACCURACY] = pairs.right / pairs.terms;
@@ -115,81 +120,15 @@ cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
                       cb_error *err) {
     evaluation e = {model, watcher, .is_done = true, .tally = tally};
     *tally = (cb_tally){0};
-    const cb_status status = score_rows(&e, source, scoring, err);
+    cb_status status = score_rows(&e, source, scoring, err);
     *metrics = status != CB_OK || !e.is_done ? (cb_metrics){0}
                : scoring.is_masked           ? masked_metrics(&e, scoring)
                                              : cb_tally_finish(tally);
+    metrics->truncated = source.truncated;
+    if (metrics->rows > 0 && !scoring.is_masked)
+        status = cb_jackknife_finish(&e.jackknife, metrics, err);
+    cb_jackknife_free(&e.jackknife);
     cb_dealer_free(&e.dealer);
-    cb_batch_free(&e.batch);
-    free(e.logits);
-    return status;
-}
-
-// Where a row's examples and logits start.
-typedef struct {
-    size_t example, logit;
-} place;
-
-// Of all rows once without dice, and with them of as many drawn with replacement.
-static cb_status score_sample(const evaluation *e, const place *places, size_t rows,
-                              cb_scoring scoring, cb_dice *dice, cb_metrics *metrics,
-                              cb_error *err) {
-
-    cb_tally tally;
-    const cb_status status = cb_tally_start(&tally, scoring, rows, err);
-    for (size_t i = 0; status == CB_OK && i < rows; i++) {
-        const size_t row = dice ? cb_roll(dice, rows) : i;
-        const float *logits = e->logits + places[row].logit;
-        for (const cb_example *x = e->batch.examples + places[row].example; tally.rows == i; x++) {
-            cb_tally_add(&tally, logits, x);
-            logits += count_logits(e, x, 1);
-        }
-    }
-    if (status == CB_OK)
-        *metrics = cb_tally_finish(&tally);
-    cb_tally_free(&tally);
-    return status;
-}
-
-static cb_status resample(evaluation *e, place *places, cb_scoring scoring, cb_metric metric,
-                          cb_metrics *metrics, double *standard_error, cb_error *err) {
-    enum { SAMPLES = 400 };
-    const int examples = (int)e->batch.source.rows;
-    size_t rows = 0, logits = 0;
-    for (int i = 0; i < examples; i++) {
-        CB_TRY(cb_batch_fetch(&e->batch, i, i, 0, err));
-        logits += count_logits(e, &e->batch.examples[i], 1);
-        if (cb_ends_row(&e->batch.examples[i]))
-            places[++rows] = (place){(size_t)i + 1, logits};
-    }
-    CB_TRY(CB_NEW(e->logits, logits, err));
-    CB_TRY(
-        cb_model_logits(e->model, e->batch.examples, examples, e->logits, NULL, &e->is_done, err));
-    CB_TRY(score_sample(e, places, rows, scoring, NULL, metrics, err));
-    cb_dice dice = {0};
-    double count = 0, sum = 0, squares = 0;
-    for (int i = 0; i < SAMPLES; i++) {
-        cb_metrics sample;
-        CB_TRY(score_sample(e, places, rows, scoring, &dice, &sample, err));
-        const double deviation = sample.values[metric] - metrics->values[metric];
-        if (!isnan(deviation))
-            count++, sum += deviation, squares += deviation * deviation;
-    }
-    *standard_error = count > 1 ? sqrt(fmax(squares - sum * sum / count, 0) / (count - 1)) : NAN;
-    return CB_OK;
-}
-
-cb_status cb_evaluate_with_error(cb_model *model, cb_source source, cb_scoring scoring,
-                                 cb_metric metric, cb_metrics *metrics, double *standard_error,
-                                 cb_error *err) {
-    evaluation e = {.model = model};
-    cb_status status = cb_batch_start(&e.batch, source, source.rows, err);
-    place *places = NULL;
-    if (status == CB_OK)
-        status = CB_NEW(places, source.rows + 1, err);
-    if (status == CB_OK)
-        status = resample(&e, places, scoring, metric, metrics, standard_error, err);
-    free(places);
     cb_batch_free(&e.batch);
     free(e.logits);
     return status;

@@ -22,9 +22,4 @@ cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
                       const cb_watcher *watcher, cb_tally *tally, cb_metrics *metrics,
                       cb_error *err);
 
-// Like that, and gives the metric's standard error: its spread over resamplings of the rows.
-cb_status cb_evaluate_with_error(cb_model *model, cb_source source, cb_scoring scoring,
-                                 cb_metric metric, cb_metrics *metrics, double *standard_error,
-                                 cb_error *err);
-
 #endif

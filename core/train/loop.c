@@ -56,7 +56,9 @@ static cb_status learn(const cb_training *t, const cb_progress *p, desk *d, int 
     const cb_update_rule rule = cb_recipe_rule(cb_recipe_at(t->recipe, p->examples), t->train.rows,
                                                p->examples, p->updates);
     step->rate = rule.rate;
-    return backend->update(backend, &rule, &step->update, err);
+    CB_TRY(backend->update(backend, &rule, &step->update, err));
+    step->update.loss *= pow(cb_head_scale(t->model->heads[0].spec), 2); // to the targets' units
+    return CB_OK;
 }
 
 static void add_to_running(cb_running *running, const cb_update_result *update, int rows) {
@@ -152,11 +154,15 @@ static cb_status review(const cb_training *t, cb_progress *p, cb_tally *tally, b
     const cb_running running = p->running;
     p->running = (cb_running){0};
     p->reviews_due = 0;
-    p->last_score = dev.values[t->metric];
+    const cb_metric metric = t->scoring.metric;
+    p->last_score = dev.values[metric];
     const bool improves =
-        p->best.rows == 0 || cb_reaches_target(t->recipe, &dev) || beats(t->metric, &dev, &p->best);
+        p->best.rows == 0 || cb_reaches_target(t->recipe, &dev) || beats(metric, &dev, &p->best);
     p->evaluations_since_best = improves ? 0 : p->evaluations_since_best + 1;
-    if (!improves && (beats(t->metric, &p->best, &dev) || !beats(CB_METRIC_LOSS, &dev, &p->best)))
+    const bool wins_tie = !beats(metric, &p->best, &dev) && beats(CB_METRIC_LOSS, &dev, &p->best);
+    const bool is_latest =
+        t->recipe->selection == CB_SELECT_LAST && !isnan(dev.values[CB_METRIC_LOSS]);
+    if (!improves && !wins_tie && !is_latest)
         return CB_OK;
     p->best = dev;
     p->best_running = running;

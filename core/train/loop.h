@@ -46,10 +46,9 @@ typedef struct {
     cb_model *model;
     const cb_recipe *recipe; // read at each step
     cb_source train, dev;    // dev may have no rows
-    cb_scoring scoring;
-    cb_metric metric;   // chooses the model that is kept
-    bool reviews_start; // also scores the model before its first step
-    cb_ledger *ledger;  // receives the steps' work
+    cb_scoring scoring;      // its metric chooses the model that is kept
+    bool reviews_start;      // also scores the model before its first step
+    cb_ledger *ledger;       // receives the steps' work
 
     cb_watcher watcher; // its context also goes to these, of which all but the first may be NULL:
     cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);

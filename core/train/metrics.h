@@ -20,6 +20,9 @@ typedef enum {
     CB_METRIC_EXACT_MATCH,
     CB_METRIC_PRECISION, // over entities, as is:
     CB_METRIC_RECALL,
+    CB_METRIC_RMSE, // in the labels' units, as is:
+    CB_METRIC_MAE,
+    CB_METRIC_R2, // 0 is as good as always giving these rows' mean
     CB_METRIC_COUNT,
 } cb_metric;
 
@@ -34,19 +37,23 @@ typedef struct {
     char *const *tags; // the classes' names, if words are tagged with them
     bool has_answers, allows_no_answer;
     bool is_masked, has_pairs; // in pre-training, instead of all that
+    cb_metric metric;          // the main one, which chooses the model and gets a standard error
 } cb_scoring;
 
 typedef struct {
     cb_scoring scoring;
-    size_t rows;
+    size_t rows, truncated;
     double values[CB_METRIC_COUNT]; // of those that apply; NaN where undefined
     double majority, favourite;     // the shares of the commonest label and prediction
+    double standard_error;          // of the main metric; NaN if unknown
 } cb_metrics;
 
 bool cb_metric_applies(cb_metric metric, cb_scoring scoring);
+bool cb_metric_is_error(cb_metric metric); // lower is better
 // An undefined score is worse than any other.
 bool cb_metric_is_better(cb_metric metric, double score, double than);
-// "n", each metric that applies, and for classes "majority_baseline".
+// "n", each metric that applies, for classes "majority_baseline", and for labelled rows
+// "standard_error", the "metric" that it is of, and "truncated".
 json_t *cb_metrics_json(const cb_metrics *metrics);
 
 #endif

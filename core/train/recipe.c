@@ -6,6 +6,7 @@
 
 const char *const CB_OPTIMIZER_NAMES[] = {"adamw", "bertadam", "lamb", "sgd", "uer", NULL};
 const char *const CB_SCHEDULE_NAMES[] = {"linear", "cosine", "constant", NULL};
+const char *const CB_SELECTION_NAMES[] = {"auto", "best", "last", NULL};
 
 // LAMB's steps are shares of the weights' own size, and SGD's of a gradient whose norm is about 1.
 static const struct {
@@ -29,6 +30,31 @@ double cb_usual_rate(const cb_recipe *recipe, cb_rate_basis basis) {
            1e5;
 }
 
+// A new head needs hundreds of steps, however few the rows. Such a run is not scored after each of
+// its short epochs, which could take longer than the training.
+void cb_recipe_choose_epochs(cb_recipe *recipe, size_t rows) {
+    enum { SMALL_DATA_EPOCHS = 20, MOST_EVALUATIONS = 10 };
+    if (recipe->epochs != CB_UNSET || recipe->max_steps != CB_UNSET)
+        return;
+    const int64_t epoch = cb_recipe_epoch_steps(recipe, rows);
+    const int64_t steps = CB_MIN(CB_MAX(SMALL_DATA_EPOCHS * epoch, CB_FEW_STEPS), CB_ENOUGH_STEPS);
+    const int64_t epochs = CB_MAX(CB_CEIL_DIV(steps, epoch), CB_USUAL_EPOCHS);
+    recipe->epochs = (double)epochs;
+    if (recipe->eval_interval == 0 && epochs > MOST_EVALUATIONS)
+        recipe->eval_interval = epoch * CB_CEIL_DIV(epochs, MOST_EVALUATIONS);
+}
+
+cb_status cb_recipe_choose_selection(cb_recipe *recipe, size_t dev_rows, cb_error *err) {
+    if (recipe->selection == CB_SELECT_LAST && recipe->early_stop > 0)
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "--early-stop keeps the best model, and --select last the last. Leave one out.");
+    const bool is_luck = dev_rows > 0 && dev_rows < CB_ENOUGH_DEV_ROWS && recipe->early_stop == 0;
+    if (recipe->selection == CB_SELECT_AUTO)
+        recipe->selection = is_luck ? CB_SELECT_LAST : CB_SELECT_BEST;
+    return CB_OK;
+}
+
 cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis basis,
                              cb_error *err) {
     if (recipe->optimizer != CB_SGD && (recipe->momentum != CB_UNSET || recipe->nesterov))
@@ -38,6 +64,8 @@ cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis
             CB_OPTIMIZER_NAMES[recipe->optimizer]);
     if (recipe->optimizer == CB_SGD && recipe->momentum == CB_UNSET)
         recipe->momentum = recipe->nesterov ? 0.9 : 0;
+    if (recipe->epochs == CB_UNSET)
+        recipe->epochs = CB_USUAL_EPOCHS;
     if (recipe->rate == CB_UNSET)
         recipe->rate = cb_usual_rate(recipe, basis);
     if (recipe->epsilon == CB_UNSET)
@@ -135,7 +163,7 @@ static json_t *integer_if_set(int64_t value) {
 json_t *cb_recipe_json(const cb_recipe *r) {
     // clang-format off
     return json_pack("{s:f, s:o, s:I, s:I, s:s, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:o, s:s, s:o,"
-                     " s:I, s:b, s:I, s:I, s:o, s:o, s:o}",
+                     " s:I, s:b, s:I, s:I, s:o, s:o, s:o, s:s?}",
         "epochs", r->epochs,
         "max-steps", integer_if_set(r->max_steps),
         "batch-size", (json_int_t)r->batch_size,
@@ -157,6 +185,7 @@ json_t *cb_recipe_json(const cb_recipe *r) {
         "early-stop", (json_int_t)r->early_stop,
         "momentum", r->optimizer == CB_SGD ? json_real(r->momentum) : json_null(),
         "nesterov", r->nesterov ? json_true() : json_null(),
-        "target-accuracy", r->target_accuracy > 0 ? json_real(r->target_accuracy) : json_null());
+        "target-accuracy", r->target_accuracy > 0 ? json_real(r->target_accuracy) : json_null(),
+        "select", r->selection == CB_SELECT_LAST ? CB_SELECTION_NAMES[r->selection] : NULL);
     // clang-format on
 }

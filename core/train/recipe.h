@@ -8,14 +8,21 @@
 
 typedef enum { CB_ADAMW, CB_BERTADAM, CB_LAMB, CB_SGD, CB_UER } cb_optimizer;
 typedef enum { CB_LINEAR, CB_COSINE, CB_CONSTANT } cb_schedule;
+// Which model a run keeps.
+typedef enum { CB_SELECT_AUTO, CB_SELECT_BEST, CB_SELECT_LAST } cb_selection_rule;
 
 // By those enums; each ends with NULL.
-extern const char *const CB_OPTIMIZER_NAMES[], *const CB_SCHEDULE_NAMES[];
+extern const char *const CB_OPTIMIZER_NAMES[], *const CB_SCHEDULE_NAMES[],
+                                                   *const CB_SELECTION_NAMES[];
 
 enum { CB_UNSET = -1 };
+// The default recipe takes that many epochs, or for small data a count of steps between these two.
+enum { CB_USUAL_EPOCHS = 3, CB_FEW_STEPS = 200, CB_ENOUGH_STEPS = 500 };
+// Among fewer dev rows, the best score is mostly luck.
+enum { CB_ENOUGH_DEV_ROWS = 50 };
 
 typedef struct cb_recipe {
-    double epochs;
+    double epochs;     // CB_UNSET until it is chosen
     int64_t max_steps; // overrides the epochs unless CB_UNSET
     int64_t batch_size, accumulate;
     cb_optimizer optimizer;
@@ -32,6 +39,7 @@ typedef struct cb_recipe {
     int64_t eval_interval;  // steps; 0 for each epoch
     int64_t early_stop;     // evaluations without a better score; 0 for never
     double target_accuracy; // on masked words, at which the run ends; 0 for none
+    cb_selection_rule selection;
 
     // A recipe is a list of phases: once that many rows have been seen, the next takes over.
     const struct cb_recipe *next;
@@ -54,7 +62,12 @@ typedef struct {
 // For a recipe that is complete.
 double cb_usual_rate(const cb_recipe *recipe, cb_rate_basis basis);
 
-// Chooses what was left to us, and applies the dropout to the config.
+// Chooses the epochs for fine-tuning on so many rows, unless the length of the run was given.
+void cb_recipe_choose_epochs(cb_recipe *recipe, size_t rows);
+// Settles CB_SELECT_AUTO.
+cb_status cb_recipe_choose_selection(cb_recipe *recipe, size_t dev_rows, cb_error *err);
+
+// Chooses what else was left to us, and applies the dropout to the config.
 cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis basis,
                              cb_error *err);
 

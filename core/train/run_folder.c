@@ -177,8 +177,8 @@ static json_t *make_record(const cb_run_identity *identity) {
         json_array_append_new(files, json_string(*name));
     for (const char *const *name = identity->other_files; name && *name; name++)
         json_array_append_new(files, json_string(*name));
-    return json_pack("{s:i, s:O, s:o}", "format_version", CB_RUN_VERSION, "settings",
-                     identity->settings, "files", files);
+    return json_pack("{s:i, s:O, s:O*, s:o}", "format_version", CB_RUN_VERSION, "settings",
+                     identity->settings, "defaults", identity->defaults, "files", files);
 }
 
 static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {

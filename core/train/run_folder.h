@@ -27,6 +27,7 @@ typedef struct {
     bool overwrite;                     // another run
     const char *const *inputs;          // which may not go with that run; as in cb_staging_spare()
     size_t input_count;
+    json_t *defaults; // the settings that were left to us; no part of the identity
 } cb_run_identity;
 
 // Such a member.
@@ -67,7 +68,7 @@ cb_status cb_run_folder_cut_log(const cb_run_folder *run, int64_t bytes, cb_erro
 cb_status cb_run_folder_summarize(cb_run_folder *run, json_t *summary, cb_error *err);
 bool cb_summary_is_finished(const json_t *summary);
 
-enum { CB_RUN_VERSION = 1, CB_DETAILS_VERSION = 2, CB_SEARCH_VERSION = 1 };
+enum { CB_RUN_VERSION = 2, CB_DETAILS_VERSION = 2, CB_SEARCH_VERSION = 1 };
 
 #define CB_STATUS_FINISHED "finished"
 #define CB_RUN_FILE "run.json"

@@ -75,12 +75,11 @@ void cb_split_file_recall(const json_t *split, cb_layout *layout) {
 }
 
 cb_status cb_split_file_write(const char *run, const cb_records *records, const cb_layout *layout,
-                              const cb_keys *train_keys, cb_error *err) {
+                              cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run, CB_SPLIT_FILE, err));
     json_t *split = json_pack("{s:i, s:o, s:{}}", "format_version", FORMAT_VERSION, "layout",
                               describe_layout(layout), "parts");
-    (void)train_keys;
     cb_status status = CB_OK;
     for (int part = 0; part < CB_PARTS && status == CB_OK; part++)
         if (records[part].count > 0)

@@ -4,13 +4,12 @@
 
 #include <jansson.h>
 
-#include "core/data/keys.h"
 #include "core/data/split.h"
 #include "core/train/task.h"
 
 // `records` is [CB_PARTS].
 cb_status cb_split_file_write(const char *run, const cb_records *records, const cb_layout *layout,
-                              const cb_keys *train_keys, cb_error *err);
+                              cb_error *err);
 
 // Leaves NULL if the folder has none.
 cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err);

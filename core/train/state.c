@@ -55,6 +55,7 @@ static void list_fields(cb_run_state *s, int64_t *best_rows, field fields[static
         {"best_running_near", .count = &p->best_running.hits.near},
         {"from_gpu", .count = &s->is_from_gpu},
         {"last_score", .number = &p->last_score},
+        {"best_standard_error", .number = &p->best.standard_error},
         {0},
     };
     _Static_assert(CB_COUNT(named) <= MOST_FIELDS, "the list is too short");
@@ -99,6 +100,7 @@ static const char *first_bad_field(cb_run_state *state, const json_t *json) {
     int64_t best_rows;
     field fields[MOST_FIELDS];
     list_fields(state, &best_rows, fields);
+    p->best.standard_error = NAN; // which version 1 does not have
     for (const field *f = fields; f->key; f++)
         if ((f < fields + REQUIRED_FIELDS || json_object_get(json, f->key)) &&
             !read_field(json, *f))

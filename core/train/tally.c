@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/backend.h"
 #include "core/base/arithmetic.h"
@@ -185,6 +186,21 @@ void cb_tally_add(cb_tally *tally, const float *logits, const cb_example *exampl
     tally->rows += cb_ends_row(example);
 }
 
+static cb_class_counts add_counts(cb_class_counts a, cb_class_counts b) {
+    return (cb_class_counts){a.labelled + b.labelled, a.predicted + b.predicted, a.both + b.both};
+}
+
+void cb_tally_merge(cb_tally *tally, const cb_tally *more) {
+    for (int c = 0; c < tally->scoring.classes; c++)
+        tally->counts[c] = add_counts(tally->counts[c], more->counts[c]);
+    if (tally->pairs)
+        memcpy(tally->pairs + tally->rows, more->pairs, more->rows * sizeof *more->pairs);
+    tally->rows += more->rows, tally->terms += more->terms;
+    tally->right += more->right, tally->near += more->near;
+    tally->loss += more->loss;
+    tally->answers.exact_match += more->answers.exact_match, tally->answers.f1 += more->answers.f1;
+}
+
 double cb_f1_of(cb_class_counts c) {
     return c.both > 0 ? 2 * c.both / (c.labelled + c.predicted) : 0;
 }
@@ -218,8 +234,7 @@ static cb_class_counts pool_classes(const cb_tally *tally, bool counts_absent, d
     double sum = 0, classes = 0;
     for (const cb_class_counts *c = tally->counts; c < tally->counts + tally->scoring.classes;
          c++) {
-        all = (cb_class_counts){all.labelled + c->labelled, all.predicted + c->predicted,
-                                all.both + c->both};
+        all = add_counts(all, *c);
         sum += cb_f1_of(*c), classes += counts_absent || c->labelled + c->predicted > 0;
     }
     values[CB_METRIC_MACRO_F1] = sum / fmax(classes, 1);
@@ -268,7 +283,20 @@ static void rank_and_swap(value_pair *pairs, size_t count) {
     }
 }
 
+static void score_errors(const cb_tally *tally, double *values) {
+    const double n = (double)tally->rows, first = tally->pairs->value[1];
+    double errors = 0, sum = 0, squares = 0; // the last two of the labels, less the first
+    for (const value_pair *p = tally->pairs; p < tally->pairs + tally->rows; p++) {
+        errors += fabs(p->value[0] - p->value[1]);
+        sum += p->value[1] - first, squares += pow(p->value[1] - first, 2);
+    }
+    values[CB_METRIC_RMSE] = sqrt(tally->loss / n);
+    values[CB_METRIC_MAE] = errors / n;
+    values[CB_METRIC_R2] = squares > 0 ? 1 - tally->loss / (squares - sum * sum / n) : NAN;
+}
+
 static void score_values(cb_tally *tally, double *values) {
+    score_errors(tally, values);
     values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(tally->pairs, tally->rows);
     if (isnan(values[CB_METRIC_PEARSON])) // one side is constant, or cannot be ranked
         return;
@@ -278,7 +306,7 @@ static void score_values(cb_tally *tally, double *values) {
 }
 
 cb_metrics cb_tally_finish(cb_tally *tally) {
-    cb_metrics metrics = {.scoring = tally->scoring, .rows = tally->rows};
+    cb_metrics metrics = {.scoring = tally->scoring, .rows = tally->rows, .standard_error = NAN};
     metrics.values[CB_METRIC_LOSS] = tally->loss / (double)tally->terms;
     if (!isfinite(metrics.values[CB_METRIC_LOSS])) // logits that are not numbers predict nothing
         for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)

@@ -54,6 +54,8 @@ typedef struct {
 cb_status cb_tally_start(cb_tally *tally, cb_scoring scoring, size_t rows, cb_error *err);
 // A row's windows come in their order.
 void cb_tally_add(cb_tally *tally, const float *logits, const cb_example *example);
+// Adds another's totals, but not its verdicts.
+void cb_tally_merge(cb_tally *tally, const cb_tally *more);
 // Call it once, after the last row.
 cb_metrics cb_tally_finish(cb_tally *tally);
 void cb_tally_free(cb_tally *tally);

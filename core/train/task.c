@@ -228,7 +228,9 @@ const char *cb_task_name(const cb_task *task) {
 
 cb_head_spec cb_task_head(const cb_task *task) {
     if (task->labels.task == CB_TASK_REGRESS)
-        return (cb_head_spec){&CB_SEQUENCE_HEAD, 1, .loss = CB_SQUARED_ERROR};
+        return (cb_head_spec){&CB_SEQUENCE_HEAD, 1, .loss = CB_SQUARED_ERROR,
+                              .new_bias = task->targets.scale > 0 ? &task->targets.mean : NULL,
+                              .scale = task->targets.scale};
     if (task->labels.task == CB_TASK_QA)
         return (cb_head_spec){&CB_SPAN_HEAD, 2, .loss = CB_SPAN_CROSS_ENTROPY};
     const cb_loss loss =
@@ -268,13 +270,24 @@ cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, c
     return CB_OK;
 }
 
+static cb_metric main_metric(const cb_task *task, cb_scoring scoring) {
+    for (cb_metric m = 0; task->glue && m < CB_METRIC_COUNT; m++)
+        if (cb_metric_applies(m, scoring) && strcmp(task->glue->metric, CB_METRIC_NAMES[m]) == 0)
+            return m;
+    return task->labels.task == CB_TASK_CLASSIFY  ? CB_METRIC_ACCURACY
+           : task->labels.task == CB_TASK_REGRESS ? CB_METRIC_RMSE
+                                                  : CB_METRIC_F1;
+}
+
 cb_scoring cb_task_scoring(const cb_task *task) {
-    return (cb_scoring){task->labels.count,
-                        task->positive,
-                        .is_multilabel = task->labels.task == CB_TASK_MULTILABEL,
-                        .tags = task->labels.task == CB_TASK_TAG ? task->labels.names : NULL,
-                        .has_answers = task->labels.task == CB_TASK_QA,
-                        .allows_no_answer = task->allows_no_answer};
+    cb_scoring scoring = {task->labels.count,
+                          task->positive,
+                          .is_multilabel = task->labels.task == CB_TASK_MULTILABEL,
+                          .tags = task->labels.task == CB_TASK_TAG ? task->labels.names : NULL,
+                          .has_answers = task->labels.task == CB_TASK_QA,
+                          .allows_no_answer = task->allows_no_answer};
+    scoring.metric = main_metric(task, scoring);
+    return scoring;
 }
 
 void cb_task_notice_unanswered(cb_task *task, const cb_records *records) {

@@ -5,18 +5,21 @@
 #include "core/data/dataset.h"
 #include "core/model/head.h"
 #include "core/train/metrics.h"
+#include "core/train/regression.h"
 
 // By cb_task_kind; ends with NULL.
 extern const char *const CB_TASK_NAMES[];
 
-enum { CB_DEFAULT_QA_LENGTH = 384 };
+enum { CB_GLUE_LENGTH = 128, CB_DEFAULT_QA_LENGTH = 384 };
 
 // Start from {0}.
 typedef struct {
     cb_labels labels;
-    int positive;         // of two classes, the one that F1 and thresholds are about
-    float *class_weights; // in training: one for each class, or NULL
-    float *log_odds;      // likewise: where a new head starts
+    int positive;            // of two classes, the one that F1 and thresholds are about
+    float *class_weights;    // in training: one for each class, or NULL
+    float *log_odds;         // likewise: where a new head starts
+    cb_target_scale targets; // likewise, in regression
+    int longest;             // likewise: the model's own limit on the length
     int max_length;
     int stride; // tokens that a context's windows share
     bool is_pair, allows_no_answer;

@@ -16,13 +16,20 @@ static cb_dice dice_of(const cb_search *s, int round, int trial) {
                          cb_random(cb_random(cb_random(s->seed, CB_STREAM_SEARCH), round), trial)};
 }
 
-static json_t *first_config(const cb_search *s, int id) {
+static int64_t grid_index(const cb_search *s, int id) {
     const int64_t grid = cb_space_grid_size(s->space);
+    return s->count < grid ? (int64_t)cb_random_permuted(s->seed, grid, id) : id;
+}
+
+// In a grid, the first trial and the one that would have had the centre change places.
+static json_t *first_config(const cb_search *s, int id) {
+    const int64_t centre = s->space->tries_centre ? cb_space_grid_size(s->space) / 2 : -1;
     cb_dice dice = dice_of(s, 0, id);
+    if (id == 0 && centre >= 0)
+        return cb_space_grid_point(s->space, centre);
     if (s->method != CB_GRID_SEARCH)
         return cb_space_sample(s->space, &dice);
-    return cb_space_grid_point(
-        s->space, s->count < grid ? (int64_t)cb_random_permuted(s->seed, grid, id) : id);
+    return cb_space_grid_point(s->space, grid_index(s, grid_index(s, id) == centre ? 0 : id));
 }
 
 static void add_phase(cb_trial *t) {

@@ -109,5 +109,5 @@ json_t *cb_space_json(const cb_space *space) {
 void cb_space_free(cb_space *space) {
     for (int i = 0; i < space->count; i++)
         json_decref(space->dimensions[i].choices);
-    space->count = 0;
+    *space = (cb_space){0};
 }

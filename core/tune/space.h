@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     cb_dimension dimensions[CB_MOST_DIMENSIONS];
     int count;
+    bool tries_centre; // first; each dimension then has an odd number of grid points
 } cb_space;
 
 // Numbers from ranges have three digits.

@@ -14,7 +14,7 @@ prepare() {
 # The loss is ln(1 + e + e^2) less the mean logit of the right class, 1.25.
 test_classes_are_scored() {
     succeeds eval --model three --data three.csv --json
-    equal "$(json "$out" :keys)" 'n loss accuracy macro_f1 mcc hits_at_k majority_baseline per_class'
+    equal "$(json "$out" :keys)" 'n loss accuracy macro_f1 mcc hits_at_k majority_baseline metric standard_error truncated per_class'
     equal "$(json "$out" n loss accuracy macro_f1 mcc hits_at_k majority_baseline)" '4 1.15761 0.5 0.222222 0 1 0.5'
     equal "$(json "$out" per_class.c)" '{"precision":0.5,"recall":1.0,"f1":0.666667,"support":2}'
     succeeds eval --model three --data - <three.csv
@@ -35,7 +35,7 @@ test_f1_is_about_the_positive_class() {
 test_an_undefined_score_is_null() {
     printf '%s\n' text,label x,0.5 y,3 >value.csv
     succeeds eval --model value --data value.csv --json
-    printed '{"n": 2, "loss": 1.625, "pearson": null, "spearman": null}'
+    printed '{"n": 2, "loss": 1.625, "pearson": null, "spearman": null, "rmse": 1.27475488, "mae": 1.25, "r2": -0.04, "metric": "rmse", "standard_error": 0.25, "truncated": 0}'
     succeeds eval --model value --data value.csv
     holds "$out" 'data     2  1.6250        -         -'
 }

@@ -8,7 +8,7 @@
 corebert=$CB_BUILD/tests/bin/faulty-corebert
 # The dev rows contradict the others, so that checkpoints have an earlier, better model to carry.
 recipe=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test dev.csv
-    --batch-size 5 --epochs 3 --lr 1e-2 --log-interval 2 --overwrite --json)
+    --batch-size 5 --epochs 3 --lr 1e-2 --log-interval 2 --select best --overwrite --json)
 
 prepare() {
     write_contrary_rows >dev.csv

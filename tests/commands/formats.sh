@@ -35,10 +35,63 @@ test_a_stopped_search_of_format_1_resumes() {
         --search pbt --epochs 4 --batch-size 3 --precision fp32 --metric loss)
     succeeds "${flags[@]}" --output search
     said 'Resuming the search'
-    succeeds "${flags[@]}" --output new
+    succeeds "${flags[@]}" --select best --output new
     equal "$(json search/summary.json status tokens)" 'finished 288'
     close 5e-4 "$(json search/summary.json best.{dev,test}.loss trials.{0,1}.config.lr)" \
         "$(json new/summary.json best.{dev,test}.loss trials.{0,1}.config.lr)"
+}
+
+# The commands name no folder, and no epochs, length or metric, whose defaults have changed since.
+test_unfinished_runs_keep_the_defaults_of_format_1() {
+    cp -r "$fixtures"/defaults-1/* . && chmod -R u+w .
+    local prices=(train --model model --train prices.csv --dev prices.csv --batch-size 2 --lr 1e-2 --precision fp32 --json)
+    succeeds "${prices[@]}"
+    said 'was started by an earlier corebert' 'Resuming from the checkpoint of step 4'
+    equal "$(json "$out" output steps best_step metric)" 'runs/prices-model-a0227a96 9 3 pearson'
+    close 1e-5 "$(logged runs/prices-model-a0227a96 lr loss grad_norm)" '7.24082767e11 934402.446'
+    close 1e-5 "$(json "$out" dev.{rmse,mae})" '850930.6 645000'
+
+    # Its vocabulary has the words that stand only once, and it read one column.
+    train --train <(cat pairs.csv) --output runs/pairs-scratch-tiny-aaa3a478 --json
+    equal "$(json "$out" steps tokens)" '3 72'
+    close 1e-4 "$(json "$out" train.loss)" 0.686166242
+
+    succeeds tune --model model --train rows.csv --dev more.csv --trials 2 --precision fp32 --json
+    said 'Resuming the search'
+    equal "$(json "$out" output tokens trials.0.config.{lr,epochs})" 'runs/rows-model-4f6b9c71 216 4.54e-05 3'
+    equal "$(files_in runs)" "$(files_in "$fixtures/defaults-1/runs")"
+}
+
+test_a_finished_run_keeps_them_until_it_is_replaced() {
+    cp -r "$fixtures"/defaults-1/* . && chmod -R u+w .
+    local flags=(train --model model --train prices.csv --dev prices.csv --batch-size 2 --lr 1e-2 --json)
+    mv runs/prices-* old
+    succeeds "${flags[@]}" --output old
+    succeeds "${flags[@]}" --output old
+    said 'already finished'
+    succeeds train --config old/settings.yaml --output again --dry-run --json
+    equal "$(json "$out" steps metric)" '9 pearson'
+    succeeds "${flags[@]}" --output old --overwrite
+    equal "$(json "$out" steps metric)" '201 rmse'
+}
+
+test_other_data_or_flags_get_todays_defaults() {
+    cp -r "$fixtures"/defaults-1/* . && chmod -R u+w .
+    local flags=(train --model model --train prices.csv --dev prices.csv --batch-size 2 --lr 1e-2 --dry-run --json)
+    succeeds "${flags[@]}" --seed 1
+    equal "$(json "$out" steps)" 201
+    sed -i s/89000/88000/ prices.csv
+    succeeds "${flags[@]}"
+    equal "$(json "$out" steps)" 201
+    exits 2 "${flags[@]}" --output runs/prices-model-a0227a96
+    said 'holds another run: train has other contents'
+}
+
+test_old_settings_repeat_their_recipe_on_standardised_targets() {
+    cp -r "$fixtures"/defaults-1/* .
+    succeeds train --config runs/prices-*/settings.yaml --train prices.csv --dev prices.csv --model model --output new --json
+    equal "$(json "$out" steps best_step lr)" '9 9 0.01'
+    equal "$(json new/run.json settings.targets)" standardised
 }
 
 run_tests

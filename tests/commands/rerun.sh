@@ -46,7 +46,7 @@ test_paths_spellings_and_the_machine_are_no_part_of_a_run() {
 test_another_run_is_refused_with_the_difference() {
     refuses 'run holds another run: batch-size was 32 and is now 8; seed was 42 and is now 7. Choose another --output, or add --overwrite' \
         "${first[@]}" --seed 7 --batch-size 8
-    refuses 'another run: dev was not set and is now given.' "${first[@]}" --dev colours.csv
+    refuses 'another run: dev was not set and is now given.' "${first[@]}" --dev colours.csv --select best
     refuses 'another run: lr was 0.0005 and is now 0.002.' "${first[@]}" --lr 2e-3 --dry-run
     sed -i '2s/warm/cold/' colours.csv
     refuses 'another run: train has other contents.' "${first[@]}"

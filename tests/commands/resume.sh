@@ -3,7 +3,7 @@
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
-data=(--model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test "$fixture/rows.csv")
+data=(--model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --test "$fixture/rows.csv" --select best)
 # Five steps an epoch, the last one short. The dev rows contradict the others, so that the best
 # model is an early one, which each checkpoint has to carry along.
 recipe=(train "${data[@]}" --batch-size 2 --epochs 4 --lr 1e-2 --dropout 0.1 --log-interval 3 --json)
@@ -178,7 +178,7 @@ test_only_damaged_checkpoints_are_refused_and_kept() {
     truncate -s 100 run/checkpoint/*/moment1.safetensors
     refuses 'run/checkpoint: no checkpoint is whole.' "${command[@]}"
     equal "$(files_in run/checkpoint)" 'step-10 step-12'
-    sed -i 's/"format_version": 1/"format_version": 2/' run/checkpoint/step-12/state.json
+    sed -i 's/"format_version": [0-9]*/"format_version": 99/' run/checkpoint/step-12/state.json
     refuses 'state.json: written by a newer corebert' "${command[@]}"
 }
 
@@ -283,13 +283,12 @@ test_a_crash_says_what_was_running_and_how_to_go_on() {
 
 # Other kernels round differently, so the losses are compared closely.
 test_a_checkpoint_of_format_1_resumes() {
-    local run flags=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv
+    local flags=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv
         --batch-size 2 --epochs 4 --lr 1e-3 --dropout 0.1 --log-interval 3 --precision fp32)
     cp -r "$fixture/run" old
     chmod -R u+w old
-    for run in old new; do
-        succeeds "${flags[@]}" --output $run
-    done
+    succeeds "${flags[@]}" --output old
+    succeeds "${flags[@]}" --select best --output new
     equal "$(json old/summary.json status resumed_from steps best_step)" \
         "finished 13 20 $(json new/summary.json best_step)"
     close 5e-4 "$(logged old lr step loss)" "$(logged new lr step loss)"

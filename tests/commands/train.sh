@@ -20,7 +20,7 @@ test_the_briefing_says_what_will_happen() {
     holds messages.txt '  device     cpu: ' '  cores      1 of ' '  kernels    ' '  memory     ' \
         'precision  fp32' 'rows       36 train, 4 dev, 2 test' 'columns    text text; label label' \
         'labels     3 classes: cold, dull, warm' \
-        'tokens     180 to train on, 0.0% unknown; 0 rows truncated to 128' \
+        'tokens     180 to train on, 0.0% unknown; 0 rows truncated to 512' \
         'recipe     60 steps of 12 rows; adamw, lr 0.001, linear after 6 of warm-up' \
         'step 60 of 60  epoch 20.00  dev loss '
     equal "$(grep -c warning messages.txt) $(json run/summary.json findings.{0,1}.id)" '2 eval-overlap eval-overlap'
@@ -36,15 +36,15 @@ test_the_result_is_a_table() {
 
 test_the_folder_has_these_files() {
     equal "$(files_in run)" 'config.json details.json metrics.jsonl model.safetensors report.html run.json settings.yaml split.json summary.json tokenizer.json tokenizer_config.json vocab.txt'
-    equal "$(json run/run.json :keys format_version)" 'format_version settings files 1'
+    equal "$(json run/run.json :keys format_version)" 'format_version settings defaults files 2'
 }
 
 test_the_summary_has_these_keys() {
     equal "$(json run/summary.json :keys)" 'version status output steps skipped_steps stopped_early resumed_from train_rows tokens train_seconds tokens_per_second cpu_utilization peak_rss_mb device precision kernels threads token_budget lr metric best_step train dev test findings rows_seen ranks communication_share slowest_rank summed_bytes_per_step'
     equal "$(json run/summary.json status output steps resumed_from train_rows tokens device precision threads metric)" \
         'finished run 60 0 36 3600 cpu fp32 1 accuracy'
-    equal "$(json run/summary.json dev:keys)" 'n loss accuracy macro_f1 mcc hits_at_k majority_baseline per_class'
-    equal "$(json run/summary.json train:keys)" 'n loss accuracy hits_at_k'
+    equal "$(json run/summary.json dev:keys)" 'n loss accuracy macro_f1 mcc hits_at_k majority_baseline metric standard_error truncated per_class'
+    equal "$(json run/summary.json train:keys)" 'n loss accuracy hits_at_k truncated'
 }
 
 test_the_log_has_steps_and_evaluations() {
@@ -78,7 +78,7 @@ test_the_config_names_the_task() {
     equal "$(json run/config.json architectures.0 problem_type id2label label2id)" \
         'BertForSequenceClassification single_label_classification {"0":"cold","1":"dull","2":"warm"} {"cold":0,"dull":1,"warm":2}'
     equal "$(json run/config.json corebert.{format_version,max_length,pair,text_columns,label_column})" \
-        '2 128 false text label'
+        '2 512 false text label'
 }
 
 test_json_prints_the_summary_alone() {
@@ -111,7 +111,7 @@ test_fractions_regress() {
     sed -e 's/warm$/1.5/' -e 's/cold$/-1.5/' -e 's/dull$/0.5/' colours.csv >values.csv
     train --train values.csv --dev values.csv "${thoroughly[@]}" --metric loss --output values
     said 'labels     numbers, to regress on'
-    equal "$(json values/summary.json dev:keys)" 'n loss pearson spearman'
+    equal "$(json values/summary.json dev:keys)" 'n loss pearson spearman rmse mae r2 metric standard_error truncated'
     equal "$(json values/config.json problem_type id2label)" 'regression {"0":"value"}'
     succeeds predict --model values <<<$'a red hat\na blue hat\na grey hat'
     equal "$(awk '{ printf "%.0f\n", 2 * $1 }' "$out")" 3 -3 1
@@ -122,7 +122,7 @@ test_whole_numbers_classify_in_their_order_unless_told() {
     train --train stars.csv --dry-run --json
     equal "$(json "$out" task metric labels)" 'classify accuracy ["-2","9","10"]'
     train --train stars.csv --dry-run --json --task regress
-    equal "$(json "$out" task metric labels)" 'regress pearson []'
+    equal "$(json "$out" task metric labels)" 'regress rmse []'
 }
 
 test_rows_without_a_label_are_skipped() {
@@ -137,10 +137,10 @@ test_a_dry_run_writes_nothing() {
     before=$(find . | sort)
     train --train colours.csv --dev dev.csv --max-length 4 --dry-run
     holds "$out" 'columns    text text; label label' 'labels     3 classes: cold, dull, warm' \
-        '36 rows truncated to 4' '  memory     ' ' of disk' '  time       '
+        '40 rows truncated to 4 (36 train, 4 dev)' '  memory     ' ' of disk' '  time       '
     train --train colours.csv --dev dev.csv --max-length 4 --dry-run --json --output new/run
     equal "$(json "$out" status output train_rows dev_rows train_tokens truncated_rows steps)" \
-        'dry-run new/run 36 4 144 36 6'
+        'dry-run new/run 36 4 144 36 200'
     equal "$(find . | sort)" "$before"
     absent "$HF_HOME"
 }
@@ -198,8 +198,6 @@ test_a_model_no_better_than_the_majority_is_pointed_out() {
 
 test_a_recipe_that_cannot_work_is_pointed_out_beforehand() {
     train --train colours.csv --dry-run
-    said 'A model learns little in 6 steps. With so few rows, try --epochs 40 --batch-size 8.'
-    train --train colours.csv --dry-run --epochs 40 --batch-size 8
     holds "$out" '200 steps'
     empty "$err"
     train --train colours.csv --dry-run --lr 2e5

@@ -79,11 +79,13 @@ static void encode_lines(const cb_tokenizer *tokenizer, const char *path) {
     if (file < 0)
         return;
     REQUIRE(dup2(file, STDIN_FILENO) == STDIN_FILENO && close(file) == 0);
-    cb_lines input = {.has_warned = true};
+    cb_lines input = {0};
     cb_text line;
-    for (size_t count; is_taken(cb_lines_next(&input, &line, 1, &count, &err)) && count > 0;)
+    const bool is_open = is_taken(cb_lines_open(&input, NULL, &err));
+    for (size_t count;
+         is_open && is_taken(cb_lines_next(&input, &line, 1, &count, &err)) && count > 0;)
         encode(tokenizer, line);
-    cb_buffer_free(&input.buffer);
+    cb_content_close(&input.content);
 }
 
 void fuzz_tokenizer(cb_text input) {

@@ -65,9 +65,11 @@ void fuzz_run(cb_text input) {
     report_on(folder);
     read_split(folder);
     json_t *settings = json_pack("{s:{s:s}, s:f}", "model", "hash", "0", "lr", 1e-3);
+    cb_run_folder run = {0};
     is_taken(cb_run_folder_check(
-        folder, &(cb_run_identity){settings, (const char *const[]){NULL}, .overwrite = false},
+        &run, folder, &(cb_run_identity){settings, (const char *const[]){NULL}, .overwrite = false},
         &err));
+    cb_run_folder_close(&run);
     json_decref(settings);
 
     cb_checkpoints checkpoints;

@@ -1,10 +1,11 @@
 // Scores on cases small enough to work out by hand.
-#include "core/train/tally.h"
+#include "core/train/jackknife.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/random.h"
 #include "tests/support/unit.h"
 
 #define assert_score(metrics, name, want)                                                          \
@@ -14,11 +15,17 @@
 static cb_metrics score(cb_scoring scoring, const float *logits, const float *targets,
                         size_t rows) {
     cb_tally tally;
+    cb_jackknife jackknife;
     assert_ok(cb_tally_start(&tally, scoring, rows, &err));
-    for (size_t row = 0; row < rows; row++)
-        cb_tally_add(&tally, logits + row * CB_MAX(scoring.classes, 1),
-                     &(cb_example){.target = targets[row]});
-    const cb_metrics metrics = cb_tally_finish(&tally);
+    assert_ok(cb_jackknife_start(&jackknife, scoring, rows, &err));
+    for (size_t row = 0; row < rows; row++) {
+        const cb_example example = {.target = targets[row]};
+        cb_tally_add(&tally, logits + row * CB_MAX(scoring.classes, 1), &example);
+        cb_jackknife_add(&jackknife, logits + row * CB_MAX(scoring.classes, 1), &example);
+    }
+    cb_metrics metrics = cb_tally_finish(&tally);
+    assert_ok(cb_jackknife_finish(&jackknife, &metrics, &err));
+    cb_jackknife_free(&jackknife);
     cb_tally_free(&tally);
     return metrics;
 }
@@ -109,7 +116,7 @@ static void undefined_scores_are_null_and_worst(void **state) {
     assert_false(cb_metric_is_better(CB_METRIC_LOSS, NAN, NAN));
 }
 
-static void only_the_loss_improves_by_falling(void **state) {
+static void only_errors_improve_by_falling(void **state) {
     (void)state;
     for (cb_metric m = 0; m < CB_METRIC_COUNT; m++) {
         const bool is_loss = m == CB_METRIC_LOSS || m == CB_METRIC_MASKED_LOSS;
@@ -140,6 +147,58 @@ static void several_labels_to_a_row(void **state) {
     cb_tally_free(&tally);
 }
 
+static void errors_are_in_the_labels_units(void **state) {
+    (void)state;
+    const float values[] = {1000001, 1000002, 1000007}, labels[] = {1000000, 1000004, 1000005};
+    const cb_metrics m = score((cb_scoring){.metric = CB_METRIC_MAE}, values, labels, 3);
+    assert_score(m, RMSE, sqrt(3));
+    assert_score(m, MAE, 5.0 / 3);
+    assert_score(m, R2, 1 - 9.0 / 14);
+    assert_near(m.standard_error, 1.0 / 3, 1e-12); // of the mean of 1, 2 and 2
+    assert_true(isnan(score((cb_scoring){0}, values, labels, 1).values[CB_METRIC_R2]));
+}
+
+static void a_few_right_rows_leave_doubt(void **state) {
+    (void)state;
+    cb_scoring scoring = {2, .positive = 1, .metric = CB_METRIC_ACCURACY};
+    assert_near(score_digits(scoring, "1111110000", "1111001000").standard_error, sqrt(0.021),
+                1e-12);
+    assert_near(score_digits(scoring, "10", "10").standard_error, sqrt(0.75 * 0.25 / 2), 1e-12);
+    scoring.metric = CB_METRIC_F1;
+    assert_near(score_digits(scoring, "1100", "1100").standard_error, sqrt(7.0 / 64 / 4), 1e-12);
+}
+
+// The rows are sorted by class, which must not matter.
+static void the_standard_error_is_the_spread_over_samples(void **state) {
+    (void)state;
+    enum { ROWS = 500, SAMPLES = 200 };
+    const cb_metric metrics[] = {CB_METRIC_F1, CB_METRIC_MCC, CB_METRIC_RMSE, CB_METRIC_SPEARMAN};
+    cb_dice dice = {0};
+    for (size_t i = 0; i < CB_COUNT(metrics); i++) {
+        const cb_scoring scoring = {i < 2 ? 2 : 0, .positive = 1, .metric = metrics[i]};
+        double sum = 0, squares = 0, errors = 0;
+        for (int sample = 0; sample < SAMPLES; sample++) {
+            float logits[2 * ROWS], targets[ROWS];
+            int positives = 0;
+            for (int row = 0; row < ROWS; row++)
+                positives += cb_roll(&dice, 4) == 0;
+            for (size_t row = 0; row < ROWS; row++) {
+                targets[row] = (int)row < positives;
+                const float guess = targets[row] + (float)(1.5 * (cb_roll_share(&dice) - 0.5));
+                if (scoring.classes == 2)
+                    logits[2 * row] = 0.5F, logits[2 * row + 1] = guess;
+                else
+                    logits[row] = guess;
+            }
+            const cb_metrics m = score(scoring, logits, targets, ROWS);
+            sum += m.values[metrics[i]], squares += pow(m.values[metrics[i]], 2);
+            errors += m.standard_error;
+        }
+        assert_near(errors / SAMPLES / sqrt((squares - sum * sum / SAMPLES) / (SAMPLES - 1)), 1,
+                    0.15);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_classes),
@@ -150,7 +209,10 @@ int main(void) {
         cmocka_unit_test(large_logits_do_not_overflow),
         cmocka_unit_test(tied_values_share_their_rank),
         cmocka_unit_test(undefined_scores_are_null_and_worst),
-        cmocka_unit_test(only_the_loss_improves_by_falling),
+        cmocka_unit_test(only_errors_improve_by_falling),
+        cmocka_unit_test(errors_are_in_the_labels_units),
+        cmocka_unit_test(a_few_right_rows_leave_doubt),
+        cmocka_unit_test(the_standard_error_is_the_spread_over_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

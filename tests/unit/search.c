@@ -8,7 +8,7 @@
 
 static const cb_space RATES = {{{"lr", CB_LOG_UNIFORM, 0.5, 2, 0, 1e6, .is_mutable = true},
                                 {"epochs", CB_UNIFORM, 1, 9, .is_integer = true}},
-                               2};
+                               .count = 2};
 
 static double value_of(const json_t *config, const char *flag) {
     return json_number_value(json_object_get(config, flag));
@@ -164,7 +164,7 @@ static void a_small_integer_moves_by_one(void **state) {
     enum { DRAWS = 1000 };
     const cb_space space = {{{"accumulate", CB_UNIFORM, .low = 50, .high = 60, .least = 1,
                               .most = 99, .is_integer = true, .is_mutable = true}},
-                            1};
+                            .count = 1};
     json_t *config = json_pack("{s:i}", "accumulate", 2);
     double counts[100] = {0};
     cb_dice dice = {0};
@@ -189,6 +189,25 @@ static void a_grid_has_each_point_once(void **state) {
     cb_search_free(&s);
 }
 
+static void the_centre_is_tried_first_and_once(void **state) {
+    (void)state;
+    cb_space space = RATES;
+    space.tries_centre = true;
+    for (cb_search_method method = CB_PBT; method <= CB_GRID_SEARCH; method++) {
+        for (int trials = 1; trials <= 9; trials++) {
+            cb_search s = {method, &space, (uint64_t)trials, .reduction = 2};
+            assert_ok(cb_search_start(&s, trials, &err));
+            assert_near(value_of(s.trials[0].config, "lr"), 1, 0);
+            assert_near(value_of(s.trials[0].config, "epochs"), 5, 0);
+            for (int pair = 0; pair < trials * trials; pair++)
+                assert_int_equal(
+                    json_equal(s.trials[pair / trials].config, s.trials[pair % trials].config),
+                    pair / trials == pair % trials);
+            cb_search_free(&s);
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pbt_follows_a_moving_optimum),
@@ -198,6 +217,7 @@ int main(void) {
         cmocka_unit_test(mutation_nudges_or_draws_anew),
         cmocka_unit_test(a_small_integer_moves_by_one),
         cmocka_unit_test(a_grid_has_each_point_once),
+        cmocka_unit_test(the_centre_is_tried_first_and_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,5 +36,5 @@ cb_source cb_masked_source(cb_masked_rows *m) {
                        m->longest,
                        m->set->fingerprint + rows,
                        true,
-                       fetch};
+                       .fetch = fetch};
 }
