@@ -146,7 +146,9 @@ static cb_columns detect_text(const chooser *c, size_t wanted) {
     if (pair.count > 0 && wanted != 1 &&
         (wanted == 2 || c->prefers_pair || labels_the_pair(c, pair)))
         return pair;
-    if (wanted == 0 && c->prefers_pair && CANDIDATES(c, is_words).count > 1)
+    // Beside a column named as the text, one of short phrases is more likely its author.
+    column_test *is_half = CANDIDATES(c, is_named_text).count > 0 ? is_prose : is_words;
+    if (wanted == 0 && c->prefers_pair && CANDIDATES(c, is_half).count > 1)
         wanted = 2;
     cb_columns found = wanted == 2 ? (cb_columns){0} : CANDIDATES(c, is_named_text);
     if (found.count == 0 && wanted < 2 && CANDIDATES(c, is_named_like_text).count == 1)
@@ -167,7 +169,7 @@ static cb_columns detect_text(const chooser *c, size_t wanted) {
 static cb_columns detect_label(const chooser *c) {
     cb_columns found = CANDIDATES(c, is_named_label, is_named_like_label);
     if (found.count == 0 && (!c->table->names || CANDIDATES(c, is_other_data).count <= 1))
-        found = CANDIDATES(c, is_like_label, may_be_label);
+        found = CANDIDATES(c, is_like_label, may_be_label, c->table->names ? is_other_data : NULL);
     return found.count == 1 ? found : (cb_columns){0};
 }
 

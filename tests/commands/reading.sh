@@ -57,8 +57,8 @@ test_a_cross_encoder_reads_pairs() {
             said "texts $header"
         done
     done
-    succeeds predict --model model --data colours.csv
-    said 'the model compares two texts, but gets one'
+    succeeds predict --model model --data - <<<$'author,text\nthe text,and more text'
+    said 'columns    text text' 'the model compares two texts, but gets one'
 }
 
 test_another_model_is_told_of_a_second_text() {
@@ -76,6 +76,12 @@ test_an_answer_is_a_second_text_or_a_class() {
     rows question,answer 'is it N,answer BIT' >rows.csv
     succeeds "${plan[@]}" rows.csv
     holds "$out" 'text question; label answer'
+}
+
+test_the_last_column_left_is_the_label() {
+    rows text,price 'a house of N rooms,N1234' >rows.csv
+    succeeds "${plan[@]}" rows.csv --task regress
+    holds "$out" 'text text; label price'
 }
 
 test_an_unused_text_is_named() {
