@@ -75,7 +75,9 @@ static size_t value_size(cb_text text) {
             at += size - 1;
             if (depth == 0 || text.bytes[at] == '\n')
                 return at + 1;
-        } else if (opens ? !strchr("[,:", last) : depth <= closes && (closes || c == '\n')) {
+        } else if (depth == 0 && at > 0 && strchr(",]}\n", c)) {
+            return at; // of a bare word
+        } else if ((opens && !strchr("[,:", last)) || (closes && depth <= 1)) {
             return at + 1;
         }
         depth += (size_t)opens - closes;

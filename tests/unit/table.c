@@ -251,6 +251,7 @@ static void json_rows_may_differ_and_nest(void **state) {
     assert_fails(read_text("{\"a\": 1}\n{\"a\": \"\\u0000\"}\n"), CB_BAD_INPUT, "t.csv:2:", "NUL");
     assert_fails(read_text("{\"a\": 1}\n{\"a\":\n nope}\n"), CB_BAD_INPUT,
                  "t.csv:3: not valid JSON");
+    assert_fails(read_text("[{\"a\": 1}, null, {\"a\": 1}]"), CB_BAD_INPUT, "'null' is unlike");
     assert_fails(read_text("{\"a\": 1, \"a\": 2}\n"), CB_BAD_INPUT, "duplicate");
     assert_fails(read_text("{\"a\": 1}\n[1]\n"), CB_BAD_INPUT, "t.csv:2:", "unlike the first");
     assert_fails(read_text("[{\"a\": 1},\n{\"a\": 2}"), CB_BAD_INPUT, "t.csv:2:", "never closed");
@@ -294,6 +295,24 @@ static void windows_give_the_rows_of_the_whole(void **state) {
     window = 0;
 }
 
+static void windows_stop_where_late_quotes_change_early_rows(void **state) {
+    (void)state;
+    cb_buffer text = {0};
+    assert_ok(cb_buffer_printf(&text, &err, "text\tlabel\n\"Yes, please\"\t1\n"));
+    for (int row = 0; row < 20000; row++)
+        assert_ok(cb_buffer_printf(&text, &err, "a%d\t1\n", row));
+    assert_ok(cb_buffer_printf(&text, &err, "a 5\" nail\t1\n"));
+    assert_ok(read_text(text.bytes));
+    assert_true(cb_text_equal(table.cells[0], cb_text_of("\"Yes, please\"")));
+    window = 1;
+    cb_status status = read_text(text.bytes);
+    window = 0;
+    while (status == CB_OK && table.rows > 0)
+        status = cb_table_next(&table, &err);
+    assert_fails(status, CB_BAD_INPUT, "use quotes otherwise", "--quote none");
+    cb_buffer_free(&text);
+}
+
 static void other_formats_are_named_with_a_way_to_convert(void **state) {
     (void)state;
     assert_fails(READ_LITERAL("text\nab\0"), CB_BAD_INPUT, "t.csv:2:", "NUL");
@@ -317,6 +336,7 @@ int main(void) {
         cmocka_unit_test(gzip_is_unpacked_and_its_damage_noticed),
         cmocka_unit_test(json_rows_may_differ_and_nest),
         cmocka_unit_test(windows_give_the_rows_of_the_whole),
+        cmocka_unit_test(windows_stop_where_late_quotes_change_early_rows),
         cmocka_unit_test(padding_is_bounded),
         cmocka_unit_test(other_formats_are_named_with_a_way_to_convert),
     };
