@@ -10,7 +10,7 @@
 #include "core/base/arithmetic.h"
 #include "core/data/cell.h"
 #include "core/io/json.h"
-#include "core/train/metrics.h"
+#include "core/train/breakdown.h"
 
 cb_status cb_flush_results(cb_error *err) {
     if (fflush(NULL) != 0)
@@ -74,9 +74,11 @@ static void add_figure(table *t, cb_figure figure) {
 }
 
 // The heading if `part` is NULL. `shown` is the metrics object that decides the columns.
-static void add_row(table *t, const json_t *shown, const char *part, const json_t *metrics) {
+static void add_row(table *t, const json_t *shown, const char *part, const json_t *results) {
+    const json_t *metrics = part ? json_object_get(results, part) : NULL;
     t->cells[t->count++] = part ? part : "";
-    add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "n")) : (cb_figure){"rows"});
+    add_figure(t, part ? cb_format_count(json_integer_value(cb_rows_shown(results, part)))
+                       : (cb_figure){"rows"});
     if (t->has_truncated)
         add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "truncated"))
                            : (cb_figure){"truncated"});
@@ -165,7 +167,7 @@ bool cb_print_scores(const json_t *results, const char *const *parts) {
     add_row(&t, last, NULL, NULL);
     for (; *parts && rows <= MOST_PARTS; parts++)
         if (json_is_object(json_object_get(results, *parts)))
-            add_row(&t, last, *parts, json_object_get(results, *parts)), rows++;
+            add_row(&t, last, *parts, results), rows++;
     cb_format_table(stdout, t.cells, rows, t.count / rows);
     const bool is_summary = json_object_get(results, "steps");
     if (is_summary && json_is_object(json_object_get(results, "train")))

@@ -10,7 +10,7 @@
 #include "core/io/json.h"
 #include "core/io/output.h"
 #include "core/report/sections.h"
-#include "core/train/metrics.h"
+#include "core/train/breakdown.h"
 #include "core/train/run_folder.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_data_part part, const char *metric) {
@@ -99,7 +99,7 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
         if (!score_of(run, part, "n"))
             continue;
         cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_PART_NAMES[part]);
-        cb_page_value(page, "td", score_of(run, part, "n"));
+        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_PART_NAMES[part]));
         if (has_metric(run, "truncated"))
             cb_page_value(page, "td", score_of(run, part, "truncated"));
         for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -29,6 +30,14 @@ json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels) {
                       (json_int_t)c.labelled));
     }
     return classes;
+}
+
+const json_t *cb_rows_shown(const json_t *results, const char *part) {
+    const json_t *metrics = json_object_get(results, part);
+    return strcmp(part, "train") == 0 && cb_integer_at(metrics, "truncated") > 0 &&
+                   json_object_get(results, "train_rows")
+               ? json_object_get(results, "train_rows")
+               : json_object_get(metrics, "n");
 }
 
 typedef struct {

@@ -8,6 +8,10 @@
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
 json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels);
 
+// The rows to show beside a part's truncated ones, of results that have its metrics object. That of
+// train counts its "n" over the last steps only.
+const json_t *cb_rows_shown(const json_t *results, const char *part);
+
 // "per_class"; "confusion", as [label's id, predicted id, rows] for each pair that occurs; and the
 // most confident "mistakes". Each has its "row" and "line", and nothing that stands there but a
 // class: "label", "predicted" and "confidence"; for an answer "predicted_span", in the context's

@@ -20,6 +20,7 @@ test_classes_are_scored() {
     succeeds eval --model three --data - <three.csv
     printed '      rows    loss  accuracy  macro_f1     mcc  hits_at_k' \
         'data     4  1.1576    0.5000    0.2222  0.0000     1.0000' \
+        'The accuracy on data is 0.5000, with a standard error of 0.2500.' \
         'Always giving the commonest label would score an accuracy of 0.5000 on data.' '' \
         'data  rows  precision  recall      f1' 'a        1     0.0000  0.0000  0.0000' \
         'b        1     0.0000  0.0000  0.0000' 'c        2     0.5000  1.0000  0.6667'

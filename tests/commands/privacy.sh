@@ -118,6 +118,10 @@ test_no_checksum_confirms_one_row() {
         succeeds train "${tiny[@]}" --train classes.csv --dev dev.csv --max-steps 0 --output $word
     done
     same {w1,w2}/split.json
+    succeeds train "${tiny[@]}" --train <(head -50 classes.csv) --dev dev.csv --max-steps 0 --output fewer
+    json w2/run.json settings.dev.hash >first
+    json fewer/run.json settings.dev.hash >second
+    differ first second
     succeeds eval --model w2 --part dev
 }
 

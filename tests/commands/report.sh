@@ -34,6 +34,19 @@ test_the_page_stays_small() {
     (($(wc -c <run/report.html) < 100000)) || fail "$(wc -c run/report.html)"
 }
 
+test_scores_have_their_units_errors_and_cut_rows() {
+    { echo text,label && seq 60 | awk '{ print "hat" ($1 % 20 ? "" : " hat hat hat") "," $1 % 2 * 6e-5 }'; } >small.csv
+    train --train small.csv --dev small.csv --task regress --metric rmse --max-length 4 --lr 1e-9 --max-steps 1 --output run
+    local rmse error
+    read -r rmse error < <(json run/summary.json dev.{rmse,standard_error})
+    close 0.1 "$rmse" 3e-5
+    rmse=$(printf %.8f "$rmse")
+    holds "$out" "The rmse on dev is $rmse, with a standard error of " truncated
+    equal "$(grep -cE '^(train|dev) +60 +3 ' "$out")" 2
+    holds run/report.html "<dt>dev rmse</dt><dd>$rmse</dd>" {train,dev}'</td><td>60</td><td>3</td>'
+    close 1e-3 "$(sed -n 's/.*>standard error \([^<]*\)<.*/\1/p' run/report.html)" "$error"
+}
+
 test_the_command_writes_the_same_page() {
     mv 'a<b>/report.html' first.html
     succeeds report 'a<b>' --examples
