@@ -24,7 +24,8 @@ Row = tuple[list[int], list[float]]  # token ids, and 0 or 1 for each label
 def score_corebert(program: Path, data: Path) -> float:
     with tempfile.TemporaryDirectory() as output:
         flags: Flags = {"train": data / "train.tsv", "dev": data / "dev.tsv", "output": output}
-        summary = Corebert(program, "auto").run("train", flags | {"model": MINILM, "epochs": 1})
+        flags |= {"model": MINILM, "epochs": 1, "max-length": LENGTH}
+        summary = Corebert(program, "auto").run("train", flags)
     if summary["lr"] != RATE:
         raise SystemExit(f"corebert's rate is now {summary['lr']}. Set RATE to that.")
     return float(summary["dev"]["f1"])

@@ -106,6 +106,9 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
     for (int i = 0; i < count; i++)
         step.tokens += d->batch.examples[i].length;
     step.seconds = cb_wall_seconds() - start;
+    const int64_t rows = (int64_t)t->train.rows;
+    if (p->examples % rows == 0 && p->running.rows >= rows)
+        p->running = (cb_running){0}; // between rare evaluations, only the last epoch counts
     p->steps++;
     p->examples += count;
     p->updates += step.update.applied;
