@@ -35,10 +35,9 @@ test_a_stopped_search_of_format_1_resumes() {
         --search pbt --epochs 4 --batch-size 3 --precision fp32 --metric loss)
     succeeds "${flags[@]}" --output search
     said 'Resuming the search'
-    succeeds "${flags[@]}" --select best --output new
     equal "$(json search/summary.json status tokens)" 'finished 288'
     close 5e-4 "$(json search/summary.json best.{dev,test}.loss trials.{0,1}.config.lr)" \
-        "$(json new/summary.json best.{dev,test}.loss trials.{0,1}.config.lr)"
+        '0.687361 0.718333 0.00118 0.00148' # as the release that started it ends
 }
 
 # The commands name no folder, and no epochs, length or metric, whose defaults have changed since.
