@@ -7,7 +7,7 @@
 #include "core/io/json.h"
 
 // Each question is read with its own copy of its context, so a small file can stand for a huge one.
-enum { FREE_CONTEXT_BYTES = 64 << 20, MOST_GROWTH = 100 };
+enum { FREE_CONTEXT_BYTES = 32 << 20, MOST_GROWTH = 100 };
 
 // The text after the next such key; NULL bytes if there is none. In a string its quotes are
 // escaped.
@@ -21,9 +21,9 @@ static cb_text after_key(cb_text text, const char *key) {
 }
 
 bool cb_squad_recognise(cb_text text) {
-    text = cb_text_trim((cb_text){text.bytes, CB_MIN(text.size, 1 << 20)});
-    return text.size > 0 && strchr("{[", *text.bytes) && after_key(text, "\"paragraphs\"").bytes &&
-           after_key(text, "\"qas\"").bytes;
+    const cb_text start = cb_text_trim((cb_text){text.bytes, CB_MIN(text.size, 1 << 20)});
+    return start.size > 0 && strchr("{[", *start.bytes) &&
+           after_key(start, "\"paragraphs\"").bytes && after_key(text, "\"qas\"").bytes;
 }
 
 static json_t *describe_answers(const json_t *answers) {

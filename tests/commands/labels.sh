@@ -262,8 +262,8 @@ cuts() {
 }
 
 test_text_is_cut_into_words_as_in_training() {
-    cuts '( Ann ) left , again .' '(Ann Lee), e-mail “Bo”.' '(' Ann Lee ')' , e - mail “ Bo ” .
-    cuts "Ann 's e-mail , 3.5 @bo ." "Bo’s x-ray, @ann 2.75." Bo ’s x-ray , @ann 2.75 .
+    cuts '( Ann ) left , again .' '(Ann Lee), e-mail “Bo”.' '(' Ann Lee ')' , e - mail '“' Bo '”' .
+    cuts "Ann 's e-mail , 3.5 @bo ." "Bo’s x-ray, @ann 2.75." Bo "’s" x-ray , @ann 2.75 .
     cuts '(Ann) left, again.' '(Bo Lee), gone.' '(Bo' 'Lee),' gone.
 }
 
