@@ -48,8 +48,8 @@ static bool uses_quoting(sample rows, size_t limit) {
     if (with.quoted == 0 || with.unwanted > 0)
         return with.escaped > with.unwanted;
     const cb_survey without = survey(rows, UNQUOTED, limit);
-    const bool swallows_rows =
-        without.width > 1 && without.regular == without.rows && without.rows > with.rows;
+    const bool swallows_rows = with.quoted < with.rows && without.width > 1 &&
+                               without.regular == without.rows && without.rows > with.rows;
     return !swallows_rows && (with.needful > 0 || with.quoted + 1 >= with.rows);
 }
 
@@ -73,8 +73,9 @@ static style best_style(sample rows, const cb_dialect *given, size_t limit) {
     for (style rare = DOUBLE_ESCAPED; rare <= SINGLE_ESCAPED; rare++) {
         const bool is_same_quote = usual_style(quoting(rows.scanner, rare).quote) == usual;
         const bool is_open = is_same_quote ? is_in_doubt : given->quoted == CB_DETECT;
-        if (is_open && (is_in_doubt || is_better(rows, rare, false, SAMPLED_ROWS)) &&
-            is_better(rows, rare, is_in_doubt, limit))
+        const bool is_worth_a_look = is_in_doubt || (usual == UNQUOTED && rare == DOUBLE_ESCAPED) ||
+                                     is_better(rows, rare, false, SAMPLED_ROWS);
+        if (is_open && is_worth_a_look && is_better(rows, rare, is_in_doubt, limit))
             return rare;
     }
     return usual;

@@ -15,7 +15,7 @@ def test_csv_spectrum(data, tmp_path, report):
     for case in cases:
         wanted = json.loads((data / "csv-spectrum/json" / f"{case.stem}.json").read_bytes())
         for ending in ("jsonl", "csv"):
-            output = tmp_path / f"out.{ending}"
+            output = tmp_path / f"{case.stem}.{ending}"
             run("corebert", "predict", model=model, data=case, text=1, output=output)
             with output.open(encoding="utf-8", newline="") as file:
                 got = json_lines(file.read()) if ending == "jsonl" else list(csv.DictReader(file))

@@ -105,6 +105,7 @@ static void tsv_quotes_are_judged_per_file(void **state) {
     check("text\tlabel\n\"a\nb\"\t1\nc\t0\n", plain, "<text/label>[a\nb/1][c/0]");
     check("text\tlabel\n\"Hi,\" I said\t1\n\"b, c\"\t0\n", plain,
           "<text/label>[\"Hi,\" I said/1][\"b, c\"/0]");
+    check("\"text\"\t\"label\"\n\"a\tb\nc\"\t\"1\"\n", plain, "<text/label>[a\tb\nc/1]");
     // Valid under CSV's rules too, which would swallow two rows.
     const char *const stray = "label\ttext\n1\t\"a\n0\tb\n1\tc\"\n";
     check(stray, plain, "<label/text>[1/\"a][0/b][1/c\"]");
