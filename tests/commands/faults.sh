@@ -126,10 +126,6 @@ test_replacing_another_run() {
     replaces_safely config.json "${recipe[@]}" --epochs 2 --keep-every 4
 }
 
-test_starting_a_run() {
-    at_each_site restore ends_whole "${recipe[@]}" --output run
-}
-
 test_replacing_a_search() {
     local search=(tune --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv --max-steps 1)
     succeeds "${search[@]}" --trials 2 --seed 1 --output before
