@@ -65,6 +65,18 @@ static cb_status migrate_defaults(const char *folder, json_t *record, cb_error *
     return recall_columns(folder, chosen, err);
 }
 
+// Nor does it say whether a mark such as -1 was a class, or the text was read as Windows-1252. Each
+// way is tried, and the data's hash tells which it was. Returns false after the last.
+static bool vary_reading(json_t *defaults) {
+    json_t *chosen = json_object_get(defaults, "settings");
+    if (cb_integer_at(defaults, "version") != 1 || !json_object_get(chosen, "task"))
+        return false;
+    if (json_object_del(chosen, "exact-labels") != 0)
+        return json_object_set_new(chosen, "exact-labels", json_string("true")) == 0;
+    return !json_object_get(chosen, "encoding") &&
+           json_object_set_new(chosen, "encoding", json_string("windows-1252")) == 0;
+}
+
 // ---- Looking for the run
 
 // A finished run is worth keeping only where the command names its folder, and would be refused.
@@ -166,7 +178,10 @@ static cb_status try_folder(cb_job *job, const char *output, bool is_named, cb_j
     CB_TRY(is_wanted(job, earlier->folder, is_named, &wanted, err));
     if (wanted)
         CB_TRY(read_record(earlier->folder, &record, err));
-    const cb_status status = record ? try_run(job, record, read, context, err) : CB_OK;
+    cb_status status = record ? try_run(job, record, read, context, err) : CB_OK;
+    while (status == CB_OK && !earlier->defaults &&
+           vary_reading(json_object_get(record, "defaults")))
+        status = try_run(job, record, read, context, err);
     json_decref(record);
     return status;
 }
