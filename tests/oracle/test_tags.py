@@ -75,6 +75,23 @@ def test_scores_of_a_random_tagger(prefixes, sentences, tmp_path):
     assert 0.3 < ours["f1"] < 0.9
 
 
+@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"])
+def test_punctuation_needs_no_spaces(name, tmp_path):
+    """These tokenizers read a word differently after a space."""
+    words = ["(", "Nina", "Vogel", ")", "left", '"', "Quito", '"', ",", "again", "."]
+    tags = ["O", "B-PER", "I-PER", "O", "O", "O", "B-LOC", "O", "O", "O", "O"]
+    rows = write_sentences(tmp_path / "rows.jsonl", [words] * 8, [tags] * 8)
+    run = tmp_path / "run"
+    corebert("train", model="scratch:tiny", tokenizer=name, train=rows, max_steps=40, output=run)
+    texts = [" ".join(words), '(Nina Vogel) left "Quito", again.']
+    spaced, plain = (
+        [(e["text"], e["probability"]) for e in row["entities"]]
+        for row in corebert_lines("predict", model=run, stdin="\n".join(texts), precision="fp32")
+    )
+    assert [text for text, _ in plain] == ["Nina Vogel", "Quito"]
+    assert plain == spaced
+
+
 def test_entities(sentences, report):
     texts = [" ".join(word for word, _ in sentence) for sentence in sentences[::5]]
     texts += ["Zo\u00eb M\u00fcller flew from S\u00e3o Paulo to \U0001f5fd New York."]
