@@ -73,6 +73,8 @@ static bool needs_literal(cb_text word, bool keeps_reals) {
     const number_kind kind = kind_of(word);
     if (kind == NO_NUMBER || kind == NOT_FINITE || (kind == REAL && keeps_reals))
         return kind != NO_NUMBER;
+    if (kind == INTEGER && word.size <= 18) // surely within 64 bits
+        return false;
     json_t *held = json_loadb(word.bytes, word.size, JSON_DECODE_ANY, NULL);
     json_decref(held);
     return !held;

@@ -1,4 +1,4 @@
-"""What a model's files say is honoured, and its export and its runs say the same to Transformers."""
+"""What a model's files say is honoured, and its export and runs say the same to Transformers."""
 
 import functools
 import json
