@@ -24,8 +24,8 @@ typedef struct {
 
 static cb_status count_in(tally *seen, cb_text spelling, occurrences more, cb_error *err) {
     const int32_t id = cb_vocabulary_find(&seen->spellings, spelling);
+    CB_TRY(CB_RESERVE(seen->items, seen->capacity, (size_t)seen->spellings.count + 1, err));
     if (id == CB_NO_ID) {
-        CB_TRY(CB_RESERVE(seen->items, seen->capacity, (size_t)seen->spellings.count + 1, err));
         seen->items[seen->spellings.count] = more;
         return cb_vocabulary_append(&seen->spellings, spelling, err);
     }
