@@ -151,6 +151,15 @@ test_old_shards_outlive_a_truncated_corpus() {
     untouched shards
 }
 
+test_shards_that_the_first_release_left_unfinished_are_replaced() {
+    rm shards/manifest.json
+    touch shards/train-00007.shard.partial
+    echo '{"format_version": 1, "tokenizer_files": ["vocab.txt", "tokenizer.json", "tokenizer_config.json"]}' \
+        >shards/incomplete.json
+    succeeds "${preparing[@]}" --output shards
+    untouched shards
+}
+
 test_an_old_export_outlives_a_full_disk() {
     (
         ulimit -f 4

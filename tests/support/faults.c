@@ -32,7 +32,8 @@ bool fault_has_struck(void) {
 }
 
 static void leave_alone(void) {
-    doomed = changes_left = 0;
+    doomed = 0;
+    changes_left = 0;
     site_list = -1;
 }
 
