@@ -65,7 +65,7 @@ test_the_last_weights_are_identical_too() {
 test_each_evaluation_is_saved() {
     exits 75 "${command[@]}" --stop-after 7
     equal "$(files_in run/checkpoint)" 'step-5 step-7'
-    equal "$(json run/checkpoint/step-5/state.json format_version state.reviews_due)" '1 0'
+    equal "$(json run/checkpoint/step-5/state.json format_version state.reviews_due)" '2 0'
 }
 
 test_an_early_stop_keeps_its_count() {
@@ -281,17 +281,16 @@ test_a_crash_says_what_was_running_and_how_to_go_on() {
     done
 }
 
-# Other kernels round differently, so the losses are compared closely.
+# The losses are those of the release that started it. Other kernels round differently.
 test_a_checkpoint_of_format_1_resumes() {
     local flags=(train --model "$fixture/model" --train "$fixture/rows.csv" --dev dev.csv
         --batch-size 2 --epochs 4 --lr 1e-3 --dropout 0.1 --log-interval 3 --precision fp32)
     cp -r "$fixture/run" old
     chmod -R u+w old
     succeeds "${flags[@]}" --output old
-    succeeds "${flags[@]}" --select best --output new
-    equal "$(json old/summary.json status resumed_from steps best_step)" \
-        "finished 13 20 $(json new/summary.json best_step)"
-    close 5e-4 "$(logged old lr step loss)" "$(logged new lr step loss)"
+    equal "$(json old/summary.json status resumed_from steps best_step)" 'finished 13 20 5'
+    close 5e-4 "$(logged old lr step loss)" \
+        '3 0.689234296 6 0.699841867 9 0.633366545 12 0.671688934 15 0.628621876 18 0.6307079 20 0.697988659'
 }
 
 run_tests
