@@ -93,4 +93,31 @@ test_old_settings_repeat_their_recipe_on_standardised_targets() {
     equal "$(json new/run.json settings.targets)" standardised
 }
 
+test_a_finished_run_of_format_2_opens() {
+    rm -r run && cp -r "$fixtures/run-2/run" . && chmod -R u+w run
+    succeeds train --model model --data more.csv --split 50,25,25 --lr 3e-3 --output run
+    said 'already finished'
+    succeeds eval --model run --part test --data more.csv --precision fp32 --json
+    close 1e-4 "$(json "$out" n accuracy loss)" '4 1 0.00115667835'
+    succeeds report run --examples --data more.csv
+    holds run/report.html 'cold' 'warm' 'Confusion'
+}
+
+# Whoever changes a default, and does not raise CB_DEFAULTS_VERSION, fails here.
+test_a_checkpoint_of_format_2_resumes() {
+    cp -r "$fixtures"/{checkpoint-2/runs,defaults-1/prices.csv} . && chmod -R u+w runs
+    succeeds train --model model --train prices.csv --dev prices.csv --lr 3e-3 --precision fp32 --json
+    equal "$(json "$out" output resumed_from steps)" 'runs/prices-model-56024873 30 200'
+    close 1e-3 "$(json "$out" dev.r2)" 0.999890859
+}
+
+# As if the default had been 7 epochs when the run began.
+test_a_run_of_format_2_lists_the_defaults_that_it_keeps() {
+    local flags=(train --model model --train rows.csv --json)
+    exits 75 "${flags[@]}" --epochs 7 --stop-after 2
+    sed -i -z -E 's/"version": [0-9]+,(\s*"settings": \{)/"version": 1,\1"epochs": "7",/' runs/*/run.json
+    succeeds "${flags[@]}"
+    equal "$(json "$out" resumed_from steps)" '2 7'
+}
+
 run_tests
