@@ -1,6 +1,6 @@
-# Each folder's local.am lists its sources and their unit tests.
+# Each folder's local.am lists its sources.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(BLIS_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include $(BLIS_CFLAGS) $(CMOCKA_CFLAGS) $(CURL_CFLAGS) \
     $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(SENTENCEPIECE_CFLAGS) $(UTF8PROC_CFLAGS) \
     $(XXHASH_CFLAGS) $(YAML_CFLAGS) $(ZLIB_CFLAGS)
 DEFS = @DEFS@ -DCB_MODULE_FOLDER='"$(pkglibdir)"'
@@ -10,7 +10,7 @@ ARFLAGS = cr
 
 # Everything but main() is in one archive, which the program and the tests link.
 noinst_LIBRARIES = libcorebert.a
-libcorebert_a_SOURCES = core/backend.h core/comm.h core/dropout.h core/tokenizer.h
+libcorebert_a_SOURCES =
 libcorebert_a_LIBADD =
 LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) \
     $(SENTENCEPIECE_LIBS) $(UTF8PROC_LIBS) $(XXHASH_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
@@ -26,22 +26,14 @@ command_tests =
 EXTRA_DIST = CHANGELOG.md LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .clang-tidy docs \
     bootstrap autotools/arm64-sysroot autotools/setup.sh tests/inputs
 
-include core/base/local.am
-include core/io/local.am
-include core/data/local.am
-include core/data/shards/hdf5/local.am
-include core/model/local.am
-include core/train/local.am
-include core/ranks/local.am
-include core/report/local.am
-include core/tune/local.am
+include core/local.am
 include tokenizer/local.am
 include cpu/local.am
-include cpu/machine/local.am
 include gpu/local.am
+include lib/local.am
 include cli/local.am
-include cli/terminal/local.am
 include tests/local.am
+include tests/unit/local.am
 include tests/kernels/local.am
 include tests/golden/local.am
 include tests/gpu/local.am

@@ -10,7 +10,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "core/model/model.h"
 #include "cpu/cpu.h"
 

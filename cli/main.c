@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/crash.h"
-#include "cli/signals.h"
+#include "lib/command.h"
+#include "cli/terminal/crash.h"
+#include "cli/terminal/signals.h"
 #include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
 

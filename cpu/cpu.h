@@ -1,4 +1,4 @@
-// The CPU backend. Use it from the body of a team (core/base/parallel.h).
+// The CPU backend. Use it from the body of a team (core/base/thread_pool.h).
 #ifndef CB_CPU_H
 #define CB_CPU_H
 

@@ -5,7 +5,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 
 enum {
     ROUNDS = 20000,         // of one exercise: a small part of a millisecond

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "core/base/arithmetic.h"
-#include "core/base/parallel.h"
-#include "cpu/product.h"
+#include "core/base/thread_pool.h"
+#include "cpu/gemm/gemm.h"
 
 // What the update must do for a table's row. Most rows of a vocabulary are in no batch.
 typedef enum {

@@ -10,9 +10,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/shards/hdf5/file.h"
-#include "core/data/shards/hdf5/protocol.h"
-#include "core/data/shards/set.h"
+#include "core/data/pretrain/shards/hdf5/file.h"
+#include "core/data/pretrain/shards/hdf5/protocol.h"
+#include "core/data/pretrain/shards/set.h"
 
 static const size_t MOST_BYTES = (size_t)2 << 30;
 

@@ -2,7 +2,7 @@
 #ifndef CB_TOKENIZER_ADDED_H
 #define CB_TOKENIZER_ADDED_H
 
-#include "tokenizer/normalize.h"
+#include "tokenizer/wordpiece/normalize.h"
 #include "tokenizer/vocabulary.h"
 
 enum { CB_LONGEST_ADDED_TOKEN = 1024 }; // in bytes

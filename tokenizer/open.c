@@ -6,10 +6,10 @@
 #include "core/base/arithmetic.h"
 #include "core/io/json.h"
 #include "tokenizer/files.h"
-#include "tokenizer/roberta/roberta.h"
+#include "tokenizer/roberta.h"
 #include "tokenizer/spm/model_file.h"
 #include "tokenizer/spm/sentencepiece.h"
-#include "tokenizer/wordpiece.h"
+#include "tokenizer/wordpiece/wordpiece.h"
 
 static cb_status unsupported(const char *path, const char *kind, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT,

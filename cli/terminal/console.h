@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "core/base/findings.h"
-#include "core/base/sink.h"
+#include "core/base/log.h"
 
 // Prints the library's notes, warnings and downloads.
 const cb_sink *cb_console_sink(void);

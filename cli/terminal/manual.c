@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/terminal/options.h"
+#include "lib/options/options.h"
 
 // Each line starts with a character of no width, so that none is taken for a request.
 static void put_roff(const char *text) {

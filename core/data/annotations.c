@@ -5,9 +5,9 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "core/data/cell.h"
-#include "core/data/conversions.h"
-#include "core/data/names.h"
+#include "core/data/schema/cell.h"
+#include "core/data/formats/conversions.h"
+#include "core/data/schema/names.h"
 #include "core/io/path.h"
 
 static bool starts_like_a_table(cb_text text) {

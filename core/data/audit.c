@@ -5,9 +5,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/census.h"
-#include "core/data/draft.h"
-#include "core/data/missing.h"
+#include "core/data/schema/labels/census.h"
+#include "core/data/example_builder.h"
+#include "core/data/schema/labels/missing.h"
 #include "core/data/script.h"
 
 enum { FEW_ROWS = 5 }; // of a class

@@ -6,8 +6,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
-#include "core/data/draft.h"
+#include "core/base/thread_pool.h"
+#include "core/data/example_builder.h"
 
 enum { CHUNKS_PER_THREAD = 4, MOST_CHUNK_ROWS = 128 };
 

@@ -4,8 +4,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
-#include "core/data/cell.h"
+#include "core/base/thread_pool.h"
+#include "core/data/schema/cell.h"
 
 enum { TASK_ROWS = 1024 };
 

@@ -5,7 +5,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/data/annotations.h"
-#include "core/data/cell.h"
+#include "core/data/schema/cell.h"
 #include "core/io/json.h"
 
 static cb_status find_texts(const cb_table *table, const cb_layout *layout, cb_columns *text,

@@ -5,10 +5,10 @@
 #include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/data/annotations.h"
-#include "core/data/cell.h"
-#include "core/data/columns.h"
-#include "core/data/commas.h"
-#include "core/data/names.h"
+#include "core/data/schema/cell.h"
+#include "core/data/schema/columns.h"
+#include "core/data/schema/labels/decimal_mark.h"
+#include "core/data/schema/names.h"
 
 enum { WINDOW_BYTES = 1 << 20 };
 

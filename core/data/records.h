@@ -6,10 +6,10 @@
 #include <stddef.h>
 
 #include "core/base/error.h"
-#include "core/base/sink.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/data/glue.h"
-#include "core/data/lookup.h"
+#include "core/data/formats/glue.h"
+#include "core/data/schema/lookup.h"
 
 typedef enum {
     CB_TASK_DETECT,

@@ -4,8 +4,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/data/annotations.h"
-#include "core/data/cell.h"
-#include "core/data/names.h"
+#include "core/data/schema/cell.h"
+#include "core/data/schema/names.h"
 #include "core/data/tags.h"
 #include "core/io/json.h"
 

@@ -6,7 +6,7 @@
 #include "core/base/memory.h"
 #include "core/base/random.h"
 #include "core/data/keys.h"
-#include "core/data/names.h"
+#include "core/data/schema/names.h"
 
 enum { VALUE_BANDS = 10 }; // a regression is stratified by these
 

@@ -2,7 +2,7 @@
 #ifndef CB_DATA_SPLIT_H
 #define CB_DATA_SPLIT_H
 
-#include "core/data/labels.h"
+#include "core/data/schema/labels/labels.h"
 
 typedef enum {
     CB_TRAIN_PART,

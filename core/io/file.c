@@ -12,7 +12,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 
 void cb_sync_parent(const char *path) {
     char parent[CB_PATH_SIZE];

@@ -2,7 +2,7 @@
 #ifndef CB_MODEL_ENCODER_H
 #define CB_MODEL_ENCODER_H
 
-#include "core/model/piece.h"
+#include "core/model/micro_batch.h"
 
 // What a layer computes on the way. H is the hidden size and I the intermediate one.
 typedef struct {

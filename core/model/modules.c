@@ -4,7 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/io/folder.h"
-#include "core/io/hub.h"
+#include "core/io/hub/hub.h"
 #include "core/io/json.h"
 
 #define LIST_FILE "modules.json"

@@ -2,7 +2,7 @@
 #ifndef CB_MODEL_MODULES_H
 #define CB_MODEL_MODULES_H
 
-#include "core/base/sink.h"
+#include "core/base/log.h"
 #include "core/model/config.h"
 
 // Copies those of `model`, a folder or a hub name, if it has any. Refuses one that it cannot copy.

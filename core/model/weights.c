@@ -8,7 +8,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "core/base/text.h"
 
 enum { CHUNK_FLOATS = 1 << 20, TASK_FLOATS = 1 << 16 }; // no row is longer than a chunk

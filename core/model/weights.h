@@ -3,8 +3,8 @@
 #ifndef CB_MODEL_WEIGHTS_H
 #define CB_MODEL_WEIGHTS_H
 
-#include "core/base/sink.h"
-#include "core/io/safetensors.h"
+#include "core/base/log.h"
+#include "core/io/weights/safetensors.h"
 #include "core/model/model.h"
 
 // Where the heads' weights come from. The encoder's must be in the file.

@@ -5,7 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/cell.h"
+#include "core/data/schema/cell.h"
 #include "core/report/sections.h"
 
 enum {

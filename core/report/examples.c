@@ -3,8 +3,8 @@
 #include "core/base/arithmetic.h"
 #include "core/io/folder.h"
 #include "core/report/sections.h"
-#include "core/train/run_folder.h"
-#include "core/train/split_file.h"
+#include "core/run/folder.h"
+#include "core/run/split_file.h"
 
 enum { QUOTED_BYTES = 400 };
 

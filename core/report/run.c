@@ -7,7 +7,7 @@
 #include "core/io/json.h"
 #include "core/io/stream.h"
 #include "core/io/yaml.h"
-#include "core/train/run_folder.h"
+#include "core/run/folder.h"
 
 enum { LONGEST_LINE = 1 << 20 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "core/base/clock.h"
-#include "core/model/inventory.h"
+#include "core/model/registry.h"
 
 enum { LEAST_ROUNDS = 2 };
 static const double SECONDS = 0.08;

@@ -6,8 +6,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/train/jackknife.h"
-#include "core/train/sharing.h"
+#include "core/tasks/jackknife.h"
+#include "core/train/data_parallel.h"
 
 typedef struct {
     cb_model *model;

@@ -4,9 +4,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "core/io/json.h"
-#include "core/train/sharing.h"
+#include "core/train/data_parallel.h"
 
 // So many skipped steps in a row are the weights' fault, not one batch's.
 enum { MOST_SKIPS_IN_A_ROW = 10, MOST_SKIPS_AT_THE_END = 2 };

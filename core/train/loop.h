@@ -2,7 +2,7 @@
 #ifndef CB_TRAIN_LOOP_H
 #define CB_TRAIN_LOOP_H
 
-#include "core/base/ledger.h"
+#include "core/base/profiler.h"
 #include "core/train/evaluate.h"
 #include "core/train/recipe.h"
 

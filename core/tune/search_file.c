@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/io/json.h"
-#include "core/train/run_folder.h"
+#include "core/run/folder.h"
 #include "core/tune/search.h"
 
 // A score is also kept exactly, as a decision may hang on its last bit.

@@ -3,7 +3,7 @@
 #ifndef CB_CPU_KERNELS_H
 #define CB_CPU_KERNELS_H
 
-#include "cpu/kernels/tile.h"
+#include "cpu/kernels/micro_kernel.h"
 #include "cpu/kernels/view.h"
 
 enum {

@@ -2,7 +2,7 @@
 #ifndef CB_CPU_GPU_H
 #define CB_CPU_GPU_H
 
-#include "cpu/machine/findings.h"
+#include "cpu/doctor/findings.h"
 
 typedef struct {
     int devices;

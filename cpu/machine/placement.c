@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "cpu/machine/affinity.h"
 #include "cpu/machine/plan.h"
 

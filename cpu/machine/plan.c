@@ -5,7 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 
 int cb_within_quota(const cb_machine *machine, int count) {
     const double quota = machine->cpu_quota;

@@ -1,7 +1,7 @@
 // A file of tags or of questions, from its bytes through its windows to scores and predictions.
-#include "cli/passages.h"
+#include "lib/predict/span_decoding.h"
 #include "core/base/random.h"
-#include "core/train/breakdown.h"
+#include "core/tasks/error_analysis.h"
 #include "tests/fuzz/fuzz.h"
 #include "tokenizer/open.h"
 

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/lines.h"
+#include "lib/predict/lines.h"
 #include "core/base/arithmetic.h"
-#include "core/io/safetensors.h"
+#include "core/io/weights/safetensors.h"
 #include "core/model/model.h"
-#include "core/train/task.h"
+#include "core/tasks/task.h"
 #include "cpu/cpu.h"
 #include "tests/fuzz/fuzz.h"
 #include "tokenizer/open.h"

@@ -1,14 +1,14 @@
 // What steers a run: its command line, its config file, and the files in its folder.
 #include <string.h>
 
-#include "cli/command.h"
+#include "lib/command.h"
 #include "cli/terminal/console.h"
-#include "cli/train/job.h"
+#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
-#include "core/io/hub_name.h"
+#include "core/io/hub/name.h"
 #include "core/io/json.h"
 #include "core/report/report.h"
-#include "core/train/split_file.h"
+#include "core/run/split_file.h"
 #include "tests/fuzz/fuzz.h"
 
 // A name must stay inside the hub's cache.

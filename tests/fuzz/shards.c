@@ -1,7 +1,7 @@
 // Pre-training's files: a corpus, and a folder of shards. HDF5's own parser is not ours to fuzz.
-#include "cli/shards.h"
+#include "lib/shards.h"
 
-#include "core/data/shards/prepare.h"
+#include "core/data/pretrain/shards/prepare.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/letters.h"
 

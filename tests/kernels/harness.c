@@ -5,7 +5,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "tests/kernels/variants.h"
 #include "tests/support/unit.h"
 

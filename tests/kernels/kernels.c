@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
-#include "cpu/pack.h"
+#include "cpu/gemm/pack.h"
 #include "tests/kernels/harness.h"
 
 #define CLOSE 2e-6  // a few roundings

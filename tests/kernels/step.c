@@ -1,6 +1,6 @@
 // The two phases of a step: what may change the weights, what may not, and the update's arithmetic.
 #include "core/base/arithmetic.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "tests/kernels/rig.h"
 
 static const cb_slot KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};

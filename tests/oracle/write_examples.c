@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/base/parallel.h"
-#include "core/train/task.h"
+#include "core/base/thread_pool.h"
+#include "core/tasks/task.h"
 #include "tokenizer/open.h"
 
 typedef struct {

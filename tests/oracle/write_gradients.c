@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "core/io/file.h"
 #include "core/io/json.h"
 #include "core/model/weights.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
-#include "core/base/sink.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
 #include "tests/support/unit.h"
 

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "core/base/sink.h"
+#include "core/base/log.h"
 
 // The error that the two assertions below expect a call to fill.
 extern cb_error err;

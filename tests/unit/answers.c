@@ -1,4 +1,4 @@
-#include "core/train/answers.h"
+#include "core/tasks/answers.h"
 
 #include <math.h>
 

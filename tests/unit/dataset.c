@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "core/base/memory.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "tests/support/unit.h"
 
 // Each byte is a token, and '!' cannot be encoded.

@@ -1,5 +1,5 @@
 // Every finding about a running process, from two samples of a made-up /proc.
-#include "cpu/machine/diagnosis.h"
+#include "cpu/doctor/diagnosis.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -4,9 +4,9 @@
 
 #include "config.h"
 #include "core/io/file.h"
-#include "core/io/hub.h"
-#include "core/io/hub_name.h"
-#include "core/io/hub_settings.h"
+#include "core/io/hub/hub.h"
+#include "core/io/hub/name.h"
+#include "core/io/hub/settings.h"
 #include "tests/support/hub_environment.h"
 
 #define SNAPSHOT "snapshots/" COMMIT

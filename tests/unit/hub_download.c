@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "core/io/file.h"
-#include "core/io/hub.h"
+#include "core/io/hub/hub.h"
 #include "tests/support/faults.h"
 #include "tests/support/hub_environment.h"
 #include "tests/support/server.h"

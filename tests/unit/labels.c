@@ -1,4 +1,4 @@
-#include "core/data/labels.h"
+#include "core/data/schema/labels/labels.h"
 
 #include <stdio.h>
 #include <string.h>

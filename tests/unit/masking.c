@@ -1,4 +1,4 @@
-#include "core/data/masking.h"
+#include "core/data/pretrain/masking.h"
 
 #include <math.h>
 #include <string.h>

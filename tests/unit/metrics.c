@@ -1,5 +1,5 @@
 // Scores on cases small enough to work out by hand.
-#include "core/train/jackknife.h"
+#include "core/tasks/jackknife.h"
 
 #include <math.h>
 #include <string.h>

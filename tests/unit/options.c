@@ -1,4 +1,4 @@
-#include "cli/terminal/options.h"
+#include "lib/options/options.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "cpu/machine/affinity.h"
 #include "cpu/machine/plan.h"
 #include "cpu/machine/procfs.h"

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "core/base/text.h"
-#include "cpu/machine/findings.h"
+#include "cpu/doctor/findings.h"
 #include "tests/support/unit.h"
 
 static cb_machine machine_of(int cores, int cpus) {

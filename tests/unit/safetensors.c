@@ -1,4 +1,4 @@
-#include "core/io/safetensors.h"
+#include "core/io/weights/safetensors.h"
 
 #include <math.h>
 #include <stdlib.h>

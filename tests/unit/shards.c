@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "core/base/random.h"
-#include "core/data/corpus.h"
-#include "core/data/distinct.h"
-#include "core/data/shards/cutting.h"
+#include "core/data/pretrain/corpus.h"
+#include "core/data/pretrain/distinct.h"
+#include "core/data/pretrain/shards/cutting.h"
 #include "tests/support/letters.h"
 #include "tests/support/unit.h"
 

@@ -1,4 +1,4 @@
-#include "core/data/table.h"
+#include "core/data/formats/table.h"
 
 #include <stdio.h>
 #include <string.h>

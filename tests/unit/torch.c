@@ -6,7 +6,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/random.h"
 #include "core/io/file.h"
-#include "core/io/tensors.h"
+#include "core/io/weights/tensors.h"
 #include "tests/support/unit.h"
 
 static const char *const SEEDS[] = {"tests/fuzz/inputs/torch/zip",

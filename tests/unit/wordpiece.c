@@ -1,6 +1,6 @@
 // From text to tokens.
 #include "core/base/arithmetic.h"
-#include "core/base/parallel.h"
+#include "core/base/thread_pool.h"
 #include "tests/unit/tokens.h"
 
 static const char pieces[] =

@@ -4,7 +4,7 @@
 
 #include "cpu/kernels/vector/blockwise.h"
 #include "cpu/kernels/vector/exercise.h"
-#include "cpu/kernels/vector/products.h"
+#include "cpu/kernels/vector/gemm.h"
 #include "cpu/kernels/vector/rowwise.h"
 
 static void fill_vector_kernels(cb_kernels *kernels) {

@@ -2,7 +2,7 @@
 #ifndef CB_CPU_VECTOR_EXERCISE_H
 #define CB_CPU_VECTOR_EXERCISE_H
 
-#include "cpu/kernels/vector/products.h"
+#include "cpu/kernels/vector/gemm.h"
 
 // As many independent chains as a tile has. The compiler can know none of their numbers.
 INLINE double exercise(int rounds, bool in_pairs) {

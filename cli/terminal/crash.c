@@ -1,0 +1,112 @@
+#include "cli/terminal/crash.h"
+
+#include "config.h"
+
+#include <execinfo.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/thread_pool.h"
+
+#define CORE_SWITCH "COREBERT_CORE_DUMP"
+
+static const struct {
+    int number;
+    const char *cause, *advice;
+} FATAL[] = {
+    {SIGSEGV, "a segmentation fault (SIGSEGV)", ""},
+    {SIGBUS, "a bus error (SIGBUS)", "The machine may be out of memory, or a disk failing. "},
+    {SIGILL, "an illegal instruction (SIGILL)",
+     "The processor may lack an instruction set that it claims: try a lower --isa. "},
+    {SIGFPE, "an arithmetic fault (SIGFPE)", ""},
+    {SIGABRT, "a failed internal check (SIGABRT)", ""},
+};
+
+static struct {
+    char kernels[128];
+    atomic_llong step, checkpoint_step;
+    bool wants_core;
+    atomic_flag is_reporting;
+} known = {.kernels = "not chosen yet", .is_reporting = ATOMIC_FLAG_INIT};
+
+// Formatting strings and integers takes no lock and no memory.
+static CB_PRINTF(1) void put(const char *format, ...) {
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const ssize_t written = write(STDERR_FILENO, text, strlen(text));
+    (void)written; // there is nobody else to tell
+}
+
+static void report(size_t kind) {
+    const char *operation = cb_team_operation();
+    put("\nerror: corebert " PACKAGE_VERSION " was ended by %s.\n", FATAL[kind].cause);
+    if (known.step > 0)
+        put("  step       %lld\n", (long long)known.step);
+    put("  operation  %s\n  kernels    %s\n", operation ? operation : "none: between operations",
+        known.kernels);
+    void *frames[48];
+    put("Backtrace (addr2line -f -e corebert OFFSET names a line):\n");
+    backtrace_symbols_fd(frames, backtrace(frames, CB_COUNT(frames)), STDERR_FILENO);
+    if (known.step > 0 && known.checkpoint_step >= 0)
+        put("Run the same command again to resume from the checkpoint of step %lld.\n",
+            (long long)known.checkpoint_step);
+    else if (known.step > 0)
+        put("There is no checkpoint to resume from yet: the same command starts again.\n");
+    put("%sIf it happens again, please report it with these lines.%s\n", FATAL[kind].advice,
+        known.wants_core ? "" : " " CORE_SWITCH "=1 also leaves a core file.");
+}
+
+static void die(int number) {
+    while (atomic_flag_test_and_set(&known.is_reporting))
+        pause(); // another thread has the same trouble, and will end us all
+    if (!known.wants_core)
+        prctl(PR_SET_DUMPABLE, 0); // unlike a limit of 0, this also stops a piped core
+    alarm(5);                      // should the backtrace hang on a lock that the fault left
+    for (size_t kind = 0; kind < CB_COUNT(FATAL); kind++)
+        if (FATAL[kind].number == number)
+            report(kind);
+    sigset_t self;
+    sigemptyset(&self);
+    sigaddset(&self, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &self, NULL);
+    _exit(128 + number); // process 1 cannot be ended by its own signal
+}
+
+void cb_catch_crashes(void) {
+    const char *wish = getenv(CORE_SWITCH);
+    struct rlimit limit;
+    known.wants_core = wish && *wish && strcmp(wish, "0") != 0;
+    if (known.wants_core && getrlimit(RLIMIT_CORE, &limit) == 0)
+        setrlimit(RLIMIT_CORE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    void *frame;
+    backtrace(&frame, 1); // the first call loads a library, which a handler could not do
+
+    struct sigaction catch = {.sa_handler = die, .sa_flags = SA_ONSTACK};
+    for (size_t i = 0; i < CB_COUNT(FATAL); i++)
+        sigaddset(&catch.sa_mask, FATAL[i].number);
+    for (size_t i = 0; i < CB_COUNT(FATAL); i++)
+        sigaction(FATAL[i].number, &catch, NULL);
+}
+
+void cb_crash_note_kernels(const char *kernels) {
+    snprintf(known.kernels, sizeof known.kernels, "%s", kernels);
+}
+
+void cb_crash_note_training(int64_t step, int64_t checkpoint_step) {
+    known.step = step;
+    known.checkpoint_step = checkpoint_step;
+}

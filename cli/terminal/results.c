@@ -1,0 +1,187 @@
+#include "cli/terminal/results.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/terminal/display.h"
+#include "cli/terminal/format.h"
+#include "core/base/arithmetic.h"
+#include "core/data/schema/cell.h"
+#include "core/io/json.h"
+#include "core/tasks/error_analysis.h"
+
+cb_status cb_flush_results(cb_error *err) {
+    if (fflush(NULL) != 0)
+        return CB_FAIL(err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
+                       strerror(errno));
+    return CB_OK;
+}
+
+cb_status cb_print_json(json_t *value, cb_error *err) {
+    cb_buffer line = {0};
+    const cb_status status = cb_display_json(value, &line, err);
+    if (status == CB_OK)
+        fputs(line.bytes, stdout);
+    cb_buffer_free(&line);
+    json_decref(value);
+    return status;
+}
+
+void cb_print_line(const char *format, ...) {
+    char text[2048], shown[4 * sizeof text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
+    puts(shown);
+}
+
+void cb_print_findings(const cb_findings *findings, const char *verdict) {
+    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++) {
+        putchar('\n');
+        cb_print_line("%s: %s", f->id, f->message);
+        cb_print_line("  %s", f->fix);
+    }
+    if (cb_findings_healthy(findings))
+        printf("\n%s\n", verdict);
+}
+
+json_t *cb_findings_json(const cb_findings *findings) {
+    json_t *list = json_array();
+    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
+        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:b}", "id", f->id, "message",
+                                              cb_json_string(f->message), "fix",
+                                              cb_json_string(f->fix), "harmless", f->harmless));
+    return list;
+}
+
+enum { MOST_PARTS = 4, MOST_CELLS = (MOST_PARTS + 1) * (CB_METRIC_COUNT + 3) };
+
+typedef struct {
+    cb_figure figures[MOST_CELLS];
+    const char *cells[MOST_CELLS];
+    int count;
+    bool has_truncated;
+} table;
+
+static void add_figure(table *t, cb_figure figure) {
+    t->figures[t->count] = figure;
+    t->cells[t->count] = t->figures[t->count].text;
+    t->count++;
+}
+
+// The heading if `part` is NULL. `shown` is the metrics object that decides the columns.
+static void add_row(table *t, const json_t *shown, const char *part, const json_t *results) {
+    const json_t *metrics = part ? json_object_get(results, part) : NULL;
+    t->cells[t->count++] = part ? part : "";
+    add_figure(t, part ? cb_format_count(json_integer_value(cb_rows_shown(results, part)))
+                       : (cb_figure){"rows"});
+    if (t->has_truncated)
+        add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "truncated"))
+                           : (cb_figure){"truncated"});
+    for (const char *const *name = CB_METRIC_NAMES; *name; name++) {
+        if (!json_object_get(shown, *name))
+            continue;
+        const json_t *value = json_object_get(metrics, *name);
+        cb_figure figure = {"-"};
+        if (!part)
+            snprintf(figure.text, sizeof figure.text, "%s", *name);
+        else if (json_is_number(value))
+            figure = cb_format_metric(*name, json_number_value(value));
+        add_figure(t, figure);
+    }
+}
+
+enum { MOST_CLASSES_SHOWN = 20 };
+
+typedef struct {
+    const char *name;
+    json_t *scores;
+} class_scores;
+
+static double score_of(const class_scores *class, const char *key) {
+    return cb_number_at(class->scores, key);
+}
+
+// Of many classes, keeps those with the lowest F1, in their order. Returns how many it kept.
+static size_t choose_classes(json_t *per_class, class_scores *kept, size_t room) {
+    size_t count = 0;
+    class_scores next;
+    json_object_foreach(per_class, next.name, next.scores) {
+        size_t best = 0;
+        for (size_t i = 1; i < count; i++)
+            best = score_of(&kept[i], "f1") >= score_of(&kept[best], "f1") ? i : best;
+        if (count == room && (score_of(&next, "f1") >= score_of(&kept[best], "f1") ||
+                              score_of(&next, "support") == 0))
+            continue;
+        if (count == room)
+            memmove(kept + best, kept + best + 1, (--count - best) * sizeof *kept);
+        kept[count++] = next;
+    }
+    return count;
+}
+
+static void print_classes(const char *part, const char *unit, json_t *per_class) {
+    enum { FEW = 10, COLUMNS = 5 };
+    static const char *const keys[] = {"precision", "recall", "f1"};
+    class_scores classes[MOST_CLASSES_SHOWN];
+    char names[MOST_CLASSES_SHOWN][100];
+    const size_t all = json_object_size(per_class);
+    const size_t count =
+        choose_classes(per_class, classes, all > MOST_CLASSES_SHOWN ? FEW : MOST_CLASSES_SHOWN);
+    cb_figure title = {""}, figures[MOST_CLASSES_SHOWN][COLUMNS];
+    if (count < all)
+        cb_string_append(title.text, sizeof title.text, "%s, weakest %zu of %zu", part, count, all);
+    const char *cells[1 + MOST_CLASSES_SHOWN][COLUMNS] = {
+        {count < all ? title.text : part, unit, keys[0], keys[1], keys[2]}};
+    for (size_t i = 0; i < count; i++) {
+        cb_cell_shorten(names[i], sizeof names[i], cb_text_of(classes[i].name));
+        cells[1 + i][0] = names[i];
+        for (int j = 1; j < COLUMNS; j++) {
+            figures[i][j] = j == 1 ? cb_format_count((uint64_t)score_of(&classes[i], "support"))
+                                   : cb_format_score(score_of(&classes[i], keys[j - 2]));
+            cells[1 + i][j] = figures[i][j].text;
+        }
+    }
+    if (count > 0) {
+        putchar('\n');
+        cb_format_table(stdout, (const char *const *)cells, 1 + (int)count, COLUMNS);
+    }
+}
+
+bool cb_print_scores(const json_t *results, const char *const *parts) {
+    const json_t *last = NULL; // has every column
+    const char *last_name = NULL;
+    table t = {0};
+    for (const char *const *part = parts; *part; part++) {
+        if (json_is_object(json_object_get(results, *part)))
+            last = json_object_get(results, last_name = *part);
+        t.has_truncated |= cb_integer_at(json_object_get(results, *part), "truncated") > 0;
+    }
+    if (!last)
+        return false;
+    int rows = 1;
+    add_row(&t, last, NULL, NULL);
+    for (; *parts && rows <= MOST_PARTS; parts++)
+        if (json_is_object(json_object_get(results, *parts)))
+            add_row(&t, last, *parts, results), rows++;
+    cb_format_table(stdout, t.cells, rows, t.count / rows);
+    const bool is_summary = json_object_get(results, "steps");
+    if (is_summary && json_is_object(json_object_get(results, "train")))
+        printf("The train row is a running mean, taken while the model was still learning.\n");
+    const char *metric = cb_string_at(last, "metric");
+    if (metric && json_is_number(json_object_get(last, "standard_error")))
+        cb_print_line("The %s on %s is %s, with a standard error of %s.", metric, last_name,
+                      cb_format_metric(metric, cb_score_at(last, metric)).text,
+                      cb_format_metric(metric, cb_score_at(last, "standard_error")).text);
+    const json_t *baseline = json_object_get(last, "majority_baseline");
+    if (json_is_number(baseline))
+        printf("Always giving the commonest label would score an accuracy of %s on %s.\n",
+               cb_format_score(json_number_value(baseline)).text, last_name);
+    print_classes(last_name, json_object_get(last, "recall") ? "entities" : "rows",
+                  json_object_get(last, "per_class"));
+    return true;
+}

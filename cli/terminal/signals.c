@@ -1,0 +1,90 @@
+#include "cli/terminal/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/clock.h"
+
+static const double ECHO_SECONDS = 0.05;
+enum { STALL_MILLISECONDS = 200 };
+
+static atomic_int received;
+static const char *_Atomic doomed_file;
+
+// By a person: `timeout` and some shells send one Ctrl-C twice within a moment.
+static bool is_repeated(void) {
+    static _Atomic double first;
+    double earlier = 0;
+    const double now = cb_wall_seconds();
+    return !atomic_compare_exchange_strong(&first, &earlier, now) && now - earlier > ECHO_SECONDS;
+}
+
+// A pipe that nobody reads would hold the run in its next message, with nothing saved.
+static void abandon_stalled_reader(void) {
+    struct pollfd messages = {STDERR_FILENO, POLLOUT, 0};
+    if (poll(&messages, 1, STALL_MILLISECONDS) == 0)
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+}
+
+static void note_signal(int number) {
+    const int saved_errno = errno;
+    if (number == SIGINT && is_repeated())
+        _exit(128 + SIGINT);
+    received = number;
+    abandon_stalled_reader();
+    errno = saved_errno;
+}
+
+// Process 1 outlives its own signal.
+static void quit(int number) {
+    const char *path = doomed_file;
+    if (path && path[0])
+        unlink(path);
+    sigset_t own;
+    sigemptyset(&own);
+    sigaddset(&own, number);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+    raise(number);
+    _exit(128 + number);
+}
+
+static void handle_with(void (*handler)(int)) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+    const struct sigaction catch = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < CB_COUNT(numbers); i++) {
+        struct sigaction before;
+        sigaction(numbers[i], NULL, &before);
+        if (numbers[i] != SIGHUP || before.sa_handler != SIG_IGN) // nohup must keep working
+            sigaction(numbers[i], &catch, NULL);
+    }
+}
+
+void cb_obey_stop_signals(void) {
+    if (getpid() == 1)
+        handle_with(quit);
+    signal(SIGXFSZ, SIG_IGN); // the write fails instead, and is reported
+}
+
+void cb_remove_when_stopped(const char *path) {
+    doomed_file = path;
+    if (path && path[0])
+        handle_with(quit);
+}
+
+void cb_catch_stop_signals(void) {
+    handle_with(note_signal);
+}
+
+int cb_stop_signal(void) {
+    return received;
+}
+
+void cb_adopt_stop_signal(int number) {
+    received = number;
+}

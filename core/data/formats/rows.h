@@ -1,0 +1,23 @@
+// The two ways to cut a table's text into rows. Each takes the whole rows that the text has after
+// `used`, and adds them to the table's stores.
+#ifndef CB_DATA_FORMATS_ROWS_H
+#define CB_DATA_FORMATS_ROWS_H
+
+#include "core/data/formats/table.h"
+
+// delimited.c
+void cb_delimited_start(cb_table *table, const cb_table_hints *hints);
+cb_status cb_delimited_read(cb_table *table, cb_error *err);
+
+// json_rows.c: sets table->json if the text is JSON Lines or a JSON array. The objects' keys in
+// the first window become the table's names.
+cb_status cb_json_rows_start(cb_table *table, cb_error *err);
+cb_status cb_json_rows_read(cb_table *table, cb_error *err);
+void cb_json_rows_free(struct cb_json_rows *json);
+
+// table.c: the error for a row past CB_LONGEST_ROW.
+cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error *err);
+// table.c: gives the table a copy of these names, one for each column.
+cb_status cb_table_name_columns(cb_table *table, const cb_text *names, cb_error *err);
+
+#endif

@@ -1,0 +1,149 @@
+#include "core/data/pretrain/shards/folder.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/memory.h"
+#include "core/data/pretrain/shards/own.h"
+#include "core/io/json.h"
+
+const char *const CB_SIDE_NAMES[CB_SHARD_SIDES] = {"train", "dev"};
+
+// The ending counts where the content says nothing, so that a garbled shard is not passed over.
+static const cb_shard_format *format_of(const char *path) {
+    char room[8];
+    const cb_text start = cb_file_peek(path, room, sizeof room);
+    if (cb_text_starts_with(start, cb_text_of("\x89HDF")))
+        return &CB_HDF5_SHARD;
+    if (cb_text_equal(start, (cb_text){CB_SHARD_MAGIC, sizeof room}) ||
+        cb_has_extension(path, CB_SHARD_EXTENSION))
+        return &CB_OWN_SHARD;
+    return cb_has_extension(path, ".hdf5") || cb_has_extension(path, ".hdf") ||
+                   cb_has_extension(path, ".h5")
+               ? &CB_HDF5_SHARD
+               : NULL;
+}
+
+bool cb_names_shards(const char *path) {
+    return cb_is_folder(path) || format_of(path);
+}
+
+static cb_status add_shard(cb_shard_folder *folder, cb_shard_side side, cb_shard shard,
+                           cb_error *err) {
+    cb_shard_set *set = &folder->sides[side];
+    CB_TRY(cb_paths_add(&folder->paths, shard.path, err));
+    CB_TRY(CB_RESERVE(set->shards, set->capacity, set->count + 1, err));
+    shard.path = folder->paths.items[folder->paths.count - 1];
+    set->shards[set->count++] = shard;
+    return CB_OK;
+}
+
+// `names` receives theirs.
+static cb_status add_listed(cb_shard_folder *folder, cb_shard_side side, json_t *names,
+                            cb_error *err) {
+    const json_t *facts = json_object_get(folder->manifest, CB_SIDE_NAMES[side]),
+                 *listed = json_object_get(facts, "shards");
+    uint64_t unlisted_rows = (uint64_t)cb_integer_at(facts, "rows");
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        const char *name = cb_string_at(json_array_get(listed, i), "file");
+        const json_t *checksum = json_object_get(json_array_get(listed, i), "checksum");
+        char path[CB_PATH_SIZE];
+        cb_shard shard = {.path = path, .format = &CB_OWN_SHARD};
+        if (!name || strchr(name, '/') ||
+            json_string_length(checksum) + 1 != sizeof shard.checksum.text)
+            return CB_FAIL(
+                err, CB_BAD_INPUT,
+                "%s/" CB_MANIFEST_FILE
+                ": %s shard %zu has no name or no checksum. Copy or prepare the folder again.",
+                folder->path, CB_SIDE_NAMES[side], i);
+        memcpy(shard.checksum.text, json_string_value(checksum), sizeof shard.checksum.text);
+        CB_TRY(cb_path_join(path, folder->path, name, err));
+        CB_TRY(add_shard(folder, side, shard, err));
+        json_object_set_new(names, name, json_true());
+        unlisted_rows -= (uint64_t)cb_integer_at(json_array_get(listed, i), "rows");
+    }
+    if (unlisted_rows != 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s/" CB_MANIFEST_FILE
+                       ": its %s shards do not add up to its count of rows, so it has been "
+                       "changed. Copy or prepare the folder again.",
+                       folder->path, CB_SIDE_NAMES[side]);
+    return cb_json_memory(err);
+}
+
+static cb_status add_unlisted(cb_shard_folder *folder, const cb_paths *files, const json_t *listed,
+                              cb_error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->items[i], *name = cb_path_name(path);
+        const cb_shard_format *format =
+            json_object_get(listed, name) || cb_is_folder(path) ? NULL : format_of(path);
+        if (cb_is_folder(path))
+            snprintf(folder->subfolder, sizeof folder->subfolder, "%s", name);
+        const char *word = strstr(name, "eval");
+        const bool is_held_out = (word && (word == name || !isalpha((unsigned char)word[-1]))) ||
+                                 strncmp(name, "dev", 3) == 0;
+        if (format)
+            CB_TRY(add_shard(folder, is_held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS,
+                             (cb_shard){path, format,
+                                        .is_stranger = folder->manifest || format == &CB_OWN_SHARD},
+                             err));
+    }
+    return CB_OK;
+}
+
+// Other programs' folders may have a file of the same name.
+static cb_status read_manifest(cb_shard_folder *folder, cb_error *err) {
+    CB_TRY(cb_json_read_versioned(folder->path, CB_MANIFEST_FILE, CB_MANIFEST_VERSION,
+                                  &folder->manifest, err));
+    if (!json_object_get(folder->manifest, "format_version")) {
+        json_decref(folder->manifest);
+        folder->manifest = NULL;
+    }
+    return CB_OK;
+}
+
+static cb_status list_folder(cb_shard_folder *folder, cb_paths *files, json_t *listed,
+                             cb_error *err) {
+    CB_TRY(cb_paths_add_contents(files, folder->path, err));
+    CB_TRY(read_manifest(folder, err));
+    for (cb_shard_side side = 0; side < CB_SHARD_SIDES; side++)
+        CB_TRY(add_listed(folder, side, listed, err));
+    return add_unlisted(folder, files, listed, err);
+}
+
+cb_status cb_shard_folder_list(cb_shard_folder *folder, const char *path, cb_error *err) {
+    *folder = (cb_shard_folder){.path = path};
+    cb_status status = access(path, R_OK) == 0 ? CB_OK : cb_cannot_read(path, err);
+    if (cb_is_folder(path)) {
+        cb_paths files = {0};
+        json_t *listed = json_object();
+        status = list_folder(folder, &files, listed, err);
+        json_decref(listed);
+        cb_paths_free(&files);
+    } else if (status == CB_OK && format_of(path)) {
+        status = add_shard(folder, CB_TRAIN_SHARDS,
+                           (cb_shard){.path = path, .format = format_of(path)}, err);
+    }
+    if (status == CB_OK && folder->paths.count == 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: %s. Name a folder of HDF5 shards, or make one from text with: corebert "
+                       "prepare --corpus FILE --tokenizer MODEL --output DIR",
+                       path,
+                       cb_is_folder(path) ? "there are no shards directly in here"
+                                          : "this is not a shard");
+    return status;
+}
+
+cb_shard_set *cb_shard_folder_scored(cb_shard_folder *folder) {
+    return &folder->sides[folder->sides[CB_DEV_SHARDS].count > 0 ? CB_DEV_SHARDS : CB_TRAIN_SHARDS];
+}
+
+void cb_shard_folder_free(cb_shard_folder *folder) {
+    for (cb_shard_set *set = folder->sides; set < folder->sides + CB_SHARD_SIDES; set++)
+        cb_shard_set_free(set);
+    json_decref(folder->manifest);
+    cb_paths_free(&folder->paths);
+    *folder = (cb_shard_folder){0};
+}

@@ -1,0 +1,40 @@
+#include "core/data/pretrain/shards/masked.h"
+
+#include <math.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/random.h"
+
+static size_t count_rows(const cb_masked_rows *m) {
+    return m->most_rows > 0 ? CB_MIN(m->most_rows, m->set->rows) : m->set->rows;
+}
+
+int cb_masked_most_marks(const cb_masked_rows *m) {
+    if (!m->set->is_masked)
+        return cb_mask_budget(&m->masking, m->longest);
+    return m->set->most_marks > 0 ? CB_MIN(m->set->most_marks, m->longest) : m->longest;
+}
+
+static cb_status fetch(void *context, size_t index, int64_t epoch, cb_room room,
+                       cb_example *example, cb_error *err) {
+    const cb_masked_rows *m = context;
+    const size_t row = count_rows(m) == m->set->rows ? index : index * m->set->rows / count_rows(m);
+    CB_TRY(cb_shard_set_read(m->set, row, m->tokenizer->size, room, example, err));
+    if (m->set->is_masked)
+        return CB_OK;
+    const int64_t version = m->masking.versions > 0 ? epoch % m->masking.versions : epoch;
+    const uint64_t key = cb_random(cb_random(cb_random(m->seed, CB_STREAM_MASKS), version), row);
+    example->mark_count = cb_mask(&m->masking, m->tokenizer, key, room, example->length);
+    return CB_OK;
+}
+
+cb_source cb_masked_source(cb_masked_rows *m) {
+    const size_t rows = count_rows(m);
+    return (cb_source){m,
+                       rows,
+                       (size_t)llround(m->mean_length * (double)rows),
+                       m->longest,
+                       m->set->fingerprint + rows,
+                       true,
+                       .fetch = fetch};
+}

@@ -1,0 +1,64 @@
+// logits = classifier(dropout(activation(pooler(first token)))); the head for pairs has no dropout.
+#include "core/model/heads/head.h"
+
+#include <string.h>
+
+static void declare_as(cb_head *head, cb_inventory *inventory, const char *classifier) {
+    const cb_family *family = inventory->config->family;
+    const int hidden = inventory->config->hidden;
+    inventory->part = CB_PART_POOLER;
+    inventory->scope[0] = '\0';
+    cb_declare_dense(inventory, &head->transform, family->pooler, hidden, hidden, family->pooling);
+    inventory->part = CB_PART_HEAD;
+    cb_declare_dense(inventory, &head->output, classifier, hidden, head->spec.outputs, CB_IDENTITY);
+    cb_declare_tensor(inventory, &head->transformed, inventory->activation_type, hidden);
+    if (inventory->training)
+        cb_declare_tensor(inventory, &head->d_transformed, inventory->activation_type, hidden);
+}
+
+static void declare(cb_head *head, cb_inventory *inventory) {
+    const cb_config *c = inventory->config;
+    declare_as(head, inventory, c->family->classifier);
+    head->inner_dropout = &c->head_dropout;
+    head->input_dropout = c->family->drops_before_pooling ? &c->head_dropout : NULL;
+}
+
+static void declare_for_pairs(cb_head *head, cb_inventory *inventory) {
+    declare_as(head, inventory, inventory->config->family->pair_classifier);
+}
+
+static int pick_rows(const cb_head *head, const cb_example *example, int32_t *positions,
+                     float *targets) {
+    positions[0] = 0;
+    targets[0] = example->target / cb_head_scale(head->spec);
+    if (head->spec.loss != CB_BINARY_CROSS_ENTROPY)
+        return 1;
+    memset(targets, 0, head->spec.outputs * sizeof *targets);
+    for (int32_t i = 0; i < example->mark_count; i++)
+        targets[example->marks[i].id] = 1;
+    return 1;
+}
+
+static double count_terms(const cb_head *head, const cb_example *example) {
+    const float *weights = head->spec.class_weights;
+    return weights && head->spec.loss == CB_CROSS_ENTROPY ? weights[(int)example->target] : 1;
+}
+
+static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
+    cb_dense_forward(b, rows, &head->transform, head->input, head->transformed);
+    b->dropout(b, rows, dropout, head->transformed);
+    cb_dense_forward(b, rows, &head->output, head->transformed, head->logits);
+}
+
+// The mask and the slope are both factors, so their order does not matter.
+static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
+    cb_dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
+                      (cb_flow){.into = head->d_transformed, .slope = head->transform.slope});
+    b->dropout(b, rows, dropout, head->d_transformed);
+    cb_dense_backward(b, rows, &head->transform, head->input, head->d_transformed,
+                      (cb_flow){.into = head->d_input});
+}
+
+const cb_head_kind CB_SEQUENCE_HEAD = {declare, pick_rows, count_terms, forward, backward, NULL};
+const cb_head_kind CB_PAIR_HEAD = {declare_for_pairs, pick_rows, count_terms,
+                                   forward,           backward,  NULL};

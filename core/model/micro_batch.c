@@ -1,0 +1,151 @@
+#include "core/model/micro_batch.h"
+
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+
+// The arrays in `numbers`, each of budget + 1 entries: the three lookups, then four for each set
+// of rows.
+enum { WORDS, POSITIONS, TYPES, LOOKUPS };
+enum { START, BATCH_ROW, POSITION, SOURCE, ARRAYS_PER_SET };
+enum { TOKENS, WANTED, FIRST_HEAD, SETS = FIRST_HEAD + CB_MAX_HEADS };
+enum { ARRAYS = LOOKUPS + SETS * ARRAYS_PER_SET };
+
+cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, const cb_head_spec *heads,
+                           int head_count, cb_error *err) {
+    const size_t budget = inventory->max_rows;
+    piece->config = inventory->config;
+    piece->budget = inventory->max_rows;
+    cb_declare_tensor(inventory, &piece->numbers, CB_I32, ARRAYS);
+    piece->numbers.capacity++;
+    CB_TRY(CB_NEW(piece->host_numbers, ARRAYS * (budget + 1), err));
+    for (int h = 0; h < head_count; h++)
+        CB_TRY(CB_NEW(piece->host_targets[h], budget * cb_target_columns(heads[h]), err));
+    CB_TRY(CB_NEW(piece->host_scores, 2 * budget, err));
+    return CB_NEW(piece->wanted_rows, budget, err);
+}
+
+void cb_piece_free(cb_piece *piece) {
+    free(piece->host_numbers);
+    for (int h = 0; h < CB_MAX_HEADS; h++)
+        free(piece->host_targets[h]);
+    free(piece->host_scores);
+    free(piece->wanted_rows);
+    *piece = (cb_piece){0};
+}
+
+int cb_piece_take(const cb_example *examples, int count, int budget, int most_marks) {
+    int64_t total = 0;
+    for (int i = 0; i < count; i++)
+        total += examples[i].length;
+    const int64_t share = total > budget ? CB_CEIL_DIV(total, CB_CEIL_DIV(total, budget)) : total;
+    int taken = 0;
+    for (int tokens = 0, marks = 0; taken < count && tokens < share; taken++) {
+        tokens += examples[taken].length;
+        marks += examples[taken].mark_count;
+        if (tokens > budget || marks > most_marks)
+            break;
+    }
+    return taken;
+}
+
+static int32_t *array_of(const cb_piece *piece, int32_t *numbers, int array) {
+    return numbers + (size_t)array * (piece->budget + 1);
+}
+
+static int32_t *set_array(const cb_piece *piece, int32_t *numbers, int set, int array) {
+    return array_of(piece, numbers, LOOKUPS + set * ARRAYS_PER_SET + array);
+}
+
+// A piece being filled, on the host.
+typedef struct {
+    cb_piece *piece;
+    int counts[SETS];
+    int batch_row;
+} packer;
+
+static int add_row(packer *p, int set, int position, int source) {
+    int32_t *numbers = p->piece->host_numbers;
+    const int row = p->counts[set]++;
+    set_array(p->piece, numbers, set, BATCH_ROW)[row] = p->batch_row;
+    set_array(p->piece, numbers, set, POSITION)[row] = position;
+    set_array(p->piece, numbers, set, SOURCE)[row] = source;
+    return row;
+}
+
+static void add_tokens(packer *p, const cb_example *example) {
+    const cb_piece *piece = p->piece;
+    const cb_config *config = piece->config;
+    for (int i = 0, position = config->first_position; i < example->length; i++) {
+        const int row = add_row(p, TOKENS, i, 0);
+        const bool is_padding =
+            config->family->counts_from_padding && example->ids[i] == config->padding_id;
+        array_of(piece, piece->host_numbers, WORDS)[row] = example->ids[i];
+        array_of(piece, piece->host_numbers, POSITIONS)[row] =
+            is_padding ? config->padding_id : position++;
+        array_of(piece, piece->host_numbers, TYPES)[row] =
+            i >= example->first_length && config->types > 1;
+    }
+}
+
+static void add_selections(packer *p, const cb_example *example, const cb_head *heads,
+                           int head_count) {
+    const cb_piece *piece = p->piece;
+    const int first_token = p->counts[TOKENS] - example->length;
+    int32_t *wanted_rows = piece->wanted_rows, *positions[CB_MAX_HEADS];
+    int picks[CB_MAX_HEADS];
+    for (int i = 0; i < example->length; i++)
+        wanted_rows[i] = -1;
+    for (int h = 0; h < head_count; h++) {
+        const int row = p->counts[FIRST_HEAD + h];
+        positions[h] = set_array(piece, piece->host_numbers, FIRST_HEAD + h, POSITION) + row;
+        picks[h] = heads[h].spec.kind->pick_rows(&heads[h], example, positions[h],
+                                                 piece->host_targets[h] +
+                                                     (size_t)row * heads[h].targets.columns);
+        for (int n = 0; n < picks[h]; n++)
+            wanted_rows[positions[h][n]] = 0;
+    }
+    for (int i = 0; i < example->length; i++)
+        if (wanted_rows[i] == 0)
+            wanted_rows[i] = add_row(p, WANTED, i, first_token + i);
+    for (int h = 0; h < head_count; h++)
+        for (int n = 0; n < picks[h]; n++)
+            add_row(p, FIRST_HEAD + h, positions[h][n], wanted_rows[positions[h][n]]);
+}
+
+static cb_rows uploaded_rows(const packer *p, int set, int sequences) {
+    int32_t *numbers = p->piece->numbers.data;
+    return (cb_rows){.count = p->counts[set],
+                     .sequences = sequences,
+                     .start = set_array(p->piece, numbers, set, START),
+                     .batch_row = set_array(p->piece, numbers, set, BATCH_ROW),
+                     .position = set_array(p->piece, numbers, set, POSITION),
+                     .source = set_array(p->piece, numbers, set, SOURCE)};
+}
+
+void cb_piece_load(cb_piece *piece, cb_backend *backend, cb_share share, int first, int count,
+                   const cb_head *heads, int head_count) {
+    const cb_example *examples = share.examples + first;
+    packer p = {.piece = piece};
+    for (int i = 0; i < count; i++) {
+        p.batch_row = share.batch_rows ? share.batch_rows[first + i] : first + i;
+        add_tokens(&p, &examples[i]);
+        add_selections(&p, &examples[i], heads, head_count);
+        for (int set = 0; set < SETS; set++)
+            set_array(piece, piece->host_numbers, set, START)[i + 1] = p.counts[set];
+    }
+
+    backend->upload(backend, piece->numbers, piece->host_numbers,
+                    sizeof(int32_t) * ARRAYS * (piece->budget + 1));
+    piece->words = array_of(piece, piece->numbers.data, WORDS);
+    piece->positions = array_of(piece, piece->numbers.data, POSITIONS);
+    piece->types = array_of(piece, piece->numbers.data, TYPES);
+    piece->tokens = uploaded_rows(&p, TOKENS, count);
+    piece->wanted = uploaded_rows(&p, WANTED, count);
+    for (int h = 0; h < head_count; h++) {
+        piece->of_head[h] = uploaded_rows(&p, FIRST_HEAD + h, count);
+        backend->upload(backend, heads[h].targets, piece->host_targets[h],
+                        sizeof(float) * piece->of_head[h].count * heads[h].targets.columns);
+    }
+}

@@ -1,0 +1,42 @@
+// A piece is as many whole sequences of a batch as the token budget allows, packed with no padding.
+#ifndef CB_MODEL_MICRO_BATCH_H
+#define CB_MODEL_MICRO_BATCH_H
+
+#include "core/model/heads/head.h"
+
+// The examples of a batch that one model works on.
+typedef struct {
+    const cb_example *examples;
+    int count;
+    const int32_t *batch_rows; // each one's place in the batch; NULL if they are all of it
+} cb_share;
+
+typedef struct {
+    cb_rows tokens;
+    cb_rows wanted;                           // the tokens that any head reads
+    cb_rows of_head[CB_MAX_HEADS];            // each head's, as a selection of those
+    const int32_t *words, *positions, *types; // [tokens] rows of the three tables
+
+    const cb_config *config;
+    int budget;
+    cb_tensor numbers; // holds all the arrays above, so that one upload fills them
+    int32_t *host_numbers;
+    float *host_targets[CB_MAX_HEADS]; // [budget][the head's columns]
+    float *host_scores;                // [budget][2]
+    int32_t *wanted_rows; // [budget] for each token of a sequence, its row in `wanted` or -1
+} cb_piece;
+
+// Free the piece whatever the result.
+cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, const cb_head_spec *heads,
+                           int head_count, cb_error *err);
+void cb_piece_free(cb_piece *piece);
+
+// How many of the examples go into the next piece, so that their pieces are few and even. No
+// example may have more tokens than the budget, or more marks than `most_marks`.
+int cb_piece_take(const cb_example *examples, int count, int budget, int most_marks);
+
+// Packs `count` of the share's examples from `first` on, and uploads them with the heads' targets.
+void cb_piece_load(cb_piece *piece, cb_backend *backend, cb_share share, int first, int count,
+                   const cb_head *heads, int head_count);
+
+#endif

@@ -1,0 +1,54 @@
+// The list of a model's parameters and tensors. The encoder and the heads declare what they need
+// here, and the backend then allocates it all at once.
+#ifndef CB_MODEL_REGISTRY_H
+#define CB_MODEL_REGISTRY_H
+
+#include "core/backend.h"
+#include "core/model/config.h"
+
+// Decides what happens when a model's file lacks a parameter.
+typedef enum { CB_PART_ENCODER, CB_PART_POOLER, CB_PART_HEAD } cb_part;
+
+// How a parameter starts when it is new.
+typedef enum { CB_START_ZERO, CB_START_ONE, CB_START_NORMAL } cb_start;
+
+typedef struct {
+    cb_part part;
+    cb_start start;
+} cb_origin;
+
+typedef struct {
+    cb_param *params;
+    cb_origin *origins; // one for each parameter
+    cb_tensor **tensors;
+    size_t param_count, tensor_count, capacity;
+
+    const cb_config *config;
+    cb_type activation_type;
+    int max_rows;
+    bool training;
+    cb_param *words; // their table, once declared
+    // Of what is declared next.
+    int head_rows; // if not 0, instead of max_rows
+    cb_part part;
+    bool frozen;
+    char scope[48]; // starts their names
+} cb_inventory;
+
+// Makes room for everything that a model of `inventory->config` can declare.
+cb_status cb_inventory_reserve(cb_inventory *inventory, cb_error *err);
+void cb_inventory_free(cb_inventory *inventory);
+// What to ask of the backend once all is declared, for sequences of up to `max_length` tokens.
+cb_memory_plan cb_inventory_plan(const cb_inventory *inventory, int max_length);
+
+// A tensor of max_rows rows. It must stay at its address until the backend has allocated it.
+void cb_declare_tensor(cb_inventory *inventory, cb_tensor *tensor, cb_type type, int columns);
+cb_param *cb_declare_table(cb_inventory *inventory, const char *module, int entries);
+// Unless frozen, these two also declare what their backward passes need.
+void cb_declare_dense(cb_inventory *inventory, cb_dense *dense, const char *module, int inputs,
+                      int outputs, cb_activation activation);
+// A layer whose weights are the table of words.
+void cb_declare_tied_dense(cb_inventory *inventory, cb_dense *dense, const char *module);
+void cb_declare_norm(cb_inventory *inventory, cb_norm *norm, const char *module, int width);
+
+#endif

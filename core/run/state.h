@@ -1,0 +1,27 @@
+// All that a run has to remember besides its weights and moments, and its exact form in JSON.
+#ifndef CB_RUN_STATE_H
+#define CB_RUN_STATE_H
+
+#include "core/train/loop.h"
+
+// Sums over the steps since the log's last line.
+typedef struct {
+    double loss, seconds, busy_seconds, flops;
+    int64_t updates, tokens;
+} cb_unlogged;
+
+// Nothing random needs keeping: shuffling and dropout are functions of the seed and the progress.
+typedef struct {
+    cb_progress progress;
+    cb_unlogged unlogged;
+    int64_t log_bytes;
+    int64_t token_budget;
+    int64_t is_from_gpu; // 0 or 1
+} cb_run_state;
+
+json_t *cb_run_state_json(const cb_run_state *state);
+// `name` says in an error where the JSON came from.
+cb_status cb_run_state_parse(cb_run_state *state, const json_t *json, const char *name,
+                             cb_error *err);
+
+#endif

@@ -1,0 +1,67 @@
+#include "core/tasks/metrics.h"
+
+#include <math.h>
+
+#include "core/io/json.h"
+
+const char *const CB_METRIC_NAMES[] = {
+    "loss",          "accuracy",    "f1",        "macro_f1",    "mcc",
+    "hits_at_k",     "pearson",     "spearman",  "masked_loss", "masked_accuracy",
+    "pair_accuracy", "exact_match", "precision", "recall",      "rmse",
+    "mae",           "r2",          NULL};
+
+bool cb_metric_applies(cb_metric metric, cb_scoring scoring) {
+    switch (metric) {
+    case CB_METRIC_LOSS:
+        return true;
+    case CB_METRIC_PEARSON:
+    case CB_METRIC_SPEARMAN:
+    case CB_METRIC_RMSE:
+    case CB_METRIC_MAE:
+    case CB_METRIC_R2:
+        return scoring.classes == 0 && !scoring.is_masked && !scoring.has_answers;
+    case CB_METRIC_MASKED_ACCURACY:
+        return scoring.is_masked;
+    case CB_METRIC_MASKED_LOSS:
+    case CB_METRIC_PAIR_ACCURACY:
+        return scoring.has_pairs;
+    case CB_METRIC_F1:
+        return scoring.classes == 2 || scoring.is_multilabel || scoring.tags || scoring.has_answers;
+    case CB_METRIC_EXACT_MATCH:
+        return scoring.has_answers;
+    case CB_METRIC_PRECISION:
+    case CB_METRIC_RECALL:
+        return scoring.tags != NULL;
+    case CB_METRIC_MCC:
+    case CB_METRIC_HITS_AT_K:
+        return scoring.classes > 0 && !scoring.is_multilabel && !scoring.tags;
+    default:
+        return scoring.classes > 0;
+    }
+}
+
+bool cb_metric_is_error(cb_metric metric) {
+    return metric == CB_METRIC_LOSS || metric == CB_METRIC_MASKED_LOSS ||
+           metric == CB_METRIC_RMSE || metric == CB_METRIC_MAE;
+}
+
+bool cb_metric_is_better(cb_metric metric, double score, double than) {
+    if (isnan(than))
+        return !isnan(score);
+    return cb_metric_is_error(metric) ? score < than : score > than;
+}
+
+json_t *cb_metrics_json(const cb_metrics *metrics) {
+    json_t *object = json_pack("{s:I}", "n", (json_int_t)metrics->rows);
+    for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
+        if (cb_metric_applies(m, metrics->scoring))
+            json_object_set_new(object, CB_METRIC_NAMES[m], cb_json_number(metrics->values[m]));
+    if (cb_metric_applies(CB_METRIC_MCC, metrics->scoring))
+        json_object_set_new(object, "majority_baseline", cb_json_number(metrics->majority));
+    if (metrics->scoring.is_masked)
+        return object;
+    return cb_json_merge(
+        object, json_pack("{s:s, s:o, s:I}", "metric", CB_METRIC_NAMES[metrics->scoring.metric],
+                          "standard_error", cb_json_number(metrics->standard_error), "truncated",
+                          (json_int_t)metrics->truncated));
+}

@@ -1,0 +1,59 @@
+// Scores of predictions against labels, defined as in scikit-learn, SciPy, seqeval and SQuAD.
+#ifndef CB_TASKS_METRICS_H
+#define CB_TASKS_METRICS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+typedef enum {
+    CB_METRIC_LOSS,
+    CB_METRIC_ACCURACY, // in tagging, over words
+    CB_METRIC_F1, // of the positive class of two; over all labels or entities; or of answers' words
+    CB_METRIC_MACRO_F1,
+    CB_METRIC_MCC,
+    CB_METRIC_HITS_AT_K, // k is 3
+    CB_METRIC_PEARSON,
+    CB_METRIC_SPEARMAN,
+    CB_METRIC_MASKED_LOSS,
+    CB_METRIC_MASKED_ACCURACY, // over all masked positions of all rows
+    CB_METRIC_PAIR_ACCURACY,
+    CB_METRIC_EXACT_MATCH,
+    CB_METRIC_PRECISION, // over entities, as is:
+    CB_METRIC_RECALL,
+    CB_METRIC_RMSE, // in the labels' units, as is:
+    CB_METRIC_MAE,
+    CB_METRIC_R2, // 0 is as good as always giving these rows' mean
+    CB_METRIC_COUNT,
+} cb_metric;
+
+// By cb_metric; ends with NULL.
+extern const char *const CB_METRIC_NAMES[];
+
+// What a model's logits mean.
+typedef struct {
+    int classes;  // 0 for regression and for answers
+    int positive; // of two classes
+    bool is_multilabel;
+    char *const *tags; // the classes' names, if words are tagged with them
+    bool has_answers, allows_no_answer;
+    bool is_masked, has_pairs; // in pre-training, instead of all that
+    cb_metric metric;          // the main one, which chooses the model and gets a standard error
+} cb_scoring;
+
+typedef struct {
+    cb_scoring scoring;
+    size_t rows, truncated;
+    double values[CB_METRIC_COUNT]; // of those that apply; NaN where undefined
+    double majority, favourite;     // the shares of the commonest label and prediction
+    double standard_error;          // of the main metric; NaN if unknown
+} cb_metrics;
+
+bool cb_metric_applies(cb_metric metric, cb_scoring scoring);
+bool cb_metric_is_error(cb_metric metric); // lower is better
+// An undefined score is worse than any other.
+bool cb_metric_is_better(cb_metric metric, double score, double than);
+// "n", each metric that applies, for classes "majority_baseline", and for labelled rows
+// "standard_error", the "metric" that it is of, and "truncated".
+json_t *cb_metrics_json(const cb_metrics *metrics);
+
+#endif

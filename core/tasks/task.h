@@ -1,0 +1,65 @@
+// What a fine-tuned model does, and how it remembers that in its config.json.
+#ifndef CB_TASKS_TASK_H
+#define CB_TASKS_TASK_H
+
+#include "core/data/dataset.h"
+#include "core/model/heads/head.h"
+#include "core/tasks/metrics.h"
+#include "core/tasks/regression.h"
+
+// By cb_task_kind; ends with NULL.
+extern const char *const CB_TASK_NAMES[];
+
+enum { CB_GLUE_LENGTH = 128, CB_DEFAULT_QA_LENGTH = 384 };
+
+// Start from {0}.
+typedef struct {
+    cb_labels labels;
+    int positive;            // of two classes, the one that F1 and thresholds are about
+    float *class_weights;    // in training: one for each class, or NULL
+    float *log_odds;         // likewise: where a new head starts
+    cb_target_scale targets; // likewise, in regression
+    int longest;             // likewise: the model's own limit on the length
+    int max_length;
+    int stride; // tokens that a context's windows share
+    bool is_pair, allows_no_answer;
+    // Where the training data stood. A model from elsewhere has none of these.
+    const char *text, *label;
+    const cb_glue_task *glue;
+} cb_task;
+
+// Whether the config says that the weights include a head for one of our tasks.
+bool cb_config_has_task(const cb_config *config);
+
+// The task of such a model. It borrows from the config; `path` names that in errors.
+// Free the task whatever the result.
+cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path, cb_error *err);
+void cb_task_free(cb_task *task);
+
+// The config.json of the model once it is trained for the task.
+cb_status cb_task_write(const cb_task *task, const cb_config *config, const char *path,
+                        cb_error *err);
+
+// Whether the classes have only Transformers' stand-ins for names: LABEL_0, LABEL_1, ...
+bool cb_task_is_nameless(const cb_task *task);
+
+// A stride of 0 is a third of the length.
+void cb_task_set_length(cb_task *task, int max_length, int stride);
+// Lets the model give no answer, if some of these questions have none.
+void cb_task_notice_unanswered(cb_task *task, const cb_records *records);
+// Takes --positive-label.
+cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err);
+// Fits the head to how common the classes are. Balancing weighs them so that each counts alike;
+// where a row may have several, so that the rows with a class count as much as those without.
+cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, cb_error *err);
+
+const char *cb_task_name(const cb_task *task);
+cb_head_spec cb_task_head(const cb_task *task);
+cb_scoring cb_task_scoring(const cb_task *task);
+// cb_dataset_encode() for this task. It may change how the tokenizer reads a first word.
+cb_status cb_task_encode(const cb_task *task, cb_tokenizer *tokenizer, const cb_records *records,
+                         cb_labelling labelling, cb_dataset *dataset, cb_error *err);
+// The layout in which to read more data for the task. Columns given by the user go on top.
+cb_layout cb_task_layout(const cb_task *task, cb_layout given);
+
+#endif

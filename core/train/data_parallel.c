@@ -1,0 +1,128 @@
+#include "core/train/data_parallel.h"
+
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+
+cb_status cb_dealer_start(cb_dealer *d, cb_comm *comm, size_t capacity, cb_error *err) {
+    *d = (cb_dealer){.comm = comm};
+    if (!comm)
+        return CB_OK;
+    CB_TRY(CB_NEW(d->examples, capacity, err));
+    CB_TRY(CB_NEW(d->batch_rows, capacity, err));
+    CB_TRY(CB_NEW(d->owners, capacity, err));
+    CB_TRY(CB_NEW(d->order, capacity, err));
+    return CB_NEW(d->loads, comm->size, err);
+}
+
+void cb_dealer_free(cb_dealer *d) {
+    free(d->examples);
+    free(d->batch_rows);
+    free(d->owners);
+    free(d->order);
+    free(d->loads);
+    *d = (cb_dealer){0};
+}
+
+static int descending(const void *first, const void *second) {
+    const uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
+    return CB_ORDER(b, a);
+}
+
+// From the longest row down, each goes to the rank that has the fewest tokens so far.
+cb_share cb_deal(cb_dealer *d, const cb_example *batch, int count) {
+    if (!d->comm)
+        return (cb_share){batch, count, NULL};
+    for (int row = 0; row < count; row++)
+        d->order[row] = (uint64_t)batch[row].length << 32 | (uint32_t)row;
+    qsort(d->order, count, sizeof *d->order, descending);
+    for (int rank = 0; rank < d->comm->size; rank++)
+        d->loads[rank] = 0;
+    for (int i = 0; i < count; i++) {
+        const uint32_t row = (uint32_t)d->order[i];
+        int lightest = 0;
+        for (int rank = 1; rank < d->comm->size; rank++)
+            lightest = d->loads[rank] < d->loads[lightest] ? rank : lightest;
+        d->owners[row] = lightest;
+        d->loads[lightest] += batch[row].length;
+    }
+    int own = 0;
+    for (int row = 0; row < count; row++)
+        if (d->owners[row] == d->comm->rank)
+            d->examples[own] = batch[row], d->batch_rows[own++] = row;
+    return (cb_share){d->examples, own, d->batch_rows};
+}
+
+typedef struct {
+    cb_backend *backend;
+    const cb_hooks *hooks;
+    int stage; // the next to be shared
+} relay;
+
+static bool should_stop(void *context) {
+    const cb_hooks *hooks = ((relay *)context)->hooks;
+    return hooks->should_stop && hooks->should_stop(hooks->context);
+}
+
+static void share_stage(void *context, cb_param *params, size_t count) {
+    relay *r = context;
+    r->backend->share(r->backend, params, count);
+    r->stage--;
+}
+
+cb_status cb_shared_gradients(cb_model *model, cb_dealer *d, const cb_example *batch, int count,
+                              uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
+                              cb_error *err) {
+    if (!d->comm) {
+        *abandoned = !cb_model_gradients(model, batch, count, step_key, hooks);
+        return CB_OK;
+    }
+    relay r = {model->backend, hooks, model->spec.config->layers + 1};
+    *abandoned = should_stop(&r);
+    CB_TRY(cb_any_rank(d->comm, abandoned, err));
+    if (*abandoned)
+        return CB_OK;
+    *abandoned = !cb_model_gradients_of(model, batch, count, cb_deal(d, batch, count), step_key,
+                                        &(cb_hooks){&r, should_stop, share_stage});
+    // A rank with no rows, or one that has given up, still owes the others its part in every sum.
+    while (r.stage >= model->encoder.frozen_stages) {
+        size_t size;
+        cb_param *params = cb_model_params(model, r.stage, &size);
+        share_stage(&r, params, size);
+    }
+    CB_TRY(model->backend->finish_sharing(model->backend, err));
+    return cb_any_rank(d->comm, abandoned, err);
+}
+
+enum { BROADCAST_FLOATS = 1 << 20 };
+
+static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param, cb_slot slot,
+                                 float *buffer, cb_error *err) {
+    const int most = CB_MAX(BROADCAST_FLOATS / param->columns, 1);
+    for (int first = 0; first < param->rows; first += most) {
+        const int rows = CB_MIN(most, param->rows - first);
+        if (cb_leads(comm))
+            CB_TRY(b->read_param(b, param, slot, first, rows, buffer, err));
+        CB_TRY(cb_broadcast(comm, buffer, sizeof *buffer * rows * param->columns, err));
+        if (!cb_leads(comm))
+            b->write_param(b, param, slot, first, rows, buffer);
+    }
+    return CB_OK;
+}
+
+cb_status cb_broadcast_slot(cb_model *model, cb_comm *comm, cb_slot slot, cb_error *err) {
+    if (!comm)
+        return CB_OK;
+    cb_param *params = model->inventory.params, *end = params + model->inventory.param_count;
+    int floats = BROADCAST_FLOATS;
+    for (const cb_param *param = params; param < end; param++)
+        floats = CB_MAX(floats, param->columns);
+    float *buffer;
+    cb_status status = CB_NEW(buffer, floats, err);
+    for (cb_param *param = params; param < end && status == CB_OK; param++)
+        if (slot == CB_VALUE || !param->frozen)
+            status = broadcast_param(model->backend, comm, param, slot, buffer, err);
+    free(buffer);
+    return status;
+}

@@ -1,0 +1,188 @@
+#include "cpu/gemm/gemm.h"
+
+#include "core/base/thread_pool.h"
+
+enum { LEAST_BLOCK_ROWS = 24 };
+
+// The size of the fewest equal parts of at most `most` that cover `total`, in whole units.
+static int even_part(int total, int most, int unit) {
+    const int units = CB_CEIL_DIV(total, unit), most_units = CB_MAX(most / unit, 1);
+    return CB_CEIL_DIV(units, CB_CEIL_DIV(units, most_units)) * unit;
+}
+
+static size_t count_tasks(const cb_product *p) {
+    return (size_t)CB_CEIL_DIV(p->terms->a.breadth, p->block_rows) *
+           CB_CEIL_DIV(p->terms->b.breadth, p->block_columns);
+}
+
+size_t cb_product_divide(const cb_tile *tile, cb_product *p, size_t wanted) {
+    const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
+    const int row_unit = p->panels.values ? cb_band_rows(tile) : tile->rows;
+    const bool is_wide = tile->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
+    p->block_rows = even_part(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
+    p->block_columns =
+        even_part(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, tile->columns);
+    // Narrow blocks first: each weight is then still fetched from memory only once.
+    while (count_tasks(p) < wanted && p->block_columns > tile->columns)
+        p->block_columns = even_part(columns, p->block_columns - 1, tile->columns);
+    while (count_tasks(p) < wanted && p->block_rows > CB_MAX(row_unit, LEAST_BLOCK_ROWS))
+        p->block_rows = even_part(rows, p->block_rows - 1, row_unit);
+    return count_tasks(p);
+}
+
+double cb_product_flops(const cb_product *p) {
+    return 2.0 * p->term_count * p->terms->a.breadth * p->terms->b.breadth * p->terms->a.depth;
+}
+
+// Past the last task, the block has no columns.
+static cb_block block_of(const cb_product *p, size_t task) {
+    const int row_blocks = CB_CEIL_DIV(p->terms->a.breadth, p->block_rows);
+    cb_block block = {.row = (int)(task % row_blocks) * p->block_rows,
+                      .column = (int)(task / row_blocks) * p->block_columns};
+    block.rows = CB_MIN(p->block_rows, p->terms->a.breadth - block.row);
+    block.columns = CB_MIN(p->block_columns, CB_MAX(p->terms->b.breadth - block.column, 0));
+    return block;
+}
+
+// Memory that the map will soon need. It is fetched a few rows before each tile, so that the tiles'
+// arithmetic hides the wait.
+typedef struct {
+    cb_view view;
+    int rows, columns, rows_per_tile;
+} errand;
+
+static errand errand_for(cb_view view, cb_block block, int tiles) {
+    return (errand){cb_view_at(view, block.row, block.column), view.data ? block.rows : 0,
+                    block.columns, CB_CEIL_DIV(block.rows, tiles)};
+}
+
+static inline void run_errand(errand *e) {
+    if (e->rows == 0)
+        return;
+    const int rows = CB_MIN(e->rows, e->rows_per_tile);
+    cb_view_prefetch(e->view, rows, e->columns);
+    e->view = cb_view_at(e->view, rows, 0);
+    e->rows -= rows;
+}
+
+// Some steps of a block's first panels.
+typedef struct {
+    const cb_panels *panels; // of a
+    cb_strided a;
+    const cb_word *b;
+    int steps;
+} slice;
+
+// Slices of `length` steps go through each term in turn. Past the last, the slice has no steps.
+static slice slice_of(const cb_product *p, cb_block block, int length, int index) {
+    const int per_term = CB_CEIL_DIV(p->terms->a.steps, length), step = index % per_term * length;
+    if (index / per_term >= p->term_count || block.columns == 0)
+        return (slice){0};
+    const cb_panels *a = &p->terms[index / per_term].a, *b = &p->terms[index / per_term].b;
+    const size_t row_stride = a->is_in_place ? a->stride / a->width : 1;
+    const size_t step_stride = a->is_in_place ? 1 : a->width;
+    return (slice){
+        a,
+        {a->words + block.row / a->width * a->stride + step * step_stride, row_stride, step_stride},
+        b->words + block.column / b->width * b->stride + step * b->width,
+        CB_MIN(length, a->steps - step)};
+}
+
+// Where a block of c is summed.
+typedef struct {
+    float *values;
+    size_t row_stride, panel_stride;
+    bool add;
+} sums;
+
+enum { MAPPED_VIEWS = 3 };
+
+// A slice of one b panel stays close while the block's a panels pass by. Each of their tiles
+// fetches a share of the slice `ahead`, which usually holds weights and comes from memory.
+static void multiply_panel(const cb_tile *tile, slice now, slice ahead, int rows, sums c,
+                           errand errands[MAPPED_VIEWS]) {
+    const int ahead_count = ahead.steps * tile->columns;
+    const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, tile->rows)) * tile->columns;
+    cb_tile_call call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps, .add = c.add};
+    for (int row = 0, i = 0; row < rows; row += tile->rows, i++) {
+        for (int v = 0; v < MAPPED_VIEWS; v++)
+            run_errand(&errands[v]);
+        call.a.words = now.a.words + i * now.panels->stride;
+        call.c = c.values + row * c.row_stride;
+        call.rows = now.panels->is_in_place ? CB_MIN(tile->rows, rows - row) : tile->rows;
+        call.ahead_count = CB_MIN(share, CB_MAX(ahead_count - i * share, 0));
+        call.ahead = call.ahead_count > 0 ? ahead.b + i * share : now.b;
+        tile->multiply(tile, &call);
+    }
+}
+
+// What the map will read and write is fetched with the last slice. Tasks are taken in order, so
+// this thread's next is likely a team further on.
+static void multiply_block(const cb_tile *tile, const cb_product *p, size_t task, sums c) {
+    const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_team_threads());
+    const int tiles = CB_CEIL_DIV(block.rows, tile->rows),
+              panels = CB_CEIL_DIV(block.columns, tile->columns);
+    const int length = even_part(p->terms->a.steps, tile->steps, CB_RUN);
+    const size_t b_stride = p->terms->b.stride;
+    const cb_map *m = &p->map;
+    const cb_view mapped[MAPPED_VIEWS] = {m->output, m->slope.data ? m->slope : m->factor,
+                                          m->addend.data == m->output.data ? (cb_view){0}
+                                                                           : m->addend};
+
+    slice now = slice_of(p, block, length, 0);
+    for (int index = 1; now.steps > 0; index++, c.add = true) {
+        const slice next = slice_of(p, block, length, index);
+        const slice after = next.steps > 0 ? next : slice_of(p, next_block, length, 0);
+        errand errands[MAPPED_VIEWS] = {0};
+        for (int v = 0; next.steps == 0 && v < MAPPED_VIEWS; v++)
+            errands[v] = errand_for(mapped[v], block, tiles * panels);
+        sums part = c;
+        for (int j = 0; j < panels; j++, now.b += b_stride, part.values += c.panel_stride) {
+            const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
+            multiply_panel(tile, now, ahead, block.rows, part, errands);
+        }
+        now = next;
+    }
+}
+
+static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_block block,
+                          float *b_sums) {
+    const int end = block.column + block.columns;
+    for (int column = block.column; column < end; column += b->width) {
+        float panel_sums[CB_TILE_MOST];
+        kernels->sum_panel(b->words + column / b->width * b->stride, b->type, b->width, b->steps,
+                           panel_sums);
+        for (int j = 0; j < CB_MIN(b->width, end - column); j++)
+            b_sums[column + j] += panel_sums[j];
+    }
+}
+
+static void sum_into_panels(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
+                            size_t task) {
+    const cb_block block = block_of(p, task);
+    const cb_panel_result *result = &p->panels;
+    const size_t width = tile->columns;
+    float *first = result->values + block.column / width * result->stride + block.row * width;
+    multiply_block(tile, p, task, (sums){first, width, result->stride, result->add});
+    const int band = cb_band_rows(tile), bands = cb_bands_of(tile, p->terms->a.breadth);
+    double *squares = result->squares + block.column / width * bands + block.row / band;
+    for (size_t j = 0; j * width < (size_t)block.columns; j++)
+        for (int i = 0; i < block.rows; i += band)
+            squares[j * bands + i / band] = kernels->sum_squares(
+                first + j * result->stride + i * width, CB_MIN(band, block.rows - i) * width);
+    if (block.row == 0)
+        add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
+}
+
+void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
+                    size_t task, float *scratch) {
+    if (p->panels.values) {
+        sum_into_panels(kernels, tile, p, task);
+        return;
+    }
+    const size_t stride = p->block_columns + CB_BLOCK_GAP;
+    multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
+    cb_map map = p->map;
+    map.input = cb_view_of_floats(scratch, stride);
+    kernels->map(&map, block_of(p, task));
+}

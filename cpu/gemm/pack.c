@@ -1,0 +1,133 @@
+#include "cpu/gemm/pack.h"
+
+#include "core/base/arithmetic.h"
+
+// The part of the depth that one task packs. Both are whole runs.
+enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
+
+cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int breadth, int depth) {
+    const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
+    const int unit = tile->takes_runs ? CB_RUN : 1;
+    const int steps = CB_ROUND_UP(cb_steps_of(tile->type, depth), unit);
+    return (cb_panels){.words = words,
+                       .stride = CB_ROUND_UP((size_t)steps * width, 16),
+                       .type = tile->type,
+                       .width = width,
+                       .steps = steps,
+                       .breadth = breadth,
+                       .depth = depth,
+                       .has_turned_runs = tile->takes_runs && side == CB_SIDE_A};
+}
+
+cb_panels cb_panels_in_place(const cb_tile *tile, cb_view from, int rows, int depth) {
+    cb_panels panels = cb_panels_at(from.data, tile, CB_SIDE_A, rows, depth);
+    panels.stride = from.stride / cb_depth_of_step(from.type) * tile->rows;
+    panels.is_in_place = true;
+    return panels;
+}
+
+size_t cb_panels_size(cb_panels panels) {
+    return CB_CEIL_DIV(panels.breadth, panels.width) * panels.stride + CB_PANEL_SLACK;
+}
+
+bool cb_is_in_words(cb_view from, cb_type type, int depth) {
+    return from.type == type && (type == CB_F32 || (depth % 2 == 0 && from.stride % 2 == 0));
+}
+
+void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_type type,
+                      cb_view from, int rows, int depth) {
+    for (int i = 0; type == CB_BF16 && depth % 2 != 0 && i < rows; i++)
+        to[i * stride + depth / 2] = 0;
+    kernels->map(&(cb_map){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
+                 (cb_block){.rows = rows, .columns = depth});
+}
+
+void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
+                  int rows, int depth) {
+    const int group = cb_depth_of_step(type);
+    if (rows < width)
+        memset(panel, 0, (size_t)cb_steps_of(type, depth) * width * sizeof *panel);
+    if (cb_is_in_words(from, type, depth)) {
+        kernels->transpose(panel, width, from.data, from.stride / group, rows, depth / group);
+        return;
+    }
+    enum { SIDE = 64 };
+    _Alignas(64) cb_word square[SIDE * SIDE];
+    for (int i = 0; i < rows; i += SIDE) {
+        for (int k = 0; k < depth; k += SIDE * group) {
+            const int lines = CB_MIN(SIDE, rows - i), count = CB_MIN(SIDE * group, depth - k);
+            cb_copy_to_words(kernels, square, SIDE, type, cb_view_at(from, i, k), lines, count);
+            kernels->transpose(panel + k / group * width + i, width, square, SIDE, lines,
+                               cb_steps_of(type, count));
+        }
+    }
+}
+
+// The breadth and depth that one task packs.
+static cb_block task_shape(const cb_packing *packing) {
+    const int width = packing->panels.width;
+    if (packing->depth_first)
+        return (cb_block){.rows = CB_STRIP_MOST / width * width, .columns = DEPTH_OF_COLUMNS};
+    return (cb_block){.rows = width, .columns = DEPTH_OF_ROWS};
+}
+
+size_t cb_packing_tasks(const cb_packing *packing) {
+    const cb_block shape = task_shape(packing);
+    return (size_t)CB_CEIL_DIV(packing->panels.breadth, shape.rows) *
+           CB_CEIL_DIV(packing->panels.depth, shape.columns);
+}
+
+// A turned run is a piece of each row as it stands.
+static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_view from, int rows,
+                      int depth) {
+    enum { RUN_DEPTH = 2 * CB_RUN };
+    for (int k = 0; k < depth; k += RUN_DEPTH, panel += CB_RUN * width) {
+        const int count = CB_MIN(RUN_DEPTH, depth - k);
+        if (rows < width || count < RUN_DEPTH)
+            memset(panel, 0, sizeof *panel * CB_RUN * width);
+        if (from.type == CB_BF16 && count == RUN_DEPTH)
+            for (int i = 0; i < rows; i++)
+                memcpy(panel + i * CB_RUN, (const uint16_t *)from.data + i * from.stride + k,
+                       sizeof *panel * CB_RUN);
+        else
+            kernels->map(
+                &(cb_map){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},
+                (cb_block){.rows = rows, .columns = count});
+    }
+}
+
+// Pads one panel's part of `steps` steps to `padded`, and turns its run if it is to be turned.
+static void finish_part(const cb_kernels *kernels, const cb_panels *p, cb_word *part, int steps,
+                        int padded) {
+    if (steps < padded)
+        memset(part + steps * p->width, 0, sizeof *part * (padded - steps) * p->width);
+    if (p->has_turned_runs) {
+        _Alignas(64) cb_word run[CB_RUN * CB_TILE_MOST];
+        memcpy(run, part, sizeof *run * CB_RUN * p->width);
+        kernels->transpose(part, CB_RUN, run, p->width, CB_RUN, p->width);
+    }
+}
+
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task) {
+    const cb_panels *p = &packing->panels;
+    const cb_block shape = task_shape(packing);
+    const int depth_parts = CB_CEIL_DIV(p->depth, shape.columns);
+    const int line = (int)(task / depth_parts) * shape.rows;
+    const int k = (int)(task % depth_parts) * shape.columns;
+    const int lines = CB_MIN(shape.rows, p->breadth - line);
+    const int depth = CB_MIN(shape.columns, p->depth - k), step = cb_steps_of(p->type, k);
+    const int padded = CB_MIN(cb_steps_of(p->type, shape.columns), p->steps - step);
+    cb_word *to = p->words + line / p->width * p->stride + step * p->width;
+    const cb_view from = packing->depth_first ? cb_view_at(packing->from, k, line)
+                                              : cb_view_at(packing->from, line, k);
+    if (packing->depth_first) {
+        kernels->pack_columns(to, p->stride, p->type, p->width, from, depth, lines);
+    } else if (p->has_turned_runs) {
+        copy_runs(kernels, to, p->width, from, lines, depth);
+        return;
+    } else {
+        cb_pack_rows(kernels, to, p->type, p->width, from, lines, depth);
+    }
+    for (int done = 0; done < lines; done += p->width, to += p->stride)
+        finish_part(kernels, p, to, cb_steps_of(p->type, depth), padded);
+}

@@ -1,0 +1,50 @@
+// Turns matrices into the panels that a tile multiplies (kernels/tile.h).
+#ifndef CB_CPU_GEMM_PACK_H
+#define CB_CPU_GEMM_PACK_H
+
+#include "cpu/kernels/kernels.h"
+
+// A gives the result's rows, and b its columns.
+typedef enum { CB_SIDE_A, CB_SIDE_B } cb_side;
+
+// A matrix as one side of a product sees it: `breadth` lines of the result by the shared depth.
+typedef struct {
+    cb_word *words;
+    size_t stride; // from one panel to the next; if packed, a multiple of 16
+    cb_type type;
+    int width; // of a panel
+    int steps; // of a panel, with its padding
+    int breadth, depth;
+    bool has_turned_runs;
+    bool is_in_place; // then each panel is [width][steps], and the last may be short
+} cb_panels;
+
+// Lays panels out at `words`.
+cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int breadth, int depth);
+// Side a as it stands in from[rows][depth], which is in words, for a tile that takes strides.
+cb_panels cb_panels_in_place(const cb_tile *tile, cb_view from, int rows, int depth);
+// The words that packed panels take, with the slack that a tile may read after them; a multiple
+// of 16.
+size_t cb_panels_size(cb_panels panels);
+
+// Whether each row of from[][depth] is whole words of this type as it stands.
+bool cb_is_in_words(cb_view from, cb_type type, int depth);
+// Makes to[rows][stride] of from[rows][depth].
+void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_type type,
+                      cb_view from, int rows, int depth);
+
+// Makes one panel, [steps][width], of from[rows][depth], where rows <= width.
+void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
+                  int rows, int depth);
+
+// A whole matrix to pack, as tasks for a parallel-for.
+typedef struct {
+    cb_panels panels;
+    cb_view from;
+    bool depth_first; // from is [depth][breadth]; otherwise [breadth][depth]
+} cb_packing;
+
+size_t cb_packing_tasks(const cb_packing *packing);
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task);
+
+#endif

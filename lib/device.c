@@ -1,0 +1,111 @@
+#include "lib/device.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/terminal/console.h"
+#include "core/base/arithmetic.h"
+#include "cpu/machine/gpu.h"
+
+// A GPU's number, or -1. It may be the first of a list with commas.
+static int read_index(const char *text, bool may_go_on) {
+    const size_t digits = strspn(text, "0123456789");
+    const bool ends = !text[digits] || (may_go_on && text[digits] == ',');
+    return digits > 0 && digits < 6 && ends ? (int)strtol(text, NULL, 10) : -1;
+}
+
+int cb_gpus_listed(const cb_machine_settings *s) {
+    int count = s->gpus != NULL;
+    for (const char *c = s->gpus; c && *c; c++)
+        count += *c == ',';
+    return s->gpu_ranks.count > 0 ? (int)s->gpu_ranks.count : count;
+}
+
+// The ranks on a machine take the listed GPUs in turn.
+static const char *listed_gpu(const cb_machine_settings *s) {
+    const int turn = s->local_rank % CB_MAX(cb_gpus_listed(s), 1);
+    const char *gpu = s->gpu_ranks.count > 0 ? s->gpu_ranks.items[turn] : s->gpus;
+    for (int i = 0; gpu && s->gpu_ranks.count == 0 && i < turn; i++)
+        gpu = strchr(gpu, ',') + 1;
+    return gpu;
+}
+
+// What the flags want.
+typedef struct {
+    const char *flag, *value; // that insist on a GPU; or NULL
+    int index;                // -1 for the CPU
+    bool takes_any;
+} request;
+
+static cb_status read_request(const cb_machine_settings *s, request *r, cb_error *err) {
+    const char *gpus = listed_gpu(s);
+    const bool is_auto = strcmp(s->device, "auto") == 0;
+    if (strcmp(s->device, "cpu") == 0 || (is_auto && (!gpus || strcmp(gpus, "-1") == 0))) {
+        *r = (request){.index = is_auto && !gpus ? 0 : -1, .takes_any = true};
+        return CB_OK;
+    }
+    if (is_auto)
+        *r = (request){s->gpu_ranks.count > 0 ? "gpu-ranks" : "gpus", gpus,
+                       .index = read_index(gpus, true)};
+    else
+        *r = (request){"device", s->device,
+                       .index = strcmp(s->device, "cuda") == 0 ? 0
+                                : strncmp(s->device, "cuda:", 5) == 0
+                                    ? read_index(s->device + 5, false)
+                                    : -1,
+                       .takes_any = !strchr(s->device, ':')};
+    if (r->index < 0)
+        return CB_FAIL(err, CB_BAD_INPUT, "--%s %s: no such device. Give %s.", r->flag, r->value,
+                       is_auto ? "a GPU's number, from 0" : "auto, cpu or cuda[:N]");
+    return CB_OK;
+}
+
+static cb_status try_gpu(cb_device *d, const cb_machine_settings *s, bool takes_any) {
+    cb_gpu_obstacle *o = &d->obstacle;
+    cb_backend *cpu, *gpu;
+    CB_TRY(cb_gpu_load(cb_gpus_examine(NULL).devices, &d->module, o));
+    if (takes_any && s->local_rank > 0) // a launcher may show each rank only its own
+        d->index = s->local_rank % CB_MAX(d->module->count(), 1);
+    CB_TRY(d->module->open(d->index, s->precision, &gpu, &o->reason, &o->fix));
+    cb_status status = cb_cpu_open(s->isa, CB_PRECISION_FP32, &cpu, &o->reason);
+    if (status == CB_OK) {
+        status = cb_gpu_compare(cpu, gpu, &o->reason);
+        cpu->destroy(cpu);
+    }
+    if (status != CB_OK) {
+        const char *message = o->reason.message, *advice = strstr(message, ". ");
+        cb_error_set(&o->reason, "a test step on the %s went wrong: %.*s", gpu->hardware,
+                     advice ? (int)(advice - message) : 1000, message);
+        cb_error_set(&o->fix,
+                     "Check the card with nvidia-smi, try another --precision, and report this");
+    }
+    gpu->destroy(gpu);
+    return status;
+}
+
+cb_status cb_device_choose(cb_device *d, const cb_machine_settings *s, cb_error *err) {
+    request r;
+    CB_TRY(read_request(s, &r, err));
+    d->index = r.index;
+    if (r.index >= 0 && try_gpu(d, s, r.takes_any) != CB_OK)
+        d->module = NULL;
+    if (r.flag && !d->module)
+        return CB_FAIL(err, CB_FAILED,
+                       "--%s %s: %s. %s. %s--device cpu runs the same recipe on the CPU.", r.flag,
+                       r.value, d->obstacle.reason.message, d->obstacle.fix.message,
+                       r.value == s->device ? "" : "Adding ");
+    if (r.flag && r.value != s->device && s->local_ranks == 0 && cb_gpus_listed(s) > 1)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "--%s: one process drives one GPU, so only GPU %d is used. The recipe is the same.",
+               r.flag, r.index);
+    return CB_OK;
+}
+
+cb_status cb_device_open(const cb_device *d, const cb_machine_settings *s, cb_backend **backend,
+                         cb_error *err) {
+    if (!d->module)
+        return cb_cpu_open(s->isa, s->precision, backend, err);
+    cb_error fix;
+    const cb_status status = d->module->open(d->index, s->precision, backend, err, &fix);
+    return status == CB_OK ? CB_OK : CB_FAIL(err, status, "%s. %s.", err->message, fix.message);
+}

@@ -1,0 +1,63 @@
+#include "lib/options/column_flags.h"
+
+#include <string.h>
+
+#define AT(field) .offset = offsetof(cb_column_settings, field)
+const cb_option CB_COLUMN_OPTIONS[] = {
+    {"task-name", "NAME", "a GLUE task: CoLA, SST, MRPC, STS-B, QQP, MNLI, QNLI, RTE or WNLI",
+     CB_STRING, AT(task_name)},
+    {"text", "COL[,COL]", "the text column, or two for a pair: names, or numbers from 1", CB_STRING,
+     AT(text)},
+    {"label", "COL[,COL]",
+     "the label column, or several of 0 and 1 if a row may have several labels", CB_STRING,
+     AT(label)},
+    {"delimiter", "CHAR", "what separates the columns", CB_CHARACTER, AT(delimiter)},
+    {"quote", "CHAR", "\" or ' if fields may be quoted, or none", CB_STRING, AT(quote)},
+    {"encoding", "NAME", "such as windows-1252, gbk or shift_jis (default: UTF-8)", CB_STRING,
+     AT(encoding)},
+    {"decimal-mark", "CHAR", ". or , in labels that are numbers", CB_CHARACTER, AT(decimal_mark)},
+    {"header", NULL, "the first row names the columns", CB_SWITCH, AT(header)},
+    {"no-header", NULL, "the first row is data", CB_SWITCH, AT(no_header)},
+    {"skip-lines", "N", "how many stand above the table", CB_INTEGER, AT(skip_lines), .least = 1,
+     .most = 1e9},
+    {"max-length", "N",
+     "tokens to read at once (default: as trained, else the model's limit; 128 for GLUE and 384 "
+     "for qa)",
+     CB_INTEGER, AT(max_length), .least = 1, .most = 1e9, .aliases = "max-len"},
+    {"doc-stride", "N",
+     "for qa, tokens that a context's windows share (default: a third of --max-length)", CB_INTEGER,
+     AT(doc_stride), .least = 1, .most = 1e9},
+    {0},
+};
+
+const char *cb_table_flag(const cb_column_settings *s) {
+    return s->task_name    ? "--task-name"
+           : s->text       ? "--text"
+           : s->label      ? "--label"
+           : s->delimiter  ? "--delimiter"
+           : s->quote      ? "--quote"
+           : s->skip_lines ? "--skip-lines"
+           : s->header     ? "--header"
+                           : NULL;
+}
+
+cb_status cb_layout_of(const cb_column_settings *s, cb_layout *layout, cb_error *err) {
+    *layout = (cb_layout){.text = s->text,
+                          .label = s->label,
+                          .decimal_mark = s->decimal_mark,
+                          .dialect = {.encoding = s->encoding,
+                                      .delimiter = s->delimiter,
+                                      .skipped_lines = (size_t)s->skip_lines}};
+    if (s->decimal_mark && !strchr(".,", s->decimal_mark))
+        return CB_FAIL(err, CB_BAD_INPUT, "--decimal-mark %c: give a point or a comma.",
+                       s->decimal_mark);
+    if (s->header && s->no_header)
+        return CB_FAIL(err, CB_BAD_INPUT, "--header and --no-header contradict. Give one of them.");
+    layout->dialect.header = s->header ? CB_YES : s->no_header ? CB_NO : CB_DETECT;
+    const bool names_quote = s->quote && strchr("\"'", s->quote[0]) && !s->quote[1];
+    if (s->quote && !names_quote && strcmp(s->quote, "none") != 0)
+        return CB_FAIL(err, CB_BAD_INPUT, "--quote %s: give '\"', \"'\" or none.", s->quote);
+    layout->dialect.quoted = !s->quote ? CB_DETECT : names_quote ? CB_YES : CB_NO;
+    layout->dialect.quote = names_quote ? s->quote[0] : '\0';
+    return s->task_name ? cb_glue_find(s->task_name, &layout->glue, err) : CB_OK;
+}

@@ -1,0 +1,97 @@
+// corebert tokenize
+#include <stdlib.h>
+
+#include "lib/command.h"
+#include "lib/predict/lines.h"
+#include "lib/predict/predictor.h"
+#include "cli/terminal/results.h"
+#include "core/io/json.h"
+
+typedef struct {
+    cb_model_settings model;
+    const char *encoding;
+    bool json;
+
+    cb_tokenizer *tokenizer;
+    cb_lines input;
+    cb_tokens tokens;
+    cb_buffer spelled;
+} command;
+
+#define AT(field) .offset = offsetof(command, field)
+static const cb_option OPTIONS[] = {
+    {"encoding", "NAME", "of standard input, such as windows-1252 (default: UTF-8)", CB_STRING,
+     AT(encoding)},
+    {"json", NULL, "a JSON object with ids and tokens for each line", CB_SWITCH, AT(json)},
+    {0},
+};
+
+static const cb_option_group GROUPS[] = {
+    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(model)},
+    {"Text and result", OPTIONS, 0},
+    {0},
+};
+
+// Of the framed line: `index` runs up to the count of tokens plus 1.
+static int32_t framed_id(const command *c, size_t index) {
+    if (index == 0)
+        return c->tokenizer->open_id;
+    return index <= c->tokens.count ? c->tokens.items[index - 1].id : c->tokenizer->close_id;
+}
+
+static cb_status print_json(const command *c, cb_error *err) {
+    json_t *ids = json_array(), *tokens = json_array();
+    const size_t count = c->tokens.count + 2;
+    for (size_t i = 0; i < count; i++) {
+        const int32_t id = framed_id(c, i);
+        json_array_append_new(ids, json_integer(id));
+        json_array_append_new(tokens, cb_json_string(c->tokenizer->spell(c->tokenizer, id)));
+    }
+    return cb_print_json(json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens), err);
+}
+
+static cb_status print_plain(command *c, cb_error *err) {
+    c->spelled.size = 0;
+    for (size_t i = 0; i < c->tokens.count + 2; i++)
+        CB_TRY(cb_buffer_printf(&c->spelled, err, "%s%c",
+                                c->tokenizer->spell(c->tokenizer, framed_id(c, i)),
+                                i <= c->tokens.count ? ' ' : '\n'));
+    return cb_lines_write(stdout, cb_buffer_text(&c->spelled), err);
+}
+
+static cb_status tokenize_lines(command *c, cb_error *err) {
+    CB_TRY(cb_lines_open(&c->input, c->encoding, err));
+    for (;;) {
+        cb_text line;
+        size_t count;
+        CB_TRY(cb_lines_next(&c->input, &line, 1, &count, err));
+        if (count == 0)
+            return CB_OK;
+        c->tokens.count = 0;
+        CB_TRY(c->tokenizer->encode(c->tokenizer, line, &c->tokens, err));
+        CB_TRY(c->json ? print_json(c, err) : print_plain(c, err));
+    }
+}
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    command c = {0};
+    CB_TRY(cb_options_parse(&CB_TOKENIZE.usage, count, words, &c, err));
+    const char *name = c.model.tokenizer ? c.model.tokenizer : c.model.model;
+    if (!name)
+        return CB_FAIL(err, CB_BAD_INPUT, "no tokenizer was named. Give --model or --tokenizer.");
+    CB_TRY(cb_tokenizer_find(name, &c.tokenizer, err));
+    const cb_status status = tokenize_lines(&c, err);
+    free(c.tokens.items);
+    cb_buffer_free(&c.spelled);
+    cb_content_close(&c.input.content);
+    c.tokenizer->destroy(c.tokenizer);
+    return status;
+}
+
+const cb_command CB_TOKENIZE = {
+    {"tokenize", "(--model M | --tokenizer T) [flags] < FILE",
+     "Show the tokens of each line of standard input.",
+     "echo 'Unbelievable!' | corebert tokenize --model google-bert/bert-base-uncased",
+     .groups = GROUPS},
+    run,
+};

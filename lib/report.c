@@ -1,0 +1,62 @@
+// corebert report
+#include "core/report/report.h"
+
+#include "lib/command.h"
+#include "cli/terminal/results.h"
+#include "core/io/json.h"
+#include "core/run/folder.h"
+
+typedef struct {
+    cb_operands runs;
+    const char *output, *data;
+    bool examples, overwrite, json;
+} command;
+
+#define AT(field) .offset = offsetof(command, field)
+static const cb_option OPTIONS[] = {
+    {"output", "FILE",
+     "the page to write (default: " CB_REPORT_FILE " in the run's folder, or here for several)",
+     CB_STRING, AT(output)},
+    {"overwrite", NULL, "replace a file that is not one of corebert's pages", CB_SWITCH,
+     AT(overwrite)},
+    {"examples", NULL, "quote the rows of the worst mistakes, from the run's data file", CB_SWITCH,
+     AT(examples)},
+    {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
+    {"data", "FILE", "where that file is now, if it has moved", CB_STRING, AT(data)},
+    {"json", NULL, "print the page's name as JSON", CB_SWITCH, AT(json)},
+    {0},
+};
+
+static const cb_option_group GROUPS[] = {{"Result", OPTIONS, 0}, {0}};
+
+static cb_status run(int count, char *const *words, cb_error *err) {
+    command c = {0};
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_options_parse(&CB_REPORT.usage, count, words, &c, err));
+    if (c.runs.count == 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "no run was named. Give report one or more runs' folders.");
+    if (c.data && (!c.examples || c.runs.count > 1))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--data names the file from which --examples quotes one run's rows. Give "
+                       "one run's folder and --examples, or leave it out.");
+    CB_TRY(cb_path_join(path, c.output || c.runs.count > 1 ? "" : c.runs.items[0],
+                        c.output ? c.output : CB_REPORT_FILE, err));
+    const cb_report report = {c.runs.items,         c.runs.count,      .examples = c.examples,
+                              .moved_data = c.data, .is_output = true, .overwrite = c.overwrite};
+    CB_TRY(cb_report_write(&report, path, err));
+    if (!c.output && c.runs.count == 1 && !c.examples)
+        CB_TRY(cb_run_remove_examples(c.runs.items[0], err));
+    if (c.json)
+        return cb_print_json(json_pack("{s:o}", "output", cb_json_string(path)), err);
+    cb_print_line("%s", path);
+    return CB_OK;
+}
+
+const cb_command CB_REPORT = {
+    {"report", "DIR... [flags]", "Write a page about a run, finished or not, or comparing several.",
+     "corebert report runs/reviews\n"
+     "corebert report runs/* --output comparison.html",
+     GROUPS, .takes_operands = true},
+    run,
+};

@@ -1,0 +1,178 @@
+#include "lib/session.h"
+
+#include <stdio.h>
+
+#include "cli/terminal/crash.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/format.h"
+#include "core/base/arithmetic.h"
+#include "core/base/figure.h"
+#include "core/base/memory.h"
+#include "core/base/thread_pool.h"
+
+static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
+
+#define AT(field) .offset = offsetof(cb_machine_settings, field)
+const cb_option CB_MACHINE_OPTIONS[] = {
+    {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, AT(device), .initial = "auto"},
+    {"gpus", "N", "Ludwig's way to ask for GPU N; --device wins", CB_STRING, AT(gpus),
+     .aliases = "gpu"},
+    {"gpu-ranks", "N...", "UER-py's way to ask for GPUs", CB_LIST, AT(gpu_ranks)},
+    {"precision", "TYPE", "auto is bf16 where the device multiplies it faster", CB_CHOICE,
+     AT(precision), .initial = "auto", .choices = PRECISIONS},
+    {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER, AT(threads),
+     .least = 1, .most = CB_MAX_THREADS},
+    {"isa", "NAME", "the highest instruction set to use", CB_CHOICE, AT(isa), .initial = "auto",
+     .choices = CB_ISA_NAMES},
+    {"memory-limit", "SIZE", "the most memory to use, such as 4G", CB_SIZE, AT(memory_limit)},
+    {0},
+};
+
+cb_status cb_session_speed(const cb_session *session, int hidden, cb_speed *speed, cb_error *err) {
+    cb_backend *backend;
+    CB_TRY(cb_device_open(&session->device, &session->settings, &backend, err));
+    const cb_status status = cb_measure_speed(backend, hidden, speed, err);
+    backend->destroy(backend);
+    return status;
+}
+
+typedef struct {
+    const cb_session *session;
+    cb_speed speed;
+    cb_error *err;
+} trial;
+
+static cb_status run_trial(void *context) {
+    trial *t = context;
+    return cb_session_speed(t->session, 768, &t->speed, t->err);
+}
+
+// A core's hardware threads share its multipliers, so they are used only where that clearly pays.
+// The choice cannot change a result.
+static cb_status consider_siblings(cb_session *session, cb_error *err) {
+    cb_thread_plan rival = cb_plan_with_siblings(&session->machine);
+    if (rival.threads == session->plan.threads || !session->machine.topology)
+        return CB_OK;
+    trial alone = {.session = session, .err = err}, shared = alone;
+    CB_TRY(cb_plan_run(&session->machine, &session->plan, run_trial, &alone));
+    CB_TRY(cb_plan_run(&session->machine, &rival, run_trial, &shared));
+    if (shared.speed.flops > 1.05 * alone.speed.flops)
+        session->plan = rival;
+    return CB_OK;
+}
+
+static cb_status start(cb_session *session, cb_error *err) {
+    if (!session->sysroot)
+        CB_TRY(cb_device_choose(&session->device, &session->settings, err));
+    CB_TRY(session->seat.count > 0 ? cb_machine_examine_seat(&session->machine, session->seat, err)
+                                   : cb_machine_examine(&session->machine, session->sysroot, err));
+    session->plan = cb_plan_threads(&session->machine, (int)session->settings.threads);
+    if (session->settings.threads == 0 && !session->device.module)
+        CB_TRY(consider_siblings(session, err));
+    CB_TRY(cb_device_open(&session->device, &session->settings, &session->backend, err));
+    cb_crash_note_kernels(session->backend->kernels);
+    // On a GPU, --memory-limit is about the device.
+    const uint64_t free = session->machine.memory_bytes;
+    const uint64_t limit =
+        session->backend->has_own_memory ? free : cb_memory_limit(free, &session->settings);
+    cb_memory_set_limit(limit, limit != free);
+    return CB_OK;
+}
+
+cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
+                         cb_error *err) {
+    cb_status status = start(session, err);
+    if (status == CB_OK)
+        status = session->only_describes && !session->machine.topology
+                     ? body(context)
+                     : cb_plan_run(&session->machine, &session->plan, body, context);
+    if (session->backend)
+        session->backend->destroy(session->backend);
+    cb_machine_free(&session->machine);
+    return status;
+}
+
+const char *cb_session_precision(const cb_session *session) {
+    return session->backend->activation_type == CB_BF16 ? "bf16" : "fp32";
+}
+
+const char *cb_session_device(const cb_session *session) {
+    static char text[sizeof(cb_error) + 256];
+    const cb_backend *backend = session->backend;
+    const char *reason = session->device.obstacle.reason.message;
+    snprintf(text, sizeof text, "%s: %s", backend->device,
+             session->device.module ? backend->hardware : session->machine.name);
+    if (!session->device.module && reason[0])
+        cb_string_append(text, sizeof text, " (%s)", reason);
+    return text;
+}
+
+uint64_t cb_session_free_bytes(const cb_session *session) {
+    return session->backend->has_own_memory ? session->backend->free_bytes
+                                            : session->machine.memory_bytes;
+}
+
+uint64_t cb_memory_limit(uint64_t free_bytes, const cb_machine_settings *settings) {
+    const uint64_t flag = settings->memory_limit;
+    return flag > 0 && (free_bytes == 0 || flag < free_bytes) ? flag : free_bytes;
+}
+
+void cb_session_tell(const cb_session *session) {
+    const cb_machine *machine = &session->machine;
+    const cb_thread_plan *plan = &session->plan;
+    const cb_gpu_obstacle *obstacle = &session->device.obstacle;
+    if (!session->device.module && obstacle->reason.message[0] && !obstacle->is_plain_absence)
+        cb_say(cb_console_sink(), CB_WARNING, "this runs on the CPU, because %s. %s.",
+               obstacle->reason.message, obstacle->fix.message);
+    cb_console_fact("device", "%s", cb_session_device(session));
+    cb_console_fact("cores", "%d of %d, with %d %s thread%s (%s)",
+                    CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
+                    plan->threads, plan->pinned ? "pinned" : "unpinned", cb_plural(plan->threads),
+                    plan->reason);
+    cb_console_fact("kernels", "%s", session->backend->kernels);
+    cb_console_fact("precision", "%s", cb_session_precision(session));
+}
+
+cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
+                                size_t *bytes, cb_error *err) {
+    enum {
+        BUFFER_BYTES = 16 << 20,
+        LIBRARY_BYTES = 256 << 20
+    }; // for loading and saving; for cuBLAS
+    const cb_backend *backend = session->backend;
+    const size_t held =
+        backend->has_own_memory ? LIBRARY_BYTES : cb_resident_bytes() + BUFFER_BYTES;
+    const uint64_t free = cb_session_free_bytes(session),
+                   limit = cb_memory_limit(free, &session->settings);
+
+    spec.token_budget =
+        CB_MAX(spec.token_budget ? spec.token_budget : backend->token_budget, spec.max_length);
+    for (const int wanted = spec.token_budget;;) {
+        CB_TRY(cb_model_plan(model, &spec, session->backend, err));
+        *bytes = held + cb_model_bytes(model);
+        if (limit == 0 || *bytes <= limit) {
+            if (spec.training && spec.token_budget < wanted)
+                cb_say(cb_console_sink(), CB_NOTE,
+                       "To fit in memory, a step takes %d tokens at a time instead of %d. That "
+                       "changes the result by rounding.",
+                       spec.token_budget, wanted);
+            return CB_OK;
+        }
+        if (spec.token_budget == spec.max_length)
+            break;
+        spec.token_budget = CB_MAX(spec.token_budget / 2, spec.max_length);
+        cb_model_free(model);
+    }
+    char share[128] = "";
+    const bool blames_data = !backend->has_own_memory && held > *bytes / 2;
+    if (blames_data)
+        cb_string_append(share, sizeof share, ", of which the program and its data take %s",
+                         cb_format_bytes(held).text);
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "this model needs at least %s of %smemory%s, but %s %s. %s a smaller model or "
+                   "--max-length%s, or allow more memory.",
+                   cb_format_bytes(*bytes).text, backend->has_own_memory ? "GPU " : "", share,
+                   limit != free ? "--memory-limit is" : "there is only",
+                   cb_format_bytes(limit).text, blames_data ? "Use less data, choose" : "Choose",
+                   spec.training ? ", --freeze some layers" : "");
+}

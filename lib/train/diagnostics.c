@@ -1,0 +1,173 @@
+// Whether a finished run has learnt anything, and if not, why.
+#include <math.h>
+
+#include "lib/train/job.h"
+#include "core/base/arithmetic.h"
+
+// Twice the steps that the run took, and at least as many as the default recipe's.
+static cb_figure longer_recipe(const cb_job *job) {
+    const size_t rows = job->sources[CB_TRAIN_PART].rows;
+    cb_recipe usual = job->settings.recipe;
+    usual.epochs = usual.max_steps = CB_UNSET;
+    cb_recipe_choose_epochs(&usual, rows);
+    const int64_t steps = CB_MAX(2 * job->state.progress.steps, cb_recipe_steps(&usual, rows));
+    const bool counts_steps = job->settings.recipe.max_steps != CB_UNSET;
+    cb_figure flag = {""};
+    cb_string_append(
+        flag.text, sizeof flag.text, "--%s %lld", counts_steps ? "max-steps" : "epochs",
+        (long long)(counts_steps ? steps
+                                 : CB_CEIL_DIV(steps, cb_recipe_epoch_steps(&usual, rows))));
+    return flag;
+}
+
+bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding) {
+    const double rate = job->settings.recipe.rate,
+                 usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
+    const bool is_odd_rate = rate > 2 * usual || rate < usual / 10,
+               is_short = job->state.progress.steps < CB_FEW_STEPS;
+    if (is_odd_rate)
+        cb_finding_fix(finding, "--lr %g is probably too %s: the usual rate for this model is %g.",
+                       rate, rate > usual ? "high" : "low", usual);
+    else if (is_short)
+        cb_finding_fix(finding, "%s may be too few: try %s.",
+                       cb_format_amount(job->state.progress.steps, "step").text,
+                       longer_recipe(job).text);
+    return is_odd_rate || is_short;
+}
+
+// Among many rows, a lead within the standard error is no lead.
+static bool beats_majority(double accuracy, double majority, size_t rows) {
+    enum { MANY_ROWS = 100 };
+    const double luck = rows >= MANY_ROWS ? sqrt(majority * (1 - majority) / (double)rows) : 0;
+    return majority == 1 || accuracy > majority + luck;
+}
+
+static cb_finding *judge_scores(cb_findings *findings, const cb_metrics *scores, const char *part) {
+    static const char id[] = "no-learning";
+    const double accuracy = scores->values[CB_METRIC_ACCURACY],
+                 pearson = scores->values[CB_METRIC_PEARSON];
+    if (scores->scoring.has_answers)
+        return scores->values[CB_METRIC_EXACT_MATCH] > 0
+                   ? NULL
+                   : cb_findings_add(findings, id, "The model answers no %s question rightly.",
+                                     part);
+    if (scores->scoring.is_multilabel || scores->scoring.tags)
+        return scores->values[CB_METRIC_F1] > 0
+                   ? NULL
+                   : cb_findings_add(findings, id, "The model gives no %s row a right %s.", part,
+                                     scores->scoring.tags ? "entity" : "label");
+    if (scores->scoring.classes == 0 && scores->values[CB_METRIC_R2] < 0)
+        return cb_findings_add(findings, id,
+                               "The model is further from the %s rows' labels than always giving "
+                               "their mean would be: its r2 is %.2g.",
+                               part, scores->values[CB_METRIC_R2]);
+    if (scores->scoring.classes == 0)
+        return pearson > 0.1 || scores->rows < 10
+                   ? NULL
+                   : cb_findings_add(
+                         findings, id,
+                         "The model's values have next to nothing to do with the %s rows' labels.",
+                         part);
+    if (scores->majority == 0 || beats_majority(accuracy, scores->majority, scores->rows))
+        return NULL;
+    if (scores->favourite == 1)
+        return cb_findings_add(findings, id, "The model gives every %s row the same class.", part);
+    return cb_findings_add(findings, id,
+                           "The model gets %.1f%% of the %s rows right, %s the %.1f%% of always "
+                           "giving the commonest label.",
+                           100 * accuracy, part,
+                           accuracy > scores->majority ? "hardly more than" : "no more than",
+                           100 * scores->majority);
+}
+
+// The loss of a model that knows how common the labels are and nothing else, on the training rows;
+// and the share of the commonest.
+static double prior_loss(const cb_job *job, double *majority) {
+    const cb_labels *labels = &job->task.labels;
+    const cb_dataset *train = &job->parts.data[CB_TRAIN_PART];
+    const bool is_set = labels->task == CB_TASK_MULTILABEL;
+    if (labels->count == 0)
+        return job->task.targets.variance; // 0 for answers
+    size_t counts[CB_MAX_CLASSES] = {0};
+    double all = is_set ? (double)train->count : 0, entropy = 0;
+    cb_dataset_count_classes(train, counts);
+    for (int id = 0; id < labels->count && !is_set; id++)
+        all += (double)counts[id];
+    for (int id = 0; id < labels->count; id++) {
+        const double share = (double)counts[id] / all;
+        *majority = fmax(*majority, share);
+        if (share > 0 && share < 1)
+            entropy -= share * log(share) + (is_set ? (1 - share) * log1p(-share) : 0);
+    }
+    return is_set ? entropy / labels->count : entropy;
+}
+
+// With nothing held out, the last epoch's running figures are all there is.
+static cb_metrics running_scores(const cb_job *job) {
+    const cb_running *running = &job->state.progress.best_running;
+    const cb_task_kind task = job->task.labels.task;
+    if ((task != CB_TASK_CLASSIFY && task != CB_TASK_REGRESS) ||
+        (size_t)running->rows < job->sources[CB_TRAIN_PART].rows)
+        return (cb_metrics){0};
+    cb_metrics scores = {.scoring = job->scoring, .rows = (size_t)running->rows};
+    const double prior = prior_loss(job, &scores.majority);
+    scores.values[CB_METRIC_ACCURACY] = (double)running->hits.right / (double)running->hits.rows;
+    scores.values[CB_METRIC_R2] =
+        prior > 0 ? 1 - running->loss / (double)running->rows / prior : NAN;
+    scores.values[CB_METRIC_PEARSON] = 1; // unknown
+    return scores;
+}
+
+// A pretrained model can fit a few thousand rows almost perfectly. One that was still improving at
+// the end, and has not got half way, was stopped too soon.
+static cb_finding *judge_fit(cb_job *job) {
+    const cb_progress *p = &job->state.progress;
+    const size_t rows = job->sources[CB_TRAIN_PART].rows;
+    const bool is_small =
+        CB_USUAL_EPOCHS * cb_recipe_epoch_steps(&job->settings.recipe, rows) < CB_ENOUGH_STEPS;
+    if (!is_small || job->task.glue || job->task.class_weights || p->best_running.rows == 0 ||
+        3 * p->best_step < 2 * p->steps)
+        return NULL;
+    double majority = 0;
+    const double prior = prior_loss(job, &majority),
+                 loss = p->best_running.loss / (double)p->best_running.rows;
+    if (prior == 0 || loss < prior / 2)
+        return NULL;
+    cb_finding *finding = cb_findings_add(&job->findings, "underfitting",
+                                          "The model does not yet fit its own training rows: their "
+                                          "loss is still %.3g, against %.3g for guessing.",
+                                          loss, prior);
+    if (!cb_job_blame_recipe(job, finding))
+        cb_finding_fix(finding, "Train for longer: try %s%s.", longer_recipe(job).text,
+                       job->settings.freeze != CB_UNSET ? ", or freeze fewer layers" : "");
+    return finding;
+}
+
+// A few rows say little, so the larger of the held-out parts judges. But no part may do worse than
+// its mean in silence.
+cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome) {
+    const cb_metrics scores[CB_PARTS] = {[CB_TRAIN_PART] = running_scores(job),
+                                         [CB_DEV_PART] = job->state.progress.best,
+                                         [CB_TEST_PART] = outcome->scores[CB_TEST_PART]};
+    const size_t dev_rows = scores[CB_DEV_PART].rows;
+    cb_data_part part = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_PART].rows > dev_rows
+                            ? CB_TEST_PART
+                        : dev_rows > 0 ? CB_DEV_PART
+                                       : CB_TRAIN_PART;
+    for (cb_data_part other = CB_DEV_PART; other < CB_PARTS; other++)
+        if (!(scores[part].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
+            part = other;
+    cb_finding *finding = scores[part].rows > 0
+                              ? judge_scores(&job->findings, &scores[part], CB_PART_NAMES[part])
+                              : NULL;
+    if (!finding)
+        return judge_fit(job);
+    if (!cb_job_blame_recipe(job, finding))
+        cb_finding_fix(finding,
+                       "Check that the columns %.60s and %.60s are the right ones, and that the "
+                       "model knows this language; or try %s.",
+                       job->task.text, job->task.label,
+                       scores[part].rows < CB_ENOUGH_DEV_ROWS ? "more rows, as so few say little"
+                                                              : "half the --lr");
+    return finding;
+}

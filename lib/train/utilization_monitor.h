@@ -1,0 +1,30 @@
+// Notices when a run's utilisation stays low, and finds out why. Until then it only adds numbers.
+#ifndef CB_LIB_TRAIN_UTILIZATION_MONITOR_H
+#define CB_LIB_TRAIN_UTILIZATION_MONITOR_H
+
+#include "cpu/doctor/findings.h"
+#include "cpu/doctor/sample.h"
+
+// Start with the first three set.
+typedef struct {
+    const char *root; // the sysroot, or ""
+    const cb_machine *machine;
+    const cb_thread_plan *plan;
+
+    struct {
+        double seconds, busy_seconds;
+        int64_t steps;
+    } window;
+    double extra_seconds; // that the windows have grown by
+    bool is_suspicious;   // the last window was low
+    cb_sample before;     // taken at its end
+    bool has_spoken;
+} cb_lookout;
+
+// Takes a step's seconds: of the clock, and of all threads in tasks. Returns true, once in a run,
+// when it has filled `findings`.
+bool cb_lookout_step(cb_lookout *lookout, double seconds, double busy_seconds,
+                     cb_findings *findings);
+void cb_lookout_free(cb_lookout *lookout);
+
+#endif

@@ -1,0 +1,167 @@
+// How ranks share rows and machines. A made-up group stands in for MPI, one rank at a time.
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/train/loop.h"
+#include "core/train/data_parallel.h"
+#include "cpu/machine/plan.h"
+#include "cpu/machine/rank_binding.h"
+#include "tests/kernels/rig.h"
+
+enum { ROWS = 23, EPOCHS = 2 };
+
+static int32_t ids[ROWS][RIG_LONGEST];
+static int uses[EPOCHS][ROWS];
+
+static cb_status fetch(void *context, size_t row, int64_t epoch, cb_room room, cb_example *example,
+                       cb_error *error) {
+    (void)context, (void)room, (void)error;
+    const int length = 2 + (int)(row * 7 % 40);
+    ids[row][0] = (int32_t)row, ids[row][1] = (int32_t)epoch;
+    *example = (cb_example){ids[row], length, .first_length = length};
+    return CB_OK;
+}
+
+// A head picks an example's rows when it really goes through the model.
+static int count_use(const cb_head *head, const cb_example *example, int32_t *positions,
+                     float *targets) {
+    uses[example->ids[1]][example->ids[0]]++;
+    return CB_SEQUENCE_HEAD.pick_rows(head, example, positions, targets);
+}
+
+static void skip_sum(cb_comm *comm, cb_span span) {
+    (void)comm, (void)span;
+}
+
+static cb_status skip_finish(cb_comm *comm, cb_error *error) {
+    (void)comm, (void)error;
+    return CB_OK;
+}
+
+static cb_status skip_add(cb_comm *comm, double *values, int count, cb_error *error) {
+    (void)values, (void)count;
+    return skip_finish(comm, error);
+}
+
+static cb_status ignore_step(void *context, const cb_step *step, cb_error *error) {
+    (void)context, (void)step, (void)error;
+    return CB_OK;
+}
+
+static void run_rank(int rank, int size, bool trains) {
+    cb_head_kind counting = CB_SEQUENCE_HEAD;
+    counting.pick_rows = count_use;
+    rig *r = rig_open(
+        (rig_options){.heads = {{&counting, RIG_CLASSES, .loss = CB_CROSS_ENTROPY}}, .layers = 1});
+    cb_comm comm = {.rank = rank,
+                    .size = size,
+                    .start_sum = skip_sum,
+                    .finish_sums = skip_finish,
+                    .add = skip_add};
+    const cb_recipe recipe = {
+        .epochs = EPOCHS, .max_steps = CB_UNSET, .batch_size = 7, .accumulate = 1, .epsilon = 1};
+    static cb_ledger ledger;
+    const cb_training training = {.model = &r->model,
+                                  .recipe = &recipe,
+                                  .train = {.rows = ROWS, .longest = RIG_LONGEST, .fetch = fetch},
+                                  .scoring.classes = RIG_CLASSES,
+                                  .ledger = &ledger,
+                                  .watcher.comm = &comm,
+                                  .after_step = ignore_step};
+    cb_tally tally = {0};
+    assert_int_equal(r->backend->join(r->backend, &comm, &err), CB_OK);
+    assert_int_equal(trains ? cb_train(&training, &(cb_progress){0}, &(cb_ending){0}, &err)
+                            : cb_evaluate(&r->model, training.train, training.scoring,
+                                          &training.watcher, &tally, &(cb_metrics){0}, &err),
+                     CB_OK);
+    cb_tally_free(&tally);
+    rig_close(r);
+}
+
+static void every_row_is_used_once_an_epoch(void **state) {
+    (void)state;
+    for (int size = 2; size <= 9; size++)
+        for (int trains = 0; trains < 2; trains++) {
+            memset(uses, 0, sizeof uses);
+            for (int rank = 0; rank < size; rank++)
+                run_rank(rank, size, trains);
+            for (int row = 0; row < ROWS; row++) {
+                assert_int_equal(uses[0][row], 1);
+                assert_int_equal(uses[1][row], trains);
+            }
+        }
+}
+
+static void shares_are_balanced_by_tokens(void **state) {
+    (void)state;
+    const cb_example rows[] = {{.length = 10}, {.length = 20}, {.length = 100}, {.length = 30},
+                               {.length = 40}, {.length = 55}, {.length = 45}};
+    for (int rank = 0; rank < 3; rank++) {
+        cb_dealer dealer;
+        cb_comm comm = {.rank = rank, .size = 3};
+        assert_int_equal(cb_dealer_start(&dealer, &comm, CB_COUNT(rows), &err), CB_OK);
+        const cb_share share = cb_deal(&dealer, rows, CB_COUNT(rows));
+        int tokens = 0;
+        for (int i = 0; i < share.count; i++) {
+            assert_int_equal(share.examples[i].length, rows[share.batch_rows[i]].length);
+            tokens += share.examples[i].length;
+        }
+        assert_in_range(tokens, 95, 105);
+        cb_dealer_free(&dealer);
+    }
+}
+
+static void check_seat(cb_seat seat, const char *cpus, int threads, bool pinned) {
+    cb_machine machine;
+    assert_int_equal(cb_machine_examine_seat(&machine, seat, &err), CB_OK);
+    const cb_thread_plan plan = cb_plan_threads(&machine, 0);
+    assert_string_equal(machine.allowed_list.text, cpus);
+    assert_int_equal(plan.threads, threads);
+    assert_int_equal(plan.pinned, pinned);
+    cb_machine_free(&machine);
+}
+
+static void ranks_get_whole_cores_that_lie_together(void **state) {
+    (void)state;
+    unsetenv("OMP_NUM_THREADS");
+    // Cores alternate between the packages, and siblings come last, as on many servers.
+    setenv("HWLOC_SYNTHETIC", "package:2 numa:1 core:3 pu:2(indexes=0,6,2,8,4,10,1,7,3,9,5,11)", 1);
+    check_seat((cb_seat){0, 2, 2}, "0,2,4,6,8,10", 3, true);
+    check_seat((cb_seat){1, 2, 2}, "1,3,5,7,9,11", 3, true);
+    check_seat((cb_seat){0, 4, 4}, "0,6", 1, true);
+    check_seat((cb_seat){1, 4, 4}, "2,4,8,10", 2, true);
+    check_seat((cb_seat){5, 6, 6}, "5,11", 1, true);
+    check_seat((cb_seat){5, 7, 7}, "0-11", 1, false);
+    unsetenv("HWLOC_SYNTHETIC");
+}
+
+static void a_launchers_binding_is_judged(void **state) {
+    (void)state;
+    const cb_allowance all[] = {{"a", {"0-7"}, 8, 8, 16, 16},
+                                {"a", {"8-15"}, 8, 8, 16, 16},
+                                {"a", {"0-7"}, 8, 8, 16, 16},
+                                {"b", {"0"}, 1, 1, 16, 16},
+                                {"b", {"1"}, 1, 1, 16, 16}};
+    assert_memory_equal(&((cb_seat[]){cb_seat_of(all, 5, 2)}), (&(cb_seat){1, 2, 3}),
+                        sizeof(cb_seat));
+    assert_memory_equal(&((cb_seat[]){cb_seat_of(all, 5, 4)}), (&(cb_seat){0, 1, 2}),
+                        sizeof(cb_seat));
+    cb_findings findings = {0};
+    cb_check_seats(&findings, all, 3, false);
+    assert_int_equal(findings.count, 0);
+    cb_check_seats(&findings, all, 5, true);
+    assert_int_equal(findings.count, 1);
+    assert_non_null(strstr(findings.items[0].message, "the 2 ranks on b to 2 of 16 CPUs"));
+    assert_non_null(strstr(findings.items[0].fix, "--cpus-per-task 8"));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        rig_test(every_row_is_used_once_an_epoch),
+        cmocka_unit_test(shares_are_balanced_by_tokens),
+        cmocka_unit_test(ranks_get_whole_cores_that_lie_together),
+        cmocka_unit_test(a_launchers_binding_is_judged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
