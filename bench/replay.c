@@ -43,14 +43,14 @@ static void note(bool is_serial) {
     trace.mark = now;
 }
 
-int __wrap_cb_team_threads(void);
-void __wrap_cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context);
+int __wrap_cb_pool_threads(void);
+void __wrap_cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context);
 
-int __wrap_cb_team_threads(void) {
+int __wrap_cb_pool_threads(void) {
     return trace.cores;
 }
 
-void __wrap_cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context) {
+void __wrap_cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context) {
     (void)work;
     note(true);
     for (size_t task = 0; task < count; task++) {
@@ -99,7 +99,7 @@ static double summed_seconds(void) {
 
 // The weights are all zero, which takes as long as any others.
 static cb_status replay(bench *b, int cores, double *seconds) {
-    static const cb_update_rule rule = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, .clip = 1};
+    static const cb_optimizer_step rule = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, .clip = 1};
     trace.cores = cores;
     for (int repeat = 0; repeat < REPEATS; repeat++) {
         cb_update_result result;
@@ -153,7 +153,7 @@ int main(int argc, char **argv) {
         const int length = (int)CB_MIN(CB_MAX(given, 1), LONGEST);
         b.batch[b.rows] = (cb_example){ids + b.rows, length, length, .target = (float)(b.rows % 2)};
     }
-    if (cb_team_run(&(cb_team){.threads = 1}, run, &b) == CB_OK)
+    if (cb_pool_run(&(cb_thread_pool){.threads = 1}, run, &b) == CB_OK)
         return 0;
     fprintf(stderr, "replay: %s\n", b.err.message);
     return 1;

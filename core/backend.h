@@ -52,7 +52,7 @@ typedef struct {
 } cb_param;
 
 // The fp32 arrays that a parameter has.
-typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_SLOTS } cb_slot;
+typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_PARAM_BUFFERS } cb_param_buffer;
 
 // Everything that a model will ask of the backend's memory.
 typedef struct {
@@ -115,7 +115,7 @@ typedef struct {
     cb_tensor into;  // none if it is not needed
     cb_tensor slope; // if any, a factor: takes the gradient back through an activation
     bool add;        // to what `into` holds
-} cb_flow;
+} cb_input_gradient;
 
 typedef enum {
     CB_CROSS_ENTROPY,        // a target is a class's id
@@ -164,7 +164,7 @@ typedef struct {
     double clip; // 0 for none
     cb_method method;
     bool decays_last; // w = (w - rate * direction) * (1 - rate * decay) instead
-} cb_update_rule;
+} cb_optimizer_step;
 
 typedef struct {
     double loss;
@@ -191,8 +191,8 @@ struct cb_backend {
     void (*destroy)(cb_backend *);
 
     // Whole rows of a parameter, as fp32 in Transformers' layout. Gradients cannot be written.
-    void (*write_param)(cb_backend *, cb_param *, cb_slot, int first, int count, const float *rows);
-    cb_status (*read_param)(cb_backend *, const cb_param *, cb_slot, int first, int count,
+    void (*write_param)(cb_backend *, cb_param *, cb_param_buffer, int first, int count, const float *rows);
+    cb_status (*read_param)(cb_backend *, const cb_param *, cb_param_buffer, int first, int count,
                             float *rows, cb_error *err);
     // The first bytes of a tensor. The host's memory is free again on return.
     void (*upload)(cb_backend *, cb_tensor into, const void *host, size_t bytes);
@@ -211,7 +211,7 @@ struct cb_backend {
     void (*dense)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *, int branches);
     // Here a branch's values are given: the gradient before its activation.
     void (*dense_backward)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *,
-                           int branches, cb_flow d_input);
+                           int branches, cb_input_gradient d_input);
 
     // output = norm(dropout(activation(input * weight' + bias)) + residual), if there is a residual
     void (*dense_norm)(cb_backend *, const cb_rows *, const cb_dense *, cb_dropout, const cb_norm *,
@@ -240,7 +240,7 @@ struct cb_backend {
     // Starts an update's gradient phase from zero, whatever became of the last one.
     void (*clear_gradients)(cb_backend *);
     // Takes the norm of all gradients, clips and updates. It cannot be interrupted.
-    cb_status (*update)(cb_backend *, const cb_update_rule *, cb_update_result *, cb_error *err);
+    cb_status (*update)(cb_backend *, const cb_optimizer_step *, cb_update_result *, cb_error *err);
 
     // Makes an allocated backend one of several ranks'. In each update, all of them then share the
     // same final gradients in the same order, which starts their sums, and finish. The update sees
@@ -258,7 +258,7 @@ static inline void cb_dense_forward(cb_backend *b, const cb_rows *rows, const cb
 }
 
 static inline void cb_dense_backward(cb_backend *b, const cb_rows *rows, const cb_dense *layer,
-                                     cb_tensor input, cb_tensor d_linear, cb_flow d_input) {
+                                     cb_tensor input, cb_tensor d_linear, cb_input_gradient d_input) {
     const cb_branch branch = {layer, d_linear};
     b->dense_backward(b, rows, input, &branch, 1, d_input);
 }

@@ -36,8 +36,8 @@ struct cb_comm {
 
     // The span is summed over the ranks in the background, and is the group's until finish_sums().
     // Every rank gets the same bits.
-    void (*start_sum)(cb_comm *, cb_span span);
-    cb_status (*finish_sums)(cb_comm *, cb_error *err);
+    void (*start_all_reduce)(cb_comm *, cb_span span);
+    cb_status (*finish_all_reduces)(cb_comm *, cb_error *err);
 
     // These wait for their results, and take at most a few thousand bytes from each rank.
     cb_status (*add)(cb_comm *, double *values, int count, cb_error *err);

@@ -15,8 +15,8 @@ static void destroy(cb_backend *backend) {
 
 // Multiplies small whole numbers, for which every precision is exact, adds them again, and compares
 // the result with plain C's.
-static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
-    enum { DEPTH = 38, WIDTH = CB_TILE_MOST };
+static bool tile_works(const cb_kernels *kernels, const cb_micro_kernel *tile) {
+    enum { DEPTH = 38, WIDTH = CB_MICRO_TILE_MOST };
     float numbers[2][DEPTH][WIDTH];
     _Alignas(64) cb_word words[2][DEPTH * WIDTH + CB_PANEL_SLACK] = {{0}};
     _Alignas(64) float c[WIDTH][WIDTH];
@@ -31,7 +31,7 @@ static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
         for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
             cb_packing_run(kernels, &packing, task);
     }
-    cb_tile_call call = {{words[0], 1, tile->rows},    words[1], c[0], WIDTH, tile->rows,
+    cb_micro_kernel_args call = {{words[0], 1, tile->rows},    words[1], c[0], WIDTH, tile->rows,
                          .steps = packing.panels.steps};
     tile->multiply(tile, &call);
     call.add = true;
@@ -47,7 +47,7 @@ static bool tile_works(const cb_kernels *kernels, const cb_tile *tile) {
     return true;
 }
 
-cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_tile *tile, cb_backend **backend,
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *tile, cb_backend **backend,
                            cb_error *err) {
     if (!tile_works(kernels, tile))
         return CB_FAIL(err, CB_FAILED,
@@ -84,9 +84,9 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
         cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
-    const cb_tile tile = is_bf16                        ? kernels.bf16_tile
+    const cb_micro_kernel tile = is_bf16                        ? kernels.bf16_tile
                          : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_tile
-                                                        : cb_blis_tile(ceiling);
+                                                        : cb_blis_micro_kernel(ceiling);
     CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
              tile.name, tile.rows, tile.columns, amx_fails ? " (AMX failed its check)" : "");

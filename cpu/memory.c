@@ -22,13 +22,13 @@ static void *carve(carver *from, size_t count, size_t item_size) {
     return part;
 }
 
-static cb_panels carve_panels(carver *from, const cb_tile *tile, int breadth, int depth) {
+static cb_panels carve_panels(carver *from, const cb_micro_kernel *tile, int breadth, int depth) {
     cb_panels panels = cb_panels_at(NULL, tile, CB_SIDE_B, breadth, depth);
     panels.words = carve(from, cb_panels_size(panels), sizeof *panels.words);
     return panels;
 }
 
-static void carve_operands(carver *from, const cb_tile *tile, cb_storage *s) {
+static void carve_operands(carver *from, const cb_micro_kernel *tile, cb_storage *s) {
     const cb_param *param = s->param;
     if (tile->type == CB_F32) {
         s->forward = cb_panels_at((cb_word *)s->slots[CB_VALUE], tile, CB_SIDE_B, param->rows,
@@ -46,7 +46,7 @@ static void carve_operands(carver *from, const cb_tile *tile, cb_storage *s) {
                                 sizeof *s->gradient_squares);
 }
 
-static cb_storage carve_param(carver *from, const cb_tile *tile, const cb_param *param) {
+static cb_storage carve_param(carver *from, const cb_micro_kernel *tile, const cb_param *param) {
     const bool is_matrix = param->kind == CB_MATRIX;
     cb_storage s = {.param = param, .units = param->rows, .unit_floats = param->columns};
     if (is_matrix) {
@@ -55,7 +55,7 @@ static cb_storage carve_param(carver *from, const cb_tile *tile, const cb_param 
             CB_ROUND_UP((size_t)CB_ROUND_UP(param->columns, tile->rows) * tile->columns, 16);
     }
     s.units_per_task = (int)CB_MAX(UPDATE_TASK_FLOATS / s.unit_floats, 1);
-    for (int slot = 0; slot < (param->frozen ? 1 : CB_SLOTS); slot++)
+    for (int slot = 0; slot < (param->frozen ? 1 : CB_PARAM_BUFFERS); slot++)
         if (slot != CB_VALUE || !is_matrix || tile->type == CB_F32)
             s.slots[slot] = carve(from, s.units * s.unit_floats + CB_PANEL_SLACK, sizeof(float));
     if (param->kind == CB_TABLE && !param->frozen) {
@@ -84,7 +84,7 @@ static void carve_params(cb_cpu *cpu, const cb_memory_plan *plan, carver *from) 
 }
 
 // The words of an activation, packed for either side and either way.
-static size_t packed_words(const cb_tile *tile, int rows, int columns) {
+static size_t packed_words(const cb_micro_kernel *tile, int rows, int columns) {
     size_t most = 0;
     for (cb_side side = CB_SIDE_A; side <= CB_SIDE_B; side++) {
         most = CB_MAX(most, cb_panels_size(cb_panels_at(NULL, tile, side, rows, columns)));
@@ -94,7 +94,7 @@ static size_t packed_words(const cb_tile *tile, int rows, int columns) {
 }
 
 static void carve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, carver *from) {
-    const cb_tile *tile = &cpu->tile;
+    const cb_micro_kernel *tile = &cpu->tile;
     size_t packed = 0;
     for (size_t i = 0; i < plan->param_count; i++) {
         const cb_param *param = &plan->params[i];
@@ -114,7 +114,7 @@ static void carve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, carver *fro
     cpu->sums = carve(from, (size_t)plan->max_rows * plan->norm_width, sizeof *cpu->sums);
     const size_t attention = cb_cpu_attention_scratch(plan->max_length, plan->head_size);
     cpu->scratch_size = CB_MAX(attention, CB_BLOCK_FLOATS);
-    cpu->scratch = carve(from, cb_team_threads() * cpu->scratch_size, sizeof *cpu->scratch);
+    cpu->scratch = carve(from, cb_pool_threads() * cpu->scratch_size, sizeof *cpu->scratch);
 }
 
 static size_t lay_out(cb_cpu *cpu, const cb_memory_plan *plan, char *base) {

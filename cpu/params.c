@@ -6,7 +6,7 @@ static size_t forward_offset(const cb_square *q) {
     return q->panel * forward->stride + cb_steps_of(forward->type, q->input) * forward->width;
 }
 
-void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix, cb_slot slot,
+void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix, cb_param_buffer slot,
                     int panel, int input) {
     const int width = cpu->tile.columns;
     q->matrix = matrix, q->slot = slot, q->panel = panel, q->input = input;
@@ -28,14 +28,14 @@ void cb_square_close(cb_square *q, const cb_cpu *cpu) {
     const int width = cpu->tile.columns;
     if (q->slot != CB_VALUE)
         return;
-    _Alignas(64) uint16_t rounded[CB_TILE_MOST * CB_TILE_MOST];
+    _Alignas(64) uint16_t rounded[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     if (type == CB_BF16)
         kernels->split(q->values, q->matrix->forward.words + forward_offset(q),
                        q->matrix->remainders + forward_offset(q), rounded,
                        cb_steps_of(type, q->inputs), width);
     if (!backward->words)
         return;
-    _Alignas(64) cb_word turned[CB_TILE_MOST * CB_TILE_MOST];
+    _Alignas(64) cb_word turned[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     const cb_view operand = {type == CB_BF16 ? (void *)rounded : q->values, width, type};
     const size_t words = cb_steps_of(type, width) * width;
     cb_pack_rows(kernels, turned, type, width, operand, q->inputs, width);
@@ -64,7 +64,7 @@ void cb_matrix_add_to_row(const cb_cpu *cpu, const cb_storage *matrix, int row, 
 typedef struct {
     const cb_cpu *cpu;
     const cb_storage *storage;
-    cb_slot slot;
+    cb_param_buffer slot;
     int first, count; // rows
     float *rows;
     bool is_write;
@@ -120,13 +120,13 @@ static void run_transfer(transfer t) {
     cb_parallel_for(CB_CEIL_DIV(t.first + t.count, width) - t.first / width, transfer_rows, &t);
 }
 
-static void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int first, int count,
+static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first, int count,
                         const float *rows) {
     run_transfer((transfer){cb_cpu_of(backend), cb_storage_of(param), slot, first, count,
                             (float *)rows, true});
 }
 
-static cb_status read_param(cb_backend *backend, const cb_param *param, cb_slot slot, int first,
+static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot, int first,
                             int count, float *rows, cb_error *err) {
     (void)err;
     const cb_storage *storage = param->storage;

@@ -69,9 +69,9 @@ cb_status cb_cpu_probe(cb_isa ceiling, cb_type type, double seconds, cb_peak *pe
     cb_kernels_fill(&p.kernels, cb_isa_choose(ceiling));
     p.exercise = type == CB_BF16 ? p.kernels.exercise_bf16 : p.kernels.exercise_fp32;
     cb_parallel_for(CHUNKS, fill_chunk, &p);
-    peak->bytes = best_rate(&p, read_chunk, cb_team_threads(), seconds / 4);
+    peak->bytes = best_rate(&p, read_chunk, cb_pool_threads(), seconds / 4);
     peak->thread_flops = best_rate(&p, multiply_registers, 1, seconds / 4);
-    peak->flops = best_rate(&p, multiply_registers, cb_team_threads(), seconds / 2);
+    peak->flops = best_rate(&p, multiply_registers, cb_pool_threads(), seconds / 2);
     cb_pages_free(p.memory, MEMORY_BYTES);
     return CB_OK;
 }

@@ -19,7 +19,7 @@ static void share(cb_backend *backend, cb_param *params, size_t count) {
                 memset(gradient, 0, s->units * s->unit_floats * sizeof *gradient);
             s->has_gradient = s->has_stale_squares = true;
         }
-        comm->start_sum(
+        comm->start_all_reduce(
             comm, (cb_span){gradient, s->units, s->unit_floats, s->row_states, CB_ROW_DRIVEN});
     }
 }
@@ -37,7 +37,7 @@ static cb_status finish_sharing(cb_backend *backend, cb_error *err) {
     const double start = cb_wall_seconds();
     double totals[] = {cpu->loss, (double)cpu->hits.rows, (double)cpu->hits.right,
                        (double)cpu->hits.near};
-    CB_TRY(cpu->comm->finish_sums(cpu->comm, err));
+    CB_TRY(cpu->comm->finish_all_reduces(cpu->comm, err));
     CB_TRY(cpu->comm->add(cpu->comm, totals, CB_COUNT(totals), err));
     cpu->loss = totals[0];
     cpu->hits = (cb_hits){(int64_t)totals[1], (int64_t)totals[2], (int64_t)totals[3]};

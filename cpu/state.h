@@ -21,7 +21,7 @@ typedef enum {
 // slot for its value, which is split between that operand and the remainders.
 typedef struct {
     const cb_param *param;
-    float *slots[CB_SLOTS]; // a frozen parameter has only its value
+    float *slots[CB_PARAM_BUFFERS]; // a frozen parameter has only its value
     // The update's tasks take whole units: a matrix's panels, or the others' rows.
     int units, units_per_task;
     size_t unit_floats;
@@ -55,7 +55,7 @@ enum { CB_MOST_BEHIND = 16 }; // updates, for a table's row
 typedef struct {
     cb_backend backend;
     cb_kernels kernels;
-    cb_tile tile;
+    cb_micro_kernel tile;
 
     void *pages; // all that follows is in here
     size_t page_bytes;
@@ -87,7 +87,7 @@ static inline cb_storage *cb_storage_of(const cb_param *param) {
     return param->storage;
 }
 
-static inline float *cb_slot_of(const cb_param *param, cb_slot slot) {
+static inline float *cb_slot_of(const cb_param *param, cb_param_buffer slot) {
     return cb_storage_of(param)->slots[slot];
 }
 
@@ -138,17 +138,17 @@ void cb_cpu_fill_ranks(cb_backend *backend);
 
 // A part of a matrix that fits in L1: as many inputs of one panel as the panel is wide.
 typedef struct {
-    _Alignas(64) float joined[CB_TILE_MOST * CB_TILE_MOST];
+    _Alignas(64) float joined[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     float *values; // [inputs][width]
     size_t offset; // of the square in any of the matrix's slots
     const cb_storage *matrix;
-    cb_slot slot;
+    cb_param_buffer slot;
     int panel, input, inputs;
 } cb_square;
 
 // params.c: `input` is a multiple of the panel's width. Close a square whose values were changed,
 // which also makes the products' operands of it, and end the task with stream_fence().
-void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix, cb_slot slot,
+void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix, cb_param_buffer slot,
                     int panel, int input);
 void cb_square_close(cb_square *square, const cb_cpu *cpu);
 

@@ -22,7 +22,7 @@ typedef struct {
 } trial;
 
 static cb_status take_steps(trial *t, cb_error *err) {
-    static const cb_update_rule rule = {.rate = 3e-3,
+    static const cb_optimizer_step rule = {.rate = 3e-3,
                                         .decay = 0.1,
                                         .beta1 = 0.9,
                                         .beta2 = 0.99,
@@ -49,7 +49,7 @@ static cb_status take_steps(trial *t, cb_error *err) {
 static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_error *err) {
     const cb_model_spec spec = {
         config,
-        {{&CB_WORD_HEAD, WORDS, .most_marks = MARKS}, {&CB_PAIR_HEAD, 2, .loss = CB_CROSS_ENTROPY}},
+        {{&CB_MLM_HEAD, WORDS, .most_marks = MARKS}, {&CB_PAIR_HEAD, 2, .loss = CB_CROSS_ENTROPY}},
         .head_count = 2,
         .training = true,
         .max_length = LONGEST,
@@ -59,9 +59,9 @@ static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_
     CB_TRY(cb_weights_load(&t->model, (cb_weight_source){.head = CB_HEAD_NEW}, err));
     CB_TRY(take_steps(t, err));
     CB_TRY(CB_NEW(t->gradient, cb_model_weight_count(&t->model), err));
-    const cb_inventory *inventory = &t->model.inventory;
+    const cb_registry *registry = &t->model.registry;
     float *next = t->gradient;
-    for (const cb_param *p = inventory->params; p < inventory->params + inventory->param_count;
+    for (const cb_param *p = registry->params; p < registry->params + registry->param_count;
          p++) {
         CB_TRY(b->read_param(b, p, CB_GRADIENT, 0, p->rows, next, err));
         next += (size_t)p->rows * p->columns;
@@ -73,9 +73,9 @@ static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_
 static cb_status judge(const trial *want, const trial *got, cb_error *err) {
     const double tolerance = got->model.backend->activation_type == CB_BF16 ? 0.05 : 1e-3;
     const cb_update_result *wanted = &want->steps[STEPS - 1];
-    const cb_inventory *inventory = &want->model.inventory;
+    const cb_registry *registry = &want->model.registry;
     size_t i = 0;
-    for (const cb_param *p = inventory->params; p < inventory->params + inventory->param_count;
+    for (const cb_param *p = registry->params; p < registry->params + registry->param_count;
          p++) {
         double squares = 0, errors = 0;
         for (const size_t end = i + (size_t)p->rows * p->columns; i < end; i++)

@@ -18,7 +18,7 @@ typedef struct {
     cb_column_settings columns;
     cb_session session;
 
-    cb_parts parts;
+    cb_splits parts;
     cb_shards shards;
     cb_task task;
     cb_tokenizer *tokenizer;
@@ -51,12 +51,12 @@ static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err)
             cb_tokenizer_find(name ? name : CB_DEFAULT_MODEL, &c->tokenizer, err);
         if (status == CB_OK || name)
             return status;
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "the tokenizer of " CB_DEFAULT_MODEL " is out of reach, so unknown tokens are not "
                "looked for, and lengths are rough. Give --model the model that you will train.");
         *has_vocabulary = false;
     }
-    return cb_tokenizer_of_records(&c->parts.records[CB_TRAIN_PART], &c->tokenizer, err);
+    return cb_tokenizer_of_records(&c->parts.records[CB_TRAIN_SPLIT], &c->tokenizer, err);
 }
 
 // As training would. Without --model, the limit is that of BERT-base.
@@ -64,7 +64,7 @@ static cb_status choose_length(command *c, cb_error *err) {
     cb_model_files files = {.tokenizer = c->tokenizer};
     cb_status status = cb_config_find(c->model ? c->model : "scratch:base", &files.config, err);
     if (status == CB_OK)
-        status = cb_parts_choose_length(&c->task, &c->columns, cb_model_files_longest(&files), err);
+        status = cb_splits_choose_length(&c->task, &c->columns, cb_model_files_longest(&files), err);
     cb_config_free(&files.config);
     return status;
 }
@@ -95,14 +95,14 @@ static cb_status audit_table(void *context) {
     bool has_vocabulary;
     size_t distinct;
     cb_findings findings = {0};
-    CB_TRY(cb_parts_read(&c->parts, &c->data, &c->columns, &c->task, err));
+    CB_TRY(cb_splits_read(&c->parts, &c->data, &c->columns, &c->task, err));
     CB_TRY(cb_labels_check_count(&c->task.labels, whole->path, err));
     CB_TRY(find_tokenizer(c, &has_vocabulary, err));
     CB_TRY(choose_length(c, err));
-    CB_TRY(cb_parts_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));
+    CB_TRY(cb_splits_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));
     CB_TRY(count_distinct(whole, &distinct, err));
     if (c->json) {
-        cb_parts_tell_columns(&c->task);
+        cb_splits_log_columns(&c->task);
         CB_TRY(cb_print_json(json_pack("{s:I, s:I, s:I, s:o}", "rows", (json_int_t)whole->count,
                                        "distinct_rows", (json_int_t)distinct, "unlabelled_rows",
                                        (json_int_t)whole->skipped, "findings",
@@ -110,7 +110,7 @@ static cb_status audit_table(void *context) {
                              err));
     } else {
         cb_console_facts_are_results(true);
-        cb_parts_tell(&c->parts, &c->task);
+        cb_splits_log(&c->parts, &c->task);
         cb_console_fact("distinct", "%s of %s", cb_format_count(distinct).text,
                         cb_format_amount(whole->count, "text").text);
     }
@@ -122,7 +122,7 @@ static void show_progress(double share) {
 }
 
 static cb_status print_verdict(const command *c, const cb_findings *findings, cb_error *err) {
-    const cb_shard_verdict *v = &c->shards.verdict;
+    const cb_shard_diagnostics *v = &c->shards.verdict;
     const cb_shard_totals *train = &v->sides[CB_TRAIN_SHARDS], *dev = &v->sides[CB_DEV_SHARDS];
     cb_console_progress_end();
     // clang-format off
@@ -161,7 +161,7 @@ static cb_status audit_shards(void *context) {
     cb_error *err = c->err;
     const char *name = c->tokenizer_name ? c->tokenizer_name : c->model;
     cb_findings findings = {0};
-    CB_TRY(cb_shards_list(s, c->data.data, c->data.paths[CB_DEV_PART], err));
+    CB_TRY(cb_shards_list(s, c->data.data, c->data.paths[CB_DEV_SPLIT], err));
     if (name) {
         CB_TRY(cb_tokenizer_find(name, &c->tokenizer, err));
         CB_TRY(cb_shards_check_tokenizer(s, c->tokenizer, name, err));
@@ -198,7 +198,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     if (c.tokenizer)
         c.tokenizer->destroy(c.tokenizer);
     cb_task_free(&c.task);
-    cb_parts_free(&c.parts);
+    cb_splits_free(&c.parts);
     return status;
 }
 

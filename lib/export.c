@@ -104,7 +104,7 @@ static cb_status export(command *c, cb_model_files *files, cb_error *err) {
     CB_TRY(write_model(c, files, err));
     CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s is a Hugging Face folder, not an ONNX file. docs/deploying.md shows how to "
                "convert it.",
                c->output);

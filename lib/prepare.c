@@ -133,7 +133,7 @@ static cb_status take_existing(command *c, cb_error *err) {
     if (!hash || strcmp(hash, cb_checksum_of(c->corpus.hash).text) != 0)
         return refuse_other_shards(c, "corpus", err);
     CB_TRY(check_shards(c->output.path, err));
-    cb_say(cb_console_sink(), CB_NOTE, "These shards have already been prepared.");
+    cb_log(cb_console_sink(), CB_NOTE, "These shards have already been prepared.");
     json_object_update(c->manifest, c->output.manifest);
     c->output.staging.discards_stage = true; // a killed --overwrite may have left one
     return CB_OK;
@@ -144,23 +144,23 @@ static uint64_t count_at(const command *c, const char *part, const char *key) {
 }
 
 static void warn(const command *c) {
-    const cb_sink *sink = cb_console_sink();
+    const cb_logger *sink = cb_console_sink();
 
     if (20 * count_at(c, "corpus", "unknown_tokens") > count_at(c, "corpus", "tokens"))
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "over 5%% of the tokens are unknown. Choose a tokenizer for this language, or make "
                "one with `corebert vocab`.");
     const uint64_t within = count_at(c, "corpus", "false_pairs_within_a_document");
     if (20 * within > count_at(c, "train", "rows") + count_at(c, "dev", "rows"))
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "%s come from within one document, as no other was near. Put an empty line after "
                "each document; for long ones, such as books, --objective sop suits better.",
                cb_format_amount(within, "false pair").text);
     if (count_at(c, "corpus", "unpaired_documents") > 0)
-        cb_say(sink, CB_WARNING, "left out %s of a single token, which has no order.",
+        cb_log(sink, CB_WARNING, "left out %s of a single token, which has no order.",
                cb_format_amount(count_at(c, "corpus", "unpaired_documents"), "document").text);
     if (c->how.held_out > 0 && count_at(c, "dev", "rows") == 0)
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "no document was held out, as there are so few. Give a larger --held-out to have "
                "scores.");
 }

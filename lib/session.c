@@ -64,7 +64,7 @@ static cb_status consider_siblings(cb_session *session, cb_error *err) {
 static cb_status start(cb_session *session, cb_error *err) {
     if (!session->sysroot)
         CB_TRY(cb_device_choose(&session->device, &session->settings, err));
-    CB_TRY(session->seat.count > 0 ? cb_machine_examine_seat(&session->machine, session->seat, err)
+    CB_TRY(session->binding.count > 0 ? cb_machine_examine_for_rank(&session->machine, session->binding, err)
                                    : cb_machine_examine(&session->machine, session->sysroot, err));
     session->plan = cb_plan_threads(&session->machine, (int)session->settings.threads);
     if (session->settings.threads == 0 && !session->device.module)
@@ -117,12 +117,12 @@ uint64_t cb_memory_limit(uint64_t free_bytes, const cb_machine_settings *setting
     return flag > 0 && (free_bytes == 0 || flag < free_bytes) ? flag : free_bytes;
 }
 
-void cb_session_tell(const cb_session *session) {
+void cb_session_log(const cb_session *session) {
     const cb_machine *machine = &session->machine;
     const cb_thread_plan *plan = &session->plan;
     const cb_gpu_obstacle *obstacle = &session->device.obstacle;
     if (!session->device.module && obstacle->reason.message[0] && !obstacle->is_plain_absence)
-        cb_say(cb_console_sink(), CB_WARNING, "this runs on the CPU, because %s. %s.",
+        cb_log(cb_console_sink(), CB_WARNING, "this runs on the CPU, because %s. %s.",
                obstacle->reason.message, obstacle->fix.message);
     cb_console_fact("device", "%s", cb_session_device(session));
     cb_console_fact("cores", "%d of %d, with %d %s thread%s (%s)",
@@ -152,7 +152,7 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
         *bytes = held + cb_model_bytes(model);
         if (limit == 0 || *bytes <= limit) {
             if (spec.training && spec.token_budget < wanted)
-                cb_say(cb_console_sink(), CB_NOTE,
+                cb_log(cb_console_sink(), CB_NOTE,
                        "To fit in memory, a step takes %d tokens at a time instead of %d. That "
                        "changes the result by rounding.",
                        spec.token_budget, wanted);

@@ -13,7 +13,7 @@ typedef struct {
     cb_machine_settings settings;
     const char *sysroot; // another machine's files, to be described but not used; or NULL
     bool only_describes; // no team is started for a machine other than this one
-    cb_seat seat;        // of a rank; else {0}
+    cb_rank_binding binding;        // of a rank; else {0}
     cb_machine machine;
     cb_thread_plan plan;
     cb_device device;
@@ -26,7 +26,7 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
                          cb_error *err);
 
 // Tells the device, the cores and the kernels.
-void cb_session_tell(const cb_session *session);
+void cb_session_log(const cb_session *session);
 const char *cb_session_precision(const cb_session *session);
 
 // "cpu: NAME (why it is not a GPU)", in a buffer that the next call uses again.

@@ -16,7 +16,7 @@ int cb_objective_of(int choice) {
 cb_status cb_shards_list(cb_shards *s, const char *path, const char *dev, cb_error *err) {
     CB_TRY(cb_shard_folder_list(&s->folder, path, err));
     if (s->folder.subfolder[0] && !s->folder.manifest && !dev)
-        cb_say(
+        cb_log(
             cb_console_sink(), CB_WARNING,
             "%s: the folders in it, such as %s, are not read. Name the one that holds the shards.",
             path, s->folder.subfolder);
@@ -96,7 +96,7 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
                  set->shards->path, opening[0], files->tokenizer->open_id);
     if (files->folder[0])
         return CB_BAD_INPUT;
-    cb_say(cb_console_sink(), CB_WARNING, "%s", err->message); // random weights can learn any ids
+    cb_log(cb_console_sink(), CB_WARNING, "%s", err->message); // random weights can learn any ids
     return CB_OK;
 }
 
@@ -138,7 +138,7 @@ cb_status cb_shards_fit(cb_shards *s, cb_shard_side side, const cb_model_files *
 
 cb_scoring cb_shards_choose_heads(const cb_shards *s, bool has_pairs, cb_model_spec *spec) {
     spec->heads[0] =
-        (cb_head_spec){&CB_WORD_HEAD, spec->config->vocabulary, .loss = CB_CROSS_ENTROPY};
+        (cb_head_spec){&CB_MLM_HEAD, spec->config->vocabulary, .loss = CB_CROSS_ENTROPY};
     spec->heads[1] = (cb_head_spec){&CB_PAIR_HEAD, 2, .loss = CB_CROSS_ENTROPY};
     spec->head_count = 1 + has_pairs;
     for (const cb_masked_rows *rows = s->rows; rows < s->rows + CB_SHARD_SIDES; rows++)

@@ -17,7 +17,7 @@ int cb_objective_of(int choice);
 typedef struct {
     cb_shard_folder folder, dev_folder;
     cb_masked_rows rows[CB_SHARD_SIDES];
-    cb_shard_verdict verdict;
+    cb_shard_diagnostics verdict;
 } cb_shards;
 
 // Lists them, and sets each side's `set`. `dev` names other held-out shards, or is NULL. Free the

@@ -13,9 +13,9 @@
 
 #define AT(field) .offset = offsetof(cb_data_settings, field)
 const cb_option CB_HELD_OUT_OPTIONS[] = {
-    {"dev", "FILE", "rows that choose the best model", CB_STRING, AT(paths[CB_DEV_PART]),
+    {"dev", "FILE", "rows that choose the best model", CB_STRING, AT(paths[CB_DEV_SPLIT]),
      .aliases = "data-validation-csv validation-set", .is_path = true},
-    {"test", "FILE", "rows to score that model on at the end", CB_STRING, AT(paths[CB_TEST_PART]),
+    {"test", "FILE", "rows to score that model on at the end", CB_STRING, AT(paths[CB_TEST_SPLIT]),
      .aliases = "data-test-csv test-set", .is_path = true},
     {0},
 };
@@ -38,15 +38,15 @@ const cb_option CB_LABEL_OPTIONS[] = {
 };
 
 // Files that were named stay. GLUE's own test files have no labels, so they are left out.
-static cb_status find_glue_files(cb_parts *parts, cb_data_settings *s, const cb_glue_task *glue,
+static cb_status find_glue_files(cb_splits *parts, cb_data_settings *s, const cb_glue_task *glue,
                                  cb_error *err) {
     const char *variable = getenv("GLUE_DIR");
     const char *folder = s->data_dir ? s->data_dir : variable && *variable ? variable : "glue_data";
-    const char *const names[CB_PARTS] = {"train.tsv", glue->dev,
-                                         s->paths[CB_DEV_PART] ? NULL : glue->second_dev};
-    if (s->data || (s->paths[CB_TRAIN_PART] && !s->data_dir && !cb_is_folder(folder)))
+    const char *const names[CB_SPLITS] = {"train.tsv", glue->dev,
+                                         s->paths[CB_DEV_SPLIT] ? NULL : glue->second_dev};
+    if (s->data || (s->paths[CB_TRAIN_SPLIT] && !s->data_dir && !cb_is_folder(folder)))
         return CB_OK;
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         if (s->paths[part] || !names[part])
             continue;
         CB_TRY(cb_glue_path(glue, folder, names[part], parts->glue_paths[part], err));
@@ -56,7 +56,7 @@ static cb_status find_glue_files(cb_parts *parts, cb_data_settings *s, const cb_
 }
 
 static cb_status check_sources(const cb_data_settings *s, bool is_glue, cb_error *err) {
-    if (!s->data == !s->paths[CB_TRAIN_PART])
+    if (!s->data == !s->paths[CB_TRAIN_SPLIT])
         return CB_FAIL(err, CB_BAD_INPUT, "%s",
                        s->data ? "--data and --train both name the rows to learn from. Give --data "
                                  "a file to be split, or --train one to be used whole."
@@ -103,39 +103,39 @@ static cb_status read_held_out(cb_records *rows, const char *path, const cb_layo
 }
 
 // A part that has a file of its own leaves its share to training.
-static cb_status assign(cb_parts *parts, const cb_data_settings *s, const cb_labels *labels,
+static cb_status assign(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
                         uint8_t *of_row, cb_error *err) {
-    double shares[CB_PARTS];
+    double shares[CB_SPLITS];
     CB_TRY(cb_split_parse(s->split ? s->split : CB_DEFAULT_SPLIT, shares, err));
     if (!s->force_split)
         CB_TRY(cb_split_read_column(&parts->whole, s->split_column, of_row,
                                     &parts->has_split_column, err));
     if (parts->has_split_column) {
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "%s: its split column decides the parts; to divide it afresh, pass --force-split.",
                s->data);
         return CB_OK;
     }
-    for (int part = CB_DEV_PART; part < CB_PARTS; part++)
+    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
         if (s->paths[part])
-            shares[CB_TRAIN_PART] += shares[part], shares[part] = 0;
+            shares[CB_TRAIN_SPLIT] += shares[part], shares[part] = 0;
     return cb_split_draw(&parts->whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
 }
 
-static cb_status take_parts(cb_parts *parts, const cb_data_settings *s, const uint8_t *of_row,
+static cb_status take_parts(cb_splits *parts, const cb_data_settings *s, const uint8_t *of_row,
                             cb_error *err) {
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         cb_records *taken = &parts->records[part];
         CB_TRY(cb_split_take(&parts->whole, of_row, part, taken, err));
         if (s->paths[part] && taken->count > 0)
-            cb_say(cb_console_sink(), CB_WARNING,
+            cb_log(cb_console_sink(), CB_WARNING,
                    "%s: leaving out the %s marked %s, as --%s names another file.", s->data,
-                   cb_format_amount(taken->count, "row").text, CB_PART_NAMES[part],
-                   CB_PART_NAMES[part]);
+                   cb_format_amount(taken->count, "row").text, CB_SPLIT_NAMES[part],
+                   CB_SPLIT_NAMES[part]);
         if (s->paths[part])
             cb_records_free(taken);
     }
-    if (parts->records[CB_TRAIN_PART].count == 0)
+    if (parts->records[CB_TRAIN_SPLIT].count == 0)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: the split column marks no row as train. Mark some, or pass --force-split.",
@@ -143,7 +143,7 @@ static cb_status take_parts(cb_parts *parts, const cb_data_settings *s, const ui
     return CB_OK;
 }
 
-static cb_status divide(cb_parts *parts, const cb_data_settings *s, const cb_labels *labels,
+static cb_status divide(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
                         cb_error *err) {
     uint8_t *of_row;
     CB_TRY(CB_NEW(of_row, parts->whole.count, err));
@@ -154,24 +154,24 @@ static cb_status divide(cb_parts *parts, const cb_data_settings *s, const cb_lab
     return status;
 }
 
-static cb_status halve_dev(cb_parts *parts, const cb_data_settings *s, const cb_labels *labels,
+static cb_status halve_dev(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
                            cb_error *err) {
     cb_records *whole = &parts->whole_dev;
-    *whole = parts->records[CB_DEV_PART];
-    parts->records[CB_DEV_PART] = (cb_records){0};
+    *whole = parts->records[CB_DEV_SPLIT];
+    parts->records[CB_DEV_SPLIT] = (cb_records){0};
     uint8_t *of_row;
     CB_TRY(CB_NEW(of_row, whole->count, err));
-    const double shares[CB_PARTS] = {[CB_TRAIN_PART] = 0.5, [CB_TEST_PART] = 0.5};
+    const double shares[CB_SPLITS] = {[CB_TRAIN_SPLIT] = 0.5, [CB_TEST_SPLIT] = 0.5};
     cb_status status = cb_split_draw(whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
     if (status == CB_OK) // the first part is the one that is sure to have each class
-        status = cb_split_take(whole, of_row, CB_TRAIN_PART, &parts->records[CB_DEV_PART], err);
+        status = cb_split_take(whole, of_row, CB_TRAIN_SPLIT, &parts->records[CB_DEV_SPLIT], err);
     if (status == CB_OK)
-        status = cb_split_take(whole, of_row, CB_TEST_PART, &parts->records[CB_TEST_PART], err);
+        status = cb_split_take(whole, of_row, CB_TEST_SPLIT, &parts->records[CB_TEST_SPLIT], err);
     free(of_row);
     return status;
 }
 
-cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
+cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
                         const cb_column_settings *columns, cb_task *task, cb_error *err) {
     cb_data_settings s = *settings;
     cb_layout layout;
@@ -182,8 +182,8 @@ cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
     layout.task = s.label_separator ? CB_TASK_MULTILABEL : s.task;
 
     parts->layout = layout;
-    cb_records *first = s.data ? &parts->whole : &parts->records[CB_TRAIN_PART];
-    CB_TRY(cb_records_read(first, s.data ? s.data : s.paths[CB_TRAIN_PART], &layout, CB_LABELLED,
+    cb_records *first = s.data ? &parts->whole : &parts->records[CB_TRAIN_SPLIT];
+    CB_TRY(cb_records_read(first, s.data ? s.data : s.paths[CB_TRAIN_SPLIT], &layout, CB_LABELLED,
                            cb_console_sink(), err));
     task->glue = layout.glue;
     task->text = first->text;
@@ -194,20 +194,20 @@ cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
         CB_TRY(CB_WITHIN_MEMORY(s.data, divide(parts, &s, &task->labels, err), err));
 
     layout = cb_task_layout(task, layout);
-    for (int part = CB_DEV_PART; part < CB_PARTS; part++)
+    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
         if (s.paths[part])
             CB_TRY(
                 read_held_out(&parts->records[part], s.paths[part], &layout, &task->labels, err));
-    if (s.halves_dev && parts->records[CB_DEV_PART].count > 1 &&
-        parts->records[CB_TEST_PART].count == 0)
+    if (s.halves_dev && parts->records[CB_DEV_SPLIT].count > 1 &&
+        parts->records[CB_TEST_SPLIT].count == 0)
         CB_TRY(halve_dev(parts, &s, &task->labels, err));
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         cb_task_notice_unanswered(task, &parts->records[part]);
     return CB_WITHIN_MEMORY(
-        first->path, cb_keys_of(&parts->train_keys, &parts->records[CB_TRAIN_PART], err), err);
+        first->path, cb_keys_of(&parts->train_keys, &parts->records[CB_TRAIN_SPLIT], err), err);
 }
 
-cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
+cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                  cb_error *err) {
     const int usual = task->labels.task == CB_TASK_QA ? CB_DEFAULT_QA_LENGTH
                       : task->glue                    ? CB_GLUE_LENGTH
@@ -221,13 +221,13 @@ cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *column
     return CB_OK;
 }
 
-cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *tokenizer,
+cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
                           bool has_vocabulary, cb_findings *findings, cb_error *err) {
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         if (parts->records[part].count > 0)
             CB_TRY(cb_task_encode(task, tokenizer, &parts->records[part], CB_LABELLED,
                                   &parts->data[part], err));
-    const cb_audited audited = {parts->records, &parts->train_keys, &parts->data[CB_TRAIN_PART],
+    const cb_audited audited = {parts->records, &parts->train_keys, &parts->data[CB_TRAIN_SPLIT],
                                 &task->labels,  tokenizer,          task->max_length,
                                 has_vocabulary, parts->data,        task->longest};
     return cb_audit(&audited, findings, err);
@@ -262,38 +262,38 @@ static void tell_labels(const cb_task *task) {
                             labels->names[id]);
 }
 
-size_t cb_parts_count_unlabelled(const cb_parts *parts) {
+size_t cb_splits_count_unlabelled(const cb_splits *parts) {
     size_t count = parts->whole.skipped + parts->whole_dev.skipped;
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         count += parts->records[part].skipped;
     return count;
 }
 
-void cb_parts_tell_columns(const cb_task *task) {
+void cb_splits_log_columns(const cb_task *task) {
     cb_console_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
                     task->label);
 }
 
-void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
-    const cb_dataset *train = &parts->data[CB_TRAIN_PART];
+void cb_splits_log(const cb_splits *parts, const cb_task *task) {
+    const cb_dataset *train = &parts->data[CB_TRAIN_SPLIT];
     char rows[256] = "";
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         if (parts->data[part].count > 0)
             cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
-                             cb_format_count(parts->records[part].count).text, CB_PART_NAMES[part]);
+                             cb_format_count(parts->records[part].count).text, CB_SPLIT_NAMES[part]);
     cb_console_fact("rows", "%s", rows);
-    cb_parts_tell_columns(task);
+    cb_splits_log_columns(task);
     tell_labels(task);
-    if (train->count > parts->records[CB_TRAIN_PART].count)
+    if (train->count > parts->records[CB_TRAIN_SPLIT].count)
         cb_console_fact("windows", "%s to train on, as long rows take several",
                         cb_format_count(train->count).text);
     size_t truncated = 0;
     rows[0] = '\0';
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         const size_t count = parts->data[part].truncated;
         if (count > 0)
             cb_string_append(rows, sizeof rows, "%s%s %s", truncated ? ", " : " (",
-                             cb_format_count(count).text, CB_PART_NAMES[part]);
+                             cb_format_count(count).text, CB_SPLIT_NAMES[part]);
         truncated += count;
     }
     cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d%s%s",
@@ -303,8 +303,8 @@ void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
                     truncated ? ")" : "");
 }
 
-void cb_parts_free(cb_parts *parts) {
-    for (int part = 0; part < CB_PARTS; part++) {
+void cb_splits_free(cb_splits *parts) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         cb_dataset_free(&parts->data[part]);
         cb_records_free(&parts->records[part]);
     }

@@ -12,7 +12,7 @@ typedef struct {
     const char *split, *split_column;
     int64_t split_seed;
     bool force_split, halves_dev;
-    const char *paths[CB_PARTS], *data_dir;
+    const char *paths[CB_SPLITS], *data_dir;
 
     cb_task_kind task;
     const char *label_names;
@@ -26,32 +26,32 @@ extern const cb_option CB_HELD_OUT_OPTIONS[], CB_LABEL_OPTIONS[];
 
 // Start from {0}. A part that was not given has no rows.
 typedef struct {
-    char glue_paths[CB_PARTS][CB_PATH_SIZE];
+    char glue_paths[CB_SPLITS][CB_PATH_SIZE];
     cb_layout layout;     // as given
     cb_records whole;     // of --data
     cb_records whole_dev; // before it was halved
     bool has_split_column;
-    cb_records records[CB_PARTS];
+    cb_records records[CB_SPLITS];
     cb_keys train_keys;
-    cb_dataset data[CB_PARTS];
-} cb_parts;
+    cb_dataset data[CB_SPLITS];
+} cb_splits;
 
 // Reads the rows, and sets the task's labels and columns. Free the parts whatever the result.
 // They may have a single class, which cb_labels_check_count() refuses.
-cb_status cb_parts_read(cb_parts *parts, const cb_data_settings *settings,
+cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
                         const cb_column_settings *columns, cb_task *task, cb_error *err);
 // Takes --max-length and --doc-stride, or the task's defaults for a model that reads `longest`
 // tokens.
-cb_status cb_parts_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
+cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                  cb_error *err);
 // Tokenizes them and adds what is wrong with them. `has_vocabulary` is as in cb_audited.
-cb_status cb_parts_encode(cb_parts *parts, const cb_task *task, cb_tokenizer *tokenizer,
+cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
                           bool has_vocabulary, cb_findings *findings, cb_error *err);
 // The rows that were skipped, in all files.
-size_t cb_parts_count_unlabelled(const cb_parts *parts);
-void cb_parts_tell_columns(const cb_task *task);
+size_t cb_splits_count_unlabelled(const cb_splits *parts);
+void cb_splits_log_columns(const cb_task *task);
 // Tells the rows, the columns, the labels and the tokens.
-void cb_parts_tell(const cb_parts *parts, const cb_task *task);
-void cb_parts_free(cb_parts *parts);
+void cb_splits_log(const cb_splits *parts, const cb_task *task);
+void cb_splits_free(cb_splits *parts);
 
 #endif

@@ -46,8 +46,8 @@ static cb_status check_fields(const char *path, const char *name, const json_t *
         if (status == CB_OK && value && !json_is_null(value) && !is_among(value, values))
             status = CB_FAIL(err, CB_BAD_INPUT,
                              "%s: \"%s.%s\" is %s, which corebert lacks: it has %s. " USE_ANOTHER,
-                             path, name, key, cb_json_spell(value).text,
-                             cb_json_spell(json_array_get(values, 0)).text);
+                             path, name, key, cb_json_format(value).text,
+                             cb_json_format(json_array_get(values, 0)).text);
     }
     json_decref(known);
     return status;
@@ -65,7 +65,7 @@ cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const 
                            "%s: \"%s.type\" is %s, a step that corebert lacks in this kind of "
                            "tokenizer. " USE_ANOTHER,
                            pipeline->path, stage,
-                           cb_json_spell(json_object_get(step, "type")).text);
+                           cb_json_format(json_object_get(step, "type")).text);
         CB_TRY(check_fields(pipeline->path, next->type, step, next->fields, err));
     }
     for (; steps->type; steps++)
@@ -112,7 +112,7 @@ static void append_template(frame *f, const json_t *step, const char *key, bool 
             f->text, sizeof f->text, "%s%s", i > 0 ? " " : "",
             !special
                 ? name
-                : cb_json_spell(json_array_size(ids) == 1 ? json_array_get(ids, 0) : ids).text);
+                : cb_json_format(json_array_size(ids) == 1 ? json_array_get(ids, 0) : ids).text);
         if (has_segments && cb_integer_at(item, "type_id") != 0)
             cb_string_append(f->text, sizeof f->text, ":%lld", cb_integer_at(item, "type_id"));
     }
@@ -136,7 +136,7 @@ static frame read_frame(const json_t *pipeline, bool has_segments) {
             append_template(&f, step, "pair", has_segments);
         } else if (!has_type(step, "ByteLevel")) {
             cb_string_append(f.text, sizeof f.text, "%s",
-                             cb_json_spell(json_object_get(step, "type")).text);
+                             cb_json_format(json_object_get(step, "type")).text);
         }
     }
     return f;

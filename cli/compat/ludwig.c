@@ -149,7 +149,7 @@ static cb_status read_checkpoint(reader *r, node *encoder) {
             "TensorFlow "
             "checkpoints. Give --model the same model as a hub name or a Hugging Face folder.",
             cb_yaml_text(checkpoint));
-    cb_say(cb_console_sink(), CB_NOTE,
+    cb_log(cb_console_sink(), CB_NOTE,
            "%s: using %s from the hub for the TensorFlow checkpoint in %s; --model names another.",
            r->yaml->name, name, folder);
     return set_model(r, checkpoint, name);
@@ -161,7 +161,7 @@ static cb_status read_vocabulary(reader *r, node *vocabulary) {
         return CB_OK;
     if (!is_given(r, "model"))
         return set(r, vocabulary, "tokenizer", cb_yaml_text(vocabulary));
-    cb_say(cb_console_sink(), CB_NOTE,
+    cb_log(cb_console_sink(), CB_NOTE,
            "%s: --model brings its own vocabulary; to use %s, give it to --tokenizer.",
            r->yaml->name, cb_yaml_text(vocabulary));
     return CB_OK;
@@ -190,7 +190,7 @@ static cb_status read_encoder(reader *r, node *feature, node *defaults) {
             "fast one.",
             shown(type));
     if (!type)
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "%s:%zu: no encoder is named, so it is BERT, not Ludwig's parallel_cnn.",
                r->yaml->name, feature->start_mark.line + 1);
     node *preprocessing = section_of(r, feature, "preprocessing");
@@ -234,10 +234,10 @@ static cb_status read_inputs(reader *r, node *inputs, node *text_defaults) {
     const size_t count = cb_yaml_size(inputs);
     if (count > 1 && r->limited > 0) {
         char length[32];
-        cb_spell_exactly(length, sizeof length,
+        cb_format_exactly(length, sizeof length,
                          CB_MIN(floor(r->length * (double)count / (double)r->limited), 512));
         CB_TRY(set(r, inputs, "max-length", length));
-        cb_say(cb_console_sink(), CB_NOTE, "%s: the inputs are read together, in %s tokens.",
+        cb_log(cb_console_sink(), CB_NOTE, "%s: the inputs are read together, in %s tokens.",
                r->yaml->name, length);
     }
     if (r->frozen > 0 && r->frozen < count)
@@ -317,7 +317,7 @@ static cb_status read_optimizer(reader *r, node *training) {
     CB_TRY(pass(r, optimizer, "epsilon,eps", "epsilon"));
     node *own_rate = get_any(r, optimizer, "lr,learning_rate");
     if (own_rate && cb_yaml_get(r->yaml, training, "learning_rate"))
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "%s:%zu: learning_rate wins over the optimizer's own rate.", r->yaml->name,
                own_rate->start_mark.line + 1);
     else
@@ -344,7 +344,7 @@ static cb_status read_schedule(reader *r, node *training) {
         epochs <= 0)
         return CB_OK;
     char share[32];
-    cb_spell_exactly(share, sizeof share, CB_MIN(warm / epochs, 1));
+    cb_format_exactly(share, sizeof share, CB_MIN(warm / epochs, 1));
     return set(r, mark(r, warmup, READ), "warmup-ratio", share);
 }
 
@@ -441,7 +441,7 @@ static void name_the_unread(reader *r) {
              i++) {
             node *value = cb_yaml_item(r->yaml, section, i);
             if (r->states[value - nodes] == UNREAD && !cb_yaml_is_null(value))
-                cb_say(
+                cb_log(
                     cb_console_sink(), CB_WARNING,
                     "%s:%zu: corebert does not implement %.60s%s%.60s, and goes on without it. %s",
                     r->yaml->name, key->start_mark.line + 1, shown(key),

@@ -219,7 +219,7 @@ static void show_transfer(void *context, const char *name, uint64_t done, uint64
     }
 }
 
-const cb_sink *cb_console_sink(void) {
-    static const cb_sink sink = {.message = show_message, .transfer = show_transfer};
+const cb_logger *cb_console_sink(void) {
+    static const cb_logger sink = {.message = show_message, .transfer = show_transfer};
     return &sink;
 }

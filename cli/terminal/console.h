@@ -8,7 +8,7 @@
 #include "core/base/log.h"
 
 // Prints the library's notes, warnings and downloads.
-const cb_sink *cb_console_sink(void);
+const cb_logger *cb_console_sink(void);
 
 // One aligned line of what a run is about to do: "  kernels    AVX2, ...".
 void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);

@@ -50,7 +50,7 @@ static CB_PRINTF(1) void put(const char *format, ...) {
 }
 
 static void report(size_t kind) {
-    const char *operation = cb_team_operation();
+    const char *operation = cb_pool_operation();
     put("\nerror: corebert " PACKAGE_VERSION " was ended by %s.\n", FATAL[kind].cause);
     if (known.step > 0)
         put("  step       %lld\n", (long long)known.step);

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void cb_say(const cb_sink *sink, cb_level level, const char *format, ...) {
+void cb_log(const cb_logger *sink, cb_level level, const char *format, ...) {
     if (!sink || !sink->message)
         return;
     char text[2048];

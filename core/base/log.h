@@ -14,8 +14,8 @@ typedef struct {
     void (*message)(void *context, cb_level level, const char *text);
     // A download's progress in bytes. `total` is 0 while unknown; the last call has done == total.
     void (*transfer)(void *context, const char *name, uint64_t done, uint64_t total);
-} cb_sink;
+} cb_logger;
 
-void cb_say(const cb_sink *sink, cb_level level, const char *format, ...) CB_PRINTF(3);
+void cb_log(const cb_logger *sink, cb_level level, const char *format, ...) CB_PRINTF(3);
 
 #endif

@@ -16,17 +16,17 @@ typedef struct {
     int64_t calls;
     double seconds;      // of the clock
     double busy_seconds; // of all threads, in tasks
-} cb_account;
+} cb_profile_entry;
 
-enum { CB_MOST_ACCOUNTS = 32 };
+enum { CB_MOST_PROFILE_ENTRIES = 32 };
 
 // Start from {0}.
 typedef struct {
-    cb_account accounts[CB_MOST_ACCOUNTS]; // in the order of their first entries
+    cb_profile_entry entries[CB_MOST_PROFILE_ENTRIES]; // in the order of their first entries
     int count;
-} cb_ledger;
+} cb_profiler;
 
-void cb_ledger_enter(cb_ledger *ledger, cb_work work, double seconds, double busy_seconds);
-cb_account cb_ledger_total(const cb_ledger *ledger);
+void cb_profiler_add(cb_profiler *profiler, cb_work work, double seconds, double busy_seconds);
+cb_profile_entry cb_profiler_total(const cb_profiler *profiler);
 
 #endif

@@ -38,16 +38,16 @@ CB_PORTABLE uint64_t cb_random(uint64_t key, uint64_t counter) {
 // Draws from one key, in turn.
 typedef struct {
     uint64_t key, counter;
-} cb_dice;
+} cb_rng;
 
 // From 0 to count - 1.
-static inline uint64_t cb_roll(cb_dice *dice, uint64_t count) {
-    return cb_random(dice->key, dice->counter++) % count;
+static inline uint64_t cb_rng_below(cb_rng *rng, uint64_t count) {
+    return cb_random(rng->key, rng->counter++) % count;
 }
 
 // At least 0 and below 1.
-static inline double cb_roll_share(cb_dice *dice) {
-    return (double)(cb_random(dice->key, dice->counter++) >> 11) * 0x1p-53;
+static inline double cb_rng_uniform(cb_rng *rng) {
+    return (double)(cb_random(rng->key, rng->counter++) >> 11) * 0x1p-53;
 }
 
 // A draw from the standard normal distribution.

@@ -81,7 +81,7 @@ void cb_string_append(char *string, size_t capacity, const char *format, ...) {
     va_end(arguments);
 }
 
-void cb_spell_exactly(char *string, size_t capacity, double number) {
+void cb_format_exactly(char *string, size_t capacity, double number) {
     snprintf(string, capacity, "%.15g", number);
     if (strtod(string, NULL) != number)
         snprintf(string, capacity, "%.17g", number);

@@ -61,7 +61,7 @@ static inline cb_text cb_buffer_text(const cb_buffer *buffer) {
 }
 
 // Writes a number with 15 digits if those give it back, and else with 17.
-void cb_spell_exactly(char *string, size_t capacity, double number);
+void cb_format_exactly(char *string, size_t capacity, double number);
 
 // Appends to the string in a fixed array, cutting off what does not fit. For messages.
 void cb_string_append(char *string, size_t capacity, const char *format, ...) CB_PRINTF(3);

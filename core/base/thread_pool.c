@@ -33,11 +33,11 @@ static struct {
     _Alignas(64) atomic_llong unfinished;
     atomic_llong busy_nanoseconds;
     _Alignas(64)
-        cb_task_function *run; // the job; stable for as long as a claimed task is unfinished
+        cb_work_function *run; // the job; stable for as long as a claimed task is unfinished
     void *context;
     size_t count;
     int threads;
-    cb_ledger *ledger;
+    cb_profiler *profiler;
     const char *_Atomic operation;
     atomic_bool closing;
     atomic_int sleepers;
@@ -125,15 +125,15 @@ static void take_tasks(int thread) {
     const double busy = cb_thread_seconds() - busy_at_start, end = cb_wall_seconds();
     if (end - start - busy > LOST_SECONDS)
         contended_until = end + CONTENDED_SECONDS;
-    if (pool.ledger)
+    if (pool.profiler)
         in_ledger[thread].seconds += busy;
     pool.busy_nanoseconds += (long long)(1e9 * busy);
     if (atomic_fetch_sub(&pool.unfinished, finished) == finished && thread != 0)
         wake_sleepers();
 }
 
-void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *context) {
-    const double start = cb_wall_seconds(), busy_at_start = cb_team_busy_seconds();
+void cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context) {
+    const double start = cb_wall_seconds(), busy_at_start = cb_pool_busy_seconds();
     pool.operation = work.name;
     pool.run = run;
     pool.context = context;
@@ -144,24 +144,24 @@ void cb_parallel_work(cb_work work, size_t count, cb_task_function *run, void *c
     take_tasks(0);
     wait_until(job_is_done);
     pool.operation = NULL;
-    if (pool.ledger)
-        cb_ledger_enter(pool.ledger, work, cb_wall_seconds() - start,
-                        cb_team_busy_seconds() - busy_at_start);
+    if (pool.profiler)
+        cb_profiler_add(pool.profiler, work, cb_wall_seconds() - start,
+                        cb_pool_busy_seconds() - busy_at_start);
 }
 
-void cb_parallel_for(size_t count, cb_task_function *run, void *context) {
+void cb_parallel_for(size_t count, cb_work_function *run, void *context) {
     cb_parallel_work((cb_work){.name = "other"}, count, run, context);
 }
 
-const char *cb_team_operation(void) {
+const char *cb_pool_operation(void) {
     return pool.operation;
 }
 
-void cb_team_keep_ledger(cb_ledger *ledger) {
-    pool.ledger = ledger;
+void cb_pool_set_profiler(cb_profiler *profiler) {
+    pool.profiler = profiler;
 }
 
-cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), void *context) {
+cb_status cb_pool_run(const cb_thread_pool *team, cb_status (*body)(void *context), void *context) {
     cb_status status = CB_OK;
     pool.closing = false;
     omp_set_dynamic(0);
@@ -192,14 +192,14 @@ cb_status cb_team_run(const cb_team *team, cb_status (*body)(void *context), voi
     return status;
 }
 
-int cb_team_threads(void) {
+int cb_pool_threads(void) {
     return pool.threads;
 }
 
-double cb_team_busy_seconds(void) {
+double cb_pool_busy_seconds(void) {
     return 1e-9 * (double)pool.busy_nanoseconds;
 }
 
-double cb_thread_ledger_seconds(int thread) {
+double cb_pool_profiled_seconds(int thread) {
     return in_ledger[thread].seconds;
 }

@@ -34,12 +34,12 @@ static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labellin
 
 cb_status cb_annotations_convert(cb_table *table, cb_layout *layout, cb_labelling labelling,
                                  cb_error *err) {
-    cb_content *content = &table->content;
+    cb_text_reader *content = &table->content;
     const bool is_squad = (layout->task == CB_TASK_DETECT || layout->task == CB_TASK_QA) &&
                           cb_squad_recognise(cb_buffer_text(&content->text));
     if (!is_squad && !is_conll(table, layout, labelling))
         return CB_OK;
-    CB_TRY(cb_content_read_all(content, CB_LARGEST_TABLE, err));
+    CB_TRY(cb_text_reader_read_all(content, CB_LARGEST_TABLE, err));
     cb_buffer original = content->text;
     content->text = (cb_buffer){0};
     const cb_status status = (is_squad ? cb_squad_convert : cb_conll_convert)(
@@ -130,7 +130,7 @@ json_t *cb_annotations_list(cb_text cell) {
 const char *cb_annotations_item(const json_t *value, cb_json_excerpt *number) {
     if (!json_is_number(value))
         return json_string_value(value);
-    *number = cb_json_spell(value);
+    *number = cb_json_format(value);
     return number->text;
 }
 

@@ -18,7 +18,7 @@ static double percent(size_t part, size_t whole) {
     return 100 * (double)part / (double)CB_MAX(whole, 1);
 }
 
-static cb_status check_overlap(const cb_audited *d, cb_data_part part, cb_findings *findings,
+static cb_status check_overlap(const cb_audited *d, cb_split part, cb_findings *findings,
                                cb_error *err) {
     const cb_records *records = &d->records[part];
     cb_keys keys = {0};
@@ -29,7 +29,7 @@ static cb_status check_overlap(const cb_audited *d, cb_data_part part, cb_findin
         cb_finding_fix(cb_findings_add(findings, "eval-overlap",
                                        "%zu of the %zu %s rows (%.1f%%) also stand%s in train, the "
                                        "first at %.300s:%zu. Such rows flatter the score.",
-                                       overlap.count, records->count, CB_PART_NAMES[part],
+                                       overlap.count, records->count, CB_SPLIT_NAMES[part],
                                        percent(overlap.count, records->count),
                                        overlap.count == 1 ? "s" : "", records->path,
                                        records->items[overlap.first_row].line),
@@ -39,7 +39,7 @@ static cb_status check_overlap(const cb_audited *d, cb_data_part part, cb_findin
 }
 
 static bool have_same_classes(const cb_audited *d, size_t row, size_t other) {
-    const cb_record *records = d->records[CB_TRAIN_PART].items;
+    const cb_record *records = d->records[CB_TRAIN_SPLIT].items;
     if (cb_has_windows(d->labels->task))
         return cb_text_equal(records[row].label, records[other].label);
     const cb_example *a = &d->train->examples[row], *b = &d->train->examples[other];
@@ -49,7 +49,7 @@ static bool have_same_classes(const cb_audited *d, size_t row, size_t other) {
 }
 
 static void check_equal_texts(const cb_audited *d, cb_findings *findings) {
-    const cb_records *train = &d->records[CB_TRAIN_PART];
+    const cb_records *train = &d->records[CB_TRAIN_SPLIT];
     const cb_keyed_row *keyed = d->train_keys->items;
     size_t distinct = 0, conflicts = 0, example[2] = {SIZE_MAX, 0};
     for (size_t first = 0, end; first < train->count; first = end, distinct++) {
@@ -104,7 +104,7 @@ static cb_status check_rare_classes(const cb_audited *d, cb_findings *findings, 
 
 // Among quantities -1 may be a value, so its rows are kept.
 static void check_marked_values(const cb_audited *d, cb_findings *findings) {
-    const cb_records *train = &d->records[CB_TRAIN_PART];
+    const cb_records *train = &d->records[CB_TRAIN_SPLIT];
     size_t marked = 0, first_line = 0;
     for (const cb_record *r = train->items; r < train->items + train->count; r++) {
         double value;
@@ -124,9 +124,9 @@ static void check_marked_values(const cb_audited *d, cb_findings *findings) {
 
 // Of the part that has the largest share cut.
 static void check_truncation(const cb_audited *d, cb_findings *findings) {
-    cb_data_part worst = CB_TRAIN_PART;
+    cb_split worst = CB_TRAIN_SPLIT;
     double share = 0;
-    for (cb_data_part part = 0; part < CB_PARTS; part++)
+    for (cb_split part = 0; part < CB_SPLITS; part++)
         if (percent(d->data[part].truncated, d->records[part].count) > share)
             share = percent(d->data[part].truncated, d->records[part].count), worst = part;
     if (share <= 100 * MANY_TRUNCATED)
@@ -134,7 +134,7 @@ static void check_truncation(const cb_audited *d, cb_findings *findings) {
     cb_finding *finding = cb_findings_add(
         findings, "truncation",
         "%.1f%% of the %s rows are longer than %d tokens, and the model does not see their %s.",
-        share, worst == CB_TRAIN_PART ? "training" : CB_PART_NAMES[worst], d->max_length,
+        share, worst == CB_TRAIN_SPLIT ? "training" : CB_SPLIT_NAMES[worst], d->max_length,
         d->tokenizer->truncates_left ? "beginnings" : "ends");
     if (d->max_length < d->longest)
         cb_finding_fix(finding, "Give a larger --max-length, up to the model's limit of %d.",
@@ -145,7 +145,7 @@ static void check_truncation(const cb_audited *d, cb_findings *findings) {
 }
 
 static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
-    const cb_records *train = &d->records[CB_TRAIN_PART];
+    const cb_records *train = &d->records[CB_TRAIN_SPLIT];
     const size_t tokens =
         d->train->tokens - d->train->count * cb_framing(d->tokenizer, train->is_pair);
     const cb_script script = cb_script_of(train);
@@ -168,10 +168,10 @@ static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
 }
 
 cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err) {
-    for (int part = CB_DEV_PART; part < CB_PARTS; part++)
+    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
         CB_TRY(check_overlap(data, part, findings, err));
     check_equal_texts(data, findings);
-    CB_TRY(cb_census_report_merges(data->labels, data->records, CB_PARTS, findings, err));
+    CB_TRY(cb_census_report_merges(data->labels, data->records, CB_SPLITS, findings, err));
     cb_census_report_similar(data->labels, findings);
     if (data->labels->task == CB_TASK_REGRESS)
         check_marked_values(data, findings);

@@ -8,14 +8,14 @@
 #include "core/data/split.h"
 
 typedef struct {
-    const cb_records *records; // [CB_PARTS]; a part may have no rows
+    const cb_records *records; // [CB_SPLITS]; a part may have no rows
     const cb_keys *train_keys;
     const cb_dataset *train;
     const cb_labels *labels;
     const cb_tokenizer *tokenizer;
     int max_length;
     bool has_vocabulary;    // the tokens are a pretrained model's, so they can be a poor fit
-    const cb_dataset *data; // [CB_PARTS]
+    const cb_dataset *data; // [CB_SPLITS]
     int longest;            // the model's limit on max_length
 } cb_audited;
 

@@ -13,7 +13,7 @@ enum { CHUNKS_PER_THREAD = 4, MOST_CHUNK_ROWS = 128 };
 
 typedef struct {
     size_t first_row, end_row;
-    cb_draft draft;
+    cb_example_builder builder;
     cb_status status;
     cb_error error;
 } chunk;
@@ -22,11 +22,11 @@ static void encode_chunk(void *chunks, size_t task, int thread) {
     (void)thread;
     chunk *c = (chunk *)chunks + task;
     for (size_t row = c->first_row; row < c->end_row && c->status == CB_OK; row++)
-        c->status = cb_draft_encode(&c->draft, row, &c->error);
+        c->status = cb_featurize_row(&c->builder, row, &c->error);
 }
 
 // Copies the draft behind what the dataset has so far, and points its examples at their arrays.
-static void take_draft(cb_dataset *set, const cb_draft *d, size_t *marks) {
+static void take_draft(cb_dataset *set, const cb_example_builder *d, size_t *marks) {
     memcpy(set->ids + set->tokens, d->ids, d->id_count * sizeof *d->ids);
     if (d->marks)
         memcpy(set->marks + *marks, d->marks, d->mark_count * sizeof *d->marks);
@@ -55,7 +55,7 @@ static cb_status join_chunks(cb_dataset *set, const chunk *chunks, size_t count,
             *err = c->error;
             return c->status;
         }
-        examples += c->draft.count, tokens += c->draft.id_count, marks += c->draft.mark_count;
+        examples += c->builder.count, tokens += c->builder.id_count, marks += c->builder.mark_count;
     }
     CB_TRY(CB_NEW(set->examples, examples, err));
     CB_TRY(CB_NEW(set->ids, tokens, err));
@@ -67,7 +67,7 @@ static cb_status join_chunks(cb_dataset *set, const chunk *chunks, size_t count,
     }
     marks = 0;
     for (const chunk *c = chunks; c < chunks + count; c++)
-        take_draft(set, &c->draft, &marks);
+        take_draft(set, &c->builder, &marks);
     return CB_OK;
 }
 
@@ -88,7 +88,7 @@ static void sum_up(cb_dataset *dataset, int32_t unknown_id) {
     dataset->fingerprint = hash;
 }
 
-static cb_status check_room(const cb_encoding *how, bool is_pair, cb_error *err) {
+static cb_status check_room(const cb_featurizer *how, bool is_pair, cb_error *err) {
     const int framing = cb_framing(how->tokenizer, is_pair);
     if (how->max_length <= framing)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -103,27 +103,27 @@ static cb_status check_room(const cb_encoding *how, bool is_pair, cb_error *err)
     return CB_OK;
 }
 
-static cb_status encode_rows(cb_dataset *dataset, const cb_records *records, cb_encoding how,
+static cb_status encode_rows(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                              cb_error *err) {
     const size_t rows =
-        CB_MIN(records->count / CHUNKS_PER_THREAD / cb_team_threads() + 1, MOST_CHUNK_ROWS);
+        CB_MIN(records->count / CHUNKS_PER_THREAD / cb_pool_threads() + 1, MOST_CHUNK_ROWS);
     const size_t count = CB_CEIL_DIV(records->count, rows);
     chunk *chunks;
     CB_TRY(CB_NEW(chunks, count, err));
     for (size_t i = 0; i < count; i++)
         chunks[i] = (chunk){i * rows, CB_MIN((i + 1) * rows, records->count),
-                            .draft = {.how = &how, .records = records}};
+                            .builder = {.how = &how, .records = records}};
     cb_parallel_for(count, encode_chunk, chunks);
     const cb_status status = join_chunks(dataset, chunks, count, how.labels->task, err);
     for (size_t i = 0; i < count; i++)
-        cb_draft_free(&chunks[i].draft);
+        cb_example_builder_free(&chunks[i].builder);
     free(chunks);
     if (status == CB_OK)
         sum_up(dataset, how.tokenizer->unknown_id);
     return status;
 }
 
-cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_encoding how,
+cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                             cb_error *err) {
     *dataset = (cb_dataset){0};
     CB_TRY(check_room(&how, records->is_pair, err));

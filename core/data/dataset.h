@@ -28,13 +28,13 @@ typedef struct {
     cb_labelling labelling; // without labels every target is NaN
     int max_length;         // framing included
     int stride;             // tokens that a context's windows share
-} cb_encoding;
+} cb_featurizer;
 
 // Tokenizes on all threads. A long text is read in windows if the task has them, which refer to the
 // records, and is else cut; a pair as Transformers' "longest_first" does. Only the records' items,
 // count, path, task and is_pair are read, so a caller may fill in just those.
 // Free the dataset whatever the result; freeing a zeroed one does nothing.
-cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_encoding how,
+cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                             cb_error *err);
 void cb_dataset_free(cb_dataset *dataset);
 

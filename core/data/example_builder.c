@@ -9,13 +9,13 @@ int cb_framing(const cb_tokenizer *tokenizer, bool is_pair) {
     return is_pair ? 3 + tokenizer->doubles_close : 2;
 }
 
-static void put(cb_draft *d, int32_t id, cb_range range) {
+static void put(cb_example_builder *d, int32_t id, cb_range range) {
     if (d->ranges)
         d->ranges[d->id_count] = range;
     d->ids[d->id_count++] = id;
 }
 
-static void put_segment(cb_draft *d, cb_segment segment) {
+static void put_segment(cb_example_builder *d, cb_segment segment) {
     for (size_t i = segment.first; i < segment.first + segment.count; i++) {
         const cb_token t = d->tokens.items[i];
         put(d, t.id, (cb_range){t.begin, t.end});
@@ -23,7 +23,7 @@ static void put_segment(cb_draft *d, cb_segment segment) {
     put(d, d->how->tokenizer->close_id, (cb_range){0});
 }
 
-cb_status cb_draft_add(cb_draft *d, size_t row, cb_segment first, cb_segment second,
+cb_status cb_example_builder_add(cb_example_builder *d, size_t row, cb_segment first, cb_segment second,
                        cb_error *err) {
     const cb_tokenizer *tokenizer = d->how->tokenizer;
     const bool is_pair = d->records->is_pair;
@@ -50,14 +50,14 @@ cb_status cb_draft_add(cb_draft *d, size_t row, cb_segment first, cb_segment sec
     return CB_OK;
 }
 
-cb_status cb_draft_mark(cb_draft *d, cb_mark mark, cb_error *err) {
+cb_status cb_example_builder_mark(cb_example_builder *d, cb_mark mark, cb_error *err) {
     CB_TRY(CB_RESERVE(d->marks, d->capacity.marks, d->mark_count + 1, err));
     d->marks[d->mark_count++] = mark;
     d->examples[d->count - 1].mark_count++;
     return CB_OK;
 }
 
-void cb_draft_free(cb_draft *d) {
+void cb_example_builder_free(cb_example_builder *d) {
     free(d->tokens.items);
     free(d->examples);
     free(d->windows);

@@ -6,7 +6,7 @@
 
 // The examples and windows hold only counts, and their arrays follow each other.
 typedef struct {
-    const cb_encoding *how;
+    const cb_featurizer *how;
     const cb_records *records;
     cb_tokens tokens; // of the row at hand
     size_t truncated;
@@ -20,7 +20,7 @@ typedef struct {
     struct {
         size_t examples, windows, ids, ranges, marks;
     } capacity;
-} cb_draft;
+} cb_example_builder;
 
 // Special tokens in each example.
 int cb_framing(const cb_tokenizer *tokenizer, bool is_pair);
@@ -30,13 +30,13 @@ typedef struct {
 } cb_segment;
 
 // Frames an example. `second` is only for pairs.
-cb_status cb_draft_add(cb_draft *draft, size_t row, cb_segment first, cb_segment second,
+cb_status cb_example_builder_add(cb_example_builder *builder, size_t row, cb_segment first, cb_segment second,
                        cb_error *err);
 // Of the last example.
-cb_status cb_draft_mark(cb_draft *draft, cb_mark mark, cb_error *err);
-void cb_draft_free(cb_draft *draft);
+cb_status cb_example_builder_mark(cb_example_builder *builder, cb_mark mark, cb_error *err);
+void cb_example_builder_free(cb_example_builder *builder);
 
 // encoding.c: adds the row's examples.
-cb_status cb_draft_encode(cb_draft *draft, size_t row, cb_error *err);
+cb_status cb_featurize_row(cb_example_builder *builder, size_t row, cb_error *err);
 
 #endif

@@ -6,11 +6,11 @@
 #include "core/data/example_builder.h"
 
 // For an example's tokens, without the framing.
-static size_t room_of(const cb_draft *d) {
+static size_t room_of(const cb_example_builder *d) {
     return (size_t)(d->how->max_length - cb_framing(d->how->tokenizer, d->records->is_pair));
 }
 
-static cb_status tokenize(cb_draft *d, size_t row, cb_text text, cb_error *err) {
+static cb_status tokenize(cb_example_builder *d, size_t row, cb_text text, cb_error *err) {
     const cb_status status = d->how->tokenizer->encode(d->how->tokenizer, text, &d->tokens, err);
     if (status != CB_OK && d->records->path)
         cb_error_set(err, "%s:%zu: %s", d->records->path, d->records->items[row].line,
@@ -34,13 +34,13 @@ static int compare_marks(const void *a, const void *b) {
 }
 
 // Leaves the marks ascending, each once.
-static cb_status mark_classes(cb_draft *d, size_t row, cb_error *err) {
+static cb_status mark_classes(cb_example_builder *d, size_t row, cb_error *err) {
     const size_t first = d->mark_count;
     cb_items items = cb_labels_of(d->how->labels, &d->records->items[row]);
     for (cb_text name; cb_items_next(&items, &name);) {
         int id;
         CB_TRY(cb_labels_id(d->how->labels, d->records, row, name, &id, err));
-        CB_TRY(cb_draft_mark(d, (cb_mark){0, id}, err));
+        CB_TRY(cb_example_builder_mark(d, (cb_mark){0, id}, err));
     }
     if (d->mark_count == first)
         return CB_OK;
@@ -55,7 +55,7 @@ static cb_status mark_classes(cb_draft *d, size_t row, cb_error *err) {
 
 // Of a huge text, only so much of the end that is kept is tokenized as fills the room twice over.
 // The kept tokens are then far from where it was cut.
-static cb_status tokenize_enough(cb_draft *d, size_t row, cb_text text, cb_error *err) {
+static cb_status tokenize_enough(cb_example_builder *d, size_t row, cb_text text, cb_error *err) {
     const size_t before = d->tokens.count;
     for (size_t size = 1 << 16; size < text.size; size *= 4) {
         const size_t skipped = d->how->tokenizer->truncates_left ? text.size - size : 0;
@@ -67,7 +67,7 @@ static cb_status tokenize_enough(cb_draft *d, size_t row, cb_text text, cb_error
     return tokenize(d, row, text, err);
 }
 
-static cb_status encode_whole(cb_draft *d, size_t row, cb_error *err) {
+static cb_status encode_whole(cb_example_builder *d, size_t row, cb_error *err) {
     const cb_record *record = &d->records->items[row];
     CB_TRY(tokenize_enough(d, row, record->first, err));
     cb_segment first = {0, d->tokens.count};
@@ -80,7 +80,7 @@ static cb_status encode_whole(cb_draft *d, size_t row, cb_error *err) {
     }
     if (d->how->tokenizer->truncates_left)
         first.first = second.first - first.count, second.first = d->tokens.count - second.count;
-    CB_TRY(cb_draft_add(d, row, first, second, err));
+    CB_TRY(cb_example_builder_add(d, row, first, second, err));
     if (d->how->labelling == CB_UNLABELLED)
         return CB_OK;
     if (d->how->labels->task == CB_TASK_MULTILABEL)
@@ -92,7 +92,7 @@ static cb_status encode_whole(cb_draft *d, size_t row, cb_error *err) {
 // ---- Tags
 
 // Each of its tokens stands for the whole word.
-static cb_status tokenize_word(cb_draft *d, size_t row, cb_range range, int32_t word,
+static cb_status tokenize_word(cb_example_builder *d, size_t row, cb_range range, int32_t word,
                                bool needs_token, cb_error *err) {
     cb_tokens *tokens = &d->tokens;
     const size_t first = tokens->count;
@@ -105,7 +105,7 @@ static cb_status tokenize_word(cb_draft *d, size_t row, cb_range range, int32_t 
 }
 
 // A word of which the tokenizer leaves nothing still has a tag, so it is read as unknown.
-static cb_status tokenize_words(cb_draft *d, size_t row, cb_error *err) {
+static cb_status tokenize_words(cb_example_builder *d, size_t row, cb_error *err) {
     const cb_text text = d->records->items[row].first;
     const bool needs_token = text.size > 0 || d->how->labelling == CB_LABELLED;
     int32_t word = 0;
@@ -118,7 +118,7 @@ static cb_status tokenize_words(cb_draft *d, size_t row, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status tokenize_as_trained(cb_draft *d, size_t row, cb_error *err) {
+static cb_status tokenize_as_trained(cb_example_builder *d, size_t row, cb_error *err) {
     cb_words words = {&d->how->labels->word_rules, .text = d->records->items[row].first};
     cb_range range;
     for (int32_t word = 0; cb_words_next(&words, &range); word++)
@@ -133,7 +133,7 @@ static size_t end_of_word(const cb_tokens *tokens, size_t first) {
     return end;
 }
 
-static cb_status tokenize_prose(cb_draft *d, size_t row, cb_error *err) {
+static cb_status tokenize_prose(cb_example_builder *d, size_t row, cb_error *err) {
     CB_TRY(tokenize(d, row, d->records->items[row].first, err));
     for (size_t first = 0, end; first < d->tokens.count; first = end) {
         end = end_of_word(&d->tokens, first);
@@ -144,7 +144,7 @@ static cb_status tokenize_prose(cb_draft *d, size_t row, cb_error *err) {
 }
 
 // A long text goes on in the next window, from the first word that did not fit.
-static cb_status encode_sentence(cb_draft *d, size_t row, cb_error *err) {
+static cb_status encode_sentence(cb_example_builder *d, size_t row, cb_error *err) {
     const cb_tokens *tokens = &d->tokens;
     const size_t room = room_of(d);
     cb_items tags = cb_labels_of(d->how->labels, &d->records->items[row]);
@@ -158,7 +158,7 @@ static cb_status encode_sentence(cb_draft *d, size_t row, cb_error *err) {
         while (end < tokens->count && end_of_word(tokens, end) - first <= room)
             end = end_of_word(tokens, end);
         is_cut |= end - first > room;
-        CB_TRY(cb_draft_add(d, row, (cb_segment){first, CB_MIN(end - first, room)}, (cb_segment){0},
+        CB_TRY(cb_example_builder_add(d, row, (cb_segment){first, CB_MIN(end - first, room)}, (cb_segment){0},
                             err));
         for (size_t word = first; word < end; word = end_of_word(tokens, word)) {
             cb_text name;
@@ -169,7 +169,7 @@ static cb_status encode_sentence(cb_draft *d, size_t row, cb_error *err) {
                 continue; // byte-level tokenizers make words of spaces
             if (d->how->labelling == CB_LABELLED && cb_items_next(&tags, &name))
                 CB_TRY(cb_labels_id(d->how->labels, d->records, row, name, &id, err));
-            CB_TRY(cb_draft_mark(d, (cb_mark){(int32_t)(1 + word - first), id}, err));
+            CB_TRY(cb_example_builder_mark(d, (cb_mark){(int32_t)(1 + word - first), id}, err));
         }
         first = end;
     } while (first < tokens->count);
@@ -180,7 +180,7 @@ static cb_status encode_sentence(cb_draft *d, size_t row, cb_error *err) {
 // ---- Answers
 
 // A window without the whole answer points at its opening token.
-static cb_status mark_answer(cb_draft *d, cb_range answer, cb_segment context, cb_error *err) {
+static cb_status mark_answer(cb_example_builder *d, cb_range answer, cb_segment context, cb_error *err) {
     const cb_token *tokens = d->tokens.items + context.first;
     int32_t start = 0, end = 0;
     if (answer.end > 0 && context.count > 0 && tokens[0].begin <= answer.begin &&
@@ -192,13 +192,13 @@ static cb_status mark_answer(cb_draft *d, cb_range answer, cb_segment context, c
             end--;
         start += d->windows[d->count - 1].text_start, end += d->windows[d->count - 1].text_start;
     }
-    CB_TRY(cb_draft_mark(d, (cb_mark){start, 0}, err));
-    return cb_draft_mark(d, (cb_mark){end, 1}, err);
+    CB_TRY(cb_example_builder_mark(d, (cb_mark){start, 0}, err));
+    return cb_example_builder_mark(d, (cb_mark){end, 1}, err);
 }
 
 // Each window has the question, and shares `stride` tokens of the context with the one before. A
 // question is cut where it would leave the windows next to nothing to advance by.
-static cb_status encode_question(cb_draft *d, size_t row, cb_error *err) {
+static cb_status encode_question(cb_example_builder *d, size_t row, cb_error *err) {
     const cb_record *record = &d->records->items[row];
     const size_t stride = (size_t)d->how->stride, spare = room_of(d) - stride;
     const cb_text trimmed = cb_text_trim(record->first);
@@ -214,7 +214,7 @@ static cb_status encode_question(cb_draft *d, size_t row, cb_error *err) {
     d->truncated += question.count < asked;
     for (cb_segment context = {asked, 0};; context.first += context.count - stride) {
         context.count = CB_MIN(room_of(d) - question.count, d->tokens.count - context.first);
-        CB_TRY(cb_draft_add(d, row, question, context, err));
+        CB_TRY(cb_example_builder_add(d, row, question, context, err));
         if (d->how->labelling == CB_LABELLED)
             CB_TRY(mark_answer(d, record->answer, context, err));
         if (context.first + context.count == d->tokens.count)
@@ -222,7 +222,7 @@ static cb_status encode_question(cb_draft *d, size_t row, cb_error *err) {
     }
 }
 
-cb_status cb_draft_encode(cb_draft *d, size_t row, cb_error *err) {
+cb_status cb_featurize_row(cb_example_builder *d, size_t row, cb_error *err) {
     const cb_task_kind task = d->how->labels->task;
     d->tokens.count = 0;
     if (!cb_has_windows(task))

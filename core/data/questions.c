@@ -87,7 +87,7 @@ static cb_status add_answer(cb_records *records, cb_record *record, const json_t
     const char *spelled = cb_annotations_item(text, &number);
     if (!spelled)
         return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: an answer is %s. Make it a string.",
-                       records->path, record->line, cb_json_spell(text).text);
+                       records->path, record->line, cb_json_format(text).text);
     const cb_text whole = cb_text_of(spelled), answer = cb_text_trim(whole);
     if (answer.size == 0)
         return CB_OK;
@@ -106,7 +106,7 @@ static cb_status add_answer(cb_records *records, cb_record *record, const json_t
                            records->path, record->line, cb_cell_excerpt(answer).text,
                            cb_cell_excerpt(record->first).text);
         if (is_given && !is_exact && !records->has_moved_answers)
-            cb_say(records->table.content.sink, CB_WARNING,
+            cb_log(records->table.content.sink, CB_WARNING,
                    "%s:%zu: the answer '%s' is not at character %.0f, counting from 0. Here and "
                    "below, the nearest place where it stands is taken.",
                    records->path, record->line, cb_cell_excerpt(answer).text, character);
@@ -177,7 +177,7 @@ cb_status cb_questions_check(const cb_records *records, cb_error *err) {
                        "column with --label.",
                        records->path, records->label);
     if (unanswered > 0)
-        cb_say(records->table.content.sink, CB_NOTE,
+        cb_log(records->table.content.sink, CB_NOTE,
                "%s: reading %zu question%s as having no answer in the context, from line %zu on.",
                records->path, unanswered, cb_plural((double)unanswered), first_line);
     return CB_OK;

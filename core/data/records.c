@@ -179,7 +179,7 @@ static void report_totals(const cb_table *table) {
         return;
     const size_t last = table->rows - 1;
     if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
-        cb_say(table->content.sink, CB_WARNING,
+        cb_log(table->content.sink, CB_WARNING,
                "%s:%zu: this looks like a row of totals; if it is, remove it.", table->path,
                table->lines[last]);
 }
@@ -214,13 +214,13 @@ static cb_status gather(cb_records *records, cb_error *err) {
     point_into_buffers(records);
     report_totals(table);
     if (records->skipped > 0)
-        cb_say(table->content.sink, CB_WARNING,
+        cb_log(table->content.sink, CB_WARNING,
                "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
                records->skipped, cb_plural((double)records->skipped), first_skipped);
     return CB_OK;
 }
 
-static cb_status check_labelled(const cb_records *records, const cb_sink *sink, cb_error *err) {
+static cb_status check_labelled(const cb_records *records, const cb_logger *sink, cb_error *err) {
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: no row has a label in column '%s'. Fill it in, or name another column "
@@ -242,7 +242,7 @@ static cb_status check_labelled(const cb_records *records, const cb_sink *sink, 
                        "%s: no labelled row has any text in '%s'. Name another column with --text.",
                        records->path, records->text);
     if (incomplete > 0)
-        cb_say(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
+        cb_log(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
                records->path, incomplete, cb_plural((double)incomplete), first_line);
     return CB_OK;
 }
@@ -261,7 +261,7 @@ static cb_status choose_columns(cb_records *records, const cb_layout *layout,
 }
 
 static cb_status read_first(cb_records *records, const char *path, const cb_layout *layout,
-                            cb_labelling labelling, size_t window, const cb_sink *sink,
+                            cb_labelling labelling, size_t window, const cb_logger *sink,
                             cb_error *err) {
     *records = (cb_records){.path = path};
     cb_table *table = &records->table;
@@ -275,24 +275,24 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
         return CB_FAIL(err, CB_BAD_INPUT, "%s: there is a header but no rows. Add some below it.",
                        path);
     CB_TRY(choose_columns(records, &whole, labelling, err));
-    CB_TRY(cb_columns_spell(table, &columns->text, &records->text, err));
-    CB_TRY(cb_columns_spell(table, &columns->label, &records->label, err));
+    CB_TRY(cb_columns_format(table, &columns->text, &records->text, err));
+    CB_TRY(cb_columns_format(table, &columns->label, &records->label, err));
     records->is_pair = columns->text.count > 1;
     return gather(records, err);
 }
 
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
-                          cb_labelling labelling, const cb_sink *sink, cb_error *err) {
+                          cb_labelling labelling, const cb_logger *sink, cb_error *err) {
     CB_TRY(CB_WITHIN_MEMORY(cb_stream_name(path),
                             read_first(records, path, layout, labelling, 0, sink, err), err));
     if (labelling == CB_UNLABELLED)
         return CB_OK;
     CB_TRY(check_labelled(records, sink, err));
-    return cb_has_windows(records->task) ? CB_OK : cb_commas_settle(records, layout, err);
+    return cb_has_windows(records->task) ? CB_OK : cb_decimal_mark_settle(records, layout, err);
 }
 
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
-                          const cb_sink *sink, cb_error *err) {
+                          const cb_logger *sink, cb_error *err) {
     return CB_WITHIN_MEMORY(
         cb_stream_name(path),
         read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err), err);

@@ -98,7 +98,7 @@ static cb_status put_listed(const cb_records *records, const cb_record *record, 
         if (!item || (are_tags && cb_cell_is_blank(cb_text_of(item))))
             return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: %s %zu is %s. %s", records->path,
                            record->line, are_tags ? "tag" : "word", i + 1,
-                           cb_json_spell(value).text,
+                           cb_json_format(value).text,
                            are_tags ? "Give each word a tag, and O to those outside any entity."
                                     : "Make it a string.");
         CB_TRY(put_item(out, cb_text_of(item), count, err));

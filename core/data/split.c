@@ -10,11 +10,11 @@
 
 enum { VALUE_BANDS = 10 }; // a regression is stratified by these
 
-const char *const CB_PART_NAMES[] = {"train", "dev", "dev_mismatched", "test", NULL};
+const char *const CB_SPLIT_NAMES[] = {"train", "dev", "dev_mismatched", "test", NULL};
 
-cb_status cb_split_parse(const char *text, double shares[CB_PARTS], cb_error *err) {
-    static const cb_data_part order[] = {CB_TRAIN_PART, CB_DEV_PART, CB_TEST_PART};
-    double given[CB_PARTS] = {0}, sum = 0;
+cb_status cb_split_parse(const char *text, double shares[CB_SPLITS], cb_error *err) {
+    static const cb_split order[] = {CB_TRAIN_SPLIT, CB_DEV_SPLIT, CB_TEST_SPLIT};
+    double given[CB_SPLITS] = {0}, sum = 0;
     size_t count = 0;
     bool is_sound = true;
     for (cb_text rest = cb_text_of(text), item; is_sound && cb_list_next(&rest, &item); count++) {
@@ -23,12 +23,12 @@ cb_status cb_split_parse(const char *text, double shares[CB_PARTS], cb_error *er
         sum += is_sound ? given[order[count]] : 0;
     }
     const bool is_whole = (sum > 0.985 && sum < 1.015) || (sum > 98.5 && sum < 101.5);
-    if (!is_sound || count < 2 || !is_whole || given[CB_TRAIN_PART] == 0)
+    if (!is_sound || count < 2 || !is_whole || given[CB_TRAIN_SPLIT] == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--split takes the percentages of train, dev and test, which add up to 100, "
                        "such as 80,10,10; not \"%.100s\".",
                        text);
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         shares[part] = given[part] / sum;
     return CB_OK;
 }
@@ -108,14 +108,14 @@ static cb_status form_groups(drawing *d, uint64_t seed, cb_error *err) {
 
 // Each group goes to the part that is owed the most rows. Debts carry over from one stratum to the
 // next, so that the totals come out right too.
-static void deal(const drawing *d, const double shares[CB_PARTS], uint8_t *parts) {
-    double owed[CB_PARTS] = {0};
+static void deal(const drawing *d, const double shares[CB_SPLITS], uint8_t *parts) {
+    double owed[CB_SPLITS] = {0};
     for (const group *g = d->groups; g < d->groups + d->group_count; g++) {
         const double rows = (double)(g->end - g->first);
         const bool opens_class =
             g == d->groups || (d->labels->count > 0 && g->stratum != g[-1].stratum);
-        int chosen = CB_TRAIN_PART;
-        for (int part = 0; part < CB_PARTS; part++) {
+        int chosen = CB_TRAIN_SPLIT;
+        for (int part = 0; part < CB_SPLITS; part++) {
             owed[part] += shares[part] * rows;
             if (!opens_class && shares[part] > 0 && owed[part] > owed[chosen])
                 chosen = part;
@@ -127,7 +127,7 @@ static void deal(const drawing *d, const double shares[CB_PARTS], uint8_t *parts
 }
 
 cb_status cb_split_draw(const cb_records *all, const cb_labels *labels,
-                        const double shares[CB_PARTS], uint64_t seed, uint8_t *parts,
+                        const double shares[CB_SPLITS], uint64_t seed, uint8_t *parts,
                         cb_error *err) {
     drawing d = {.all = all, .labels = labels};
     const cb_status status = form_groups(&d, seed, err);
@@ -142,10 +142,10 @@ cb_status cb_split_draw(const cb_records *all, const cb_labels *labels,
 cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t *parts,
                                bool *has_column, cb_error *err) {
     // The numbers are Ludwig's.
-    static const char *const spellings[CB_PARTS] = {
-        [CB_TRAIN_PART] = "train,training,0,0.0",
-        [CB_DEV_PART] = "dev,development,val,vali,valid,validation,eval,1,1.0",
-        [CB_TEST_PART] = "test,testing,2,2.0"};
+    static const char *const spellings[CB_SPLITS] = {
+        [CB_TRAIN_SPLIT] = "train,training,0,0.0",
+        [CB_DEV_SPLIT] = "dev,development,val,vali,valid,validation,eval,1,1.0",
+        [CB_TEST_SPLIT] = "test,testing,2,2.0"};
     const cb_table *table = &all->table;
     size_t column = 0;
     while (table->names && column < table->columns &&
@@ -161,9 +161,9 @@ cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t 
     }
     for (size_t i = 0; *has_column && i < all->count; i++) {
         const cb_text cell = cb_table_cell(table, all->items[i].row, column);
-        for (parts[i] = 0; parts[i] < CB_PARTS && !cb_name_is_listed(cell, spellings[parts[i]]);)
+        for (parts[i] = 0; parts[i] < CB_SPLITS && !cb_name_is_listed(cell, spellings[parts[i]]);)
             parts[i]++;
-        if (parts[i] == CB_PARTS || cb_cell_holds(cell, '-'))
+        if (parts[i] == CB_SPLITS || cb_cell_holds(cell, '-'))
             return CB_FAIL(
                 err, CB_BAD_INPUT,
                 "%s:%zu: the split '%s' is not train, dev or test, nor 0, 1 or 2. Correct "
@@ -173,7 +173,7 @@ cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t 
     return CB_OK;
 }
 
-cb_status cb_split_take(const cb_records *all, const uint8_t *parts, cb_data_part part,
+cb_status cb_split_take(const cb_records *all, const uint8_t *parts, cb_split part,
                         cb_records *taken, cb_error *err) {
     *taken = (cb_records){
         .path = all->path, .task = all->task, .is_pair = all->is_pair, .is_selection = true};

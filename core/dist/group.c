@@ -113,11 +113,11 @@ static cb_status carry_out(group *g, errand e, cb_error *err) {
     return report(g, err);
 }
 
-static void start_sum(cb_comm *comm, cb_span span) {
+static void start_all_reduce(cb_comm *comm, cb_span span) {
     post(group_of(comm), (errand){errand_sum, .span = span});
 }
 
-static cb_status finish_sums(cb_comm *comm, cb_error *err) {
+static cb_status finish_all_reduces(cb_comm *comm, cb_error *err) {
     return carry_out(group_of(comm), (errand){.run = errand_flush}, err);
 }
 
@@ -206,8 +206,8 @@ static cb_status join(double patience, cb_comm **comm, cb_error *err) {
     }
     g->awaited = NOBODY;
     g->comm = (cb_comm){.patience = patience,
-                        .start_sum = start_sum,
-                        .finish_sums = finish_sums,
+                        .start_all_reduce = start_all_reduce,
+                        .finish_all_reduces = finish_all_reduces,
                         .add = add,
                         .gather = gather,
                         .broadcast = broadcast,

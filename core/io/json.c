@@ -256,7 +256,7 @@ cb_status cb_json_write_in(const char *folder, const char *name, json_t *value, 
     return status;
 }
 
-cb_json_excerpt cb_json_spell(const json_t *value) {
+cb_json_excerpt cb_json_format(const json_t *value) {
     cb_json_excerpt excerpt;
     char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(DIGITS));
     unquote_literals(text);
@@ -312,7 +312,7 @@ cb_status cb_json_cell(const json_t *value, cb_buffer *bytes, cb_error *err) {
         return cb_buffer_append(bytes, json_string_value(value), json_string_length(value), err);
     if (json_is_real(value)) {
         char digits[32];
-        cb_spell_exactly(digits, sizeof digits, json_real_value(value));
+        cb_format_exactly(digits, sizeof digits, json_real_value(value));
         return cb_buffer_append(bytes, digits, strlen(digits), err);
     }
     CB_TRY(cb_json_line(value, bytes, err));

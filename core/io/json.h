@@ -45,7 +45,7 @@ cb_status cb_json_write_in(const char *folder, const char *name, json_t *value, 
 typedef struct {
     char text[96];
 } cb_json_excerpt;
-cb_json_excerpt cb_json_spell(const json_t *value);
+cb_json_excerpt cb_json_format(const json_t *value);
 
 // An object's member. One that is missing or of another type is NULL, 0, or for a score NaN.
 static inline const char *cb_string_at(const json_t *object, const char *key) {

@@ -8,7 +8,7 @@
 
 enum { MOST_LOOKUPS = 3 };
 
-static int list_lookups(const cb_encoder *e, const cb_piece *piece,
+static int list_lookups(const cb_encoder *e, const cb_micro_batch *piece,
                         cb_lookup lookups[MOST_LOOKUPS]) {
     int count = 0;
     lookups[count++] = (cb_lookup){e->words, piece->words, e->config->padding_id};
@@ -42,7 +42,7 @@ static void embeddings_backward(cb_encoder *e, const cb_pass *pass) {
     cb_lookup lookups[MOST_LOOKUPS];
     if (e->widening.weight)
         cb_dense_backward(b, tokens, &e->widening, e->narrow, e->d_hidden,
-                          (cb_flow){.into = e->d_narrow});
+                          (cb_input_gradient){.into = e->d_narrow});
     b->dropout(b, tokens, embedding_dropout(e, pass), d_normalized);
     b->norm_backward(b, tokens, &e->embedding_norm, (cb_dropout){0}, d_normalized, d_sum,
                      (cb_tensor){0});
@@ -121,16 +121,16 @@ static void layer_backward(cb_encoder *e, const cb_pass *pass, int index) {
     b->norm_backward(b, w.rows, &l->output_norm, w.output_dropout, e->d_hidden, e->d_attended,
                      e->d_linear);
     cb_dense_backward(b, w.rows, &l->contraction, a->expanded, e->d_linear,
-                      (cb_flow){.into = e->d_expanded, .slope = l->expansion.slope});
+                      (cb_input_gradient){.into = e->d_expanded, .slope = l->expansion.slope});
     cb_dense_backward(b, w.rows, &l->expansion, a->attended, e->d_expanded,
-                      (cb_flow){.into = e->d_attended, .add = true});
+                      (cb_input_gradient){.into = e->d_attended, .add = true});
 
     const cb_tensor d_row_input = w.is_last ? e->d_picked : e->d_hidden;
     b->norm_backward(b, w.rows, &l->attention_norm, w.projection_dropout, e->d_attended,
                      d_row_input, e->d_linear);
     const cb_tensor d_context = e->d_attended; // free again
     cb_dense_backward(b, w.rows, &l->projection, a->context, e->d_linear,
-                      (cb_flow){.into = d_context});
+                      (cb_input_gradient){.into = d_context});
     b->attend_backward(b, &w.attention, d_context, e->d_query, e->d_key, e->d_value);
 
     const bool flows_on = index >= e->frozen_stages; // the stage below learns
@@ -138,10 +138,10 @@ static void layer_backward(cb_encoder *e, const cb_pass *pass, int index) {
     const cb_branch branches[] = {
         {&l->key, e->d_key}, {&l->value, e->d_value}, {&l->query, e->d_query}};
     b->dense_backward(b, w.tokens, w.input, branches, w.is_last ? 2 : 3,
-                      (cb_flow){.into = d_input, .add = !w.is_last});
+                      (cb_input_gradient){.into = d_input, .add = !w.is_last});
     if (w.is_last) {
         cb_dense_backward(b, w.rows, &l->query, w.row_input, e->d_query,
-                          (cb_flow){.into = flows_on ? d_row_input : none, .add = true});
+                          (cb_input_gradient){.into = flows_on ? d_row_input : none, .add = true});
         if (flows_on)
             b->scatter_add(b, w.rows, d_row_input, d_input);
     }
@@ -173,82 +173,82 @@ cb_param *cb_encoder_params(const cb_encoder *e, int stage, size_t *count) {
     return first;
 }
 
-static void declare_embeddings(cb_encoder *e, cb_inventory *inventory) {
+static void declare_embeddings(cb_encoder *e, cb_registry *registry) {
     const cb_config *c = e->config;
-    snprintf(inventory->scope, sizeof inventory->scope, "%s", c->family->prefix);
-    e->words = inventory->words =
-        cb_declare_table(inventory, "embeddings.word_embeddings", c->vocabulary);
-    e->positions = cb_declare_table(inventory, "embeddings.position_embeddings", c->positions);
+    snprintf(registry->scope, sizeof registry->scope, "%s", c->family->prefix);
+    e->words = registry->words =
+        cb_declare_table(registry, "embeddings.word_embeddings", c->vocabulary);
+    e->positions = cb_declare_table(registry, "embeddings.position_embeddings", c->positions);
     if (c->types > 0)
-        e->types = cb_declare_table(inventory, "embeddings.token_type_embeddings", c->types);
-    cb_declare_norm(inventory, &e->embedding_norm, "embeddings.LayerNorm", c->embedding);
-    cb_declare_tensor(inventory, &e->embedded, inventory->activation_type, c->hidden);
+        e->types = cb_declare_table(registry, "embeddings.token_type_embeddings", c->types);
+    cb_declare_norm(registry, &e->embedding_norm, "embeddings.LayerNorm", c->embedding);
+    cb_declare_tensor(registry, &e->embedded, registry->activation_type, c->hidden);
     if (c->embedding == c->hidden)
         return;
-    cb_declare_dense(inventory, &e->widening, "embeddings_project", c->embedding, c->hidden,
+    cb_declare_dense(registry, &e->widening, "embeddings_project", c->embedding, c->hidden,
                      CB_IDENTITY);
-    cb_declare_tensor(inventory, &e->narrow, inventory->activation_type, c->embedding);
-    if (inventory->frozen)
+    cb_declare_tensor(registry, &e->narrow, registry->activation_type, c->embedding);
+    if (registry->frozen)
         return;
-    cb_declare_tensor(inventory, &e->d_narrow, CB_F32, c->embedding);
-    cb_declare_tensor(inventory, &e->d_narrow_sum, CB_F32, c->embedding);
+    cb_declare_tensor(registry, &e->d_narrow, CB_F32, c->embedding);
+    cb_declare_tensor(registry, &e->d_narrow_sum, CB_F32, c->embedding);
 }
 
-static void declare_layer(cb_encoder *e, cb_inventory *inventory, int index) {
+static void declare_layer(cb_encoder *e, cb_registry *registry, int index) {
     const cb_config *c = e->config;
     const cb_layer_names *f = c->family->names;
     const int H = c->hidden, I = c->intermediate;
     cb_layer *l = &e->layers[index];
-    snprintf(inventory->scope, sizeof inventory->scope, "%s%s%d.", c->family->prefix, f->layer,
+    snprintf(registry->scope, sizeof registry->scope, "%s%s%d.", c->family->prefix, f->layer,
              index);
-    cb_declare_dense(inventory, &l->query, f->query, H, H, CB_IDENTITY);
-    cb_declare_dense(inventory, &l->key, f->key, H, H, CB_IDENTITY);
-    cb_declare_dense(inventory, &l->value, f->value, H, H, CB_IDENTITY);
-    cb_declare_dense(inventory, &l->projection, f->projection, H, H, CB_IDENTITY);
-    cb_declare_norm(inventory, &l->attention_norm, f->attention_norm, H);
-    cb_declare_dense(inventory, &l->expansion, f->expansion, H, I, c->activation);
-    cb_declare_dense(inventory, &l->contraction, f->contraction, I, H, CB_IDENTITY);
-    cb_declare_norm(inventory, &l->output_norm, f->output_norm, H);
+    cb_declare_dense(registry, &l->query, f->query, H, H, CB_IDENTITY);
+    cb_declare_dense(registry, &l->key, f->key, H, H, CB_IDENTITY);
+    cb_declare_dense(registry, &l->value, f->value, H, H, CB_IDENTITY);
+    cb_declare_dense(registry, &l->projection, f->projection, H, H, CB_IDENTITY);
+    cb_declare_norm(registry, &l->attention_norm, f->attention_norm, H);
+    cb_declare_dense(registry, &l->expansion, f->expansion, H, I, c->activation);
+    cb_declare_dense(registry, &l->contraction, f->contraction, I, H, CB_IDENTITY);
+    cb_declare_norm(registry, &l->output_norm, f->output_norm, H);
 
     // With no backward pass to come, a layer's output may overwrite its input.
-    l->activations = inventory->frozen ? &e->layers[0].own : &l->own;
+    l->activations = registry->frozen ? &e->layers[0].own : &l->own;
     if (l->activations != &l->own)
         return;
     cb_activations *a = &l->own;
     cb_tensor *narrow[] = {&a->query, &a->key, &a->value, &a->context, &a->attended, &a->output};
     for (size_t i = 0; i < CB_COUNT(narrow); i++)
-        cb_declare_tensor(inventory, narrow[i], inventory->activation_type, H);
-    cb_declare_tensor(inventory, &a->expanded, inventory->activation_type, I);
-    cb_declare_tensor(inventory, &a->log_sum, CB_F32, c->heads);
+        cb_declare_tensor(registry, narrow[i], registry->activation_type, H);
+    cb_declare_tensor(registry, &a->expanded, registry->activation_type, I);
+    cb_declare_tensor(registry, &a->log_sum, CB_F32, c->heads);
 }
 
-static void declare_gradients(cb_encoder *e, cb_inventory *inventory) {
+static void declare_gradients(cb_encoder *e, cb_registry *registry) {
     const int H = e->config->hidden;
     cb_tensor *exact[] = {&e->d_hidden, &e->d_attended, &e->d_picked};
     for (size_t i = 0; i < CB_COUNT(exact); i++)
-        cb_declare_tensor(inventory, exact[i], CB_F32, H);
+        cb_declare_tensor(registry, exact[i], CB_F32, H);
     cb_tensor *operands[] = {&e->d_linear, &e->d_query, &e->d_key, &e->d_value};
     for (size_t i = 0; i < CB_COUNT(operands); i++)
-        cb_declare_tensor(inventory, operands[i], inventory->activation_type, H);
-    cb_declare_tensor(inventory, &e->d_expanded, inventory->activation_type,
+        cb_declare_tensor(registry, operands[i], registry->activation_type, H);
+    cb_declare_tensor(registry, &e->d_expanded, registry->activation_type,
                       e->config->intermediate);
 }
 
-cb_status cb_encoder_declare(cb_encoder *e, cb_inventory *inventory, cb_backend *backend,
+cb_status cb_encoder_declare(cb_encoder *e, cb_registry *registry, cb_backend *backend,
                              int frozen_stages, cb_error *err) {
-    *e = (cb_encoder){.config = inventory->config, .backend = backend};
+    *e = (cb_encoder){.config = registry->config, .backend = backend};
     e->frozen_stages = frozen_stages;
     CB_TRY(CB_NEW(e->layers, e->config->layers, err));
-    inventory->part = CB_PART_ENCODER;
-    inventory->frozen = frozen_stages > 0;
-    declare_embeddings(e, inventory);
+    registry->part = CB_PART_ENCODER;
+    registry->frozen = frozen_stages > 0;
+    declare_embeddings(e, registry);
     for (int i = 0; i < e->config->layers; i++) {
-        inventory->frozen = frozen_stages > i + 1;
-        declare_layer(e, inventory, i);
+        registry->frozen = frozen_stages > i + 1;
+        declare_layer(e, registry, i);
     }
-    cb_declare_tensor(inventory, &e->picked, inventory->activation_type, e->config->hidden);
-    if (inventory->training)
-        declare_gradients(e, inventory);
+    cb_declare_tensor(registry, &e->picked, registry->activation_type, e->config->hidden);
+    if (registry->training)
+        declare_gradients(e, registry);
     return CB_OK;
 }
 

@@ -45,7 +45,7 @@ typedef struct {
 
 // One trip of a piece through the model.
 typedef struct {
-    const cb_piece *piece;
+    const cb_micro_batch *piece;
     bool drops;        // whether dropout is on
     uint64_t step_key; // of its masks
 } cb_pass;
@@ -56,7 +56,7 @@ static inline cb_dropout cb_pass_dropout(const cb_pass *pass, int layer, cb_drop
 }
 
 // Free the encoder whatever the result.
-cb_status cb_encoder_declare(cb_encoder *encoder, cb_inventory *inventory, cb_backend *backend,
+cb_status cb_encoder_declare(cb_encoder *encoder, cb_registry *registry, cb_backend *backend,
                              int frozen_stages, cb_error *err);
 void cb_encoder_free(cb_encoder *encoder);
 

@@ -12,12 +12,12 @@ enum { START, BATCH_ROW, POSITION, SOURCE, ARRAYS_PER_SET };
 enum { TOKENS, WANTED, FIRST_HEAD, SETS = FIRST_HEAD + CB_MAX_HEADS };
 enum { ARRAYS = LOOKUPS + SETS * ARRAYS_PER_SET };
 
-cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, const cb_head_spec *heads,
+cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry, const cb_head_spec *heads,
                            int head_count, cb_error *err) {
-    const size_t budget = inventory->max_rows;
-    piece->config = inventory->config;
-    piece->budget = inventory->max_rows;
-    cb_declare_tensor(inventory, &piece->numbers, CB_I32, ARRAYS);
+    const size_t budget = registry->max_rows;
+    piece->config = registry->config;
+    piece->budget = registry->max_rows;
+    cb_declare_tensor(registry, &piece->numbers, CB_I32, ARRAYS);
     piece->numbers.capacity++;
     CB_TRY(CB_NEW(piece->host_numbers, ARRAYS * (budget + 1), err));
     for (int h = 0; h < head_count; h++)
@@ -26,16 +26,16 @@ cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, const cb_he
     return CB_NEW(piece->wanted_rows, budget, err);
 }
 
-void cb_piece_free(cb_piece *piece) {
+void cb_micro_batch_free(cb_micro_batch *piece) {
     free(piece->host_numbers);
     for (int h = 0; h < CB_MAX_HEADS; h++)
         free(piece->host_targets[h]);
     free(piece->host_scores);
     free(piece->wanted_rows);
-    *piece = (cb_piece){0};
+    *piece = (cb_micro_batch){0};
 }
 
-int cb_piece_take(const cb_example *examples, int count, int budget, int most_marks) {
+int cb_micro_batch_take(const cb_example *examples, int count, int budget, int most_marks) {
     int64_t total = 0;
     for (int i = 0; i < count; i++)
         total += examples[i].length;
@@ -50,17 +50,17 @@ int cb_piece_take(const cb_example *examples, int count, int budget, int most_ma
     return taken;
 }
 
-static int32_t *array_of(const cb_piece *piece, int32_t *numbers, int array) {
+static int32_t *array_of(const cb_micro_batch *piece, int32_t *numbers, int array) {
     return numbers + (size_t)array * (piece->budget + 1);
 }
 
-static int32_t *set_array(const cb_piece *piece, int32_t *numbers, int set, int array) {
+static int32_t *set_array(const cb_micro_batch *piece, int32_t *numbers, int set, int array) {
     return array_of(piece, numbers, LOOKUPS + set * ARRAYS_PER_SET + array);
 }
 
 // A piece being filled, on the host.
 typedef struct {
-    cb_piece *piece;
+    cb_micro_batch *piece;
     int counts[SETS];
     int batch_row;
 } packer;
@@ -75,7 +75,7 @@ static int add_row(packer *p, int set, int position, int source) {
 }
 
 static void add_tokens(packer *p, const cb_example *example) {
-    const cb_piece *piece = p->piece;
+    const cb_micro_batch *piece = p->piece;
     const cb_config *config = piece->config;
     for (int i = 0, position = config->first_position; i < example->length; i++) {
         const int row = add_row(p, TOKENS, i, 0);
@@ -91,7 +91,7 @@ static void add_tokens(packer *p, const cb_example *example) {
 
 static void add_selections(packer *p, const cb_example *example, const cb_head *heads,
                            int head_count) {
-    const cb_piece *piece = p->piece;
+    const cb_micro_batch *piece = p->piece;
     const int first_token = p->counts[TOKENS] - example->length;
     int32_t *wanted_rows = piece->wanted_rows, *positions[CB_MAX_HEADS];
     int picks[CB_MAX_HEADS];
@@ -124,7 +124,7 @@ static cb_rows uploaded_rows(const packer *p, int set, int sequences) {
                      .source = set_array(p->piece, numbers, set, SOURCE)};
 }
 
-void cb_piece_load(cb_piece *piece, cb_backend *backend, cb_share share, int first, int count,
+void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first, int count,
                    const cb_head *heads, int head_count) {
     const cb_example *examples = share.examples + first;
     packer p = {.piece = piece};

@@ -24,19 +24,19 @@ typedef struct {
     float *host_targets[CB_MAX_HEADS]; // [budget][the head's columns]
     float *host_scores;                // [budget][2]
     int32_t *wanted_rows; // [budget] for each token of a sequence, its row in `wanted` or -1
-} cb_piece;
+} cb_micro_batch;
 
 // Free the piece whatever the result.
-cb_status cb_piece_declare(cb_piece *piece, cb_inventory *inventory, const cb_head_spec *heads,
+cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry, const cb_head_spec *heads,
                            int head_count, cb_error *err);
-void cb_piece_free(cb_piece *piece);
+void cb_micro_batch_free(cb_micro_batch *piece);
 
 // How many of the examples go into the next piece, so that their pieces are few and even. No
 // example may have more tokens than the budget, or more marks than `most_marks`.
-int cb_piece_take(const cb_example *examples, int count, int budget, int most_marks);
+int cb_micro_batch_take(const cb_example *examples, int count, int budget, int most_marks);
 
 // Packs `count` of the share's examples from `first` on, and uploads them with the heads' targets.
-void cb_piece_load(cb_piece *piece, cb_backend *backend, cb_share share, int first, int count,
+void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first, int count,
                    const cb_head *heads, int head_count);
 
 #endif

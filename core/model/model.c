@@ -12,22 +12,22 @@ static int rows_for_marks(const cb_model_spec *model, int most_marks) {
     return (int)CB_MIN(likely + likely / 8, model->token_budget);
 }
 
-static void declare_head(cb_head *head, cb_head_spec spec, cb_inventory *inventory) {
-    const int hidden = inventory->config->hidden;
+static void declare_head(cb_head *head, cb_head_spec spec, cb_registry *registry) {
+    const int hidden = registry->config->hidden;
     head->spec = spec;
-    inventory->frozen = !inventory->training;
-    spec.kind->declare(head, inventory);
-    cb_declare_tensor(inventory, &head->input, inventory->activation_type, hidden);
-    cb_declare_tensor(inventory, &head->logits, CB_F32, spec.outputs);
-    cb_declare_tensor(inventory, &head->targets, CB_F32, cb_target_columns(spec));
-    cb_declare_tensor(inventory, &head->scores, CB_F32, 2);
+    registry->frozen = !registry->training;
+    spec.kind->declare(head, registry);
+    cb_declare_tensor(registry, &head->input, registry->activation_type, hidden);
+    cb_declare_tensor(registry, &head->logits, CB_F32, spec.outputs);
+    cb_declare_tensor(registry, &head->targets, CB_F32, cb_target_columns(spec));
+    cb_declare_tensor(registry, &head->scores, CB_F32, 2);
     if (spec.class_weights) {
-        cb_declare_tensor(inventory, &head->class_weights, CB_F32, spec.outputs);
+        cb_declare_tensor(registry, &head->class_weights, CB_F32, spec.outputs);
         head->class_weights.capacity = 1;
     }
-    if (inventory->training) {
-        cb_declare_tensor(inventory, &head->d_input, CB_F32, hidden);
-        cb_declare_tensor(inventory, &head->d_logits, CB_F32, spec.outputs);
+    if (registry->training) {
+        cb_declare_tensor(registry, &head->d_input, CB_F32, hidden);
+        cb_declare_tensor(registry, &head->d_logits, CB_F32, spec.outputs);
     }
 }
 
@@ -35,35 +35,35 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
                         cb_error *err) {
     *model = (cb_model){.spec = *spec,
                         .backend = backend,
-                        .inventory = {.config = spec->config,
+                        .registry = {.config = spec->config,
                                       .activation_type = backend->activation_type,
                                       .max_rows = spec->token_budget,
                                       .training = spec->training}};
     const int frozen_stages = spec->training ? spec->frozen_stages : spec->config->layers + 1;
-    CB_TRY(cb_inventory_reserve(&model->inventory, err));
-    CB_TRY(cb_piece_declare(&model->piece, &model->inventory, spec->heads, spec->head_count, err));
-    CB_TRY(cb_encoder_declare(&model->encoder, &model->inventory, backend, frozen_stages, err));
+    CB_TRY(cb_registry_reserve(&model->registry, err));
+    CB_TRY(cb_micro_batch_declare(&model->piece, &model->registry, spec->heads, spec->head_count, err));
+    CB_TRY(cb_encoder_declare(&model->encoder, &model->registry, backend, frozen_stages, err));
     for (int h = 0; h < spec->head_count; h++) {
-        model->inventory.head_rows = rows_for_marks(spec, spec->heads[h].most_marks);
-        declare_head(&model->heads[h], spec->heads[h], &model->inventory);
+        model->registry.head_rows = rows_for_marks(spec, spec->heads[h].most_marks);
+        declare_head(&model->heads[h], spec->heads[h], &model->registry);
     }
     return CB_OK;
 }
 
 size_t cb_model_bytes(const cb_model *model) {
-    const cb_memory_plan plan = cb_inventory_plan(&model->inventory, model->spec.max_length);
+    const cb_memory_plan plan = cb_registry_plan(&model->registry, model->spec.max_length);
     return model->backend->measure(model->backend, &plan);
 }
 
 size_t cb_model_weight_count(const cb_model *model) {
     size_t count = 0;
-    for (size_t i = 0; i < model->inventory.param_count; i++)
-        count += (size_t)model->inventory.params[i].rows * model->inventory.params[i].columns;
+    for (size_t i = 0; i < model->registry.param_count; i++)
+        count += (size_t)model->registry.params[i].rows * model->registry.params[i].columns;
     return count;
 }
 
 cb_status cb_model_allocate(cb_model *model, cb_error *err) {
-    const cb_memory_plan plan = cb_inventory_plan(&model->inventory, model->spec.max_length);
+    const cb_memory_plan plan = cb_registry_plan(&model->registry, model->spec.max_length);
     CB_TRY(model->backend->allocate(model->backend, &plan, err));
     for (const cb_head *head = model->heads; head < model->heads + model->spec.head_count; head++)
         if (head->spec.class_weights)
@@ -74,8 +74,8 @@ cb_status cb_model_allocate(cb_model *model, cb_error *err) {
 
 void cb_model_free(cb_model *model) {
     cb_encoder_free(&model->encoder);
-    cb_piece_free(&model->piece);
-    cb_inventory_free(&model->inventory);
+    cb_micro_batch_free(&model->piece);
+    cb_registry_free(&model->registry);
 }
 
 static bool should_stop(const cb_hooks *hooks) {
@@ -100,9 +100,9 @@ static void drop_head_input(const cb_model *model, const cb_pass *pass, int head
 static int load_piece(cb_model *model, cb_share share, int first) {
     const int most_marks =
         model->heads[0].spec.most_marks ? model->heads[0].logits.capacity : INT_MAX;
-    const int taken = cb_piece_take(share.examples + first, share.count - first,
+    const int taken = cb_micro_batch_take(share.examples + first, share.count - first,
                                     model->spec.token_budget, most_marks);
-    cb_piece_load(&model->piece, model->backend, share, first, taken, model->heads,
+    cb_micro_batch_load(&model->piece, model->backend, share, first, taken, model->heads,
                   model->spec.head_count);
     return first + taken;
 }
@@ -144,7 +144,7 @@ cb_param *cb_model_params(const cb_model *model, int stage, size_t *count) {
     cb_param *params = cb_encoder_params(&model->encoder, CB_MIN(stage, layers), count);
     if (stage > layers) {
         params += *count;
-        *count = model->inventory.param_count - (size_t)(params - model->inventory.params);
+        *count = model->registry.param_count - (size_t)(params - model->registry.params);
     }
     return params;
 }

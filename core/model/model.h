@@ -17,8 +17,8 @@ typedef struct {
 typedef struct {
     cb_model_spec spec;
     cb_backend *backend;
-    cb_inventory inventory;
-    cb_piece piece;
+    cb_registry registry;
+    cb_micro_batch piece;
     cb_encoder encoder;
     cb_head heads[CB_MAX_HEADS];
 } cb_model;

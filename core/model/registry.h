@@ -33,22 +33,22 @@ typedef struct {
     cb_part part;
     bool frozen;
     char scope[48]; // starts their names
-} cb_inventory;
+} cb_registry;
 
 // Makes room for everything that a model of `inventory->config` can declare.
-cb_status cb_inventory_reserve(cb_inventory *inventory, cb_error *err);
-void cb_inventory_free(cb_inventory *inventory);
+cb_status cb_registry_reserve(cb_registry *registry, cb_error *err);
+void cb_registry_free(cb_registry *registry);
 // What to ask of the backend once all is declared, for sequences of up to `max_length` tokens.
-cb_memory_plan cb_inventory_plan(const cb_inventory *inventory, int max_length);
+cb_memory_plan cb_registry_plan(const cb_registry *registry, int max_length);
 
 // A tensor of max_rows rows. It must stay at its address until the backend has allocated it.
-void cb_declare_tensor(cb_inventory *inventory, cb_tensor *tensor, cb_type type, int columns);
-cb_param *cb_declare_table(cb_inventory *inventory, const char *module, int entries);
+void cb_declare_tensor(cb_registry *registry, cb_tensor *tensor, cb_type type, int columns);
+cb_param *cb_declare_table(cb_registry *registry, const char *module, int entries);
 // Unless frozen, these two also declare what their backward passes need.
-void cb_declare_dense(cb_inventory *inventory, cb_dense *dense, const char *module, int inputs,
+void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module, int inputs,
                       int outputs, cb_activation activation);
 // A layer whose weights are the table of words.
-void cb_declare_tied_dense(cb_inventory *inventory, cb_dense *dense, const char *module);
-void cb_declare_norm(cb_inventory *inventory, cb_norm *norm, const char *module, int width);
+void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *module);
+void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, int width);
 
 #endif

@@ -33,7 +33,7 @@ cb_status cb_config_translate_uer(json_t **json, const char *path, cb_error *err
         return CB_OK;
     for (size_t i = 0; i < CB_COUNT(FIXED); i++) {
         const json_t *value = json_object_get(*json, FIXED[i][0]);
-        const cb_json_excerpt spelling = cb_json_spell(value);
+        const cb_json_excerpt spelling = cb_json_format(value);
         CB_TRY(cb_json_memory(err));
         if (value && strcmp(spelling.text, FIXED[i][1]) != 0)
             return CB_FAIL(err, CB_BAD_INPUT,
@@ -41,7 +41,7 @@ cb_status cb_config_translate_uer(json_t **json, const char *path, cb_error *err
                            "%s, or choose one of the configs under models/bert.",
                            path, FIXED[i][0], spelling.text, FIXED[i][1]);
     }
-    if (strstr(cb_json_spell(json_object_get(*json, "embedding")).text, "sinusoidal"))
+    if (strstr(cb_json_format(json_object_get(*json, "embedding")).text, "sinusoidal"))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: \"embedding\" has sinusoidal positions, and BERT's are learnt. Make it "
                        "word, pos and seg.",

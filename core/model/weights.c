@@ -91,8 +91,8 @@ static cb_status check_shape(const char *path, const cb_stored_tensor *stored,
 // The tensor that parameter `index` is loaded from, or NULL if it is new.
 static cb_status find_tensor(const cb_model *model, cb_weight_source source, size_t index,
                              const cb_stored_tensor **found, cb_error *err) {
-    const cb_param *param = &model->inventory.params[index];
-    const cb_part part = model->inventory.origins[index].part;
+    const cb_param *param = &model->registry.params[index];
+    const cb_part part = model->registry.origins[index].part;
     const cb_tensor_file *file = source.file;
     *found = NULL;
     if (!file || (part == CB_PART_HEAD && source.head == CB_HEAD_NEW))
@@ -141,12 +141,12 @@ static bool has_prefix(const char *name, const char *prefix) {
 // A tensor of the encoder that no parameter takes would have changed what the model computes. A
 // config may leave out the last layers, though.
 static cb_status check_unused(const cb_config *config, const char *path, const char *name,
-                              const cb_sink *sink, cb_error *err) {
+                              const cb_logger *sink, cb_error *err) {
     const cb_family *family = config->family;
     const char *module = without_prefix(name, family->prefix);
     if (has_prefix(module, family->names->layer) &&
         strtol(module + strlen(family->names->layer), NULL, 10) >= config->layers) {
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "%s has layer tensors, such as %s, that its config.json has no place for.", path,
                name);
         return CB_OK;
@@ -162,16 +162,16 @@ static cb_status check_unused(const cb_config *config, const char *path, const c
 }
 
 static cb_status list_differences(const cb_model *model, cb_weight_source source, bool *is_used,
-                                  const cb_sink *sink, cb_error *err) {
+                                  const cb_logger *sink, cb_error *err) {
     const cb_family *family = model->spec.config->family;
     module_list unused = {0}, new = {0};
-    for (size_t i = 0; i < model->inventory.param_count; i++) {
+    for (size_t i = 0; i < model->registry.param_count; i++) {
         const cb_stored_tensor *tensor;
         CB_TRY(find_tensor(model, source, i, &tensor, err));
         if (tensor)
             is_used[tensor - source.file->tensors] = true;
         else
-            list_module(&new, model->inventory.params[i].name, family->prefix);
+            list_module(&new, model->registry.params[i].name, family->prefix);
     }
     for (size_t i = 0; i < source.file->count; i++) {
         const char *name = source.file->tensors[i].name;
@@ -187,16 +187,16 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
         list_module(&unused, name, family->prefix);
     }
     if (new.tensors > 0)
-        cb_say(sink, CB_NOTE,
+        cb_log(sink, CB_NOTE,
                "%s%s%sNew tensors: %s. This is expected when a model learns a new task.",
                unused.tensors ? "Unused tensors: " : "", unused.text, unused.tensors ? ". " : "",
                new.text);
     else if (unused.tensors > 0)
-        cb_say(sink, CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
+        cb_log(sink, CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
     return CB_OK;
 }
 
-cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_sink *sink,
+cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_logger *sink,
                            cb_error *err) {
     if (!source.file)
         return CB_OK;
@@ -246,7 +246,7 @@ static void fill_chunk(void *context, size_t task, int thread) {
 }
 
 // What a file's values of the parameter are to those in memory.
-static float stored_scale(const cb_model *model, const cb_param *param, cb_slot slot) {
+static float stored_scale(const cb_model *model, const cb_param *param, cb_param_buffer slot) {
     const cb_head *head = model->heads;
     const bool is_output = param == head->output.weight || param == head->output.bias;
     return is_output && slot == CB_VALUE ? cb_head_scale(head->spec) : 1;
@@ -280,13 +280,13 @@ static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
         }
 }
 
-static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, cb_slot slot,
+static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, cb_param_buffer slot,
                             float *buffer, cb_error *err) {
     const cb_config *config = model->spec.config;
-    cb_param *param = &model->inventory.params[index];
+    cb_param *param = &model->registry.params[index];
     // New weights are keyed by name, so that they do not depend on what else the model has.
     chunk c = {.file = source.file,
-               .start = model->inventory.origins[index].start,
+               .start = model->registry.origins[index].start,
                .key = cb_random(cb_random(source.seed, CB_STREAM_WEIGHTS),
                                 cb_hash(0, param->name, strlen(param->name))),
                .deviation = (float)config->initial_deviation,
@@ -310,12 +310,12 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
     return CB_OK;
 }
 
-static cb_status load_slot(cb_model *model, cb_weight_source source, cb_slot slot, cb_error *err) {
+static cb_status load_slot(cb_model *model, cb_weight_source source, cb_param_buffer slot, cb_error *err) {
     float *buffer;
     CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
     cb_status status = CB_OK;
-    for (size_t i = 0; i < model->inventory.param_count && status == CB_OK; i++)
-        if (slot == CB_VALUE || !model->inventory.params[i].frozen)
+    for (size_t i = 0; i < model->registry.param_count && status == CB_OK; i++)
+        if (slot == CB_VALUE || !model->registry.params[i].frozen)
             status = load_param(model, source, i, slot, buffer, err);
     free(buffer);
     return status;
@@ -325,7 +325,7 @@ cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *er
     return load_slot(model, source, CB_VALUE, err);
 }
 
-cb_status cb_weights_restore(cb_model *model, cb_slot slot, const char *path, cb_error *err) {
+cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path, cb_error *err) {
     cb_tensor_file file = {0};
     cb_status status = cb_tensor_file_open(&file, path, err);
     if (status == CB_OK)
@@ -337,7 +337,7 @@ cb_status cb_weights_restore(cb_model *model, cb_slot slot, const char *path, cb
 typedef struct {
     const cb_model *model;
     const cb_param *params;
-    cb_slot slot;
+    cb_param_buffer slot;
 } saving;
 
 static cb_status give_rows(void *context, size_t index, size_t first, size_t count, float *values,
@@ -351,9 +351,9 @@ static cb_status give_rows(void *context, size_t index, size_t first, size_t cou
     return CB_OK;
 }
 
-cb_status cb_weights_save(const cb_model *model, cb_slot slot, const char *path, cb_error *err) {
-    saving s = {model, model->inventory.params, slot};
-    size_t count = model->inventory.param_count;
+cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path, cb_error *err) {
+    saving s = {model, model->registry.params, slot};
+    size_t count = model->registry.param_count;
     for (; slot != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first
         s.params++;
     cb_stored_tensor *tensors;

@@ -34,9 +34,9 @@ typedef struct {
     size_t class_count, confusion_count;
 } section;
 
-static cb_status gather(section *s, const json_t *breakdown, cb_error *err) {
-    json_t *per_class = json_object_get(breakdown, "per_class"),
-           *cells = json_object_get(breakdown, "confusion"), *scores;
+static cb_status gather(section *s, const json_t *analysis, cb_error *err) {
+    json_t *per_class = json_object_get(analysis, "per_class"),
+           *cells = json_object_get(analysis, "confusion"), *scores;
     CB_TRY(CB_NEW(s->classes, json_object_size(per_class), err));
     CB_TRY(CB_NEW(s->confusions, json_array_size(cells), err));
     const char *name;
@@ -185,12 +185,12 @@ static void put_classes(const section *s, const char *part) {
 }
 
 void cb_report_classes(cb_page *page, const cb_reported_run *run) {
-    const char *part = CB_PART_NAMES[cb_reported_part(run)];
-    const json_t *breakdown = json_object_get(run->details, part);
-    const char *unit = cb_string_at(breakdown, "unit");
+    const char *part = CB_SPLIT_NAMES[cb_reported_part(run)];
+    const json_t *analysis = json_object_get(run->details, part);
+    const char *unit = cb_string_at(analysis, "unit");
     section s = {.page = page, .unit = unit ? unit : "rows"};
     if (page->status == CB_OK)
-        page->status = gather(&s, breakdown, page->err);
+        page->status = gather(&s, analysis, page->err);
     if (s.confusion_count > 0) {
         cb_page_put(page, "<h2>Confusion matrix on %s</h2>\n", part);
         if (s.class_count <= MOST_CLASSES && s.confusion_count <= MOST_CELLS)

@@ -8,8 +8,8 @@
 
 enum { QUOTED_BYTES = 400 };
 
-static json_t *mistakes_of(const json_t *details, cb_data_part part) {
-    return json_object_get(json_object_get(details, CB_PART_NAMES[part]), "mistakes");
+static json_t *mistakes_of(const json_t *details, cb_split part) {
+    return json_object_get(json_object_get(details, CB_SPLIT_NAMES[part]), "mistakes");
 }
 
 static void quote(json_t *mistake, const char *key, cb_text text) {
@@ -88,7 +88,7 @@ static bool drop_examples(json_t *details) {
     static const char *const keys[] = {"text",  "second_text", "answer", "predicted_answer",
                                        "label", "confidence"};
     bool had_any = false;
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         const json_t *mistakes = mistakes_of(details, part);
         for (size_t i = 0; i < json_array_size(mistakes); i++) {
             json_t *mistake = json_array_get(mistakes, i);

@@ -57,20 +57,20 @@ static void put_mistake(cb_page *page, columns c, const json_t *mistake) {
 }
 
 void cb_report_mistakes(cb_page *page, const cb_reported_run *run) {
-    const char *part = CB_PART_NAMES[cb_reported_part(run)];
-    const json_t *breakdown = json_object_get(run->details, part),
-                 *mistakes = json_object_get(breakdown, "mistakes"),
+    const char *part = CB_SPLIT_NAMES[cb_reported_part(run)];
+    const json_t *analysis = json_object_get(run->details, part),
+                 *mistakes = json_object_get(analysis, "mistakes"),
                  *first = json_array_get(mistakes, 0);
     if (!first)
         return;
-    const char *unit = cb_string_at(breakdown, "unit");
-    const bool has_classes = json_object_get(breakdown, "per_class"),
+    const char *unit = cb_string_at(analysis, "unit");
+    const bool has_classes = json_object_get(analysis, "per_class"),
                has_answers = unit && strcmp(unit, "answers") == 0;
     const columns c = {
         .has_rows = json_object_get(first, "row"),
         .has_texts = json_object_get(first, "text"),
         .has_labels = has_classes || json_object_get(first, "text"),
-        .has_sets = has_classes && !json_object_get(breakdown, "confusion"),
+        .has_sets = has_classes && !json_object_get(analysis, "confusion"),
         .has_answers = has_answers,
         .has_values = !has_classes && !has_answers,
     };

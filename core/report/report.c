@@ -13,12 +13,12 @@
 #include "core/tasks/error_analysis.h"
 #include "core/run/folder.h"
 
-static const json_t *score_of(const cb_reported_run *run, cb_data_part part, const char *metric) {
-    return json_object_get(json_object_get(run->summary, CB_PART_NAMES[part]), metric);
+static const json_t *score_of(const cb_reported_run *run, cb_split part, const char *metric) {
+    return json_object_get(json_object_get(run->summary, CB_SPLIT_NAMES[part]), metric);
 }
 
 // Only the main metric has one.
-static const json_t *error_of(const cb_reported_run *run, cb_data_part part) {
+static const json_t *error_of(const cb_reported_run *run, cb_split part) {
     const char *metric = json_string_value(score_of(run, part, "metric"));
     return metric && strcmp(metric, run->score) == 0 ? score_of(run, part, "standard_error") : NULL;
 }
@@ -35,16 +35,16 @@ static cb_figure time_of(const cb_reported_run *run) {
 }
 
 static void put_tiles(cb_page *page, const cb_reported_run *run) {
-    const cb_data_part part = score_of(run, CB_TEST_PART, run->score) ? CB_TEST_PART : CB_DEV_PART;
+    const cb_split part = score_of(run, CB_TEST_SPLIT, run->score) ? CB_TEST_SPLIT : CB_DEV_SPLIT;
     cb_page_put(page, "<p class=\"note\">");
     cb_page_text(page, cb_string_at(run->settings, "model"));
     cb_page_put(page, " &middot; ");
     cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, "</p>\n<dl class=\"tiles\">");
-    cb_page_tile(page, CB_PART_NAMES[part], run->score, score_of(run, part, run->score),
+    cb_page_tile(page, CB_SPLIT_NAMES[part], run->score, score_of(run, part, run->score),
                  error_of(run, part));
     if (strcmp(run->score, "rmse") != 0)
-        cb_page_tile(page, CB_PART_NAMES[part], "rmse", score_of(run, part, "rmse"), NULL);
+        cb_page_tile(page, CB_SPLIT_NAMES[part], "rmse", score_of(run, part, "rmse"), NULL);
     cb_page_tile(page, "majority", "baseline", score_of(run, part, "majority_baseline"), NULL);
     cb_page_put(page,
                 "<div><dt>steps</dt><dd>%s</dd></div><div><dt>time in steps</dt><dd>%s</dd></div>"
@@ -73,7 +73,7 @@ static void put_findings(cb_page *page, const cb_reported_run *run) {
 }
 
 static bool has_metric(const cb_reported_run *run, const char *metric) {
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         if (score_of(run, part, metric))
             return true;
     return false;
@@ -95,11 +95,11 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
     for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
         if (has_metric(run, *metric))
             cb_page_element(page, "th", *metric);
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         if (!score_of(run, part, "n"))
             continue;
-        cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_PART_NAMES[part]);
-        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_PART_NAMES[part]));
+        cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_SPLIT_NAMES[part]);
+        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_SPLIT_NAMES[part]));
         if (has_metric(run, "truncated"))
             cb_page_value(page, "td", score_of(run, part, "truncated"));
         for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
@@ -174,10 +174,10 @@ static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t co
         cb_page_element(page, "td class=\"text\"", run->name);
         cb_page_element(page, "td class=\"text\"", cb_reported_status(run));
         cb_page_element(page, "td class=\"text\"", run->score);
-        cb_page_metric(page, "td", run->score, score_of(run, CB_DEV_PART, run->score));
-        cb_page_metric(page, "td", run->score, score_of(run, CB_TEST_PART, run->score));
-        cb_page_metric(page, "td", run->score, error_of(run, CB_TEST_PART));
-        cb_page_metric(page, "td", "loss", score_of(run, CB_DEV_PART, "loss"));
+        cb_page_metric(page, "td", run->score, score_of(run, CB_DEV_SPLIT, run->score));
+        cb_page_metric(page, "td", run->score, score_of(run, CB_TEST_SPLIT, run->score));
+        cb_page_metric(page, "td", run->score, error_of(run, CB_TEST_SPLIT));
+        cb_page_metric(page, "td", "loss", score_of(run, CB_DEV_SPLIT, "loss"));
         cb_page_put(page, "<td>%s</td><td>%s</td><td>%s</td></tr>\n",
                     count_at(run->summary, "steps").text, time_of(run).text,
                     count_at(run->summary, "tokens_per_second").text);

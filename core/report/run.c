@@ -81,7 +81,7 @@ static cb_status read_settings(cb_reported_run *run, cb_error *err) {
                             value) if (!json_is_object(value) && !json_is_null(value))
             json_object_set_new(run->settings, key,
                                 json_is_string(value) ? json_incref(value)
-                                                      : cb_json_string(cb_json_spell(value).text));
+                                                      : cb_json_string(cb_json_format(value).text));
         return CB_OK;
     }
     cb_yaml yaml;

@@ -22,7 +22,7 @@ static void put_setting(cb_page *page, const json_t *value) {
         cb_page_put(page, "%.6g", json_real_value(value));
     else
         cb_page_text(page,
-                     json_is_string(value) ? json_string_value(value) : cb_json_spell(value).text);
+                     json_is_string(value) ? json_string_value(value) : cb_json_format(value).text);
 }
 
 void cb_report_winner(cb_page *page, const cb_reported_run *run) {

@@ -21,7 +21,7 @@ enum { FORMAT_VERSION = 2 };
 
 static const struct {
     const char *name;
-    cb_slot slot;
+    cb_param_buffer slot;
 } SLOT_FILES[] = {{"weights.safetensors", CB_VALUE},
                   {"moment1.safetensors", CB_MOMENT_1},
                   {"moment2.safetensors", CB_MOMENT_2}};
@@ -221,8 +221,8 @@ cb_status cb_checkpoints_save(cb_checkpoints *c, const cb_model *model, cb_run_s
 
 uint64_t cb_checkpoints_disk_bytes(const cb_model *model, bool has_dev_set) {
     uint64_t all = 0, learning = 0;
-    for (size_t i = 0; i < model->inventory.param_count; i++) {
-        const cb_param *param = &model->inventory.params[i];
+    for (size_t i = 0; i < model->registry.param_count; i++) {
+        const cb_param *param = &model->registry.params[i];
         const uint64_t bytes = sizeof(float) * param->rows * param->columns;
         all += bytes;
         learning += param->frozen ? 0 : bytes;
@@ -280,7 +280,7 @@ static cb_status examine(cb_checkpoints *c, const char *folder, cb_run_state *st
 }
 
 cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *state,
-                              const cb_sink *sink, cb_error *err) {
+                              const cb_logger *sink, cb_error *err) {
     *c = (cb_checkpoints){.run = run};
     bool has_damage = false;
     for (int64_t step = INT64_MAX;;) {
@@ -299,7 +299,7 @@ cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *
             return CB_OK;
         }
         if (found == DAMAGED)
-            cb_say(sink, CB_WARNING, "the checkpoint of step %" PRId64 " is damaged: %s", step,
+            cb_log(sink, CB_WARNING, "the checkpoint of step %" PRId64 " is damaged: %s", step,
                    err->message);
         has_damage |= found == DAMAGED;
     }

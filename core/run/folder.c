@@ -22,7 +22,7 @@ json_t *cb_contents_json(uint64_t hash) {
 static cb_json_excerpt spell(const json_t *value) {
     if (json_is_object(value))
         return (cb_json_excerpt){"given"};
-    return !value || json_is_null(value) ? (cb_json_excerpt){"not set"} : cb_json_spell(value);
+    return !value || json_is_null(value) ? (cb_json_excerpt){"not set"} : cb_json_format(value);
 }
 
 void cb_list_differences(const json_t *stored, const json_t *settings, cb_wording wording,

@@ -28,7 +28,7 @@ static bool has_one_text(const cb_records *records) {
 }
 
 // Lists are kept in strings, which take a tenth of the memory that arrays would.
-static cb_status describe_part(json_t *parts, cb_data_part part, const cb_records *records,
+static cb_status describe_part(json_t *parts, cb_split part, const cb_records *records,
                                cb_error *err) {
     char path[CB_PATH_SIZE];
     cb_path_absolute(path, records->path);
@@ -39,7 +39,7 @@ static cb_status describe_part(json_t *parts, cb_data_part part, const cb_record
     cb_status status = CB_OK;
     for (size_t i = 0; has_gaps && i < records->count && status == CB_OK; i++)
         status = cb_buffer_printf(&rows, err, "%s%zu", i ? " " : "", records->items[i].row + 1);
-    json_object_set_new(parts, CB_PART_NAMES[part],
+    json_object_set_new(parts, CB_SPLIT_NAMES[part],
                         json_pack("{s:o, s:I, s:s*, s:s*}", "file", cb_json_string(path), "count",
                                   (json_int_t)records->count, "checksum",
                                   has_one_text(records) ? NULL : sum.text, "rows", rows.bytes));
@@ -81,7 +81,7 @@ cb_status cb_split_file_write(const char *run, const cb_records *records, const 
     json_t *split = json_pack("{s:i, s:o, s:{}}", "format_version", FORMAT_VERSION, "layout",
                               describe_layout(layout), "parts");
     cb_status status = CB_OK;
-    for (int part = 0; part < CB_PARTS && status == CB_OK; part++)
+    for (int part = 0; part < CB_SPLITS && status == CB_OK; part++)
         if (records[part].count > 0)
             status = describe_part(json_object_get(split, "parts"), part, &records[part], err);
     if (status == CB_OK)
@@ -94,18 +94,18 @@ cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err) {
     return cb_json_read_versioned(run, CB_SPLIT_FILE, FORMAT_VERSION, split, err);
 }
 
-static json_t *entry_of(const json_t *split, cb_data_part part) {
-    return json_object_get(json_object_get(split, "parts"), CB_PART_NAMES[part]);
+static json_t *entry_of(const json_t *split, cb_split part) {
+    return json_object_get(json_object_get(split, "parts"), CB_SPLIT_NAMES[part]);
 }
 
-const char *cb_split_file_source(const json_t *split, cb_data_part part) {
+const char *cb_split_file_source(const json_t *split, cb_split part) {
     return cb_string_at(entry_of(split, part), "file");
 }
 
 // What has a pipe's name now is another pipe.
-cb_status cb_split_file_locate(const json_t *split, cb_data_part part, const char *flag,
+cb_status cb_split_file_locate(const json_t *split, cb_split part, const char *flag,
                                const char **path, cb_error *err) {
-    const char *source = cb_split_file_source(split, part), *name = CB_PART_NAMES[part];
+    const char *source = cb_split_file_source(split, part), *name = CB_SPLIT_NAMES[part];
     if (!source)
         return CB_FAIL(err, CB_BAD_INPUT, "the run's " CB_SPLIT_FILE " names no %s part.", name);
     struct stat info;
@@ -124,7 +124,7 @@ cb_status cb_split_file_locate(const json_t *split, cb_data_part part, const cha
     return CB_OK;
 }
 
-cb_status cb_split_file_select(const json_t *split, cb_data_part part, const char *flag,
+cb_status cb_split_file_select(const json_t *split, cb_split part, const char *flag,
                                cb_records *records, cb_error *err) {
     const json_t *entry = entry_of(split, part);
     const char *rows = cb_string_at(entry, "rows"), *stored = cb_string_at(entry, "checksum");
@@ -145,11 +145,11 @@ cb_status cb_split_file_select(const json_t *split, cb_data_part part, const cha
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: its texts are not those that the run's %s part had. Give %s the file "
                        "as it was.",
-                       records->path, CB_PART_NAMES[part], flag);
+                       records->path, CB_SPLIT_NAMES[part], flag);
     return CB_OK;
 }
 
-cb_status cb_split_file_read_part(const json_t *split, cb_data_part part, const cb_task *task,
+cb_status cb_split_file_read_part(const json_t *split, cb_split part, const cb_task *task,
                                   const char *flag, const char *moved, cb_records *records,
                                   cb_error *err) {
     const char *path = moved;
@@ -167,7 +167,7 @@ cb_status cb_split_file_remove_keys(const char *run, cb_error *err) {
     json_t *split = NULL;
     cb_status status = cb_split_file_read(run, &split, err);
     if (status == CB_OK && json_object_del(split, "trained") == 0) {
-        for (int part = 0; part < CB_PARTS; part++)
+        for (int part = 0; part < CB_SPLITS; part++)
             if (cb_integer_at(entry_of(split, part), "count") == 1)
                 json_object_del(entry_of(split, part), "checksum");
         status = cb_json_write_in(run, CB_SPLIT_FILE, json_incref(split), err);

@@ -7,7 +7,7 @@
 #include "core/data/split.h"
 #include "core/tasks/task.h"
 
-// `records` is [CB_PARTS].
+// `records` is [CB_SPLITS].
 cb_status cb_split_file_write(const char *run, const cb_records *records, const cb_layout *layout,
                               cb_error *err);
 
@@ -15,18 +15,18 @@ cb_status cb_split_file_write(const char *run, const cb_records *records, const 
 cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err);
 
 // The file that a part came from; NULL if there was no such part.
-const char *cb_split_file_source(const json_t *split, cb_data_part part);
+const char *cb_split_file_source(const json_t *split, cb_split part);
 // Fills what the layout leaves open with what the run was told of its files.
 void cb_split_file_recall(const json_t *split, cb_layout *layout);
 // The same file, if it can be read again. Errors advise `flag`, by which the user names another.
-cb_status cb_split_file_locate(const json_t *split, cb_data_part part, const char *flag,
+cb_status cb_split_file_locate(const json_t *split, cb_split part, const char *flag,
                                const char **path, cb_error *err);
 // Keeps those of the file's records that were the part. A file that has changed is refused.
-cb_status cb_split_file_select(const json_t *split, cb_data_part part, const char *flag,
+cb_status cb_split_file_select(const json_t *split, cb_split part, const char *flag,
                                cb_records *records, cb_error *err);
 // Those three in turn, silently, for a run of this task. `moved` is the file if it is elsewhere
 // now, or NULL. Free the records whatever the result.
-cb_status cb_split_file_read_part(const json_t *split, cb_data_part part, const cb_task *task,
+cb_status cb_split_file_read_part(const json_t *split, cb_split part, const cb_task *task,
                                   const char *flag, const char *moved, cb_records *records,
                                   cb_error *err);
 

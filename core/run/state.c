@@ -26,7 +26,7 @@ static void list_fields(cb_run_state *s, int64_t *best_rows, field fields[static
         {"examples", .count = &p->examples},
         {"updates", .count = &p->updates},
         {"skipped_in_a_row", .count = &p->skipped_in_a_row},
-        {"reviews_due", .count = &p->reviews_due},
+        {"reviews_due", .count = &p->evaluations_due},
         {"best_step", .count = &p->best_step},
         {"best_rows", .count = best_rows},
         {"best_majority", .number = &p->best.majority},

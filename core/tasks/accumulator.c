@@ -38,93 +38,93 @@ void cb_probabilities(cb_scoring scoring, const float *logits, double *probabili
         probabilities[c] = scoring.is_multilabel ? sigmoid(logits[c]) : exp(logits[c] - log_sum);
 }
 
-static cb_tag tag_of(const cb_tally *tally, int id) {
-    return cb_tag_of(cb_text_of(tally->scoring.tags[id]));
+static cb_tag tag_of(const cb_accumulator *accumulator, int id) {
+    return cb_tag_of(cb_text_of(accumulator->scoring.tags[id]));
 }
 
-static cb_status find_types(cb_tally *tally, cb_error *err) {
-    CB_TRY(CB_NEW(tally->types, tally->scoring.classes, err));
-    for (int id = 0; id < tally->scoring.classes; id++)
-        while (!cb_text_equal(tag_of(tally, tally->types[id]).type, tag_of(tally, id).type))
-            tally->types[id]++;
-    tally->labelled.tag = tally->predicted.tag = CB_OUTSIDE;
+static cb_status find_types(cb_accumulator *accumulator, cb_error *err) {
+    CB_TRY(CB_NEW(accumulator->types, accumulator->scoring.classes, err));
+    for (int id = 0; id < accumulator->scoring.classes; id++)
+        while (!cb_text_equal(tag_of(accumulator, accumulator->types[id]).type, tag_of(accumulator, id).type))
+            accumulator->types[id]++;
+    accumulator->labelled.tag = accumulator->predicted.tag = CB_OUTSIDE;
     return CB_OK;
 }
 
-cb_status cb_tally_start(cb_tally *tally, cb_scoring scoring, size_t rows, cb_error *err) {
-    *tally = (cb_tally){.scoring = scoring};
-    CB_TRY(CB_NEW(tally->verdicts, rows, err));
+cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows, cb_error *err) {
+    *accumulator = (cb_accumulator){.scoring = scoring};
+    CB_TRY(CB_NEW(accumulator->results, rows, err));
     if (scoring.tags)
-        CB_TRY(find_types(tally, err));
+        CB_TRY(find_types(accumulator, err));
     if (scoring.classes > 0)
-        return CB_NEW(tally->counts, scoring.classes, err);
-    return CB_NEW(tally->pairs, rows, err);
+        return CB_NEW(accumulator->counts, scoring.classes, err);
+    return CB_NEW(accumulator->pairs, rows, err);
 }
 
-void cb_tally_free(cb_tally *tally) {
-    free(tally->counts);
-    free(tally->types);
-    free(tally->verdicts);
-    free(tally->pairs);
-    *tally = (cb_tally){0};
+void cb_accumulator_free(cb_accumulator *accumulator) {
+    free(accumulator->counts);
+    free(accumulator->types);
+    free(accumulator->results);
+    free(accumulator->pairs);
+    *accumulator = (cb_accumulator){0};
 }
 
-static cb_verdict add_value(cb_tally *tally, float value, float target) {
-    tally->loss += pow((double)value - target, 2);
-    tally->pairs[tally->rows] = (value_pair){{value, target}};
-    return (cb_verdict){target, value, .confidence = fabsf(value - target)};
+static cb_row_result add_value(cb_accumulator *accumulator, float value, float target) {
+    accumulator->loss += pow((double)value - target, 2);
+    accumulator->pairs[accumulator->rows] = (value_pair){{value, target}};
+    return (cb_row_result){target, value, .confidence = fabsf(value - target)};
 }
 
-static cb_verdict add_class(cb_tally *tally, const float *logits, int label) {
-    const int classes = tally->scoring.classes, predicted = cb_largest_logit(logits, classes);
+static cb_row_result add_class(cb_accumulator *accumulator, const float *logits, int label) {
+    const int classes = accumulator->scoring.classes, predicted = cb_largest_logit(logits, classes);
     const double log_sum = log_sum_exp(logits, classes);
     int rank = 0;
     for (int c = 0; c < classes; c++)
         rank += logits[c] > logits[label] || (logits[c] == logits[label] && c < label);
-    tally->loss += log_sum - logits[label];
-    tally->near += rank < CB_HITS_K;
-    tally->counts[label].labelled++;
-    tally->counts[predicted].predicted++;
-    tally->counts[label].both += predicted == label;
-    return (cb_verdict){(float)label, (float)predicted,
+    accumulator->loss += log_sum - logits[label];
+    accumulator->near += rank < CB_HITS_K;
+    accumulator->counts[label].labelled++;
+    accumulator->counts[predicted].predicted++;
+    accumulator->counts[label].both += predicted == label;
+    return (cb_row_result){(float)label, (float)predicted,
                         .confidence = (float)exp(logits[predicted] - log_sum)};
 }
 
-static cb_verdict add_set(cb_tally *tally, const float *logits, const cb_example *example) {
-    cb_verdict worst = {.label = -1, .predicted = -1};
-    for (int c = 0, marks = 0; c < tally->scoring.classes; c++) {
+static cb_row_result add_set(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+    cb_row_result worst = {.label = -1, .predicted = -1};
+    for (int c = 0, marks = 0; c < accumulator->scoring.classes; c++) {
         const bool is_labelled = marks < example->mark_count && example->marks[marks].id == c;
         const bool is_predicted = logits[c] > 0;
         const double against = is_labelled ? -logits[c] : logits[c];
         marks += is_labelled;
-        tally->loss += (fmax(against, 0) + log1p(exp(-fabs(against)))) / tally->scoring.classes;
-        tally->counts[c].labelled += is_labelled;
-        tally->counts[c].predicted += is_predicted;
-        tally->counts[c].both += is_labelled && is_predicted;
+        accumulator->loss += (fmax(against, 0) + log1p(exp(-fabs(against)))) / accumulator->scoring.classes;
+        accumulator->counts[c].labelled += is_labelled;
+        accumulator->counts[c].predicted += is_predicted;
+        accumulator->counts[c].both += is_labelled && is_predicted;
         if (is_labelled != is_predicted && sigmoid(against) > worst.confidence)
-            worst = (cb_verdict){is_labelled ? (float)c : -1, is_predicted ? (float)c : -1,
+            worst = (cb_row_result){is_labelled ? (float)c : -1, is_predicted ? (float)c : -1,
                                  .confidence = (float)sigmoid(against)};
     }
-    tally->right += worst.label == worst.predicted;
+    accumulator->right += worst.label == worst.predicted;
     return worst;
 }
 
 // Goes on to a word with these tags; -1 stands for what is beyond the row. An entity is right if it
 // ends where a labelled one does, and began with it.
-static void follow_entities(cb_tally *tally, int label, int predicted) {
-    cb_open_entity *sides[] = {&tally->labelled, &tally->predicted};
+static void follow_entities(cb_accumulator *accumulator, int label, int predicted) {
+    cb_open_entity *sides[] = {&accumulator->labelled, &accumulator->predicted};
     const int ids[] = {label, predicted};
     const bool are_alike =
         sides[0]->type == sides[1]->type && sides[0]->first_word == sides[1]->first_word;
-    cb_class_counts *counts[] = {&tally->counts[sides[0]->type], &tally->counts[sides[1]->type]};
+    cb_class_counts *counts[] = {&accumulator->counts[sides[0]->type], &accumulator->counts[sides[1]->type]};
     bool ends[2];
     for (int side = 0; side < 2; side++) {
-        const cb_tag tag = ids[side] < 0 ? CB_OUTSIDE : tag_of(tally, ids[side]);
+        const cb_tag tag = ids[side] < 0 ? CB_OUTSIDE : tag_of(accumulator, ids[side]);
         const bool continues = cb_tag_continues(sides[side]->tag, tag);
         ends[side] = !continues && sides[side]->tag.prefix != 'O';
         if (!continues)
-            *sides[side] = (cb_open_entity){.type = ids[side] < 0 ? 0 : tally->types[ids[side]],
-                                            .first_word = tally->terms};
+            *sides[side] = (cb_open_entity){.type = ids[side] < 0 ? 0 : accumulator->types[ids[side]],
+                                            .first_word = accumulator->terms};
         sides[side]->tag = tag;
     }
     counts[0]->labelled += ends[0];
@@ -132,24 +132,24 @@ static void follow_entities(cb_tally *tally, int label, int predicted) {
     counts[0]->both += ends[0] && ends[1] && are_alike;
 }
 
-static void add_words(cb_tally *tally, const float *logits, const cb_example *example) {
-    const int classes = tally->scoring.classes;
-    cb_verdict *worst = &tally->verdicts[tally->rows];
-    for (int i = 0; i < example->mark_count; i++, logits += classes, tally->terms++) {
+static void add_words(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+    const int classes = accumulator->scoring.classes;
+    cb_row_result *worst = &accumulator->results[accumulator->rows];
+    for (int i = 0; i < example->mark_count; i++, logits += classes, accumulator->terms++) {
         const int label = example->marks[i].id, predicted = cb_largest_logit(logits, classes);
         const double log_sum = log_sum_exp(logits, classes);
         const float confidence = (float)exp(logits[predicted] - log_sum);
-        tally->loss += log_sum - logits[label];
-        tally->right += predicted == label;
+        accumulator->loss += log_sum - logits[label];
+        accumulator->right += predicted == label;
         if (predicted != label && confidence > worst->confidence)
-            *worst = (cb_verdict){(float)label, (float)predicted, .confidence = confidence};
-        follow_entities(tally, label, predicted);
+            *worst = (cb_row_result){(float)label, (float)predicted, .confidence = confidence};
+        follow_entities(accumulator, label, predicted);
     }
     if (example->window->is_last)
-        follow_entities(tally, -1, -1);
+        follow_entities(accumulator, -1, -1);
 }
 
-static void add_window(cb_tally *tally, const float *logits, const cb_example *example) {
+static void add_window(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
     for (int side = 0; side < 2; side++) {
         const double right = logits[2 * example->marks[side].position + side];
         double largest = right, sum = 0;
@@ -157,59 +157,59 @@ static void add_window(cb_tally *tally, const float *logits, const cb_example *e
             largest = fmax(largest, logits[2 * i + side]);
         for (int i = 0; i < example->length; i++)
             sum += exp(logits[2 * i + side] - largest);
-        tally->loss += (largest + log(sum) - right) / 2;
+        accumulator->loss += (largest + log(sum) - right) / 2;
     }
-    tally->terms++;
-    cb_answer_consider(&tally->search, logits, example);
+    accumulator->terms++;
+    cb_answer_consider(&accumulator->search, logits, example);
     if (!example->window->is_last)
         return;
-    const cb_answer answer = cb_answer_choose(&tally->search, tally->scoring.allows_no_answer);
+    const cb_answer answer = cb_answer_choose(&accumulator->search, accumulator->scoring.allows_no_answer);
     const cb_answer_score score = cb_answer_judge(example->window->record, answer.range);
-    tally->answers.exact_match += score.exact_match, tally->answers.f1 += score.f1;
-    tally->verdicts[tally->rows] =
-        (cb_verdict){1, (float)score.f1, (float)answer.probability, answer.range};
-    tally->search = (cb_answer_search){0};
+    accumulator->answers.exact_match += score.exact_match, accumulator->answers.f1 += score.f1;
+    accumulator->results[accumulator->rows] =
+        (cb_row_result){1, (float)score.f1, (float)answer.probability, answer.range};
+    accumulator->search = (cb_answer_search){0};
 }
 
-static void add_row(cb_tally *tally, const float *logits, const cb_example *example) {
-    tally->verdicts[tally->rows] = tally->scoring.is_multilabel ? add_set(tally, logits, example)
-                                   : tally->scoring.classes > 0
-                                       ? add_class(tally, logits, (int)example->target)
-                                       : add_value(tally, logits[0], example->target);
-    tally->terms++;
+static void add_row(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+    accumulator->results[accumulator->rows] = accumulator->scoring.is_multilabel ? add_set(accumulator, logits, example)
+                                   : accumulator->scoring.classes > 0
+                                       ? add_class(accumulator, logits, (int)example->target)
+                                       : add_value(accumulator, logits[0], example->target);
+    accumulator->terms++;
 }
 
-void cb_tally_add(cb_tally *tally, const float *logits, const cb_example *example) {
-    (tally->scoring.tags          ? add_words
-     : tally->scoring.has_answers ? add_window
-                                  : add_row)(tally, logits, example);
-    tally->rows += cb_ends_row(example);
+void cb_accumulator_add(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+    (accumulator->scoring.tags          ? add_words
+     : accumulator->scoring.has_answers ? add_window
+                                  : add_row)(accumulator, logits, example);
+    accumulator->rows += cb_ends_row(example);
 }
 
 static cb_class_counts add_counts(cb_class_counts a, cb_class_counts b) {
     return (cb_class_counts){a.labelled + b.labelled, a.predicted + b.predicted, a.both + b.both};
 }
 
-void cb_tally_merge(cb_tally *tally, const cb_tally *more) {
-    for (int c = 0; c < tally->scoring.classes; c++)
-        tally->counts[c] = add_counts(tally->counts[c], more->counts[c]);
-    if (tally->pairs)
-        memcpy(tally->pairs + tally->rows, more->pairs, more->rows * sizeof *more->pairs);
-    tally->rows += more->rows, tally->terms += more->terms;
-    tally->right += more->right, tally->near += more->near;
-    tally->loss += more->loss;
-    tally->answers.exact_match += more->answers.exact_match, tally->answers.f1 += more->answers.f1;
+void cb_accumulator_merge(cb_accumulator *accumulator, const cb_accumulator *more) {
+    for (int c = 0; c < accumulator->scoring.classes; c++)
+        accumulator->counts[c] = add_counts(accumulator->counts[c], more->counts[c]);
+    if (accumulator->pairs)
+        memcpy(accumulator->pairs + accumulator->rows, more->pairs, more->rows * sizeof *more->pairs);
+    accumulator->rows += more->rows, accumulator->terms += more->terms;
+    accumulator->right += more->right, accumulator->near += more->near;
+    accumulator->loss += more->loss;
+    accumulator->answers.exact_match += more->answers.exact_match, accumulator->answers.f1 += more->answers.f1;
 }
 
 double cb_f1_of(cb_class_counts c) {
     return c.both > 0 ? 2 * c.both / (c.labelled + c.predicted) : 0;
 }
 
-static void score_classes(const cb_tally *tally, cb_metrics *metrics) {
-    const double n = (double)tally->rows;
+static void score_classes(const cb_accumulator *accumulator, cb_metrics *metrics) {
+    const double n = (double)accumulator->rows;
     double correct = 0, by_chance = 0, labelled_squares = 0, predicted_squares = 0;
     double f1_sum = 0, classes_seen = 0, *values = metrics->values;
-    for (const cb_class_counts *c = tally->counts; c < tally->counts + tally->scoring.classes;
+    for (const cb_class_counts *c = accumulator->counts; c < accumulator->counts + accumulator->scoring.classes;
          c++) {
         correct += c->both;
         by_chance += c->labelled * c->predicted;
@@ -222,36 +222,36 @@ static void score_classes(const cb_tally *tally, cb_metrics *metrics) {
     }
     const double spread = (n * n - labelled_squares) * (n * n - predicted_squares);
     values[CB_METRIC_ACCURACY] = correct / n;
-    values[CB_METRIC_F1] = cb_f1_of(tally->counts[tally->scoring.positive]);
+    values[CB_METRIC_F1] = cb_f1_of(accumulator->counts[accumulator->scoring.positive]);
     values[CB_METRIC_MACRO_F1] = f1_sum / classes_seen;
     values[CB_METRIC_MCC] = spread > 0 ? (correct * n - by_chance) / sqrt(spread) : 0;
-    values[CB_METRIC_HITS_AT_K] = (double)tally->near / n;
+    values[CB_METRIC_HITS_AT_K] = (double)accumulator->near / n;
 }
 
 // Sets the mean F1 of all classes, or of those that occur.
-static cb_class_counts pool_classes(const cb_tally *tally, bool counts_absent, double *values) {
+static cb_class_counts pool_classes(const cb_accumulator *accumulator, bool counts_absent, double *values) {
     cb_class_counts all = {0};
     double sum = 0, classes = 0;
-    for (const cb_class_counts *c = tally->counts; c < tally->counts + tally->scoring.classes;
+    for (const cb_class_counts *c = accumulator->counts; c < accumulator->counts + accumulator->scoring.classes;
          c++) {
         all = add_counts(all, *c);
         sum += cb_f1_of(*c), classes += counts_absent || c->labelled + c->predicted > 0;
     }
     values[CB_METRIC_MACRO_F1] = sum / fmax(classes, 1);
     values[CB_METRIC_F1] = cb_f1_of(all);
-    values[CB_METRIC_ACCURACY] = (double)tally->right / (double)tally->terms;
+    values[CB_METRIC_ACCURACY] = (double)accumulator->right / (double)accumulator->terms;
     return all;
 }
 
-static void score_entities(const cb_tally *tally, double *values) {
-    const cb_class_counts all = pool_classes(tally, false, values);
+static void score_entities(const cb_accumulator *accumulator, double *values) {
+    const cb_class_counts all = pool_classes(accumulator, false, values);
     values[CB_METRIC_PRECISION] = all.both / fmax(all.predicted, 1);
     values[CB_METRIC_RECALL] = all.both / fmax(all.labelled, 1);
 }
 
-static void score_answers(const cb_tally *tally, double *values) {
-    values[CB_METRIC_EXACT_MATCH] = tally->answers.exact_match / (double)tally->rows;
-    values[CB_METRIC_F1] = tally->answers.f1 / (double)tally->rows;
+static void score_answers(const cb_accumulator *accumulator, double *values) {
+    values[CB_METRIC_EXACT_MATCH] = accumulator->answers.exact_match / (double)accumulator->rows;
+    values[CB_METRIC_F1] = accumulator->answers.f1 / (double)accumulator->rows;
 }
 
 static double correlation(const value_pair *pairs, size_t count) {
@@ -283,43 +283,43 @@ static void rank_and_swap(value_pair *pairs, size_t count) {
     }
 }
 
-static void score_errors(const cb_tally *tally, double *values) {
-    const double n = (double)tally->rows, first = tally->pairs->value[1];
+static void score_errors(const cb_accumulator *accumulator, double *values) {
+    const double n = (double)accumulator->rows, first = accumulator->pairs->value[1];
     double errors = 0, sum = 0, squares = 0; // the last two of the labels, less the first
-    for (const value_pair *p = tally->pairs; p < tally->pairs + tally->rows; p++) {
+    for (const value_pair *p = accumulator->pairs; p < accumulator->pairs + accumulator->rows; p++) {
         errors += fabs(p->value[0] - p->value[1]);
         sum += p->value[1] - first, squares += pow(p->value[1] - first, 2);
     }
-    values[CB_METRIC_RMSE] = sqrt(tally->loss / n);
+    values[CB_METRIC_RMSE] = sqrt(accumulator->loss / n);
     values[CB_METRIC_MAE] = errors / n;
-    values[CB_METRIC_R2] = squares > 0 ? 1 - tally->loss / (squares - sum * sum / n) : NAN;
+    values[CB_METRIC_R2] = squares > 0 ? 1 - accumulator->loss / (squares - sum * sum / n) : NAN;
 }
 
-static void score_values(cb_tally *tally, double *values) {
-    score_errors(tally, values);
-    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(tally->pairs, tally->rows);
+static void score_values(cb_accumulator *accumulator, double *values) {
+    score_errors(accumulator, values);
+    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(accumulator->pairs, accumulator->rows);
     if (isnan(values[CB_METRIC_PEARSON])) // one side is constant, or cannot be ranked
         return;
-    rank_and_swap(tally->pairs, tally->rows);
-    rank_and_swap(tally->pairs, tally->rows);
-    values[CB_METRIC_SPEARMAN] = correlation(tally->pairs, tally->rows);
+    rank_and_swap(accumulator->pairs, accumulator->rows);
+    rank_and_swap(accumulator->pairs, accumulator->rows);
+    values[CB_METRIC_SPEARMAN] = correlation(accumulator->pairs, accumulator->rows);
 }
 
-cb_metrics cb_tally_finish(cb_tally *tally) {
-    cb_metrics metrics = {.scoring = tally->scoring, .rows = tally->rows, .standard_error = NAN};
-    metrics.values[CB_METRIC_LOSS] = tally->loss / (double)tally->terms;
+cb_metrics cb_accumulator_finish(cb_accumulator *accumulator) {
+    cb_metrics metrics = {.scoring = accumulator->scoring, .rows = accumulator->rows, .standard_error = NAN};
+    metrics.values[CB_METRIC_LOSS] = accumulator->loss / (double)accumulator->terms;
     if (!isfinite(metrics.values[CB_METRIC_LOSS])) // logits that are not numbers predict nothing
         for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
             metrics.values[m] = NAN;
-    else if (tally->scoring.tags)
-        score_entities(tally, metrics.values);
-    else if (tally->scoring.has_answers)
-        score_answers(tally, metrics.values);
-    else if (tally->scoring.is_multilabel)
-        pool_classes(tally, true, metrics.values);
-    else if (tally->scoring.classes > 0)
-        score_classes(tally, &metrics);
+    else if (accumulator->scoring.tags)
+        score_entities(accumulator, metrics.values);
+    else if (accumulator->scoring.has_answers)
+        score_answers(accumulator, metrics.values);
+    else if (accumulator->scoring.is_multilabel)
+        pool_classes(accumulator, true, metrics.values);
+    else if (accumulator->scoring.classes > 0)
+        score_classes(accumulator, &metrics);
     else
-        score_values(tally, metrics.values);
+        score_values(accumulator, metrics.values);
     return metrics;
 }

@@ -24,7 +24,7 @@ typedef struct {
     float label, predicted; // classes' ids, or values
     float confidence;       // in the prediction; for values, the size of the error
     cb_range answer;        // to a question, whose label is 1 and whose prediction is its F1
-} cb_verdict;
+} cb_row_result;
 
 // An entity that the last word may not have ended.
 typedef struct {
@@ -41,23 +41,23 @@ typedef struct {
     double loss;
     cb_class_counts *counts;     // [classes]; an entity counts for the first tag of its type
     int *types;                  // [classes] that tag
-    cb_verdict *verdicts;        // [rows]
+    cb_row_result *results;        // [rows]
     struct cb_value_pair *pairs; // [rows] for ranking values
     cb_answer_score answers;
 
     // Of the row whose windows are being added.
     cb_open_entity labelled, predicted;
     cb_answer_search search;
-} cb_tally;
+} cb_accumulator;
 
 // For at most `rows` rows. Free the tally whatever the result.
-cb_status cb_tally_start(cb_tally *tally, cb_scoring scoring, size_t rows, cb_error *err);
+cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows, cb_error *err);
 // A row's windows come in their order.
-void cb_tally_add(cb_tally *tally, const float *logits, const cb_example *example);
+void cb_accumulator_add(cb_accumulator *accumulator, const float *logits, const cb_example *example);
 // Adds another's totals, but not its verdicts.
-void cb_tally_merge(cb_tally *tally, const cb_tally *more);
+void cb_accumulator_merge(cb_accumulator *accumulator, const cb_accumulator *more);
 // Call it once, after the last row.
-cb_metrics cb_tally_finish(cb_tally *tally);
-void cb_tally_free(cb_tally *tally);
+cb_metrics cb_accumulator_finish(cb_accumulator *accumulator);
+void cb_accumulator_free(cb_accumulator *accumulator);
 
 #endif

@@ -14,17 +14,17 @@ static double share(double part, double whole) {
     return whole > 0 ? part / whole : 0;
 }
 
-json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels) {
+json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *labels) {
     json_t *classes = labels->count > 0 ? json_object() : NULL;
     for (int id = 0; id < labels->count; id++) {
-        const cb_class_counts c = tally->counts[id];
+        const cb_class_counts c = accumulator->counts[id];
         const cb_tag tag = cb_tag_of(cb_text_of(labels->names[id]));
-        if (tally->types && (tally->types[id] != id || tag.prefix == 'O'))
+        if (accumulator->types && (accumulator->types[id] != id || tag.prefix == 'O'))
             continue;
         char type[256];
         snprintf(type, sizeof type, "%.*s", (int)tag.type.size, tag.type.bytes);
         json_object_set_new(
-            classes, tally->types && tag.type.size < sizeof type ? type : labels->names[id],
+            classes, accumulator->types && tag.type.size < sizeof type ? type : labels->names[id],
             json_pack("{s:f, s:f, s:f, s:I}", "precision", share(c.both, c.predicted), "recall",
                       share(c.both, c.labelled), "f1", cb_f1_of(c), "support",
                       (json_int_t)c.labelled));
@@ -41,12 +41,12 @@ const json_t *cb_rows_shown(const json_t *results, const char *part) {
 }
 
 typedef struct {
-    cb_verdict verdict;
+    cb_row_result verdict;
     size_t row;
 } instance;
 
 static int by_classes(const void *a, const void *b) {
-    const cb_verdict *x = &((const instance *)a)->verdict, *y = &((const instance *)b)->verdict;
+    const cb_row_result *x = &((const instance *)a)->verdict, *y = &((const instance *)b)->verdict;
     return x->label != y->label ? CB_ORDER(x->label, y->label)
                                 : CB_ORDER(x->predicted, y->predicted);
 }
@@ -78,7 +78,7 @@ static json_t *name(const cb_labels *labels, float id) {
     return cb_json_string(start);
 }
 
-static json_t *describe_miss(cb_verdict v, const cb_labels *labels) {
+static json_t *describe_miss(cb_row_result v, const cb_labels *labels) {
     if (labels->task == CB_TASK_REGRESS)
         return json_pack("{s:o}", "predicted", cb_json_number(v.predicted));
     if (labels->task == CB_TASK_QA)
@@ -103,20 +103,20 @@ static json_t *mistakes(instance *cases, size_t count, const cb_labels *labels,
     return list;
 }
 
-cb_status cb_breakdown_json(const cb_tally *tally, const cb_labels *labels,
-                            const cb_records *records, json_t **breakdown, cb_error *err) {
+cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_labels *labels,
+                            const cb_records *records, json_t **analysis, cb_error *err) {
     instance *cases;
     size_t count = 0;
-    CB_TRY(CB_NEW(cases, tally->rows, err));
-    for (size_t row = 0; row < tally->rows; row++)
-        if (isfinite(tally->verdicts[row].confidence))
-            cases[count++] = (instance){tally->verdicts[row], row};
+    CB_TRY(CB_NEW(cases, accumulator->rows, err));
+    for (size_t row = 0; row < accumulator->rows; row++)
+        if (isfinite(accumulator->results[row].confidence))
+            cases[count++] = (instance){accumulator->results[row], row};
     json_t *cells = labels->task == CB_TASK_CLASSIFY ? confusion(cases, count) : NULL;
-    *breakdown = json_pack("{s:s*, s:o*, s:o*, s:o}", "unit",
+    *analysis = json_pack("{s:s*, s:o*, s:o*, s:o}", "unit",
                            labels->task == CB_TASK_TAG  ? "entities"
                            : labels->task == CB_TASK_QA ? "answers"
                                                         : NULL,
-                           "per_class", cb_per_class_json(tally, labels), "confusion", cells,
+                           "per_class", cb_per_class_json(accumulator, labels), "confusion", cells,
                            "mistakes", mistakes(cases, count, labels, records));
     free(cases);
     return cb_json_memory(err);

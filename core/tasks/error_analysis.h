@@ -6,7 +6,7 @@
 #include "core/tasks/accumulator.h"
 
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
-json_t *cb_per_class_json(const cb_tally *tally, const cb_labels *labels);
+json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *labels);
 
 // The rows to show beside a part's truncated ones, of results that have its metrics object. That of
 // train counts its "n" over the last steps only.
@@ -17,7 +17,7 @@ const json_t *cb_rows_shown(const json_t *results, const char *part);
 // class: "label", "predicted" and "confidence"; for an answer "predicted_span", in the context's
 // bytes, and "confidence"; for a number only the "predicted" one. The tally is that of these
 // records.
-cb_status cb_breakdown_json(const cb_tally *tally, const cb_labels *labels,
-                            const cb_records *records, json_t **breakdown, cb_error *err);
+cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_labels *labels,
+                            const cb_records *records, json_t **analysis, cb_error *err);
 
 #endif

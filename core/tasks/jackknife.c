@@ -29,27 +29,27 @@ cb_status cb_jackknife_start(cb_jackknife *j, cb_scoring scoring, size_t rows, c
     const int count = (int)CB_MIN(rows, MOST_GROUPS);
     CB_TRY(CB_NEW(j->groups, count, err));
     while (j->count < count)
-        CB_TRY(cb_tally_start(&j->groups[j->count++], scoring, CB_CEIL_DIV(rows, count), err));
+        CB_TRY(cb_accumulator_start(&j->groups[j->count++], scoring, CB_CEIL_DIV(rows, count), err));
     return CB_OK;
 }
 
 void cb_jackknife_add(cb_jackknife *j, const float *logits, const cb_example *example) {
     if (j->count > 0)
-        cb_tally_add(&j->groups[cb_random_permuted(0, j->capacity, j->rows) % j->count], logits,
+        cb_accumulator_add(&j->groups[cb_random_permuted(0, j->capacity, j->rows) % j->count], logits,
                      example);
     j->rows += cb_ends_row(example);
 }
 
 static cb_status score_without(const cb_jackknife *j, int left_out, double *score, cb_error *err) {
     const cb_scoring scoring = j->groups->scoring;
-    cb_tally rest;
-    const cb_status status = cb_tally_start(&rest, scoring, j->rows, err);
+    cb_accumulator rest;
+    const cb_status status = cb_accumulator_start(&rest, scoring, j->rows, err);
     for (int g = 0; g < j->count && status == CB_OK; g++)
         if (g != left_out)
-            cb_tally_merge(&rest, &j->groups[g]);
+            cb_accumulator_merge(&rest, &j->groups[g]);
     if (status == CB_OK)
-        *score = cb_tally_finish(&rest).values[scoring.metric];
-    cb_tally_free(&rest);
+        *score = cb_accumulator_finish(&rest).values[scoring.metric];
+    cb_accumulator_free(&rest);
     return status;
 }
 
@@ -78,7 +78,7 @@ cb_status cb_jackknife_finish(const cb_jackknife *j, cb_metrics *metrics, cb_err
 
 void cb_jackknife_free(cb_jackknife *j) {
     for (int g = 0; g < j->count; g++)
-        cb_tally_free(&j->groups[g]);
+        cb_accumulator_free(&j->groups[g]);
     free(j->groups);
     *j = (cb_jackknife){0};
 }

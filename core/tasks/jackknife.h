@@ -5,7 +5,7 @@
 #include "core/tasks/accumulator.h"
 
 typedef struct {
-    cb_tally *groups; // [count]; each has a random share of the rows
+    cb_accumulator *groups; // [count]; each has a random share of the rows
     int count;        // 0 where the error has a closed form
     size_t rows, capacity;
 } cb_jackknife;
@@ -13,7 +13,7 @@ typedef struct {
 // For at most `rows` rows, and the scoring's main metric. Free it whatever the result.
 cb_status cb_jackknife_start(cb_jackknife *jackknife, cb_scoring scoring, size_t rows,
                              cb_error *err);
-// Takes what cb_tally_add() does.
+// Takes what cb_accumulator_add() does.
 void cb_jackknife_add(cb_jackknife *jackknife, const float *logits, const cb_example *example);
 // Sets the standard error of the metrics of all those rows.
 cb_status cb_jackknife_finish(const cb_jackknife *jackknife, cb_metrics *metrics, cb_error *err);

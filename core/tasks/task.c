@@ -302,7 +302,7 @@ cb_status cb_task_encode(const cb_task *task, cb_tokenizer *tokenizer, const cb_
         tokenizer->add_prefix_space(tokenizer);
     return cb_dataset_encode(
         dataset, records,
-        (cb_encoding){tokenizer, &task->labels, labelling, task->max_length, task->stride}, err);
+        (cb_featurizer){tokenizer, &task->labels, labelling, task->max_length, task->stride}, err);
 }
 
 cb_layout cb_task_layout(const cb_task *task, cb_layout given) {

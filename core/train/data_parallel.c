@@ -5,8 +5,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-cb_status cb_dealer_start(cb_dealer *d, cb_comm *comm, size_t capacity, cb_error *err) {
-    *d = (cb_dealer){.comm = comm};
+cb_status cb_sampler_start(cb_sampler *d, cb_comm *comm, size_t capacity, cb_error *err) {
+    *d = (cb_sampler){.comm = comm};
     if (!comm)
         return CB_OK;
     CB_TRY(CB_NEW(d->examples, capacity, err));
@@ -16,13 +16,13 @@ cb_status cb_dealer_start(cb_dealer *d, cb_comm *comm, size_t capacity, cb_error
     return CB_NEW(d->loads, comm->size, err);
 }
 
-void cb_dealer_free(cb_dealer *d) {
+void cb_sampler_free(cb_sampler *d) {
     free(d->examples);
     free(d->batch_rows);
     free(d->owners);
     free(d->order);
     free(d->loads);
-    *d = (cb_dealer){0};
+    *d = (cb_sampler){0};
 }
 
 static int descending(const void *first, const void *second) {
@@ -31,7 +31,7 @@ static int descending(const void *first, const void *second) {
 }
 
 // From the longest row down, each goes to the rank that has the fewest tokens so far.
-cb_share cb_deal(cb_dealer *d, const cb_example *batch, int count) {
+cb_share cb_sampler_shard(cb_sampler *d, const cb_example *batch, int count) {
     if (!d->comm)
         return (cb_share){batch, count, NULL};
     for (int row = 0; row < count; row++)
@@ -71,7 +71,7 @@ static void share_stage(void *context, cb_param *params, size_t count) {
     r->stage--;
 }
 
-cb_status cb_shared_gradients(cb_model *model, cb_dealer *d, const cb_example *batch, int count,
+cb_status cb_shared_gradients(cb_model *model, cb_sampler *d, const cb_example *batch, int count,
                               uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
                               cb_error *err) {
     if (!d->comm) {
@@ -83,7 +83,7 @@ cb_status cb_shared_gradients(cb_model *model, cb_dealer *d, const cb_example *b
     CB_TRY(cb_any_rank(d->comm, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    *abandoned = !cb_model_gradients_of(model, batch, count, cb_deal(d, batch, count), step_key,
+    *abandoned = !cb_model_gradients_of(model, batch, count, cb_sampler_shard(d, batch, count), step_key,
                                         &(cb_hooks){&r, should_stop, share_stage});
     // A rank with no rows, or one that has given up, still owes the others its part in every sum.
     while (r.stage >= model->encoder.frozen_stages) {
@@ -97,7 +97,7 @@ cb_status cb_shared_gradients(cb_model *model, cb_dealer *d, const cb_example *b
 
 enum { BROADCAST_FLOATS = 1 << 20 };
 
-static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param, cb_slot slot,
+static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param, cb_param_buffer slot,
                                  float *buffer, cb_error *err) {
     const int most = CB_MAX(BROADCAST_FLOATS / param->columns, 1);
     for (int first = 0; first < param->rows; first += most) {
@@ -111,10 +111,10 @@ static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param, 
     return CB_OK;
 }
 
-cb_status cb_broadcast_slot(cb_model *model, cb_comm *comm, cb_slot slot, cb_error *err) {
+cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer slot, cb_error *err) {
     if (!comm)
         return CB_OK;
-    cb_param *params = model->inventory.params, *end = params + model->inventory.param_count;
+    cb_param *params = model->registry.params, *end = params + model->registry.param_count;
     int floats = BROADCAST_FLOATS;
     for (const cb_param *param = params; param < end; param++)
         floats = CB_MAX(floats, param->columns);

@@ -10,21 +10,21 @@ typedef struct {
     int32_t *batch_rows, *owners;
     uint64_t *order;
     int64_t *loads; // [ranks] tokens
-} cb_dealer;
+} cb_sampler;
 
 // For batches of up to `capacity` rows. Free the dealer whatever the result.
-cb_status cb_dealer_start(cb_dealer *dealer, cb_comm *comm, size_t capacity, cb_error *err);
-void cb_dealer_free(cb_dealer *dealer);
+cb_status cb_sampler_start(cb_sampler *sampler, cb_comm *comm, size_t capacity, cb_error *err);
+void cb_sampler_free(cb_sampler *sampler);
 
 // This rank's share, which may be empty. It lasts until the next deal.
-cb_share cb_deal(cb_dealer *dealer, const cb_example *batch, int count);
+cb_share cb_sampler_shard(cb_sampler *sampler, const cb_example *batch, int count);
 
 // As cb_model_gradients, by all ranks together. If one abandons it, all do.
-cb_status cb_shared_gradients(cb_model *model, cb_dealer *dealer, const cb_example *batch,
+cb_status cb_shared_gradients(cb_model *model, cb_sampler *sampler, const cb_example *batch,
                               int count, uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
                               cb_error *err);
 
 // Gives every rank one slot of rank 0's parameters.
-cb_status cb_broadcast_slot(cb_model *model, cb_comm *comm, cb_slot slot, cb_error *err);
+cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer slot, cb_error *err);
 
 #endif

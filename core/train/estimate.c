@@ -17,7 +17,7 @@ typedef struct {
 // The numbers are all zero, which takes as long as any others.
 static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb_error *err) {
     const cb_rows rows = {.count = s->input.capacity};
-    const cb_update_rule rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
     const double weights = (double)s->input.columns * s->output.columns;
     const double end = cb_wall_seconds() + SECONDS;
     *speed = (cb_speed){0};
@@ -27,7 +27,7 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
         const double start = cb_wall_seconds();
         b->clear_gradients(b);
         cb_dense_forward(b, &rows, &s->dense, s->input, s->output);
-        cb_dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_flow){.into = s->d_input});
+        cb_dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_input_gradient){.into = s->d_input});
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
         CB_TRY(b->update(b, &rule, &result, err));
@@ -40,21 +40,21 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
 cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_error *err) {
     const cb_config config = {.hidden = hidden, .heads = 1};
     const cb_type type = backend->activation_type;
-    cb_inventory inventory = {
+    cb_registry registry = {
         .config = &config, .activation_type = type, .max_rows = backend->token_budget / 4};
     sample s = {0};
-    cb_status status = cb_inventory_reserve(&inventory, err);
+    cb_status status = cb_registry_reserve(&registry, err);
     if (status == CB_OK) {
-        cb_declare_dense(&inventory, &s.dense, "sample", hidden, 4 * hidden, CB_GELU);
-        cb_declare_tensor(&inventory, &s.input, type, hidden);
-        cb_declare_tensor(&inventory, &s.d_input, CB_F32, hidden);
-        cb_declare_tensor(&inventory, &s.output, type, 4 * hidden);
-        const cb_memory_plan plan = cb_inventory_plan(&inventory, 1);
+        cb_declare_dense(&registry, &s.dense, "sample", hidden, 4 * hidden, CB_GELU);
+        cb_declare_tensor(&registry, &s.input, type, hidden);
+        cb_declare_tensor(&registry, &s.d_input, CB_F32, hidden);
+        cb_declare_tensor(&registry, &s.output, type, 4 * hidden);
+        const cb_memory_plan plan = cb_registry_plan(&registry, 1);
         status = backend->allocate(backend, &plan, err);
     }
     if (status == CB_OK)
         status = time_sample(backend, &s, speed, err);
-    cb_inventory_free(&inventory);
+    cb_registry_free(&registry);
     return status;
 }
 

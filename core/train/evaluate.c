@@ -11,14 +11,14 @@
 
 typedef struct {
     cb_model *model;
-    const cb_watcher *watcher;
+    const cb_callbacks *callbacks;
     cb_batch batch;
-    cb_dealer dealer;
+    cb_sampler sampler;
     bool is_done;
     // The rows go to the tally by way of their logits. If there are none, to the scores.
     float *logits;
     size_t logit_capacity;
-    cb_tally *tally;
+    cb_accumulator *accumulator;
     cb_jackknife jackknife;
     cb_head_score scores[CB_MAX_HEADS];
 } evaluation;
@@ -29,7 +29,7 @@ static size_t count_logits(const evaluation *e, const cb_example *examples, int 
 
 // Moves a share's logits to their rows of the batch, and sums the ranks' with zeros between.
 static cb_status collect_logits(evaluation *e, cb_share own, int count, cb_error *err) {
-    cb_comm *comm = e->dealer.comm;
+    cb_comm *comm = e->sampler.comm;
     const size_t all = count_logits(e, e->batch.examples, count);
     float *to = e->logits + all, *from = e->logits + count_logits(e, own.examples, own.count);
     for (int row = count - 1, next = own.count - 1; row >= 0; row--) {
@@ -40,14 +40,14 @@ static cb_status collect_logits(evaluation *e, cb_share own, int count, cb_error
         else
             memset(to, 0, size * sizeof *to);
     }
-    comm->start_sum(comm, (cb_span){e->logits, 1, .columns = all});
-    return comm->finish_sums(comm, err);
+    comm->start_all_reduce(comm, (cb_span){e->logits, 1, .columns = all});
+    return comm->finish_all_reduces(comm, err);
 }
 
 static cb_status score_batch(evaluation *e, int count, cb_error *err) {
     const cb_example *examples = e->batch.examples;
-    const cb_hooks *hooks = &e->watcher->hooks;
-    const cb_share own = cb_deal(&e->dealer, examples, count);
+    const cb_hooks *hooks = &e->callbacks->hooks;
+    const cb_share own = cb_sampler_shard(&e->sampler, examples, count);
     if (e->logits)
         CB_TRY(CB_RESERVE(e->logits, e->logit_capacity, count_logits(e, examples, count), err));
     CB_TRY(e->logits ? cb_model_logits(e->model, own.examples, own.count, e->logits, hooks,
@@ -55,22 +55,22 @@ static cb_status score_batch(evaluation *e, int count, cb_error *err) {
                      : cb_model_score(e->model, own.examples, own.count, e->scores, hooks,
                                       &e->is_done, err));
     bool is_abandoned = !e->is_done;
-    CB_TRY(cb_any_rank(e->dealer.comm, &is_abandoned, err));
+    CB_TRY(cb_any_rank(e->sampler.comm, &is_abandoned, err));
     e->is_done = !is_abandoned;
     if (is_abandoned || !e->logits)
         return CB_OK;
-    if (e->dealer.comm)
+    if (e->sampler.comm)
         CB_TRY(collect_logits(e, own, count, err));
     const float *logits = e->logits;
     for (int i = 0; i < count; logits += count_logits(e, &examples[i++], 1)) {
-        cb_tally_add(e->tally, logits, &examples[i]);
+        cb_accumulator_add(e->accumulator, logits, &examples[i]);
         cb_jackknife_add(&e->jackknife, logits, &examples[i]);
     }
     return CB_OK;
 }
 
 static cb_status add_ranks_scores(evaluation *e, cb_error *err) {
-    cb_comm *comm = e->dealer.comm;
+    cb_comm *comm = e->sampler.comm;
     for (cb_head_score *s = e->scores; comm && s < e->scores + CB_MAX_HEADS; s++) {
         double sums[] = {s->terms, s->loss, s->right};
         CB_TRY(comm->add(comm, sums, CB_COUNT(sums), err));
@@ -82,17 +82,17 @@ static cb_status add_ranks_scores(evaluation *e, cb_error *err) {
 static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring, cb_error *err) {
     enum { LEAST_RANK_ROWS = 32 };
     const size_t most =
-        CB_MAX(CB_INFERENCE_ROWS, LEAST_RANK_ROWS * cb_rank_count(e->watcher->comm));
+        CB_MAX(CB_INFERENCE_ROWS, LEAST_RANK_ROWS * cb_rank_count(e->callbacks->comm));
     CB_TRY(cb_batch_start(&e->batch, source, most, err));
-    CB_TRY(cb_dealer_start(&e->dealer, e->watcher->comm, most, err));
+    CB_TRY(cb_sampler_start(&e->sampler, e->callbacks->comm, most, err));
     if (!scoring.is_masked) {
-        CB_TRY(cb_tally_start(e->tally, scoring, source.rows, err));
+        CB_TRY(cb_accumulator_start(e->accumulator, scoring, source.rows, err));
         CB_TRY(cb_jackknife_start(&e->jackknife, scoring, source.rows, err));
         CB_TRY(CB_RESERVE(e->logits, e->logit_capacity, 1, err));
     }
     for (size_t first = 0; first < source.rows && e->is_done; first += most) {
-        if (e->watcher->progress)
-            e->watcher->progress(e->watcher->hooks.context, (double)first / (double)source.rows);
+        if (e->callbacks->progress)
+            e->callbacks->progress(e->callbacks->hooks.context, (double)first / (double)source.rows);
         const int count = (int)CB_MIN(source.rows - first, most);
         for (int i = 0; i < count; i++)
             CB_TRY(cb_batch_fetch(&e->batch, i, first + i, 0, err));
@@ -116,19 +116,19 @@ static cb_metrics masked_metrics(const evaluation *e, cb_scoring scoring) {
 }
 
 cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
-                      const cb_watcher *watcher, cb_tally *tally, cb_metrics *metrics,
+                      const cb_callbacks *callbacks, cb_accumulator *accumulator, cb_metrics *metrics,
                       cb_error *err) {
-    evaluation e = {model, watcher, .is_done = true, .tally = tally};
-    *tally = (cb_tally){0};
+    evaluation e = {model, callbacks, .is_done = true, .accumulator = accumulator};
+    *accumulator = (cb_accumulator){0};
     cb_status status = score_rows(&e, source, scoring, err);
     *metrics = status != CB_OK || !e.is_done ? (cb_metrics){0}
                : scoring.is_masked           ? masked_metrics(&e, scoring)
-                                             : cb_tally_finish(tally);
+                                             : cb_accumulator_finish(accumulator);
     metrics->truncated = source.truncated;
     if (metrics->rows > 0 && !scoring.is_masked)
         status = cb_jackknife_finish(&e.jackknife, metrics, err);
     cb_jackknife_free(&e.jackknife);
-    cb_dealer_free(&e.dealer);
+    cb_sampler_free(&e.sampler);
     cb_batch_free(&e.batch);
     free(e.logits);
     return status;

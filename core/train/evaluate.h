@@ -14,12 +14,12 @@ typedef struct {
     // The share of the rows that is done. Gets the hooks' context, and may be NULL.
     void (*progress)(void *context, double share);
     cb_comm *comm; // the ranks that share the work, and all get its result; or NULL
-} cb_watcher;
+} cb_callbacks;
 
 // If the hooks stop it, metrics->rows is 0. Masked rows leave the tally empty. Free it whatever the
 // result.
 cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
-                      const cb_watcher *watcher, cb_tally *tally, cb_metrics *metrics,
+                      const cb_callbacks *callbacks, cb_accumulator *accumulator, cb_metrics *metrics,
                       cb_error *err);
 
 #endif

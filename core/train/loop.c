@@ -16,7 +16,7 @@ enum { MOST_SKIPS_IN_A_ROW = 10, MOST_SKIPS_AT_THE_END = 2 };
 // Room for a step's rows.
 typedef struct {
     cb_batch batch;
-    cb_dealer dealer;
+    cb_sampler sampler;
 } desk;
 
 static bool is_complete(const cb_training *t, const cb_progress *p) {
@@ -25,7 +25,7 @@ static bool is_complete(const cb_training *t, const cb_progress *p) {
            cb_recipe_steps(now, t->train.rows);
 }
 
-bool cb_is_time_to_review(const cb_recipe *recipe, size_t rows, const cb_progress *p) {
+bool cb_is_time_to_evaluate(const cb_recipe *recipe, size_t rows, const cb_progress *p) {
     return recipe->eval_interval > 0 ? p->steps % recipe->eval_interval == 0
                                      : p->examples % (int64_t)rows == 0;
 }
@@ -49,11 +49,11 @@ static cb_status learn(const cb_training *t, const cb_progress *p, desk *d, int 
                        cb_step *step, bool *abandoned, cb_error *err) {
     cb_backend *backend = t->model->backend;
     const uint64_t dropout_key = cb_dropout_step_key(t->recipe->seed, p->steps);
-    CB_TRY(cb_shared_gradients(t->model, &d->dealer, d->batch.examples, count, dropout_key,
-                               &t->watcher.hooks, abandoned, err));
+    CB_TRY(cb_shared_gradients(t->model, &d->sampler, d->batch.examples, count, dropout_key,
+                               &t->callbacks.hooks, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    const cb_update_rule rule = cb_recipe_rule(cb_recipe_at(t->recipe, p->examples), t->train.rows,
+    const cb_optimizer_step rule = cb_recipe_optimizer_step(cb_recipe_at(t->recipe, p->examples), t->train.rows,
                                                p->examples, p->updates);
     step->rate = rule.rate;
     CB_TRY(backend->update(backend, &rule, &step->update, err));
@@ -92,15 +92,15 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
     int count;
     CB_TRY(draw_batch(t, p, &d->batch, &count, err));
     cb_step step = {0};
-    cb_ledger ledger = *t->ledger;
-    cb_team_keep_ledger(&ledger);
+    cb_profiler profiler = *t->profiler;
+    cb_pool_set_profiler(&profiler);
     const cb_status status = learn(t, p, d, count, &step, abandoned, err);
-    cb_team_keep_ledger(NULL);
+    cb_pool_set_profiler(NULL);
     if (status != CB_OK || *abandoned)
         return status;
 
-    const cb_account before = cb_ledger_total(t->ledger), after = cb_ledger_total(&ledger);
-    *t->ledger = ledger;
+    const cb_profile_entry before = cb_profiler_total(t->profiler), after = cb_profiler_total(&profiler);
+    *t->profiler = profiler;
     step.busy_seconds = after.busy_seconds - before.busy_seconds;
     step.flops = after.work.flops - before.work.flops;
     for (int i = 0; i < count; i++)
@@ -119,8 +119,8 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
     p->seconds += step.seconds;
     p->busy_seconds += step.busy_seconds;
     step.is_last = is_complete(t, p);
-    p->reviews_due = step.is_last || cb_is_time_to_review(t->recipe, t->train.rows, p);
-    CB_TRY(t->after_step(t->watcher.hooks.context, &step, err));
+    p->evaluations_due = step.is_last || cb_is_time_to_evaluate(t->recipe, t->train.rows, p);
+    CB_TRY(t->after_step(t->callbacks.hooks.context, &step, err));
 
     if (p->skipped_in_a_row >=
         (step.is_last ? CB_MIN(MOST_SKIPS_AT_THE_END, p->steps) : MOST_SKIPS_IN_A_ROW))
@@ -142,12 +142,12 @@ static bool beats(cb_metric metric, const cb_metrics *a, const cb_metrics *b) {
 
 // Scores the model, and keeps it if it is the best so far. The loss settles a tie, as is common on
 // a small dev set, but only a better score renews an early stop's patience.
-static cb_status review(const cb_training *t, cb_progress *p, cb_tally *tally, bool *abandoned,
+static cb_status review(const cb_training *t, cb_progress *p, cb_accumulator *accumulator, bool *abandoned,
                         cb_error *err) {
-    void *context = t->watcher.hooks.context;
+    void *context = t->callbacks.hooks.context;
     cb_metrics dev = {0};
     if (t->dev.rows > 0) {
-        CB_TRY(cb_evaluate(t->model, t->dev, t->scoring, &t->watcher, tally, &dev, err));
+        CB_TRY(cb_evaluate(t->model, t->dev, t->scoring, &t->callbacks, accumulator, &dev, err));
         *abandoned = dev.rows == 0;
         if (*abandoned)
             return CB_OK;
@@ -156,7 +156,7 @@ static cb_status review(const cb_training *t, cb_progress *p, cb_tally *tally, b
     }
     const cb_running running = p->running;
     p->running = (cb_running){0};
-    p->reviews_due = 0;
+    p->evaluations_due = 0;
     const cb_metric metric = t->scoring.metric;
     p->last_score = dev.values[metric];
     const bool improves =
@@ -170,32 +170,32 @@ static cb_status review(const cb_training *t, cb_progress *p, cb_tally *tally, b
     p->best = dev;
     p->best_running = running;
     p->best_step = p->steps;
-    return t->keep_model ? t->keep_model(context, tally, err) : CB_OK;
+    return t->keep_model ? t->keep_model(context, accumulator, err) : CB_OK;
 }
 
 static bool is_over(const cb_training *t, const cb_progress *p) {
     const int64_t patience = t->recipe->early_stop;
-    return !p->reviews_due && (is_complete(t, p) || cb_reaches_target(t->recipe, &p->best) ||
+    return !p->evaluations_due && (is_complete(t, p) || cb_reaches_target(t->recipe, &p->best) ||
                                (patience > 0 && p->evaluations_since_best >= patience));
 }
 
 static cb_status run(const cb_training *t, cb_progress *p, desk *d, cb_ending *ending,
                      cb_error *err) {
     *ending = CB_INTERRUPTED;
-    p->reviews_due |= p->steps == 0 && (is_complete(t, p) || (t->reviews_start && t->dev.rows > 0));
+    p->evaluations_due |= p->steps == 0 && (is_complete(t, p) || (t->evaluates_at_start && t->dev.rows > 0));
     while (!is_over(t, p)) {
         bool abandoned = false;
-        if (!p->reviews_due)
+        if (!p->evaluations_due)
             CB_TRY(take_step(t, p, d, &abandoned, err));
-        const bool is_reviewed = p->reviews_due;
-        cb_tally tally = {0};
-        const cb_status status = is_reviewed ? review(t, p, &tally, &abandoned, err) : CB_OK;
-        cb_tally_free(&tally);
+        const bool is_evaluated = p->evaluations_due;
+        cb_accumulator accumulator = {0};
+        const cb_status status = is_evaluated ? review(t, p, &accumulator, &abandoned, err) : CB_OK;
+        cb_accumulator_free(&accumulator);
         CB_TRY(status);
         if (abandoned)
             return CB_OK;
-        if (t->at_rest && !is_over(t, p))
-            CB_TRY(t->at_rest(t->watcher.hooks.context, is_reviewed, err));
+        if (t->on_step_end && !is_over(t, p))
+            CB_TRY(t->on_step_end(t->callbacks.hooks.context, is_evaluated, err));
     }
     *ending = cb_reaches_target(t->recipe, &p->best) ? CB_REACHED_TARGET
               : is_complete(t, p)                    ? CB_FINISHED
@@ -213,10 +213,10 @@ cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending
     desk d = {0};
     cb_status status = cb_batch_start(&d.batch, training->train, rows, err);
     if (status == CB_OK)
-        status = cb_dealer_start(&d.dealer, training->watcher.comm, rows, err);
+        status = cb_sampler_start(&d.sampler, training->callbacks.comm, rows, err);
     if (status == CB_OK)
         status = run(training, progress, &d, ending, err);
-    cb_dealer_free(&d.dealer);
+    cb_sampler_free(&d.sampler);
     cb_batch_free(&d.batch);
     return status;
 }

@@ -22,7 +22,7 @@ typedef struct {
     int64_t examples; // seen, over all epochs: the place in the data and in the schedule
     int64_t updates;  // steps that were not skipped
     int64_t skipped_in_a_row;
-    int64_t reviews_due; // 1 between a step and the evaluation that belongs to it
+    int64_t evaluations_due; // 1 between a step and the evaluation that belongs to it
 
     cb_running running, best_running; // since the last review, and up to that of the best model
     cb_metrics best;                  // on the dev set; has no rows before the first evaluation
@@ -47,23 +47,23 @@ typedef struct {
     const cb_recipe *recipe; // read at each step
     cb_source train, dev;    // dev may have no rows
     cb_scoring scoring;      // its metric chooses the model that is kept
-    bool reviews_start;      // also scores the model before its first step
-    cb_ledger *ledger;       // receives the steps' work
+    bool evaluates_at_start;      // also scores the model before its first step
+    cb_profiler *profiler;       // receives the steps' work
 
-    cb_watcher watcher; // its context also goes to these, of which all but the first may be NULL:
+    cb_callbacks callbacks; // its context also goes to these, of which all but the first may be NULL:
     cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);
     cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
     // The weights as they stand are the run's result so far: the best, or with no score the last.
     // `dev` is how they scored, or has no rows.
-    cb_status (*keep_model)(void *context, const cb_tally *dev, cb_error *err);
+    cb_status (*keep_model)(void *context, const cb_accumulator *dev, cb_error *err);
     // A step is done, with its review if it has one, and more are to come: a time to save.
-    cb_status (*at_rest)(void *context, bool was_reviewed, cb_error *err);
+    cb_status (*on_step_end)(void *context, bool was_evaluated, cb_error *err);
 } cb_training;
 
 typedef enum { CB_FINISHED, CB_STOPPED_EARLY, CB_REACHED_TARGET, CB_INTERRUPTED } cb_ending;
 
 // Whether the step that was taken last has an evaluation, even if it is not the run's last.
-bool cb_is_time_to_review(const cb_recipe *recipe, size_t rows, const cb_progress *progress);
+bool cb_is_time_to_evaluate(const cb_recipe *recipe, size_t rows, const cb_progress *progress);
 bool cb_reaches_target(const cb_recipe *recipe, const cb_metrics *scores);
 
 // Goes on from `progress`. An interruption leaves it, and the model, as they were after the last

@@ -20,7 +20,7 @@ static const struct {
                   [CB_UER] = {CB_ADAM_STEP, false, 1e-6, 1}};
 
 // BERT-base's, raised for narrower models and for many classes, which it would leave underfitted.
-double cb_usual_rate(const cb_recipe *recipe, cb_rate_basis basis) {
+double cb_default_learning_rate(const cb_recipe *recipe, cb_learning_rate_basis basis) {
     const double narrowness = 768.0 / basis.hidden, breadth = sqrt(CB_MAX(basis.classes / 4.0, 1));
     const double adams = basis.is_pretrained ? 2e-5 * narrowness * narrowness * CB_MIN(breadth, 5)
                                              : 1e-4 * narrowness;
@@ -55,7 +55,7 @@ cb_status cb_recipe_choose_selection(cb_recipe *recipe, size_t dev_rows, cb_erro
     return CB_OK;
 }
 
-cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis basis,
+cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_learning_rate_basis basis,
                              cb_error *err) {
     if (recipe->optimizer != CB_SGD && (recipe->momentum != CB_UNSET || recipe->nesterov))
         return CB_FAIL(
@@ -67,7 +67,7 @@ cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis
     if (recipe->epochs == CB_UNSET)
         recipe->epochs = CB_USUAL_EPOCHS;
     if (recipe->rate == CB_UNSET)
-        recipe->rate = cb_usual_rate(recipe, basis);
+        recipe->rate = cb_default_learning_rate(recipe, basis);
     if (recipe->epsilon == CB_UNSET)
         recipe->epsilon = OPTIMIZERS[recipe->optimizer].epsilon;
     if (recipe->dropout != CB_UNSET)
@@ -139,10 +139,10 @@ static double rate_share(const cb_recipe *recipe, size_t rows, int64_t done) {
     return 1;
 }
 
-cb_update_rule cb_recipe_rule(const cb_recipe *recipe, size_t rows, int64_t examples,
+cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows, int64_t examples,
                               int64_t updates) {
     const bool corrects = OPTIMIZERS[recipe->optimizer].corrects_bias;
-    return (cb_update_rule){
+    return (cb_optimizer_step){
         .rate = recipe->rate * rate_share(recipe, rows, cb_recipe_steps_of(recipe, rows, examples)),
         .decay = recipe->weight_decay,
         .beta1 = recipe->optimizer == CB_SGD ? recipe->momentum : recipe->beta1,

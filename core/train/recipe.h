@@ -57,10 +57,10 @@ typedef struct {
     int hidden;
     bool is_pretrained;
     int classes; // 0 for regression
-} cb_rate_basis;
+} cb_learning_rate_basis;
 
 // For a recipe that is complete.
-double cb_usual_rate(const cb_recipe *recipe, cb_rate_basis basis);
+double cb_default_learning_rate(const cb_recipe *recipe, cb_learning_rate_basis basis);
 
 // Chooses the epochs for fine-tuning on so many rows, unless the length of the run was given.
 void cb_recipe_choose_epochs(cb_recipe *recipe, size_t rows);
@@ -68,7 +68,7 @@ void cb_recipe_choose_epochs(cb_recipe *recipe, size_t rows);
 cb_status cb_recipe_choose_selection(cb_recipe *recipe, size_t dev_rows, cb_error *err);
 
 // Chooses what else was left to us, and applies the dropout to the config.
-cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_rate_basis basis,
+cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_learning_rate_basis basis,
                              cb_error *err);
 
 // Rows in one update.
@@ -89,7 +89,7 @@ int64_t cb_recipe_warmup_steps(const cb_recipe *recipe, size_t rows);
 int64_t cb_recipe_steps_of(const cb_recipe *recipe, size_t rows, int64_t examples);
 
 // The rule for the next update, after `examples` seen and `updates` applied.
-cb_update_rule cb_recipe_rule(const cb_recipe *recipe, size_t rows, int64_t examples,
+cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows, int64_t examples,
                               int64_t updates);
 
 // The recipe under its flags' names.

@@ -11,8 +11,8 @@ const char *const CB_SEARCH_METHODS[] = {"pbt", "asha", "random", "grid", NULL};
 const char *const CB_TRIAL_STATUSES[] = {"pending", "paused", "finished",
                                          "stopped", "failed", NULL};
 
-static cb_dice dice_of(const cb_search *s, int round, int trial) {
-    return (cb_dice){.key =
+static cb_rng dice_of(const cb_search *s, int round, int trial) {
+    return (cb_rng){.key =
                          cb_random(cb_random(cb_random(s->seed, CB_STREAM_SEARCH), round), trial)};
 }
 
@@ -24,11 +24,11 @@ static int64_t grid_index(const cb_search *s, int id) {
 // In a grid, the first trial and the one that would have had the centre change places.
 static json_t *first_config(const cb_search *s, int id) {
     const int64_t centre = s->space->tries_centre ? cb_space_grid_size(s->space) / 2 : -1;
-    cb_dice dice = dice_of(s, 0, id);
+    cb_rng rng = dice_of(s, 0, id);
     if (id == 0 && centre >= 0)
         return cb_space_grid_point(s->space, centre);
     if (s->method != CB_GRID_SEARCH)
-        return cb_space_sample(s->space, &dice);
+        return cb_space_sample(s->space, &rng);
     return cb_space_grid_point(s->space, grid_index(s, grid_index(s, id) == centre ? 0 : id));
 }
 
@@ -86,10 +86,10 @@ static void rank(const cb_search *s, int *ranked, int count, int id) {
 }
 
 // The trial takes over the donor's place in training, and goes on with a mutation of its config.
-static void exploit(cb_search *s, int id, int donor_id, cb_dice *dice) {
+static void exploit(cb_search *s, int id, int donor_id, cb_rng *rng) {
     cb_trial *t = &s->trials[id];
     const cb_trial *donor = &s->trials[donor_id];
-    json_t *config = cb_space_mutate(s->space, donor->config, dice);
+    json_t *config = cb_space_mutate(s->space, donor->config, rng);
     json_array_append_new(s->lineage, json_pack("{s:i, s:i, s:i, s:I, s:O, s:O}", "round",
                                                 s->rounds, "trial", id, "donor", donor_id, "rows",
                                                 donor->rows, "from", donor->config, "to", config));
@@ -110,9 +110,9 @@ static void decide_pbt(cb_search *s) {
         places[ranked[place]] = place;
     const int quarter = CB_MIN(CB_CEIL_DIV(count, 4), count / 2);
     for (int id = 0; id < s->count && quarter > 0; id++) {
-        cb_dice dice = dice_of(s, s->rounds, id);
+        cb_rng rng = dice_of(s, s->rounds, id);
         if (places[id] >= count - quarter)
-            exploit(s, id, ranked[cb_roll(&dice, quarter)], &dice);
+            exploit(s, id, ranked[cb_rng_below(&rng, quarter)], &rng);
     }
 }
 

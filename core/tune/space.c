@@ -30,19 +30,19 @@ static json_t *choice(const cb_dimension *d, size_t index) {
     return json_incref(json_array_get(d->choices, index));
 }
 
-static json_t *draw(const cb_dimension *d, cb_dice *dice) {
+static json_t *draw(const cb_dimension *d, cb_rng *rng) {
     if (d->distribution == CB_CHOICES)
-        return choice(d, cb_roll(dice, json_array_size(d->choices)));
+        return choice(d, cb_rng_below(rng, json_array_size(d->choices)));
     if (d->is_integer && d->distribution == CB_UNIFORM)
         return json_integer((json_int_t)d->low +
-                            (json_int_t)cb_roll(dice, (uint64_t)(d->high - d->low) + 1));
-    return in_range(d, cb_roll_share(dice));
+                            (json_int_t)cb_rng_below(rng, (uint64_t)(d->high - d->low) + 1));
+    return in_range(d, cb_rng_uniform(rng));
 }
 
-json_t *cb_space_sample(const cb_space *space, cb_dice *dice) {
+json_t *cb_space_sample(const cb_space *space, cb_rng *rng) {
     json_t *config = json_object();
     for (const cb_dimension *d = space->dimensions; d < space->dimensions + space->count; d++)
-        json_object_set_new(config, d->name, draw(d, dice));
+        json_object_set_new(config, d->name, draw(d, rng));
     return config;
 }
 
@@ -59,14 +59,14 @@ static json_t *nudge(const cb_dimension *d, const json_t *value, bool goes_up) {
     return choice(d, goes_up ? CB_MIN(index + 1, last) : CB_MAX(index, 1) - 1);
 }
 
-json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_dice *dice) {
+json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_rng *rng) {
     json_t *mutated = json_deep_copy(config);
     for (const cb_dimension *d = space->dimensions; d < space->dimensions + space->count; d++)
         if (d->is_mutable)
             json_object_set_new(mutated, d->name,
-                                cb_roll(dice, 4) == 0
-                                    ? draw(d, dice)
-                                    : nudge(d, json_object_get(config, d->name), cb_roll(dice, 2)));
+                                cb_rng_below(rng, 4) == 0
+                                    ? draw(d, rng)
+                                    : nudge(d, json_object_get(config, d->name), cb_rng_below(rng, 2)));
     return mutated;
 }
 

@@ -29,10 +29,10 @@ typedef struct {
 } cb_space;
 
 // Numbers from ranges have three digits.
-json_t *cb_space_sample(const cb_space *space, cb_dice *dice);
+json_t *cb_space_sample(const cb_space *space, cb_rng *rng);
 // Each mutable value is drawn anew with a chance of a quarter. Otherwise a number is multiplied by
 // 0.8 or 1.2, and a choice moves to a neighbour.
-json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_dice *dice);
+json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_rng *rng);
 
 // A range counts as its ends and its middle. The size stops growing at a billion.
 int64_t cb_space_grid_size(const cb_space *space);

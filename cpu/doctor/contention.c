@@ -103,7 +103,7 @@ static void check_disk(cb_findings *findings, const cb_activity *a) {
         a->worker.pid);
 }
 
-void cb_check_hindrances(cb_findings *findings, const cb_machine *machine, const cb_activity *a) {
+void cb_check_contention(cb_findings *findings, const cb_machine *machine, const cb_activity *a) {
     check_throttling(findings, machine, a);
     check_contention(findings, machine, a);
     check_steal(findings, a);
@@ -118,7 +118,7 @@ void cb_check_self(cb_findings *findings, const cb_machine *machine, const char 
     cb_error ignored;
     if (cb_sample_take(&after, root, 0, &ignored) == CB_OK && before->thread_count > 0 &&
         cb_activity_between(&activity, before, &after, &ignored) == CB_OK)
-        cb_check_hindrances(findings, machine, &activity);
+        cb_check_contention(findings, machine, &activity);
     cb_activity_free(&activity);
     cb_sample_free(&after);
 }

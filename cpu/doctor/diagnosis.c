@@ -227,7 +227,7 @@ static void check_kinds(cb_findings *findings, const cb_machine *machine) {
 cb_findings cb_diagnose(const cb_machine *machine, const cb_program *program,
                         const cb_activity *a) {
     cb_findings findings = {0}, hindrances = {0};
-    cb_check_hindrances(&hindrances, machine, a);
+    cb_check_contention(&hindrances, machine, a);
     check_mask(&findings, machine, program, a);
     cb_check_quota(&findings, machine);
     check_too_many(&findings, machine, program, a);

@@ -7,7 +7,7 @@
 #include "cpu/doctor/program.h"
 
 // Adds what took time from the threads: throttled, contention, steal, swapping and io-wait.
-void cb_check_hindrances(cb_findings *findings, const cb_machine *machine,
+void cb_check_contention(cb_findings *findings, const cb_machine *machine,
                          const cb_activity *activity);
 
 // The same for the caller, between a sample of it and now. Adds nothing if either sample fails.

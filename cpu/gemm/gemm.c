@@ -10,12 +10,12 @@ static int even_part(int total, int most, int unit) {
     return CB_CEIL_DIV(units, CB_CEIL_DIV(units, most_units)) * unit;
 }
 
-static size_t count_tasks(const cb_product *p) {
+static size_t count_tasks(const cb_gemm *p) {
     return (size_t)CB_CEIL_DIV(p->terms->a.breadth, p->block_rows) *
            CB_CEIL_DIV(p->terms->b.breadth, p->block_columns);
 }
 
-size_t cb_product_divide(const cb_tile *tile, cb_product *p, size_t wanted) {
+size_t cb_gemm_partition(const cb_micro_kernel *tile, cb_gemm *p, size_t wanted) {
     const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
     const int row_unit = p->panels.values ? cb_band_rows(tile) : tile->rows;
     const bool is_wide = tile->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
@@ -30,12 +30,12 @@ size_t cb_product_divide(const cb_tile *tile, cb_product *p, size_t wanted) {
     return count_tasks(p);
 }
 
-double cb_product_flops(const cb_product *p) {
+double cb_gemm_flops(const cb_gemm *p) {
     return 2.0 * p->term_count * p->terms->a.breadth * p->terms->b.breadth * p->terms->a.depth;
 }
 
 // Past the last task, the block has no columns.
-static cb_block block_of(const cb_product *p, size_t task) {
+static cb_block block_of(const cb_gemm *p, size_t task) {
     const int row_blocks = CB_CEIL_DIV(p->terms->a.breadth, p->block_rows);
     cb_block block = {.row = (int)(task % row_blocks) * p->block_rows,
                       .column = (int)(task / row_blocks) * p->block_columns};
@@ -74,7 +74,7 @@ typedef struct {
 } slice;
 
 // Slices of `length` steps go through each term in turn. Past the last, the slice has no steps.
-static slice slice_of(const cb_product *p, cb_block block, int length, int index) {
+static slice slice_of(const cb_gemm *p, cb_block block, int length, int index) {
     const int per_term = CB_CEIL_DIV(p->terms->a.steps, length), step = index % per_term * length;
     if (index / per_term >= p->term_count || block.columns == 0)
         return (slice){0};
@@ -99,11 +99,11 @@ enum { MAPPED_VIEWS = 3 };
 
 // A slice of one b panel stays close while the block's a panels pass by. Each of their tiles
 // fetches a share of the slice `ahead`, which usually holds weights and comes from memory.
-static void multiply_panel(const cb_tile *tile, slice now, slice ahead, int rows, sums c,
+static void multiply_panel(const cb_micro_kernel *tile, slice now, slice ahead, int rows, sums c,
                            errand errands[MAPPED_VIEWS]) {
     const int ahead_count = ahead.steps * tile->columns;
     const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, tile->rows)) * tile->columns;
-    cb_tile_call call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps, .add = c.add};
+    cb_micro_kernel_args call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps, .add = c.add};
     for (int row = 0, i = 0; row < rows; row += tile->rows, i++) {
         for (int v = 0; v < MAPPED_VIEWS; v++)
             run_errand(&errands[v]);
@@ -118,13 +118,13 @@ static void multiply_panel(const cb_tile *tile, slice now, slice ahead, int rows
 
 // What the map will read and write is fetched with the last slice. Tasks are taken in order, so
 // this thread's next is likely a team further on.
-static void multiply_block(const cb_tile *tile, const cb_product *p, size_t task, sums c) {
-    const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_team_threads());
+static void multiply_block(const cb_micro_kernel *tile, const cb_gemm *p, size_t task, sums c) {
+    const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_pool_threads());
     const int tiles = CB_CEIL_DIV(block.rows, tile->rows),
               panels = CB_CEIL_DIV(block.columns, tile->columns);
     const int length = even_part(p->terms->a.steps, tile->steps, CB_RUN);
     const size_t b_stride = p->terms->b.stride;
-    const cb_map *m = &p->map;
+    const cb_epilogue *m = &p->map;
     const cb_view mapped[MAPPED_VIEWS] = {m->output, m->slope.data ? m->slope : m->factor,
                                           m->addend.data == m->output.data ? (cb_view){0}
                                                                            : m->addend};
@@ -149,7 +149,7 @@ static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_bloc
                           float *b_sums) {
     const int end = block.column + block.columns;
     for (int column = block.column; column < end; column += b->width) {
-        float panel_sums[CB_TILE_MOST];
+        float panel_sums[CB_MICRO_TILE_MOST];
         kernels->sum_panel(b->words + column / b->width * b->stride, b->type, b->width, b->steps,
                            panel_sums);
         for (int j = 0; j < CB_MIN(b->width, end - column); j++)
@@ -157,7 +157,7 @@ static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_bloc
     }
 }
 
-static void sum_into_panels(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
+static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *p,
                             size_t task) {
     const cb_block block = block_of(p, task);
     const cb_panel_result *result = &p->panels;
@@ -174,7 +174,7 @@ static void sum_into_panels(const cb_kernels *kernels, const cb_tile *tile, cons
         add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
 }
 
-void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_product *p,
+void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *p,
                     size_t task, float *scratch) {
     if (p->panels.values) {
         sum_into_panels(kernels, tile, p, task);
@@ -182,7 +182,7 @@ void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_pro
     }
     const size_t stride = p->block_columns + CB_BLOCK_GAP;
     multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
-    cb_map map = p->map;
+    cb_epilogue map = p->map;
     map.input = cb_view_of_floats(scratch, stride);
     kernels->map(&map, block_of(p, task));
 }

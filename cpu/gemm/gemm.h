@@ -18,11 +18,11 @@ enum {
 };
 
 // The least rows that a task takes of a panel result.
-static inline int cb_band_rows(const cb_tile *tile) {
+static inline int cb_band_rows(const cb_micro_kernel *tile) {
     return CB_MAX(CB_BLOCK_ROWS / 4 / tile->rows, 1) * tile->rows;
 }
 
-static inline int cb_bands_of(const cb_tile *tile, int rows) {
+static inline int cb_bands_of(const cb_micro_kernel *tile, int rows) {
     return CB_CEIL_DIV(rows, cb_band_rows(tile));
 }
 
@@ -43,19 +43,19 @@ typedef struct {
 typedef struct {
     cb_term terms[CB_MOST_BRANCHES]; // c is the sum of their products; they have one shape
     int term_count;
-    cb_map map;             // where c goes, without its input; unless ...
+    cb_epilogue map;             // where c goes, without its input; unless ...
     cb_panel_result panels; // ... this has values
     int block_rows, block_columns;
-} cb_product;
+} cb_gemm;
 
 // Chooses the blocks, making at least `wanted` tasks if they are not then too small, and returns
 // their number. No result depends on the blocks, so they may follow the thread count.
-size_t cb_product_divide(const cb_tile *tile, cb_product *product, size_t wanted);
+size_t cb_gemm_partition(const cb_micro_kernel *tile, cb_gemm *product, size_t wanted);
 
-double cb_product_flops(const cb_product *product);
+double cb_gemm_flops(const cb_gemm *product);
 
 // `scratch` has CB_BLOCK_FLOATS.
-void cb_product_run(const cb_kernels *kernels, const cb_tile *tile, const cb_product *product,
+void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *product,
                     size_t task, float *scratch);
 
 #endif

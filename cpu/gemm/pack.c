@@ -5,7 +5,7 @@
 // The part of the depth that one task packs. Both are whole runs.
 enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
 
-cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int breadth, int depth) {
+cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth, int depth) {
     const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
     const int unit = tile->takes_runs ? CB_RUN : 1;
     const int steps = CB_ROUND_UP(cb_steps_of(tile->type, depth), unit);
@@ -19,7 +19,7 @@ cb_panels cb_panels_at(cb_word *words, const cb_tile *tile, cb_side side, int br
                        .has_turned_runs = tile->takes_runs && side == CB_SIDE_A};
 }
 
-cb_panels cb_panels_in_place(const cb_tile *tile, cb_view from, int rows, int depth) {
+cb_panels cb_panels_in_place(const cb_micro_kernel *tile, cb_view from, int rows, int depth) {
     cb_panels panels = cb_panels_at(from.data, tile, CB_SIDE_A, rows, depth);
     panels.stride = from.stride / cb_depth_of_step(from.type) * tile->rows;
     panels.is_in_place = true;
@@ -38,7 +38,7 @@ void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_
                       cb_view from, int rows, int depth) {
     for (int i = 0; type == CB_BF16 && depth % 2 != 0 && i < rows; i++)
         to[i * stride + depth / 2] = 0;
-    kernels->map(&(cb_map){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
+    kernels->map(&(cb_epilogue){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
                  (cb_block){.rows = rows, .columns = depth});
 }
 
@@ -91,7 +91,7 @@ static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_v
                        sizeof *panel * CB_RUN);
         else
             kernels->map(
-                &(cb_map){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},
+                &(cb_epilogue){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},
                 (cb_block){.rows = rows, .columns = count});
     }
 }
@@ -102,7 +102,7 @@ static void finish_part(const cb_kernels *kernels, const cb_panels *p, cb_word *
     if (steps < padded)
         memset(part + steps * p->width, 0, sizeof *part * (padded - steps) * p->width);
     if (p->has_turned_runs) {
-        _Alignas(64) cb_word run[CB_RUN * CB_TILE_MOST];
+        _Alignas(64) cb_word run[CB_RUN * CB_MICRO_TILE_MOST];
         memcpy(run, part, sizeof *run * CB_RUN * p->width);
         kernels->transpose(part, CB_RUN, run, p->width, CB_RUN, p->width);
     }

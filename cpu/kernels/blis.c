@@ -50,7 +50,7 @@ static int choose_configuration(cb_isa ceiling) {
 #endif
 }
 
-static void multiply_native(const cb_tile *tile, const cb_tile_call *t) {
+static void multiply_native(const cb_micro_kernel *tile, const cb_micro_kernel_args *t) {
     const float one = 1, beta = t->add ? 1 : 0;
     const cb_word *left = native.transposed ? t->b : t->a.words;
     const cb_word *right = native.transposed ? t->a.words : t->b;
@@ -65,7 +65,7 @@ static void multiply_native(const cb_tile *tile, const cb_tile_call *t) {
                       (inc_t)t->c_stride, 1, &next, native.context);
 }
 
-static void multiply_sgemm(const cb_tile *tile, const cb_tile_call *t) {
+static void multiply_sgemm(const cb_micro_kernel *tile, const cb_micro_kernel_args *t) {
     float one = 1, beta = t->add ? 1 : 0;
     cb_fetch_ahead(t);
     bli_sgemm(BLIS_NO_TRANSPOSE, BLIS_NO_TRANSPOSE, tile->rows, tile->columns, t->steps, &one,
@@ -83,9 +83,9 @@ static void start_blis(void) {
     bli_init();
 }
 
-cb_tile cb_blis_fallback_tile(void) {
+cb_micro_kernel cb_blis_fallback_micro_kernel(void) {
     start_blis();
-    cb_tile tile = {"", CB_F32, CB_TILE_MOST, CB_TILE_MOST, 256, .multiply = multiply_sgemm};
+    cb_micro_kernel tile = {"", CB_F32, CB_MICRO_TILE_MOST, CB_MICRO_TILE_MOST, 256, .multiply = multiply_sgemm};
     snprintf(tile.name, sizeof tile.name, "bli_sgemm %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }
@@ -94,7 +94,7 @@ const char *cb_blis_version(void) {
     return bli_info_get_version_str();
 }
 
-cb_tile cb_blis_tile(cb_isa ceiling) {
+cb_micro_kernel cb_blis_micro_kernel(cb_isa ceiling) {
     // The header's inline functions and numbers hold only for the library that came with it.
     const bool is_known = strcmp(cb_blis_version(), CB_BLIS_VERSION) == 0;
     const int configuration = is_known ? choose_configuration(ceiling) : -1;
@@ -103,7 +103,7 @@ cb_tile cb_blis_tile(cb_isa ceiling) {
     if (configuration >= 0)
         setenv("BLIS_ARCH_TYPE", number, 1);
     if (!is_known)
-        return cb_blis_fallback_tile();
+        return cb_blis_fallback_micro_kernel();
     start_blis();
 
     cntx_t *context = (cntx_t *)bli_gks_query_cntx();
@@ -119,15 +119,15 @@ cb_tile cb_blis_tile(cb_isa ceiling) {
 
     const int m = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_MR, context);
     const int n = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_NR, context);
-    cb_tile tile = {.type = CB_F32,
+    cb_micro_kernel tile = {.type = CB_F32,
                     .rows = native.transposed ? n : m,
                     .columns = native.transposed ? m : n,
                     .steps = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_KC, context),
                     .multiply = multiply_native};
     const bool has_plain_panels = bli_cntx_get_blksz_max_dt(BLIS_FLOAT, BLIS_MR, context) == m &&
                                   bli_cntx_get_blksz_max_dt(BLIS_FLOAT, BLIS_NR, context) == n;
-    if (!has_plain_panels || m > CB_TILE_MOST || n > CB_TILE_MOST || tile.columns % 2 != 0)
-        return cb_blis_fallback_tile();
+    if (!has_plain_panels || m > CB_MICRO_TILE_MOST || n > CB_MICRO_TILE_MOST || tile.columns % 2 != 0)
+        return cb_blis_fallback_micro_kernel();
     snprintf(tile.name, sizeof tile.name, "BLIS %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }

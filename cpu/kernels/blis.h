@@ -6,10 +6,10 @@
 
 // The tile of the best sub-configuration that the processor's features and the ceiling allow.
 // BLIS can be configured once in a process, so the first call's ceiling holds for later ones.
-cb_tile cb_blis_tile(cb_isa ceiling);
+cb_micro_kernel cb_blis_micro_kernel(cb_isa ceiling);
 
-// A tile over bli_sgemm, which cb_blis_tile gives for a BLIS whose insides it cannot trust.
-cb_tile cb_blis_fallback_tile(void);
+// A tile over bli_sgemm, which cb_blis_micro_kernel gives for a BLIS whose insides it cannot trust.
+cb_micro_kernel cb_blis_fallback_micro_kernel(void);
 
 const char *cb_blis_version(void);
 

@@ -37,7 +37,7 @@ static float mask(cb_dropout token, uint32_t element) {
     return cb_dropout_keeps(token, element) ? token.scale : 0;
 }
 
-static void map(const cb_map *m, cb_block block) {
+static void map(const cb_epilogue *m, cb_block block) {
     for (int i = block.row; i < block.row + block.rows; i++) {
         cb_dropout token = m->dropout;
         if (token.threshold > 0)
@@ -255,7 +255,7 @@ static double exercise(int rounds) {
 
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
 
-static void multiply_bf16(const cb_tile *tile, const cb_tile_call *t) {
+static void multiply_bf16(const cb_micro_kernel *tile, const cb_micro_kernel_args *t) {
     (void)tile;
     float sums[TILE_ROWS][TILE_COLUMNS];
     multiply_small(sums[0], CB_BF16, t->a, t->b, t->rows, TILE_COLUMNS, t->steps, false);

@@ -23,7 +23,7 @@ typedef struct {
     const cb_rows *tokens; // what the rows are, for dropout
     cb_view addend;
     cb_view output;
-} cb_map;
+} cb_epilogue;
 
 typedef struct {
     int row, rows, column, columns;
@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     // Maps one block of the views. `input` starts at the block; the rest are indexed by it.
     // An element's result does not depend on the block that it is in.
-    void (*map)(const cb_map *map, cb_block block);
+    void (*map)(const cb_epilogue *map, cb_block block);
 
     // LayerNorm of one row. Returns the inverse deviation; `normalized` is optional.
     float (*normalize)(const float *input, int width, const float *weight, const float *bias,
@@ -92,8 +92,8 @@ typedef struct {
                   int steps, int width);
     void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
 
-    cb_tile bf16_tile;
-    cb_tile fp32_tile; // from AVX-512 up, in the place of BLIS's where it is the faster
+    cb_micro_kernel bf16_tile;
+    cb_micro_kernel fp32_tile; // from AVX-512 up, in the place of BLIS's where it is the faster
 
     // Multiply registers as fast as the processor can, and return the operations done.
     double (*exercise_fp32)(int rounds);

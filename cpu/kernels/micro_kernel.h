@@ -12,7 +12,7 @@
 #include "core/backend.h"
 
 enum {
-    CB_TILE_MOST = 64,    // no tile has more rows or columns
+    CB_MICRO_TILE_MOST = 64,    // no tile has more rows or columns
     CB_PANEL_SLACK = 256, // words past its panel that a kernel may load and ignore
     CB_RUN = 16,          // steps
 };
@@ -37,21 +37,21 @@ typedef struct {
     bool add;
     const cb_word *ahead; // memory that a later call will need, to be fetched meanwhile
     int ahead_count;
-} cb_tile_call;
+} cb_micro_kernel_args;
 
-typedef struct cb_tile cb_tile;
-struct cb_tile {
+typedef struct cb_micro_kernel cb_micro_kernel;
+struct cb_micro_kernel {
     char name[48];
     cb_type type;      // of the panels
     int rows, columns; // the widths of panels a and b; columns is even
     int steps;         // the most in one call that suits the caches
-    void (*multiply)(const cb_tile *tile, const cb_tile_call *call);
+    void (*multiply)(const cb_micro_kernel *tile, const cb_micro_kernel_args *call);
     bool takes_runs;    // then its columns are a whole number of runs of depth
     bool takes_strides; // and fewer rows, so that a needs no packing
 };
 
 // For a tile that cannot spread the fetching over its steps.
-static inline __attribute__((always_inline)) void cb_fetch_ahead(const cb_tile_call *call) {
+static inline __attribute__((always_inline)) void cb_fetch_ahead(const cb_micro_kernel_args *call) {
     for (int i = 0; i < call->ahead_count; i += 64 / sizeof(cb_word))
         __builtin_prefetch(call->ahead + i, 0, 2);
 }

@@ -29,7 +29,7 @@ typedef struct {
     int pid;                   // 0 for the caller
     hwloc_const_bitmap_t mask; // with a pid
     bool is_copy;              // it is known from files alone, which may contradict the topology
-    cb_seat seat;
+    cb_rank_binding binding;
 } subject;
 
 // Both sets start as all of the topology's CPUs.
@@ -63,10 +63,10 @@ static cb_status examine_cpus(cb_machine *machine, subject who, cb_error *err) {
     if (cpuset && allowed) {
         find_allowed_cpus(machine->topology, who, cpuset, allowed);
         const int undivided = hwloc_bitmap_weight(allowed);
-        if (who.seat.count > 1)
-            cb_topology_divide(machine->topology, allowed, who.seat.index, who.seat.count);
-        if (who.seat.count > 1 && hwloc_bitmap_weight(allowed) == undivided)
-            machine->crowd = who.seat.count;
+        if (who.binding.count > 1)
+            cb_topology_divide(machine->topology, allowed, who.binding.index, who.binding.count);
+        if (who.binding.count > 1 && hwloc_bitmap_weight(allowed) == undivided)
+            machine->crowd = who.binding.count;
         machine->cpus_in_cpuset = hwloc_bitmap_weight(cpuset);
         machine->allowed_list = list_of(allowed);
         machine->cpuset_list = list_of(cpuset);
@@ -142,12 +142,12 @@ cb_status cb_machine_examine_process(cb_machine *machine, const char *sysroot, i
     return examine(machine, (subject){sysroot ? sysroot : "", pid, mask, .is_copy = true}, err);
 }
 
-cb_status cb_machine_examine_seat(cb_machine *machine, cb_seat seat, cb_error *err) {
+cb_status cb_machine_examine_for_rank(cb_machine *machine, cb_rank_binding binding, cb_error *err) {
     *machine = (cb_machine){0};
     examine_environment(machine);
-    CB_TRY(examine(machine, (subject){"", .seat = seat}, err));
-    machine->cpu_quota /= seat.neighbours;
-    machine->memory_bytes = CB_CEIL_DIV(machine->memory_bytes, seat.neighbours);
+    CB_TRY(examine(machine, (subject){"", .binding = binding}, err));
+    machine->cpu_quota /= binding.neighbours;
+    machine->memory_bytes = CB_CEIL_DIV(machine->memory_bytes, binding.neighbours);
     return CB_OK;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int index, count; // among the ranks that are allowed the same CPUs, and divide them
     int neighbours;   // all ranks on the machine, which divide its memory and its quota
-} cb_seat;
+} cb_rank_binding;
 
 typedef struct {
     char name[64];         // the processor's, for people to read
@@ -63,7 +63,7 @@ cb_status cb_machine_examine(cb_machine *machine, const char *sysroot, cb_error 
 cb_status cb_machine_examine_process(cb_machine *machine, const char *sysroot, int pid,
                                      hwloc_const_bitmap_t mask, cb_error *err);
 // Like cb_machine_examine, for one of several ranks.
-cb_status cb_machine_examine_seat(cb_machine *machine, cb_seat seat, cb_error *err);
+cb_status cb_machine_examine_for_rank(cb_machine *machine, cb_rank_binding binding, cb_error *err);
 void cb_machine_free(cb_machine *machine);
 
 #endif

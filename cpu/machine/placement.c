@@ -53,8 +53,8 @@ cb_status cb_plan_run(const cb_machine *machine, cb_thread_plan *plan,
     hwloc_bitmap_t before = hwloc_bitmap_alloc();
     const bool restorable = machine->topology && before && cb_affinity_get(before);
     placement where = {machine, plan, plan->pinned && restorable};
-    const cb_team team = {.threads = plan->threads, .place = place, .context = &where};
-    const cb_status status = cb_team_run(&team, body, context);
+    const cb_thread_pool team = {.threads = plan->threads, .place = place, .context = &where};
+    const cb_status status = cb_pool_run(&team, body, context);
     if (restorable)
         cb_affinity_set(machine->topology, before);
     hwloc_bitmap_free(before);

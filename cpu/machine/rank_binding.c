@@ -20,20 +20,20 @@ static bool are_neighbours(const cb_allowance *a, const cb_allowance *b) {
     return strcmp(a->host, b->host) == 0;
 }
 
-cb_seat cb_seat_of(const cb_allowance *all, int ranks, int rank) {
-    cb_seat seat = {0};
+cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank) {
+    cb_rank_binding binding = {0};
     for (int other = 0; other < ranks; other++) {
         if (!are_neighbours(&all[other], &all[rank]))
             continue;
         const bool shares = strcmp(all[other].list.text, all[rank].list.text) == 0;
-        seat.neighbours++;
-        seat.count += shares;
-        seat.index += shares && other < rank;
+        binding.neighbours++;
+        binding.count += shares;
+        binding.index += shares && other < rank;
     }
-    return seat;
+    return binding;
 }
 
-void cb_check_seats(cb_findings *findings, const cb_allowance *all, int ranks, bool is_slurm) {
+void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks, bool is_slurm) {
     for (const cb_allowance *a = all; a < all + ranks; a++) {
         int cpus = 0, cores = 0, neighbours = 0;
         for (int rank = 0; rank < ranks; rank++) {
@@ -42,7 +42,7 @@ void cb_check_seats(cb_findings *findings, const cb_allowance *all, int ranks, b
             if (&all[rank] < a) // this machine has been seen
                 break;
             neighbours++;
-            if (cb_seat_of(all, ranks, rank).index == 0)
+            if (cb_rank_binding_of(all, ranks, rank).index == 0)
                 cpus += all[rank].cpus, cores += all[rank].cores;
         }
         if (neighbours == 0 || cpus >= a->cpus_in_cpuset || cores >= a->cores_total)

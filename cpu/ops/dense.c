@@ -35,11 +35,11 @@ typedef struct {
     size_t packed_words;
     task_list packing, multiplying;
     cb_packing packings[MOST_PARTS];
-    cb_product products[MOST_PARTS];
+    cb_gemm products[MOST_PARTS];
 } job;
 
 static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_first) {
-    const cb_tile *tile = &j->cpu->tile;
+    const cb_micro_kernel *tile = &j->cpu->tile;
     if (side == CB_SIDE_A && !depth_first && tile->takes_strides &&
         cb_is_in_words(cb_view_of(from), tile->type, from.columns))
         return cb_panels_in_place(tile, cb_view_of(from), j->rows, from.columns);
@@ -55,12 +55,12 @@ static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_fi
 }
 
 // `share` is the product's part of the tasks that keep the team evenly busy.
-static void add_product(job *j, cb_product product, double share) {
-    const int threads = cb_team_threads();
+static void add_product(job *j, cb_gemm product, double share) {
+    const int threads = cb_pool_threads();
     const size_t wanted = threads == 1 ? 1 : (size_t)ceil(share * TASKS_PER_THREAD * threads);
-    const size_t tasks = cb_product_divide(&j->cpu->tile, &product, wanted);
+    const size_t tasks = cb_gemm_partition(&j->cpu->tile, &product, wanted);
     j->products[add_part(&j->multiplying, tasks)] = product;
-    j->multiplying.work.flops += cb_product_flops(&product);
+    j->multiplying.work.flops += cb_gemm_flops(&product);
 }
 
 static void pack_task(void *context, size_t task, int thread) {
@@ -73,7 +73,7 @@ static void pack_task(void *context, size_t task, int thread) {
 static void product_task(void *context, size_t task, int thread) {
     const job *j = context;
     const int part = find_part(&j->multiplying, &task);
-    cb_product_run(&j->cpu->kernels, &j->cpu->tile, &j->products[part], task,
+    cb_gemm_run(&j->cpu->kernels, &j->cpu->tile, &j->products[part], task,
                    cb_scratch_of(j->cpu, thread));
 }
 
@@ -86,7 +86,7 @@ static void run(job *j) {
 
 // map(input * weight' + bias) for each branch; `map` lacks what the branches give.
 static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
-                             const cb_branch *branches, int count, cb_map map) {
+                             const cb_branch *branches, int count, cb_epilogue map) {
     if (rows->count == 0)
         return;
     job j = {.cpu = cpu,
@@ -101,14 +101,14 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
         map.slope = cb_view_of(layer->slope);
         map.output = cb_view_of(branches[i].values);
         const cb_term term = {a, cb_storage_of(layer->weight)->forward};
-        add_product(&j, (cb_product){{term}, 1, .map = map}, 1.0 / count);
+        add_product(&j, (cb_gemm){{term}, 1, .map = map}, 1.0 / count);
     }
     run(&j);
 }
 
 static void dense(cb_backend *backend, const cb_rows *rows, cb_tensor input,
                   const cb_branch *branches, int count) {
-    multiply_forward(cb_cpu_of(backend), rows, input, branches, count, (cb_map){0});
+    multiply_forward(cb_cpu_of(backend), rows, input, branches, count, (cb_epilogue){0});
 }
 
 static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense *layer,
@@ -117,7 +117,7 @@ static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
     cb_cpu *cpu = cb_cpu_of(backend);
     const cb_branch branch = {layer, cb_sums_for(cpu, output)};
     multiply_forward(cpu, rows, input, &branch, 1,
-                     (cb_map){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
+                     (cb_epilogue){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
     cb_cpu_normalize_sums(cpu, rows->count, norm, output);
 }
 
@@ -130,14 +130,14 @@ static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, doubl
                                     .add = weight->has_gradient,
                                     .squares = weight->gradient_squares,
                                     .b_sums = cb_slot_of(branch.layer->bias, CB_GRADIENT)};
-    add_product(j, (cb_product){{term}, 1, .panels = result}, share);
+    add_product(j, (cb_gemm){{term}, 1, .panels = result}, share);
     weight->has_gradient = true;
 }
 
 // d_input[rows, inputs] = the sum of the branches' d_linear * weight
-static void add_input_gradient(job *j, const cb_branch *branches, int count, cb_flow d_input) {
+static void add_input_gradient(job *j, const cb_branch *branches, int count, cb_input_gradient d_input) {
     const cb_view into = cb_view_of(d_input.into);
-    cb_product product = {.term_count = count,
+    cb_gemm product = {.term_count = count,
                           .map = {.factor = cb_view_of(d_input.slope),
                                   .addend = d_input.add ? into : (cb_view){0},
                                   .output = into}};
@@ -148,7 +148,7 @@ static void add_input_gradient(job *j, const cb_branch *branches, int count, cb_
 }
 
 static void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor input,
-                           const cb_branch *branches, int count, cb_flow d_input) {
+                           const cb_branch *branches, int count, cb_input_gradient d_input) {
     cb_cpu *cpu = cb_cpu_of(backend);
     if (rows->count == 0)
         return;

@@ -12,7 +12,7 @@ static int end_unit(const cb_update_task *task) {
     return CB_MIN(task->first_unit + task->storage->units_per_task, task->storage->units);
 }
 
-static float *unit_of(const cb_storage *s, cb_slot slot, int unit) {
+static float *unit_of(const cb_storage *s, cb_param_buffer slot, int unit) {
     return s->slots[slot] + unit * s->unit_floats;
 }
 
@@ -223,7 +223,7 @@ static void survey_task(void *context, size_t index, int thread) {
 
 // LAMB's first pass moves the moments and measures. The rule that it leaves for the second holds
 // the moments still.
-static void find_trusts(cb_cpu *cpu, const cb_update_rule *rule, cb_work work) {
+static void find_trusts(cb_cpu *cpu, const cb_optimizer_step *rule, cb_work work) {
     cb_adam *second = &cpu->recent_rules[cpu->updates % CB_MOST_BEHIND];
     survey first = {cpu, *second};
     first.rule.keep = (float)-rule->decay;
@@ -243,7 +243,7 @@ static void find_trusts(cb_cpu *cpu, const cb_update_rule *rule, cb_work work) {
     cpu->lamb_decay = rule->rate * rule->decay;
 }
 
-static cb_status update(cb_backend *backend, const cb_update_rule *rule, cb_update_result *result,
+static cb_status update(cb_backend *backend, const cb_optimizer_step *rule, cb_update_result *result,
                         cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     (void)err;

@@ -4,13 +4,13 @@
 // to[to_row] = from[from_row], or += it, in some columns.
 static void move_row(const cb_kernels *kernels, cb_view to, int to_row, cb_view from, int from_row,
                      cb_block block, bool add) {
-    const cb_map map = {.input = cb_view_at(from, from_row, block.column),
+    const cb_epilogue map = {.input = cb_view_at(from, from_row, block.column),
                         .addend = add ? to : (cb_view){0},
                         .output = to};
     kernels->map(&map, (cb_block){to_row, 1, block.column, block.columns});
 }
 
-static cb_view table_view(const cb_lookup *lookup, cb_slot slot) {
+static cb_view table_view(const cb_lookup *lookup, cb_param_buffer slot) {
     return cb_view_of_floats(cb_slot_of(lookup->table, slot), lookup->table->columns);
 }
 
@@ -128,7 +128,7 @@ static void dropout_task(void *context, size_t task, int thread) {
     (void)thread;
     const cb_block block = block_of(j, task);
     const cb_view values = cb_view_of(j->values);
-    j->kernels->map(&(cb_map){.input = cb_view_at(values, block.row, 0),
+    j->kernels->map(&(cb_epilogue){.input = cb_view_at(values, block.row, 0),
                               .dropout = j->dropout,
                               .tokens = j->rows,
                               .output = values},
@@ -143,7 +143,7 @@ static void clear_task(void *context, size_t task, int thread) {
     memset((char *)j->values.data + block.row * row_bytes, 0, block.rows * row_bytes);
 }
 
-static void run(cb_backend *backend, cb_task_function *task, rows_job j) {
+static void run(cb_backend *backend, cb_work_function *task, rows_job j) {
     j.kernels = &cb_cpu_of(backend)->kernels;
     const cb_work work = {"moving rows", .bytes = 2 * cb_bytes_of(j.values, j.rows->count)};
     cb_parallel_work(work, cb_row_tasks(j.rows->count), task, &j);

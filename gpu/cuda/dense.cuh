@@ -54,7 +54,7 @@ inline void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
 }
 
 inline void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor input,
-                           const cb_branch *branches, int count, cb_flow d_input) {
+                           const cb_branch *branches, int count, cb_input_gradient d_input) {
     device &d = device_of(backend);
     const bool is_direct = d_input.into.type == CB_F32 && !d_input.slope.data;
     const cb_tensor sums = is_direct ? d_input.into : floats_at(d.sums, input.columns);

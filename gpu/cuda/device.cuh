@@ -35,7 +35,7 @@ constexpr unsigned ALL_LANES = 0xffffffff;
 
 // A parameter, in Transformers' layout.
 struct storage {
-    float *slots[CB_SLOTS]; // a frozen one has only its value
+    float *slots[CB_PARAM_BUFFERS]; // a frozen one has only its value
     bf16 *operand;          // in bf16, a matrix's value as the products take it
 };
 
@@ -188,7 +188,7 @@ inline cb_tensor floats_at(float *data, int columns) {
     return {data, CB_F32, 0, columns};
 }
 
-inline cb_tensor slot_of(const cb_param *param, cb_slot slot) {
+inline cb_tensor slot_of(const cb_param *param, cb_param_buffer slot) {
     return floats_at(storage_of(param).slots[slot], param->columns);
 }
 

@@ -58,7 +58,7 @@ inline cb_status download(cb_backend *backend, cb_tensor from, void *host, size_
     return wait(d, err);
 }
 
-inline void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int first, int count,
+inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first, int count,
                         const float *rows) {
     device &d = device_of(backend);
     const storage &s = storage_of(param);
@@ -70,7 +70,7 @@ inline void write_param(cb_backend *backend, cb_param *param, cb_slot slot, int 
                        {s.operand + offset, CB_BF16, 0, param->columns}});
 }
 
-inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_slot slot, int first,
+inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot, int first,
                             int count, float *rows, cb_error *err) {
     float *from = storage_of(param).slots[slot] + static_cast<size_t>(first) * param->columns;
     return download(backend, floats_at(from, param->columns), rows,
@@ -132,7 +132,7 @@ inline storage lay_out(allocator &from, const cb_memory_plan *plan) {
         narrowed = CB_MAX(narrowed, is_bf16 && !p->frozen ? rows * p->rows : 0);
     }
     storage blocks;
-    for (int slot = 0; slot < CB_SLOTS; slot++)
+    for (int slot = 0; slot < CB_PARAM_BUFFERS; slot++)
         from.take(blocks.slots[slot], slot == CB_VALUE ? values : d.gradient_count);
     from.take(blocks.operand, operands);
     d.gradients = blocks.slots[CB_GRADIENT];
@@ -168,7 +168,7 @@ inline storage advanced(storage s, size_t floats) {
 // `next` moves past the parameter.
 inline storage place(const cb_param &param, bool has_operand, storage &next) {
     storage own = {};
-    for (int slot = 0; slot < (param.frozen ? 1 : CB_SLOTS); slot++) {
+    for (int slot = 0; slot < (param.frozen ? 1 : CB_PARAM_BUFFERS); slot++) {
         own.slots[slot] = next.slots[slot];
         next.slots[slot] += padded_size(param);
     }

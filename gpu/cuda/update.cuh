@@ -5,7 +5,7 @@
 
 namespace cb {
 
-// A cb_update_rule in the kernels' terms.
+// A cb_optimizer_step in the kernels' terms.
 struct step_rule {
     cb_method method;
     bool decays_last;
@@ -117,7 +117,7 @@ inline void clear_gradients(cb_backend *backend) {
     CB_CUDA(d, cudaMemsetAsync(d.sums_so_far, 0, sizeof(totals), d.stream));
 }
 
-inline cb_status update(cb_backend *backend, const cb_update_rule *rule, cb_update_result *result,
+inline cb_status update(cb_backend *backend, const cb_optimizer_step *rule, cb_update_result *result,
                         cb_error *err) {
     device &d = device_of(backend);
     const auto f = [](double x) { return static_cast<float>(x); };

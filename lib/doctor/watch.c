@@ -54,7 +54,7 @@ static cb_status diagnose(watch *w, const char *sysroot, cb_error *err) {
     CB_TRY(cb_machine_examine_process(&w->machine, sysroot, worker, w->activity.mask, err));
     w->program = cb_program_read(w->root, worker);
     if (w->program.unreadable)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s/proc/%d/environ: %s, so variables such as OMP_NUM_THREADS were not checked. Run "
                "doctor as that process's user, or with sudo.",
                w->root, worker, strerror(w->program.unreadable));

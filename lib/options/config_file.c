@@ -137,11 +137,11 @@ static cb_status spell_value(const cb_option *option, const char *text, cb_buffe
     return cb_buffer_printf(yaml, err, "%s\n", text);
 }
 
-cb_status cb_config_file_spell(const cb_option_group *group, const void *settings, cb_buffer *yaml,
+cb_status cb_config_file_format(const cb_option_group *group, const void *settings, cb_buffer *yaml,
                                cb_error *err) {
     for (const cb_option *option = group->options; option->name; option++) {
         char text[CB_PATH_SIZE];
-        if (!cb_value_spell(option, (const char *)settings + group->offset + option->offset, text))
+        if (!cb_value_format(option, (const char *)settings + group->offset + option->offset, text))
             continue;
         CB_TRY(cb_buffer_printf(yaml, err, "%s: ", option->name));
         CB_TRY(spell_value(option, text, yaml, err));

@@ -35,7 +35,7 @@ cb_status cb_config_file_default(cb_config_file *file, const char *name, const c
 void cb_config_file_free(cb_config_file *file);
 
 // Appends every option of the group that has a value. `settings` is the command's.
-cb_status cb_config_file_spell(const cb_option_group *group, const void *settings, cb_buffer *yaml,
+cb_status cb_config_file_format(const cb_option_group *group, const void *settings, cb_buffer *yaml,
                                cb_error *err);
 
 #endif

@@ -130,7 +130,7 @@ cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text
     return CB_BAD_INPUT;
 }
 
-bool cb_value_spell(const cb_option *option, const void *field, char *text) {
+bool cb_value_format(const cb_option *option, const void *field, char *text) {
     switch (option->type) {
     case CB_SWITCH:
         snprintf(text, CB_PATH_SIZE, "true");
@@ -150,7 +150,7 @@ bool cb_value_spell(const cb_option *option, const void *field, char *text) {
         snprintf(text, CB_PATH_SIZE, "%lld", (long long)*(const int64_t *)field);
         return is_in_range(option, (double)*(const int64_t *)field);
     case CB_NUMBER:
-        cb_spell_exactly(text, CB_PATH_SIZE, *(const double *)field);
+        cb_format_exactly(text, CB_PATH_SIZE, *(const double *)field);
         return is_in_range(option, *(const double *)field);
     case CB_SIZE:
         snprintf(text, CB_PATH_SIZE, "%llu", (unsigned long long)*(const uint64_t *)field);

@@ -11,7 +11,7 @@ cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text
 
 // The reverse, for a switch too, in CB_PATH_SIZE bytes. Returns false if the field holds no value
 // that the option could have given it. A path is made absolute.
-bool cb_value_spell(const cb_option *option, const void *field, char *text);
+bool cb_value_format(const cb_option *option, const void *field, char *text);
 
 // Appends what the option takes: "a whole number from 1 to 512", "auto, cpu or cuda".
 void cb_value_describe(const cb_option *option, char *string, size_t capacity);

@@ -20,7 +20,7 @@
 typedef struct {
     cb_model_settings model;
     const char *data, *train, *positive_label;
-    int part; // a cb_data_part, or CB_UNSET
+    int part; // a cb_split, or CB_UNSET
     cb_column_settings columns;
     cb_mask_settings masks;
     bool json;
@@ -32,7 +32,7 @@ typedef struct {
     cb_keys trained;
     cb_dataset dataset;
     cb_shards shards;
-    cb_tally tally;
+    cb_accumulator accumulator;
     cb_error *err;
 } command;
 
@@ -43,7 +43,7 @@ static const cb_option OPTIONS[] = {
     {"part", "NAME",
      "only the rows that were this part of the run; --data is then needed only if the file has "
      "moved",
-     CB_CHOICE, AT(part), .choices = CB_PART_NAMES},
+     CB_CHOICE, AT(part), .choices = CB_SPLIT_NAMES},
     {"train", "FILE", "where the run's training file is now, to warn of rows that it trained on",
      CB_STRING, AT(train)},
     {"positive-label", "LABEL", "the class that f1 is about (default: as trained)", CB_STRING,
@@ -80,8 +80,8 @@ static cb_status key_trained_rows(command *c, cb_error *err) {
     CB_TRY(CB_NEW(scored.items, scored.count, err));
     memcpy(scored.items, c->records.items, scored.count * sizeof *scored.items);
     cb_status status = CB_OK;
-    if (cb_split_file_select(c->split, CB_TRAIN_PART, "--train", &scored, err) != CB_OK) {
-        status = cb_split_file_read_part(c->split, CB_TRAIN_PART, &c->predictor.task, "--train",
+    if (cb_split_file_select(c->split, CB_TRAIN_SPLIT, "--train", &scored, err) != CB_OK) {
+        status = cb_split_file_read_part(c->split, CB_TRAIN_SPLIT, &c->predictor.task, "--train",
                                          c->train, &other, err);
         trained = &other;
     }
@@ -91,7 +91,7 @@ static cb_status key_trained_rows(command *c, cb_error *err) {
     cb_records_free(&other);
     if (status == CB_OK || c->train)
         return status;
-    cb_say(cb_console_sink(), CB_NOTE, "Cannot check whether the model trained on these rows: %s",
+    cb_log(cb_console_sink(), CB_NOTE, "Cannot check whether the model trained on these rows: %s",
            err->message);
     return CB_OK;
 }
@@ -101,11 +101,11 @@ static cb_status warn_of_trained_rows(const command *c, cb_error *err) {
     const cb_status status = cb_keys_of(&scored, &c->records, err);
     const cb_overlap overlap = cb_keys_overlap(&scored, &c->trained);
     if (status == CB_OK && overlap.count > 0)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s: the model trained on %zu of these %zu rows, from line %zu on, which flatters "
                "its score. %s",
                c->data, overlap.count, scored.count, c->records.items[overlap.first_row].line,
-               c->part == CB_UNSET && cb_split_file_source(c->split, CB_TEST_PART)
+               c->part == CB_UNSET && cb_split_file_source(c->split, CB_TEST_SPLIT)
                    ? "--part test scores only the rows that were held out."
                    : "Score it on rows that it has not seen.");
     free(scored.items);
@@ -132,7 +132,7 @@ static cb_status read_rows(command *c, cb_error *err) {
     CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, cb_console_sink(), err));
     CB_TRY(cb_predictor_check_texts(p, &c->records, err));
     CB_TRY(match_labels(c, err));
-    if (c->split && c->part != CB_TRAIN_PART)
+    if (c->split && c->part != CB_TRAIN_SPLIT)
         CB_TRY(key_trained_rows(c, err));
     if (c->part != CB_UNSET)
         CB_TRY(cb_split_file_select(c->split, c->part, "--data", &c->records, err));
@@ -147,11 +147,11 @@ static void show_progress(void *context, double share) {
 
 static cb_status print(const command *c, const cb_metrics *metrics, cb_error *err) {
     cb_console_progress_end();
-    const char *name = c->part == CB_UNSET ? "data" : CB_PART_NAMES[c->part];
+    const char *name = c->part == CB_UNSET ? "data" : CB_SPLIT_NAMES[c->part];
     json_t *scores = cb_metrics_json(metrics);
     if (!metrics->scoring.is_masked)
         json_object_set_new(scores, "per_class",
-                            cb_per_class_json(&c->tally, &c->predictor.task.labels));
+                            cb_per_class_json(&c->accumulator, &c->predictor.task.labels));
     if (c->json)
         return cb_print_json(scores, err);
     json_t *results = json_pack("{s:o}", name, scores);
@@ -183,14 +183,14 @@ static cb_status evaluate(void *context) {
         CB_TRY(cb_task_set_positive(&p->task, c->positive_label, err));
     CB_TRY(
         cb_task_encode(&p->task, p->files.tokenizer, &c->records, CB_LABELLED, &c->dataset, err));
-    cb_session_tell(&c->session);
+    cb_session_log(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
     cb_metrics metrics;
     cb_scoring scoring = cb_task_scoring(&p->task);
     CB_TRY(recall_metric(p->files.folder, &scoring, err));
-    cb_predictor_tell_truncated(p, c->records.path, c->dataset.truncated, c->records.count);
+    cb_predictor_log_truncated(p, c->records.path, c->dataset.truncated, c->records.count);
     CB_TRY(cb_evaluate(&p->model, cb_dataset_source(&c->dataset), scoring,
-                       &(cb_watcher){.progress = show_progress}, &c->tally, &metrics, err));
+                       &(cb_callbacks){.progress = show_progress}, &c->accumulator, &metrics, err));
     return print(c, &metrics, err);
 }
 
@@ -224,10 +224,10 @@ static cb_status evaluate_shards(void *context) {
     cb_model_spec spec = {.config = &p->files.config, .max_length = rows->longest};
     const cb_scoring scoring = cb_shards_choose_heads(
         &c->shards, rows->set->has_pairs && has_module(&p->files, family->pair_classifier), &spec);
-    cb_session_tell(&c->session);
+    cb_session_log(&c->session);
     CB_TRY(cb_predictor_load_as(p, spec, &c->session, err));
     CB_TRY(cb_evaluate(&p->model, cb_masked_source(rows), scoring,
-                       &(cb_watcher){.progress = show_progress}, &c->tally, &metrics, err));
+                       &(cb_callbacks){.progress = show_progress}, &c->accumulator, &metrics, err));
     return print(c, &metrics, err);
 }
 
@@ -241,7 +241,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
         &c.session, c.data && cb_names_shards(c.data) ? evaluate_shards : evaluate, &c, err);
     cb_shards_free(&c.shards);
     cb_dataset_free(&c.dataset);
-    cb_tally_free(&c.tally);
+    cb_accumulator_free(&c.accumulator);
     json_decref(c.split);
     free(c.trained.items);
     cb_records_free(&c.records);

@@ -9,7 +9,7 @@
 #include "core/base/memory.h"
 
 cb_status cb_lines_open(cb_lines *input, const char *encoding, cb_error *err) {
-    return cb_content_open_prose(&input->content, "-", encoding, cb_console_sink(), err);
+    return cb_text_reader_open_prose(&input->content, "-", encoding, cb_console_sink(), err);
 }
 
 static cb_status check_length(size_t size, size_t number, cb_error *err) {
@@ -21,13 +21,13 @@ static cb_status check_length(size_t size, size_t number, cb_error *err) {
 }
 
 static cb_status read_more(cb_lines *input, cb_error *err) {
-    cb_content *content = &input->content;
-    cb_content_drop(content, input->start);
+    cb_text_reader *content = &input->content;
+    cb_text_reader_drop(content, input->start);
     input->scanned -= input->start;
     input->start = 0;
     CB_TRY(check_length(content->text.size, input->number + 1, err));
     CB_TRY(cb_flush_results(err));
-    CB_TRY(CB_WITHIN_MEMORY(content->stream.path, cb_content_read(content, err), err));
+    CB_TRY(CB_WITHIN_MEMORY(content->stream.path, cb_text_reader_read(content, err), err));
     input->ends_with_cr = content->has_ended && input->number == 0 &&
                           !memchr(content->text.bytes, '\n', content->text.size);
     if (input->ends_with_cr)

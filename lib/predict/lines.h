@@ -8,7 +8,7 @@
 
 // Start from {0}; close the content at the end.
 typedef struct {
-    cb_content content;
+    cb_text_reader content;
     size_t start;      // of what has not been handed out
     size_t scanned;    // the text has no newline between `start` and here
     size_t number;     // of the last line handed out

@@ -33,7 +33,7 @@ typedef struct {
     float *logits;
     size_t logit_capacity;
     cb_prediction prediction;
-    cb_sheet sheet;
+    cb_prediction_writer sheet;
     cb_buffer text;
     bool has_told[2]; // of a line without a tab, and of one with
     bool has_told_of_blank;
@@ -86,11 +86,11 @@ static cb_status put_text(command *c, cb_error *err) {
 static cb_status spell_row(command *c, const cb_record *record, cb_error *err) {
     const cb_table *table = &c->records.table;
     if (c->sheet.format == CB_FORMAT_PLAIN)
-        return cb_prediction_spell(&c->prediction, &c->text, err);
+        return cb_prediction_format(&c->prediction, &c->text, err);
     if (!c->data)
-        return cb_sheet_add(&c->sheet, (cb_text[]){record->first, record->second}, NULL,
+        return cb_prediction_writer_add(&c->sheet, (cb_text[]){record->first, record->second}, NULL,
                             &c->prediction, &c->text, err);
-    return cb_sheet_add(&c->sheet, table->cells + record->row * table->columns,
+    return cb_prediction_writer_add(&c->sheet, table->cells + record->row * table->columns,
                         table->objects ? &table->objects[record->row] : NULL, &c->prediction,
                         &c->text, err);
 }
@@ -140,7 +140,7 @@ static void warn_of_blank(command *c) {
         c->has_told_of_blank =
             cb_cell_is_blank(r->first) || (all->is_pair && cb_cell_is_blank(r->second));
         if (c->has_told_of_blank)
-            cb_say(cb_console_sink(), CB_WARNING,
+            cb_log(cb_console_sink(), CB_WARNING,
                    "%s:%zu: this row lacks its text. Such rows get a prediction too, which means "
                    "little.",
                    all->table.path, r->line);
@@ -192,15 +192,15 @@ static void tell_of_tab(command *c, bool has_tab, size_t number) {
         return;
     c->has_told[has_tab] = true;
     if (!has_tab && (needs_pairs(c) || p->is_cross_encoder))
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "standard input:%zu: this model takes two texts with a tab between them. A line "
                "with no tab %s.",
                number, needs_pairs(c) ? "gets an empty second text" : "is read as one text");
     else if (has_tab && !needs_pairs(c) && !p->is_cross_encoder && may_read_pairs(c))
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "standard input:%zu: a line with a tab is read as a pair.", number);
     else if (has_tab && !may_read_pairs(c) && !p->task.text && p->task.labels.task != CB_TASK_TAG)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "standard input:%zu: a line with a tab is read as one text. If the model takes "
                "pairs, add --pair.",
                number);
@@ -221,7 +221,7 @@ static void warn_of_header(const cb_task *task, cb_text first_line) {
     snprintf(names, sizeof names, "%.*s", (int)CB_MIN(first_line.size, sizeof names - 1),
              first_line.bytes);
     if (task->text && strchr(names, ',') && cb_name_is_listed(cb_text_of(task->text), names))
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "standard input:1: this looks like a table's header, but each whole line is read as "
                "a text. Add --data - to read a table.");
 }
@@ -233,7 +233,7 @@ static cb_status predict_lines(command *c, cb_error *err) {
     if (c->predictor.task.labels.task == CB_TASK_TAG)
         CB_TRY(cb_predictor_check_texts(&c->predictor, &records, err));
     if (isatty(STDIN_FILENO))
-        cb_say(cb_console_sink(), CB_NOTE, "Type a text on each line; Ctrl-D ends.");
+        cb_log(cb_console_sink(), CB_NOTE, "Type a text on each line; Ctrl-D ends.");
     CB_TRY(cb_lines_open(&c->input, c->columns.encoding, err));
     for (size_t count;;) {
         CB_TRY(cb_lines_next(&c->input, lines, CB_INFERENCE_ROWS, &count, err));
@@ -257,7 +257,7 @@ static cb_status start_sheet(command *c, cb_error *err) {
     const cb_table *table = &c->records.table;
     c->sheet.columns = c->data ? table->columns : may_read_pairs(c) ? 2 : 1;
     c->sheet.names = c->data ? table->names : line_names;
-    return cb_sheet_start(&c->sheet, &c->prediction, c->output && table->content.is_from_office,
+    return cb_prediction_writer_start(&c->sheet, &c->prediction, c->output && table->content.is_from_office,
                           &c->text, err);
 }
 
@@ -265,7 +265,7 @@ static cb_status open_output(command *c, cb_error *err) {
     const size_t size = c->text.size + (1 << 20); // for the header, or a first row
     char *start;
     CB_TRY(CB_NEW(start, size, err));
-    const bool is_ours = cb_sheet_is_own(&c->sheet, &c->prediction, cb_buffer_text(&c->text),
+    const bool is_ours = cb_prediction_writer_is_own(&c->sheet, &c->prediction, cb_buffer_text(&c->text),
                                          cb_file_peek(c->output, start, size));
     free(start);
     const char *const inputs[] = {c->data ? c->data : "-", c->predictor.files.folder,
@@ -307,11 +307,11 @@ static cb_status predict(void *context) {
     if (c->output)
         CB_TRY(open_output(c, err));
     if (c->data)
-        cb_session_tell(&c->session);
+        cb_session_log(&c->session);
     CB_TRY(cb_predictor_load(p, &c->session, err));
     CB_TRY(put_text(c, err));
     CB_TRY(c->data ? predict_file(c, err) : predict_lines(c, err));
-    cb_predictor_tell_truncated(p, c->data ? c->data : "-", c->truncated, c->rows);
+    cb_predictor_log_truncated(p, c->data ? c->data : "-", c->truncated, c->rows);
     return CB_OK;
 }
 
@@ -337,7 +337,7 @@ static void tell_output(const command *c, bool has_replaced) {
     cb_console_line("Wrote %s to %s%s.", cb_format_amount(c->rows, "prediction").text, c->output,
                     has_replaced ? ", in place of what it held" : "");
     if (cb_name_is_listed(cb_path_ending(c->output), "xlsx,xls,ods"))
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s holds text, and is no workbook. For a spreadsheet, end the name in .csv.",
                c->output);
 }
@@ -349,7 +349,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
         c.output = NULL;
     CB_TRY(check_flags(&c, err));
     if (c.sheet.format == CB_FORMAT_AUTO)
-        c.sheet.format = c.output && !c.style.json ? cb_sheet_format_of(c.output) : CB_FORMAT_PLAIN;
+        c.sheet.format = c.output && !c.style.json ? cb_prediction_writer_format_of(c.output) : CB_FORMAT_PLAIN;
     const bool replaces = c.output && cb_is_file(c.output);
     const cb_status status =
         cb_writer_close(&c.writer, cb_session_run(&c.session, predict, &c, err), err);
@@ -357,7 +357,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     if (status == CB_OK && c.output)
         tell_output(&c, replaces);
     cb_buffer_free(&c.text);
-    cb_content_close(&c.input.content);
+    cb_text_reader_close(&c.input.content);
     cb_prediction_free(&c.prediction);
     free(c.logits);
     cb_records_free(&c.records);

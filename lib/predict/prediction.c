@@ -9,7 +9,7 @@
 #include "core/tasks/accumulator.h"
 
 cb_status cb_prediction_start(cb_prediction *p, cb_error *err) {
-    p->passages = (cb_passages){p->task, .threshold = p->style->threshold};
+    p->passages = (cb_spans){p->task, .threshold = p->style->threshold};
     CB_TRY(CB_NEW(p->probabilities, p->task->labels.count, err));
     return CB_NEW(p->chosen, p->task->labels.count, err);
 }
@@ -17,7 +17,7 @@ cb_status cb_prediction_start(cb_prediction *p, cb_error *err) {
 void cb_prediction_free(cb_prediction *p) {
     free(p->probabilities);
     free(p->chosen);
-    cb_passages_free(&p->passages);
+    cb_spans_free(&p->passages);
 }
 
 static int likeliest_first(const void *a, const void *b, void *probabilities) {
@@ -35,7 +35,7 @@ void cb_prediction_take(cb_prediction *p, const float *logits, const cb_example 
     const int64_t top_k = p->style->top_k;
     p->logits = logits;
     if (example->window)
-        cb_passages_take(&p->passages, logits, example, p->probabilities);
+        cb_spans_take(&p->passages, logits, example, p->probabilities);
     if (example->window || scoring.classes == 0)
         return;
     cb_probabilities(scoring, logits, p->probabilities);
@@ -96,10 +96,10 @@ static json_t *describe(const cb_prediction *p) {
                      p->style->top_k > 1 ? cb_prediction_names(p) : NULL);
 }
 
-cb_status cb_prediction_spell(const cb_prediction *p, cb_buffer *out, cb_error *err) {
+cb_status cb_prediction_format(const cb_prediction *p, cb_buffer *out, cb_error *err) {
     if (p->passages.found)
         return p->style->json ? cb_display_json(p->passages.found, out, err)
-                              : cb_passages_spell(&p->passages, out, err);
+                              : cb_spans_format(&p->passages, out, err);
     if (!p->style->json)
         return spell_plain(p, out, err);
     json_t *row = describe(p);

@@ -18,7 +18,7 @@ typedef struct {
     double *probabilities; // [classes]
     int *chosen;           // classes, in the order to show them
     int count;
-    cb_passages passages; // instead, for tags and answers
+    cb_spans passages; // instead, for tags and answers
 } cb_prediction;
 
 // Free the prediction whatever the result.
@@ -28,7 +28,7 @@ void cb_prediction_take(cb_prediction *prediction, const float *logits, const cb
 void cb_prediction_free(cb_prediction *prediction);
 
 // Appends the line, plain or as JSON.
-cb_status cb_prediction_spell(const cb_prediction *prediction, cb_buffer *out, cb_error *err);
+cb_status cb_prediction_format(const cb_prediction *prediction, cb_buffer *out, cb_error *err);
 // The names of the chosen classes, and each class's probability by its name.
 json_t *cb_prediction_names(const cb_prediction *prediction);
 json_t *cb_prediction_probabilities(const cb_prediction *prediction);

@@ -12,7 +12,7 @@ static const cb_text MARK = CB_LITERAL("\xef\xbb\xbf");
 
 const char *const CB_FORMAT_NAMES[] = {"auto", "plain", "csv", "tsv", "jsonl", NULL};
 
-cb_sheet_format cb_sheet_format_of(const char *path) {
+cb_prediction_writer_format cb_prediction_writer_format_of(const char *path) {
     const cb_text ending = cb_path_ending(path);
     return cb_name_is_listed(ending, "csv")                 ? CB_FORMAT_CSV
            : cb_name_is_listed(ending, "tsv,tab")           ? CB_FORMAT_TSV
@@ -45,7 +45,7 @@ static bool would_run_as_formula(cb_text cell) {
 
 // With the delimiter after it. Any usual delimiter calls for quotes, since a spreadsheet may split
 // the file at another than ours, and find a formula behind it.
-static cb_status put_cell(const cb_sheet *sheet, cb_text cell, cb_buffer *out, cb_error *err) {
+static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_buffer *out, cb_error *err) {
     const char delimiter = sheet->format == CB_FORMAT_TSV ? '\t' : ',';
     bool needs_quotes = cb_cell_holds(cell, delimiter);
     for (size_t i = 0; i < cell.size; i++)
@@ -66,13 +66,13 @@ static cb_status put_cell(const cb_sheet *sheet, cb_text cell, cb_buffer *out, c
 }
 
 // Puts a cell that was just made, and empties it.
-static cb_status put_made(const cb_sheet *sheet, cb_buffer *cell, cb_buffer *out, cb_error *err) {
+static cb_status put_made(const cb_prediction_writer *sheet, cb_buffer *cell, cb_buffer *out, cb_error *err) {
     CB_TRY(put_cell(sheet, cb_buffer_text(cell), out, err));
     cell->size = 0;
     return CB_OK;
 }
 
-static cb_status put_number(const cb_sheet *sheet, double number, cb_buffer *out, cb_error *err) {
+static cb_status put_number(const cb_prediction_writer *sheet, double number, cb_buffer *out, cb_error *err) {
     char digits[32];
     snprintf(digits, sizeof digits, "%.6g", number);
     return put_cell(sheet, cb_text_of(digits), out, err);
@@ -85,16 +85,16 @@ static int places_of(const cb_prediction *p) {
                : 1;
 }
 
-static cb_status name_column(const cb_sheet *sheet, size_t column, cb_buffer *name, cb_error *err) {
+static cb_status name_column(const cb_prediction_writer *sheet, size_t column, cb_buffer *name, cb_error *err) {
     if (sheet->names)
         return cb_buffer_append(name, sheet->names[column].bytes, sheet->names[column].size, err);
     return cb_buffer_printf(name, err, "column_%zu", column + 1);
 }
 
 // Their names or their values. A list stays JSON.
-static cb_status put_passages(const cb_sheet *sheet, const cb_prediction *p, bool names,
+static cb_status put_passages(const cb_prediction_writer *sheet, const cb_prediction *p, bool names,
                               cb_buffer *cell, cb_buffer *out, cb_error *err) {
-    json_t *cells = cb_passages_cells(&p->passages), *value;
+    json_t *cells = cb_spans_cells(&p->passages), *value;
     const char *name;
     cb_status status = cb_json_memory(err);
     json_object_foreach(cells, name, value) {
@@ -108,7 +108,7 @@ static cb_status put_passages(const cb_sheet *sheet, const cb_prediction *p, boo
     return status;
 }
 
-static cb_status put_header(const cb_sheet *sheet, const cb_prediction *p, cb_buffer *name,
+static cb_status put_header(const cb_prediction_writer *sheet, const cb_prediction *p, cb_buffer *name,
                             cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
     for (size_t column = 0; column < sheet->columns; column++) {
@@ -130,7 +130,7 @@ static cb_status put_header(const cb_sheet *sheet, const cb_prediction *p, cb_bu
     return CB_OK;
 }
 
-static cb_status put_classes(const cb_sheet *sheet, const cb_prediction *p, cb_buffer *cell,
+static cb_status put_classes(const cb_prediction_writer *sheet, const cb_prediction *p, cb_buffer *cell,
                              cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
     if (labels->task == CB_TASK_MULTILABEL && sheet->lists_labels) {
@@ -153,7 +153,7 @@ static cb_status put_classes(const cb_sheet *sheet, const cb_prediction *p, cb_b
                         : put_cell(sheet, cb_text_of(""), out, err);
 }
 
-static cb_status put_row(const cb_sheet *sheet, const cb_text *cells, const cb_prediction *p,
+static cb_status put_row(const cb_prediction_writer *sheet, const cb_text *cells, const cb_prediction *p,
                          cb_buffer *scratch, cb_buffer *out, cb_error *err) {
     for (size_t column = 0; column < sheet->columns; column++)
         CB_TRY(put_cell(sheet, cells[column], out, err));
@@ -168,16 +168,16 @@ static cb_status put_row(const cb_sheet *sheet, const cb_text *cells, const cb_p
 
 // ---- JSON Lines
 
-static void add_result(json_t *row, const cb_sheet *sheet, const char *name, json_t *value) {
+static void add_result(json_t *row, const cb_prediction_writer *sheet, const char *name, json_t *value) {
     char key[sizeof sheet->prefix + 32];
     snprintf(key, sizeof key, "%s%s", sheet->prefix, name);
     json_object_set_new(row, key, value);
 }
 
-static void add_results(json_t *row, const cb_sheet *sheet, const cb_prediction *p) {
+static void add_results(json_t *row, const cb_prediction_writer *sheet, const cb_prediction *p) {
     const cb_labels *labels = &p->task->labels;
     if (cb_has_windows(labels->task)) {
-        json_t *cells = cb_passages_cells(&p->passages), *value;
+        json_t *cells = cb_spans_cells(&p->passages), *value;
         const char *name;
         json_object_foreach(cells, name, value) add_result(row, sheet, name, json_incref(value));
         json_decref(cells);
@@ -201,7 +201,7 @@ static void add_results(json_t *row, const cb_sheet *sheet, const cb_prediction 
 }
 
 // A column whose name is blank or taken goes by its number.
-static cb_status add_cells(json_t *row, const cb_sheet *sheet, const cb_text *cells,
+static cb_status add_cells(json_t *row, const cb_prediction_writer *sheet, const cb_text *cells,
                            cb_buffer *name, cb_error *err) {
     for (size_t column = 0; column < sheet->columns; column++) {
         name->size = 0;
@@ -214,7 +214,7 @@ static cb_status add_cells(json_t *row, const cb_sheet *sheet, const cb_text *ce
 }
 
 // An object is copied as it stands, on one line, so that no number in it is rounded.
-static cb_status put_object(const cb_sheet *sheet, const cb_text *cells, const cb_text *object,
+static cb_status put_object(const cb_prediction_writer *sheet, const cb_text *cells, const cb_text *object,
                             const cb_prediction *p, cb_buffer *scratch, cb_buffer *out,
                             cb_error *err) {
     json_t *row = json_object();
@@ -236,7 +236,7 @@ static cb_status put_object(const cb_sheet *sheet, const cb_text *cells, const c
 
 // ---- Either
 
-static bool has_clash(const cb_sheet *sheet) {
+static bool has_clash(const cb_prediction_writer *sheet) {
     for (size_t column = 0; sheet->names && column < sheet->columns; column++) {
         const cb_text name = sheet->names[column], prefix = cb_text_of(sheet->prefix);
         if (!cb_text_starts_with(name, prefix))
@@ -255,7 +255,7 @@ static cb_status end_line(cb_status status, cb_buffer *out) {
     return status;
 }
 
-cb_status cb_sheet_start(cb_sheet *sheet, const cb_prediction *prediction, bool has_mark,
+cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction, bool has_mark,
                          cb_buffer *out, cb_error *err) {
     for (int again = 1; has_clash(sheet); again++)
         snprintf(sheet->prefix, sizeof sheet->prefix, "new%.0d_", again > 1 ? again : 0);
@@ -271,7 +271,7 @@ cb_status cb_sheet_start(cb_sheet *sheet, const cb_prediction *prediction, bool 
     return status;
 }
 
-cb_status cb_sheet_add(const cb_sheet *sheet, const cb_text *cells, const cb_text *object,
+cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells, const cb_text *object,
                        const cb_prediction *prediction, cb_buffer *out, cb_error *err) {
     cb_buffer scratch = {0};
     const cb_status status =
@@ -289,7 +289,7 @@ static cb_text without_mark(cb_text text) {
     return (cb_text){text.bytes + size, text.size - size};
 }
 
-static bool has_result_keys(const cb_sheet *sheet, const cb_prediction *p, cb_text line) {
+static bool has_result_keys(const cb_prediction_writer *sheet, const cb_prediction *p, cb_text line) {
     const cb_task_kind task = p->task->labels.task;
     char key[sizeof sheet->prefix + 32];
     snprintf(key, sizeof key, "%sprediction", sheet->prefix);
@@ -316,7 +316,7 @@ static bool starts_with_class(const cb_labels *labels, cb_text line) {
     return false;
 }
 
-bool cb_sheet_is_own(const cb_sheet *sheet, const cb_prediction *prediction, cb_text header,
+bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction, cb_text header,
                      cb_text old) {
     if (sheet->format == CB_FORMAT_CSV || sheet->format == CB_FORMAT_TSV)
         return cb_text_starts_with(without_mark(old), without_mark(header));

@@ -75,11 +75,11 @@ cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *reco
                             : "the whole of each row",
                         records->label ? "; label " : "", records->label ? records->label : "");
     if (p->is_cross_encoder && !records->is_pair)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s: the model compares two texts, but gets one. Give --text two columns.",
                records->path);
     if (p->task.text && records->is_pair != p->task.is_pair)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "%s: --text names %s, but the model was trained on %s.", records->path,
                records->is_pair ? "a pair" : "one column",
                p->task.is_pair ? "pairs" : "single texts");
@@ -104,14 +104,14 @@ cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, const cb_ses
     return cb_weights_load(&p->model, source, err);
 }
 
-void cb_predictor_tell_truncated(const cb_predictor *p, const char *path, size_t truncated,
+void cb_predictor_log_truncated(const cb_predictor *p, const char *path, size_t truncated,
                                  size_t rows) {
     const int longest = cb_model_files_longest(&p->files);
     char fix[64] = "That is the model's limit.";
     if (p->task.max_length < longest)
         snprintf(fix, sizeof fix, "The model can read more: give --max-length %d.", longest);
     if (truncated > 0)
-        cb_say(cb_console_sink(), CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
+        cb_log(cb_console_sink(), CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
                strcmp(path, "-") == 0 ? "standard input" : path, cb_format_count(truncated).text,
                cb_format_amount(rows, "row").text, p->task.max_length, fix);
 }

@@ -31,7 +31,7 @@ cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_recor
                                    cb_error *err);
 cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);
 // Warns if any of the rows were cut.
-void cb_predictor_tell_truncated(const cb_predictor *predictor, const char *path, size_t truncated,
+void cb_predictor_log_truncated(const cb_predictor *predictor, const char *path, size_t truncated,
                                  size_t rows);
 void cb_predictor_free(cb_predictor *predictor);
 

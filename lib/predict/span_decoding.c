@@ -10,7 +10,7 @@
 
 // Offsets count characters, as Python's do. A row's passages come in order, so counting goes on
 // from the last.
-static json_t *describe(cb_passages *p, const char *key, cb_text whole, cb_range range,
+static json_t *describe(cb_spans *p, const char *key, cb_text whole, cb_range range,
                         double probability) {
     const cb_text text = cb_text_trim(cb_text_part(whole, range));
     const size_t begin = (size_t)(text.bytes - whole.bytes);
@@ -26,7 +26,7 @@ static json_t *describe(cb_passages *p, const char *key, cb_text whole, cb_range
 }
 
 // Words that came as a list have newlines between them.
-static json_t *describe_entity(cb_passages *p, cb_text text, double probability) {
+static json_t *describe_entity(cb_spans *p, cb_text text, double probability) {
     json_t *entity = cb_json_merge(json_pack("{s:o}", "type", cb_json_text(p->open.tag.type)),
                                    describe(p, "text", text, p->open.range, probability));
     if (!p->has_word_lists)
@@ -42,14 +42,14 @@ static json_t *describe_entity(cb_passages *p, cb_text text, double probability)
     return entity;
 }
 
-static void end_entity(cb_passages *p, cb_text text) {
+static void end_entity(cb_spans *p, cb_text text) {
     const double probability = p->open.probabilities / CB_MAX(p->open.words, 1);
     if (p->open.words > 0 && p->open.tag.prefix != 'O' && probability >= p->threshold)
         json_array_append_new(p->entities, describe_entity(p, text, probability));
     p->open.words = 0, p->open.probabilities = 0;
 }
 
-static void take_words(cb_passages *p, const float *logits, const cb_example *example,
+static void take_words(cb_spans *p, const float *logits, const cb_example *example,
                        double *probabilities) {
     const cb_scoring scoring = cb_task_scoring(p->task);
     const cb_window *w = example->window;
@@ -71,7 +71,7 @@ static void take_words(cb_passages *p, const float *logits, const cb_example *ex
         end_entity(p, w->record->first);
 }
 
-static json_t *describe_answer(cb_passages *p, const cb_record *record) {
+static json_t *describe_answer(cb_spans *p, const cb_record *record) {
     const cb_answer answer = cb_answer_choose(&p->search, p->task->allows_no_answer);
     if (answer.range.end > 0 && answer.probability >= p->threshold)
         return describe(p, "answer", record->second, answer.range, answer.probability);
@@ -79,7 +79,7 @@ static json_t *describe_answer(cb_passages *p, const cb_record *record) {
                      cb_json_number(answer.probability));
 }
 
-void cb_passages_take(cb_passages *p, const float *logits, const cb_example *example,
+void cb_spans_take(cb_spans *p, const float *logits, const cb_example *example,
                       double *probabilities) {
     const bool has_tags = p->task->labels.task == CB_TASK_TAG;
     if (has_tags)
@@ -91,10 +91,10 @@ void cb_passages_take(cb_passages *p, const float *logits, const cb_example *exa
     json_decref(p->found);
     json_t *found = has_tags ? json_pack("{s:o}", "entities", p->entities)
                              : describe_answer(p, example->window->record);
-    *p = (cb_passages){p->task, p->threshold, p->has_word_lists, .found = found};
+    *p = (cb_spans){p->task, p->threshold, p->has_word_lists, .found = found};
 }
 
-void cb_passages_free(cb_passages *p) {
+void cb_spans_free(cb_spans *p) {
     json_decref(p->found);
     json_decref(p->entities);
 }
@@ -104,7 +104,7 @@ static cb_status put_shown(const json_t *object, const char *key, cb_buffer *out
     return cb_display_append(out, text ? text : "", err);
 }
 
-cb_status cb_passages_spell(const cb_passages *p, cb_buffer *out, cb_error *err) {
+cb_status cb_spans_format(const cb_spans *p, cb_buffer *out, cb_error *err) {
     const json_t *entities = json_object_get(p->found, "entities");
     CB_TRY(cb_json_memory(err));
     if (!entities) {
@@ -122,7 +122,7 @@ cb_status cb_passages_spell(const cb_passages *p, cb_buffer *out, cb_error *err)
     return cb_buffer_append(out, "\n", 1, err);
 }
 
-json_t *cb_passages_cells(const cb_passages *p) {
+json_t *cb_spans_cells(const cb_spans *p) {
     if (p->task->labels.task == CB_TASK_TAG)
         return json_pack("{s:O?}", "prediction", json_object_get(p->found, "entities"));
     return json_pack("{s:O?, s:O?, s:O?, s:O?}", "prediction", json_object_get(p->found, "answer"),

@@ -23,16 +23,16 @@ typedef struct {
     } open;
     size_t counted_bytes, counted_characters;
     cb_answer_search search;
-} cb_passages;
+} cb_spans;
 
 // Takes a row's windows in their order. `probabilities` is room for one of each class.
-void cb_passages_take(cb_passages *passages, const float *logits, const cb_example *example,
+void cb_spans_take(cb_spans *passages, const float *logits, const cb_example *example,
                       double *probabilities);
-void cb_passages_free(cb_passages *passages);
+void cb_spans_free(cb_spans *passages);
 
 // Appends the row's line of plain output.
-cb_status cb_passages_spell(const cb_passages *passages, cb_buffer *out, cb_error *err);
+cb_status cb_spans_format(const cb_spans *passages, cb_buffer *out, cb_error *err);
 // The row's new cells for a sheet, by their columns' names. Before the first row they are null.
-json_t *cb_passages_cells(const cb_passages *passages);
+json_t *cb_spans_cells(const cb_spans *passages);
 
 #endif

@@ -83,7 +83,7 @@ static cb_status run(int count, char *const *words, cb_error *err) {
     const cb_status status = tokenize_lines(&c, err);
     free(c.tokens.items);
     cb_buffer_free(&c.spelled);
-    cb_content_close(&c.input.content);
+    cb_text_reader_close(&c.input.content);
     c.tokenizer->destroy(c.tokenizer);
     return status;
 }

@@ -11,19 +11,19 @@
 // The pieces of a step decide how its sums are rounded, so a resumed run keeps their size, unless
 // it has moved to a device for which that is far too small or too large.
 static cb_status find_checkpoint(cb_job *job, cb_error *err) {
-    const cb_sink *sink = cb_console_sink();
+    const cb_logger *sink = cb_console_sink();
     CB_TRY(cb_checkpoints_open(&job->checkpoints, job->output, &job->state, sink, err));
     if (!job->checkpoints.newest[0]) {
         if (job->folder.was_started)
-            cb_say(sink, CB_NOTE,
+            cb_log(sink, CB_NOTE,
                    "This run is not complete, and starts again: it has no checkpoint.");
         return CB_OK;
     }
-    cb_say(sink, CB_NOTE, "Resuming from the checkpoint of step %s.",
+    cb_log(sink, CB_NOTE, "Resuming from the checkpoint of step %s.",
            cb_format_count(job->state.progress.steps).text);
     if (job->state.is_from_gpu == (job->session.device.module != NULL))
         return cb_job_plan_model(job, (int)job->state.token_budget, err);
-    cb_say(sink, CB_NOTE,
+    cb_log(sink, CB_NOTE,
            "It is from another kind of device, which changes the result by rounding.");
     return CB_OK;
 }
@@ -38,7 +38,7 @@ static cb_status open_folder(cb_job *job, cb_error *err) {
         CB_TRY(find_checkpoint(job, err));
         return cb_job_brief(job, err);
     }
-    cb_say(cb_console_sink(), CB_NOTE, "This run has already finished.");
+    cb_log(cb_console_sink(), CB_NOTE, "This run has already finished.");
     if (folder->lacks_files)
         CB_TRY(cb_job_describe_model(job, job->output, err));
     return job->settings.examples ? cb_job_write_report(job, NULL, err)

@@ -20,7 +20,7 @@ json_t *cb_job_defaults_json(const cb_job *job) {
     for (const cb_option_group *g = groups; g < groups + job->kind->saved_groups; g++)
         for (const cb_option *o = g->options; o->name; o++)
             if (!o->is_path && !cb_config_file_gives(&job->config, o->name) &&
-                cb_value_spell(o, (char *)&settings + g->offset + o->offset, text))
+                cb_value_format(o, (char *)&settings + g->offset + o->offset, text))
                 json_object_set_new(chosen, o->name, cb_json_string(text));
     return json_pack("{s:i, s:o}", "version", CB_DEFAULTS_VERSION, "settings", chosen);
 }
@@ -57,7 +57,7 @@ static cb_status migrate_defaults(const char *folder, json_t *record, cb_error *
         json_object_set_new(chosen, "epochs", json_string("3"));
     if (cb_integer_at(stored, "max-length") == (strcmp(task, "qa") == 0 ? 384 : 128))
         json_object_set_new(chosen, "max-length",
-                            json_string(cb_json_spell(json_object_get(stored, "max-length")).text));
+                            json_string(cb_json_format(json_object_get(stored, "max-length")).text));
     if (metric && strcmp(metric, "pearson") == 0)
         json_object_set_new(chosen, "metric", json_string(metric));
     if (strcmp(task, "regress") == 0)
@@ -139,8 +139,8 @@ static bool has_other_recipe(const cb_recipe *recipe, const json_t *record) {
 }
 
 static cb_status check_rereadable(const cb_train_settings *s, const char *folder, cb_error *err) {
-    const char *const paths[] = {s->data.data, s->data.paths[CB_TRAIN_PART],
-                                 s->data.paths[CB_DEV_PART], s->data.paths[CB_TEST_PART]};
+    const char *const paths[] = {s->data.data, s->data.paths[CB_TRAIN_SPLIT],
+                                 s->data.paths[CB_DEV_SPLIT], s->data.paths[CB_TEST_SPLIT]};
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
         if (paths[i] && cb_is_pipe(paths[i]))
             return CB_FAIL(
@@ -197,7 +197,7 @@ cb_status cb_job_read_with_defaults(cb_job *job, cb_job_reader *read, void *cont
     CB_TRY(status);
     if (!job->earlier.defaults)
         return read(context);
-    cb_say(cb_console_sink(), CB_NOTE,
+    cb_log(cb_console_sink(), CB_NOTE,
            "%s was started by an earlier corebert, and keeps the defaults of then. Another "
            "--output gets today's.",
            job->output);

@@ -6,21 +6,21 @@
 #include "core/report/report.h"
 #include "core/tasks/error_analysis.h"
 
-bool cb_job_has_details(const cb_job *job, cb_data_part part) {
+bool cb_job_has_details(const cb_job *job, cb_split part) {
     const json_t *step =
-        json_object_get(json_object_get(job->details, CB_PART_NAMES[part]), "step");
+        json_object_get(json_object_get(job->details, CB_SPLIT_NAMES[part]), "step");
     return json_is_integer(step) && json_integer_value(step) == job->state.progress.best_step;
 }
 
 // What is damaged, missing or of an earlier version is worked out again at the end.
 cb_status cb_job_start_details(cb_job *job, cb_error *err) {
-    const char *dev = CB_PART_NAMES[CB_DEV_PART];
+    const char *dev = CB_SPLIT_NAMES[CB_DEV_SPLIT];
     if (job->checkpoints.newest[0] &&
         cb_json_read_versioned(job->output, CB_DETAILS_FILE, CB_DETAILS_VERSION, &job->details,
                                err) == CB_FAILED)
         return CB_FAILED;
     const bool is_kept = cb_integer_at(job->details, "format_version") == CB_DETAILS_VERSION &&
-                         cb_job_has_details(job, CB_DEV_PART);
+                         cb_job_has_details(job, CB_DEV_SPLIT);
     json_t *fresh = json_pack("{s:i, s:O*}", "format_version", CB_DETAILS_VERSION, dev,
                               is_kept ? json_object_get(job->details, dev) : NULL);
     json_decref(job->details);
@@ -29,12 +29,12 @@ cb_status cb_job_start_details(cb_job *job, cb_error *err) {
     return job->settings.examples ? CB_OK : cb_job_remove_examples(job, err);
 }
 
-cb_status cb_job_note_scores(cb_job *job, cb_data_part part, const cb_tally *tally, cb_error *err) {
-    json_t *breakdown = NULL;
+cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator, cb_error *err) {
+    json_t *analysis = NULL;
     const cb_status status =
-        cb_breakdown_json(tally, &job->task.labels, &job->parts.records[part], &breakdown, err);
-    json_object_set_new(breakdown, "step", json_integer(job->state.progress.best_step));
-    json_object_set_new(job->details, CB_PART_NAMES[part], breakdown);
+        cb_error_analysis_json(accumulator, &job->task.labels, &job->parts.records[part], &analysis, err);
+    json_object_set_new(analysis, "step", json_integer(job->state.progress.best_step));
+    json_object_set_new(job->details, CB_SPLIT_NAMES[part], analysis);
     return status;
 }
 
@@ -45,7 +45,7 @@ static json_t *describe_threads(const cb_session *session, double seconds) {
             threads,
             json_pack("{s:o?, s:o}", "cpu",
                       session->plan.pinned ? json_integer(session->machine.cpus[i]) : NULL,
-                      "utilization", cb_json_number(cb_thread_ledger_seconds(i) / seconds)));
+                      "utilization", cb_json_number(cb_pool_profiled_seconds(i) / seconds)));
     return threads;
 }
 

@@ -6,7 +6,7 @@
 
 // Twice the steps that the run took, and at least as many as the default recipe's.
 static cb_figure longer_recipe(const cb_job *job) {
-    const size_t rows = job->sources[CB_TRAIN_PART].rows;
+    const size_t rows = job->sources[CB_TRAIN_SPLIT].rows;
     cb_recipe usual = job->settings.recipe;
     usual.epochs = usual.max_steps = CB_UNSET;
     cb_recipe_choose_epochs(&usual, rows);
@@ -22,7 +22,7 @@ static cb_figure longer_recipe(const cb_job *job) {
 
 bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding) {
     const double rate = job->settings.recipe.rate,
-                 usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
+                 usual = cb_default_learning_rate(&job->settings.recipe, job->learning_rate_basis);
     const bool is_odd_rate = rate > 2 * usual || rate < usual / 10,
                is_short = job->state.progress.steps < CB_FEW_STEPS;
     if (is_odd_rate)
@@ -84,7 +84,7 @@ static cb_finding *judge_scores(cb_findings *findings, const cb_metrics *scores,
 // and the share of the commonest.
 static double prior_loss(const cb_job *job, double *majority) {
     const cb_labels *labels = &job->task.labels;
-    const cb_dataset *train = &job->parts.data[CB_TRAIN_PART];
+    const cb_dataset *train = &job->parts.data[CB_TRAIN_SPLIT];
     const bool is_set = labels->task == CB_TASK_MULTILABEL;
     if (labels->count == 0)
         return job->task.targets.variance; // 0 for answers
@@ -107,7 +107,7 @@ static cb_metrics running_scores(const cb_job *job) {
     const cb_running *running = &job->state.progress.best_running;
     const cb_task_kind task = job->task.labels.task;
     if ((task != CB_TASK_CLASSIFY && task != CB_TASK_REGRESS) ||
-        (size_t)running->rows < job->sources[CB_TRAIN_PART].rows)
+        (size_t)running->rows < job->sources[CB_TRAIN_SPLIT].rows)
         return (cb_metrics){0};
     cb_metrics scores = {.scoring = job->scoring, .rows = (size_t)running->rows};
     const double prior = prior_loss(job, &scores.majority);
@@ -122,7 +122,7 @@ static cb_metrics running_scores(const cb_job *job) {
 // the end, and has not got half way, was stopped too soon.
 static cb_finding *judge_fit(cb_job *job) {
     const cb_progress *p = &job->state.progress;
-    const size_t rows = job->sources[CB_TRAIN_PART].rows;
+    const size_t rows = job->sources[CB_TRAIN_SPLIT].rows;
     const bool is_small =
         CB_USUAL_EPOCHS * cb_recipe_epoch_steps(&job->settings.recipe, rows) < CB_ENOUGH_STEPS;
     if (!is_small || job->task.glue || job->task.class_weights || p->best_running.rows == 0 ||
@@ -146,19 +146,19 @@ static cb_finding *judge_fit(cb_job *job) {
 // A few rows say little, so the larger of the held-out parts judges. But no part may do worse than
 // its mean in silence.
 cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome) {
-    const cb_metrics scores[CB_PARTS] = {[CB_TRAIN_PART] = running_scores(job),
-                                         [CB_DEV_PART] = job->state.progress.best,
-                                         [CB_TEST_PART] = outcome->scores[CB_TEST_PART]};
-    const size_t dev_rows = scores[CB_DEV_PART].rows;
-    cb_data_part part = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_PART].rows > dev_rows
-                            ? CB_TEST_PART
-                        : dev_rows > 0 ? CB_DEV_PART
-                                       : CB_TRAIN_PART;
-    for (cb_data_part other = CB_DEV_PART; other < CB_PARTS; other++)
+    const cb_metrics scores[CB_SPLITS] = {[CB_TRAIN_SPLIT] = running_scores(job),
+                                         [CB_DEV_SPLIT] = job->state.progress.best,
+                                         [CB_TEST_SPLIT] = outcome->scores[CB_TEST_SPLIT]};
+    const size_t dev_rows = scores[CB_DEV_SPLIT].rows;
+    cb_split part = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_SPLIT].rows > dev_rows
+                            ? CB_TEST_SPLIT
+                        : dev_rows > 0 ? CB_DEV_SPLIT
+                                       : CB_TRAIN_SPLIT;
+    for (cb_split other = CB_DEV_SPLIT; other < CB_SPLITS; other++)
         if (!(scores[part].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
             part = other;
     cb_finding *finding = scores[part].rows > 0
-                              ? judge_scores(&job->findings, &scores[part], CB_PART_NAMES[part])
+                              ? judge_scores(&job->findings, &scores[part], CB_SPLIT_NAMES[part])
                               : NULL;
     if (!finding)
         return judge_fit(job);

@@ -7,7 +7,7 @@
 #include "core/base/memory.h"
 
 typedef struct {
-    cb_data_part part; // CB_PARTS for none
+    cb_split part; // CB_SPLITS for none
     int has_new_weights;
 } order;
 
@@ -33,18 +33,18 @@ cb_status cb_job_align(cb_job *job, cb_error *err) {
         CB_TRY(cb_job_plan_model(job, budget, err));
         CB_TRY(cb_model_allocate(model, err));
     }
-    CB_TRY(cb_broadcast_slot(model, job->comm, CB_VALUE, err));
-    for (cb_slot slot = CB_MOMENT_1; job->state.progress.steps > 0 && slot < CB_SLOTS; slot++)
-        CB_TRY(cb_broadcast_slot(model, job->comm, slot, err));
+    CB_TRY(cb_broadcast_params(model, job->comm, CB_VALUE, err));
+    for (cb_param_buffer slot = CB_MOMENT_1; job->state.progress.steps > 0 && slot < CB_PARAM_BUFFERS; slot++)
+        CB_TRY(cb_broadcast_params(model, job->comm, slot, err));
     return model->backend->join(model->backend, job->comm, err);
 }
 
 static cb_status pass_order(cb_job *job, order *o, cb_error *err) {
     CB_TRY(cb_broadcast(job->comm, o, sizeof *o, err));
-    return o->has_new_weights ? cb_broadcast_slot(&job->model, job->comm, CB_VALUE, err) : CB_OK;
+    return o->has_new_weights ? cb_broadcast_params(&job->model, job->comm, CB_VALUE, err) : CB_OK;
 }
 
-cb_status cb_job_order_scoring(cb_job *job, cb_data_part part, bool has_new_weights,
+cb_status cb_job_order_scoring(cb_job *job, cb_split part, bool has_new_weights,
                                cb_error *err) {
     return pass_order(job, &(order){part, has_new_weights}, err);
 }
@@ -65,7 +65,7 @@ static cb_status gather_traffic(cb_comm *comm, cb_outcome *outcome, cb_error *er
 }
 
 cb_status cb_job_dismiss(cb_job *job, cb_outcome *outcome, cb_error *err) {
-    CB_TRY(cb_job_order_scoring(job, CB_PARTS, false, err));
+    CB_TRY(cb_job_order_scoring(job, CB_SPLITS, false, err));
     return job->comm ? gather_traffic(job->comm, outcome, err) : CB_OK;
 }
 
@@ -80,17 +80,17 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status score_as_ordered(cb_job *job, const cb_watcher *watcher, cb_error *err) {
+static cb_status score_as_ordered(cb_job *job, const cb_callbacks *callbacks, cb_error *err) {
     for (;;) {
         order o = {0};
         CB_TRY(pass_order(job, &o, err));
-        if (o.part == CB_PARTS)
+        if (o.part == CB_SPLITS)
             return CB_OK;
-        cb_tally tally;
+        cb_accumulator accumulator;
         cb_metrics scores;
         const cb_status status = cb_evaluate(&job->model, job->sources[o.part], job->scoring,
-                                             watcher, &tally, &scores, err);
-        cb_tally_free(&tally);
+                                             callbacks, &accumulator, &scores, err);
+        cb_accumulator_free(&accumulator);
         CB_TRY(status);
     }
 }
@@ -103,11 +103,11 @@ cb_status cb_job_follow(cb_job *job, cb_error *err) {
     cb_catch_stop_signals();
     cb_outcome outcome = {0};
     cb_training training = cb_job_training(job);
-    training.ledger = &(cb_ledger){0};
-    training.watcher.hooks = (cb_hooks){&outcome.traffic, .should_stop = should_stop};
+    training.profiler = &(cb_profiler){0};
+    training.callbacks.hooks = (cb_hooks){&outcome.traffic, .should_stop = should_stop};
     training.after_step = after_step;
     CB_TRY(cb_job_align(job, err));
     CB_TRY(cb_train(&training, &job->state.progress, &outcome.ending, err));
-    CB_TRY(score_as_ordered(job, &training.watcher, err));
+    CB_TRY(score_as_ordered(job, &training.callbacks, err));
     return gather_traffic(job->comm, &outcome, err);
 }

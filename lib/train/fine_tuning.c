@@ -41,11 +41,11 @@ static cb_status consider_stored_head(cb_job *job, cb_error *err) {
     if (status == CB_FAILED)
         return status;
     job->weights.head = is_kept ? CB_HEAD_STORED : CB_HEAD_NEW;
-    cb_say(cb_console_sink(), CB_NOTE,
+    cb_log(cb_console_sink(), CB_NOTE,
            is_kept ? "The model's head fits these labels, and is trained further."
                    : "The model's head is for other labels, and is replaced.");
     if (labels->count > present)
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "It keeps its %d classes, though the rows have only %d, and may forget the others. "
                "For a new head, list the classes in --label-names.",
                labels->count, present);
@@ -62,7 +62,7 @@ static cb_status open_model(cb_job *job, cb_error *err) {
             job->earlier.defaults && cb_has_file(job->earlier.folder, "vocab.txt");
         const char *tokenizer = !s->tokenizer && has_learnt ? job->earlier.folder : s->tokenizer;
         CB_TRY(tokenizer ? cb_tokenizer_find(tokenizer, &files->tokenizer, err)
-                         : cb_tokenizer_of_records(&job->parts.records[CB_TRAIN_PART],
+                         : cb_tokenizer_of_records(&job->parts.records[CB_TRAIN_SPLIT],
                                                    &files->tokenizer, err));
         return cb_config_of_size(&files->config, size, files->tokenizer->size,
                                  files->tokenizer->pad_id, err);
@@ -77,7 +77,7 @@ static cb_status settle_task(cb_job *job, cb_error *err) {
     cb_task *task = &job->task;
     cb_config *config = &job->files.config;
     CB_TRY(cb_model_files_check_length(&job->files, s->columns.max_length, err));
-    CB_TRY(cb_parts_choose_length(task, &s->columns, cb_model_files_longest(&job->files), err));
+    CB_TRY(cb_splits_choose_length(task, &s->columns, cb_model_files_longest(&job->files), err));
     task->positive = task->labels.count == 2;
     if (s->freeze_encoder)
         s->freeze = config->layers;
@@ -96,17 +96,17 @@ static cb_status settle_recipe(cb_job *job, cb_error *err) {
     cb_recipe *recipe = &job->settings.recipe;
     const bool is_glue = job->task.glue != NULL;
     if (!is_glue)
-        cb_recipe_choose_epochs(recipe, job->sources[CB_TRAIN_PART].rows);
+        cb_recipe_choose_epochs(recipe, job->sources[CB_TRAIN_SPLIT].rows);
     CB_TRY(cb_recipe_choose_selection(
-        recipe, is_glue ? CB_ENOUGH_DEV_ROWS : job->parts.records[CB_DEV_PART].count, err));
-    job->rate_basis = (cb_rate_basis){job->files.config.hidden, job->weights.file != NULL,
+        recipe, is_glue ? CB_ENOUGH_DEV_ROWS : job->parts.records[CB_DEV_SPLIT].count, err));
+    job->learning_rate_basis = (cb_learning_rate_basis){job->files.config.hidden, job->weights.file != NULL,
                                       job->task.labels.count};
-    return cb_recipe_complete(recipe, &job->files.config, job->rate_basis, err);
+    return cb_recipe_complete(recipe, &job->files.config, job->learning_rate_basis, err);
 }
 
 static cb_status scale_targets(cb_job *job, cb_error *err) {
     cb_target_scale *targets = &job->task.targets;
-    *targets = cb_target_scale_of(&job->parts.data[CB_TRAIN_PART]);
+    *targets = cb_target_scale_of(&job->parts.data[CB_TRAIN_SPLIT]);
     bool suits = true;
     if (job->settings.raw_targets || job->task.glue)
         targets->scale = 0;
@@ -114,7 +114,7 @@ static cb_status scale_targets(cb_job *job, cb_error *err) {
         CB_TRY(cb_head_suits_targets(job->weights.file, &job->files.config, *targets, &suits, err));
     if (!suits) {
         job->weights.head = CB_HEAD_NEW;
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "Its values are on another scale than these labels, though, so it is replaced.");
     }
     return CB_OK;
@@ -122,21 +122,21 @@ static cb_status scale_targets(cb_job *job, cb_error *err) {
 
 static cb_status read_inputs(cb_job *job, cb_error *err) {
     const cb_train_settings *s = &job->settings;
-    CB_TRY(cb_parts_read(&job->parts, &s->data, &s->columns, &job->task, err));
-    const char *path = job->parts.records[CB_TRAIN_PART].path;
+    CB_TRY(cb_splits_read(&job->parts, &s->data, &s->columns, &job->task, err));
+    const char *path = job->parts.records[CB_TRAIN_SPLIT].path;
     if (strcmp(s->model, CB_DEFAULT_MODEL) == 0) // which has no head to add classes
         CB_TRY(cb_labels_check_count(&job->task.labels, path, err));
     CB_TRY(open_model(job, err));
     CB_TRY(cb_labels_check_count(&job->task.labels, path, err));
     CB_TRY(settle_task(job, err));
     const bool has_vocabulary = job->weights.file || s->tokenizer;
-    CB_TRY(cb_parts_encode(&job->parts, &job->task, job->files.tokenizer, has_vocabulary,
+    CB_TRY(cb_splits_encode(&job->parts, &job->task, job->files.tokenizer, has_vocabulary,
                            &job->findings, err));
-    CB_TRY(cb_task_weigh(&job->task, &job->parts.data[CB_TRAIN_PART],
+    CB_TRY(cb_task_weigh(&job->task, &job->parts.data[CB_TRAIN_SPLIT],
                          s->class_weights == CB_BALANCED, err));
     if (job->task.labels.task == CB_TASK_REGRESS)
         CB_TRY(scale_targets(job, err));
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         job->sources[part] = cb_dataset_source(&job->parts.data[part]);
     job->spec = (cb_model_spec){&job->files.config, {cb_task_head(&job->task)}, .head_count = 1};
     return settle_recipe(job, err);
@@ -162,7 +162,7 @@ static json_t *identify(const cb_job *job) {
 }
 
 static void tell(const cb_job *job) {
-    cb_parts_tell(&job->parts, &job->task);
+    cb_splits_log(&job->parts, &job->task);
 }
 
 static json_t *describe(const cb_job *job) {
@@ -175,15 +175,15 @@ static json_t *describe(const cb_job *job) {
         "text", job->task.text,
         "label", job->task.label,
         "labels", labels,
-        "unlabelled_rows", (json_int_t)cb_parts_count_unlabelled(&job->parts),
-        "truncated_rows", (json_int_t)job->parts.data[CB_TRAIN_PART].truncated,
+        "unlabelled_rows", (json_int_t)cb_splits_count_unlabelled(&job->parts),
+        "truncated_rows", (json_int_t)job->parts.data[CB_TRAIN_SPLIT].truncated,
         "max_length", job->task.max_length);
     // clang-format on
 }
 
 // Columns can be named only if every file has them under the same names.
 static bool has_one_layout(const cb_job *job) {
-    for (const cb_records *r = job->parts.records; r < job->parts.records + CB_PARTS; r++)
+    for (const cb_records *r = job->parts.records; r < job->parts.records + CB_SPLITS; r++)
         if (r->text &&
             (strcmp(r->text, job->task.text) != 0 || strcmp(r->label, job->task.label) != 0))
             return false;
@@ -195,8 +195,8 @@ static void resolve(const cb_job *job, cb_train_settings *s, char *glue_folder) 
     s->columns.doc_stride = job->task.stride;
     s->freeze_encoder = false;
     if (job->task.glue) {
-        if (job->parts.glue_paths[CB_TRAIN_PART][0]) {
-            cb_path_parent(glue_folder, job->parts.glue_paths[CB_TRAIN_PART]);
+        if (job->parts.glue_paths[CB_TRAIN_SPLIT][0]) {
+            cb_path_parent(glue_folder, job->parts.glue_paths[CB_TRAIN_SPLIT]);
             s->data.data_dir = glue_folder;
         }
         return;

@@ -8,10 +8,10 @@
 
 cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_error *err) {
     const cb_train_settings *s = &job->settings;
-    const char *inputs[9 + CB_PARTS] = {
+    const char *inputs[9 + CB_SPLITS] = {
         s->config,    s->tuning.space,   s->data.data,           s->data.label_names,    s->model,
         s->tokenizer, job->files.folder, job->files.config_path, job->files.weights.path};
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         inputs[CB_COUNT(inputs) - 1 - part] =
             s->data.paths[part] ? s->data.paths[part] : job->parts.glue_paths[part];
     const cb_run_identity identity = {.settings = job->identity,
@@ -28,11 +28,11 @@ cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_err
     CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
     memcpy(job->output, folder->path, sizeof job->output);
     if (cb_run_folder_is_staged(folder))
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "The run in %s stays until this one has finished. Until then this one is in %s.",
                folder->output.path, folder->path);
     else if (s->overwrite && folder->was_started && !folder->output.completed_swap)
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "--overwrite replaces only another run, and this is the same one. To start afresh, "
                "remove its folder.");
     return CB_OK;

@@ -9,10 +9,10 @@
 #include "core/io/json.h"
 
 // The hash of a single row would confirm a guess of it, so it is mixed with the training rows'.
-static json_t *describe_data(const cb_job *job, cb_data_part part) {
+static json_t *describe_data(const cb_job *job, cb_split part) {
     const cb_source *source = &job->sources[part];
     const bool is_mixed = source->rows == 1 && cb_integer_at(job->earlier.defaults, "version") != 1;
-    const uint64_t hash = is_mixed ? cb_hash(job->sources[CB_TRAIN_PART].fingerprint,
+    const uint64_t hash = is_mixed ? cb_hash(job->sources[CB_TRAIN_SPLIT].fingerprint,
                                              &source->fingerprint, sizeof source->fingerprint)
                                    : source->fingerprint;
     return source->rows > 0 ? cb_contents_json(hash) : json_null();
@@ -27,10 +27,10 @@ static cb_status describe(cb_job *job, cb_error *err) {
     cb_json_merge(job->identity, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:s?}",
         "model", cb_contents_json(model),
         "tokenizer", cb_contents_json(job->files.tokenizer->fingerprint),
-        "train", describe_data(job, CB_TRAIN_PART),
-        "dev", describe_data(job, CB_DEV_PART),
-        "dev-mismatched", describe_data(job, CB_MISMATCHED_PART),
-        "test", describe_data(job, CB_TEST_PART),
+        "train", describe_data(job, CB_TRAIN_SPLIT),
+        "dev", describe_data(job, CB_DEV_SPLIT),
+        "dev-mismatched", describe_data(job, CB_MISMATCHED_SPLIT),
+        "test", describe_data(job, CB_TEST_SPLIT),
         "metric", CB_METRIC_NAMES[job->scoring.metric],
         "phases", job->settings.phases));
     // clang-format on
@@ -65,7 +65,7 @@ static cb_status hash_identity(json_t *identity, uint64_t *sum, cb_error *err) {
 // runs/DATA-MODEL-, which a hash follows.
 static cb_status name_stem(const cb_train_settings *s, char *stem, cb_error *err) {
     const cb_glue_task *glue = NULL;
-    const char *path = s->data.data ? s->data.data : s->data.paths[CB_TRAIN_PART];
+    const char *path = s->data.data ? s->data.data : s->data.paths[CB_TRAIN_SPLIT];
     char data[48], model[48];
     if (s->columns.task_name)
         CB_TRY(cb_glue_find(s->columns.task_name, &glue, err));

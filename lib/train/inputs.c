@@ -21,7 +21,7 @@ cb_status cb_job_choose_metric(cb_job *job, cb_error *err) {
 // Room for twice the mean batch leaves few that need a second piece, and more would lie unused.
 static int useful_budget(const cb_job *job) {
     enum { LEAST = 256 }; // for scoring, which is not held to batches
-    const cb_source *train = &job->sources[CB_TRAIN_PART];
+    const cb_source *train = &job->sources[CB_TRAIN_SPLIT];
     const double batch = (double)cb_recipe_batch(&job->settings.recipe) * (double)train->tokens /
                          (double)train->rows;
     return (int)CB_MIN(CB_MAX(2 * batch, LEAST), job->session.backend->token_budget);
@@ -32,7 +32,7 @@ cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err) {
     spec.training = true;
     spec.token_budget = token_budget;
     spec.frozen_stages = (int)job->settings.freeze + 1;
-    for (int part = 0; part < CB_PARTS; part++)
+    for (int part = 0; part < CB_SPLITS; part++)
         spec.max_length = CB_MAX(spec.max_length, job->sources[part].longest);
     cb_model_free(&job->model);
     return cb_session_plan_model(&job->session, &job->model, spec, &job->memory_bytes, err);
@@ -46,7 +46,7 @@ static cb_status forgo_early_stop(cb_job *job, cb_error *err) {
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--early-stop needs scores to go by. Give --dev the rows to score.");
     if (job->settings.recipe.early_stop > 0)
-        cb_say(
+        cb_log(
             cb_console_sink(), CB_WARNING,
             "%s: there is no dev set, so the run cannot stop early. Give --dev the rows to score.",
             config->yaml.name);
@@ -56,7 +56,7 @@ static cb_status forgo_early_stop(cb_job *job, cb_error *err) {
 
 static void check_rate(cb_job *job) {
     const double rate = job->settings.recipe.rate,
-                 usual = cb_usual_rate(&job->settings.recipe, job->rate_basis);
+                 usual = cb_default_learning_rate(&job->settings.recipe, job->learning_rate_basis);
     const bool erases = job->weights.file && job->settings.freeze < job->files.config.layers;
     if (rate > (erases ? 10 : 1000) * usual)
         cb_finding_fix(cb_findings_add(&job->findings, "learning-rate",
@@ -75,7 +75,7 @@ cb_status cb_job_plan(cb_job *job, cb_error *err) {
 
 cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
     CB_TRY(job->kind->read_inputs(job, err));
-    if (job->sources[CB_DEV_PART].rows == 0)
+    if (job->sources[CB_DEV_SPLIT].rows == 0)
         CB_TRY(forgo_early_stop(job, err));
     CB_TRY(cb_job_plan(job, err));
     return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
@@ -89,9 +89,9 @@ void cb_job_free_inputs(cb_job *job) {
     cb_model_free(&job->model);
     cb_model_files_close(&job->files);
     cb_task_free(&job->task);
-    cb_parts_free(&job->parts);
+    cb_splits_free(&job->parts);
     cb_shards_free(&job->shards);
     job->phases = NULL, job->identity = job->defaults = job->earlier.defaults = NULL;
-    job->files = (cb_model_files){0}, job->parts = (cb_parts){0}, job->shards = (cb_shards){0};
+    job->files = (cb_model_files){0}, job->parts = (cb_splits){0}, job->shards = (cb_shards){0};
     job->findings.count = 0;
 }

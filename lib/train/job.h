@@ -91,7 +91,7 @@ typedef struct {
     cb_ending ending;
     int64_t resumed_from;
     bool has_model;
-    cb_metrics scores[CB_PARTS]; // of the parts that were scored at the end
+    cb_metrics scores[CB_SPLITS]; // of the parts that were scored at the end
 } cb_outcome;
 
 typedef struct {
@@ -123,15 +123,15 @@ struct cb_job {
     cb_error *err;
 
     // The kind's read_inputs()
-    cb_parts parts; // in fine-tuning, as is:
+    cb_splits parts; // in fine-tuning, as is:
     cb_task task;
     cb_shards shards;            // in pre-training
-    cb_source sources[CB_PARTS]; // one that was not given has no rows
+    cb_source sources[CB_SPLITS]; // one that was not given has no rows
     cb_model_files files;
     cb_weight_source weights;
     cb_model_spec spec; // only its config and heads
     cb_scoring scoring;
-    cb_rate_basis rate_basis;
+    cb_learning_rate_basis learning_rate_basis;
     cb_findings findings;
 
     cb_recipe given_recipe; // before it was completed
@@ -213,8 +213,8 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err);
 // details.c: starts the folder's details.json, keeping the scores of a checkpoint's best model.
 cb_status cb_job_start_details(cb_job *job, cb_error *err);
 // details.c: whether it has that part's scores, for the model that is kept.
-bool cb_job_has_details(const cb_job *job, cb_data_part part);
-cb_status cb_job_note_scores(cb_job *job, cb_data_part part, const cb_tally *tally, cb_error *err);
+bool cb_job_has_details(const cb_job *job, cb_split part);
+cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator, cb_error *err);
 // details.c: takes the rows' texts out of a finished run's details and report.
 cb_status cb_job_remove_examples(cb_job *job, cb_error *err);
 // details.c: writes report.html.
@@ -245,7 +245,7 @@ cb_status cb_job_announce(const cb_job *job, bool *will_train, cb_error *err);
 // where the allocated model and the state start from;
 cb_status cb_job_align(cb_job *job, cb_error *err);
 // after training, each part to score and with which weights;
-cb_status cb_job_order_scoring(cb_job *job, cb_data_part part, bool has_new_weights, cb_error *err);
+cb_status cb_job_order_scoring(cb_job *job, cb_split part, bool has_new_weights, cb_error *err);
 // and that there is no more. This gathers their traffic.
 cb_status cb_job_dismiss(cb_job *job, cb_outcome *outcome, cb_error *err);
 void cb_traffic_add(cb_traffic *traffic, const cb_step *step);

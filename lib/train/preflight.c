@@ -11,10 +11,10 @@ static const double LONG_RUN_SECONDS = 30 * 60;
 static const double SURELY_SHORT_FLOPS = 1e12; // a real run below this is not worth measuring for
 
 static int64_t steps_of(const cb_job *job) {
-    return cb_recipe_all_steps(&job->settings.recipe, job->sources[CB_TRAIN_PART].rows);
+    return cb_recipe_all_steps(&job->settings.recipe, job->sources[CB_TRAIN_SPLIT].rows);
 }
 
-static double forward_flops(const cb_job *job, const cb_config *config, cb_data_part part) {
+static double forward_flops(const cb_job *job, const cb_config *config, cb_split part) {
     const double tokens = (double)job->sources[part].tokens;
     const double masked = job->scoring.is_masked ? job->shards.rows->masking.rate * tokens : 0;
     return cb_forward_flops(config, (double)job->sources[part].rows, tokens) +
@@ -26,13 +26,13 @@ static double count_flops(const cb_job *job, const cb_config *config) {
     const cb_recipe *recipe = &job->settings.recipe;
     const double steps = (double)steps_of(job);
     const double epochs =
-        steps / (double)cb_recipe_epoch_steps(recipe, job->sources[CB_TRAIN_PART].rows);
+        steps / (double)cb_recipe_epoch_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows);
     const double reviews = recipe->eval_interval ? steps / (double)recipe->eval_interval : epochs;
     const double frozen = (double)CB_MAX(job->settings.freeze, 0) / job->files.config.layers;
-    return (3 - 2 * frozen) * epochs * forward_flops(job, config, CB_TRAIN_PART) +
-           (CB_MAX(reviews, 1) + job->scoring.is_masked) * forward_flops(job, config, CB_DEV_PART) +
-           forward_flops(job, config, CB_MISMATCHED_PART) +
-           forward_flops(job, config, CB_TEST_PART);
+    return (3 - 2 * frozen) * epochs * forward_flops(job, config, CB_TRAIN_SPLIT) +
+           (CB_MAX(reviews, 1) + job->scoring.is_masked) * forward_flops(job, config, CB_DEV_SPLIT) +
+           forward_flops(job, config, CB_MISMATCHED_SPLIT) +
+           forward_flops(job, config, CB_TEST_SPLIT);
 }
 
 // Leaves 0 where no estimate is called for.
@@ -52,7 +52,7 @@ static cb_status estimate_seconds(const cb_job *job, double *seconds, cb_error *
 static uint64_t disk_bytes(const cb_job *job) {
     const int64_t kept =
         job->settings.keep_every > 0 ? steps_of(job) / job->settings.keep_every : 0;
-    return cb_checkpoints_disk_bytes(&job->model, job->sources[CB_DEV_PART].rows > 0) +
+    return cb_checkpoints_disk_bytes(&job->model, job->sources[CB_DEV_SPLIT].rows > 0) +
            kept * sizeof(float) * cb_model_weight_count(&job->model);
 }
 
@@ -90,8 +90,8 @@ static void tell_model(const cb_job *job) {
         cb_format_amount(steps_of(job), "step").text,
         cb_format_amount(cb_recipe_batch(recipe), "row").text,
         CB_OPTIMIZER_NAMES[recipe->optimizer], recipe->rate, CB_SCHEDULE_NAMES[recipe->schedule],
-        cb_format_count(cb_recipe_warmup_steps(recipe, job->sources[CB_TRAIN_PART].rows)).text);
-    const size_t dev_rows = job->parts.records[CB_DEV_PART].count;
+        cb_format_count(cb_recipe_warmup_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows)).text);
+    const size_t dev_rows = job->parts.records[CB_DEV_SPLIT].count;
     if (recipe->selection == CB_SELECT_LAST && dev_rows > 0 && dev_rows < CB_ENOUGH_DEV_ROWS)
         cb_console_fact("keeps", "the last model, as a dev set of %s is too small to choose one",
                         cb_format_amount(dev_rows, "row").text);
@@ -115,7 +115,7 @@ static void tell_cost(const cb_job *job, double seconds) {
                              .vocabulary = job->files.config.vocabulary};
     const double gain = count_flops(job, &job->files.config) / count_flops(job, &small);
     if (seconds > LONG_RUN_SECONDS && gain > 1.5)
-        cb_say(cb_console_sink(), CB_NOTE,
+        cb_log(cb_console_sink(), CB_NOTE,
                "A smaller model would be faster: --model %s is 1/%.0f of the work, usually for a "
                "somewhat lower score.",
                pretrains ? "scratch:mini" : "sentence-transformers/all-MiniLM-L6-v2 (English)",
@@ -124,9 +124,9 @@ static void tell_cost(const cb_job *job, double seconds) {
 
 static void check_warmup(const cb_job *job) {
     const int64_t warmup =
-        cb_recipe_warmup_steps(&job->settings.recipe, job->sources[CB_TRAIN_PART].rows);
+        cb_recipe_warmup_steps(&job->settings.recipe, job->sources[CB_TRAIN_SPLIT].rows);
     if (warmup >= steps_of(job) && steps_of(job) > 0)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "the warm-up takes the whole run, so the rate rises from 0 and never reaches --lr. "
                "Give fewer --warmup-steps, or train longer.");
 }
@@ -138,10 +138,10 @@ static json_t *describe(const cb_job *job, double seconds) {
                                  " s:s, s:s, s:i, s:o}",
         "status", "dry-run",
         "output", cb_json_string(job->output),
-        "train_rows", (json_int_t)job->sources[CB_TRAIN_PART].rows,
-        "dev_rows", (json_int_t)job->sources[CB_DEV_PART].rows,
-        "test_rows", (json_int_t)job->sources[CB_TEST_PART].rows,
-        "train_tokens", (json_int_t)job->sources[CB_TRAIN_PART].tokens,
+        "train_rows", (json_int_t)job->sources[CB_TRAIN_SPLIT].rows,
+        "dev_rows", (json_int_t)job->sources[CB_DEV_SPLIT].rows,
+        "test_rows", (json_int_t)job->sources[CB_TEST_SPLIT].rows,
+        "train_tokens", (json_int_t)job->sources[CB_TRAIN_SPLIT].tokens,
         "metric", CB_METRIC_NAMES[job->scoring.metric],
         "steps", (json_int_t)steps_of(job),
         "lr", job->settings.recipe.rate,
@@ -163,7 +163,7 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     CB_TRY(check_disk(job, err));
     CB_TRY(estimate_seconds(job, &seconds, err));
     cb_console_facts_are_results(is_result);
-    cb_session_tell(&job->session);
+    cb_session_log(&job->session);
     cb_job_tell_ranks(job);
     job->kind->tell(job);
     tell_model(job);

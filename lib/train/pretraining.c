@@ -56,7 +56,7 @@ static cb_status open_shards(cb_job *job, cb_error *err) {
     if (!s->data.data)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "no data was named. Give --data a folder from `corebert prepare`.");
-    CB_TRY(cb_shards_list(&job->shards, s->data.data, s->data.paths[CB_DEV_PART], err));
+    CB_TRY(cb_shards_list(&job->shards, s->data.data, s->data.paths[CB_DEV_SPLIT], err));
     if (set_of(job, CB_TRAIN_SHARDS)->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: by their names these are all held-out shards. Give them to --dev, and "
@@ -110,7 +110,7 @@ static cb_status audit_quickly(cb_job *job, cb_error *err) {
     for (const cb_finding *f = job->findings.items; f < job->findings.items + job->findings.count;
          f++)
         if (f != fault)
-            cb_say(cb_console_sink(), CB_WARNING, "%s: %s %s", f->id, f->message, f->fix);
+            cb_log(cb_console_sink(), CB_WARNING, "%s: %s %s", f->id, f->message, f->fix);
     return CB_FAIL(err, CB_BAD_INPUT, "%s: %s: %s %s%s", s->folder.path, fault->id, fault->message,
                    fault->fix,
                    s->verdict.unusable ? "" : " --allow-duplicates trains all the same.");
@@ -132,13 +132,13 @@ static cb_status make_sources(cb_job *job, cb_error *err) {
                                        : s->dev_folder.path ? 0
                                                             : USUAL_EVAL_ROWS;
     for (cb_shard_side side = 0; side < CB_SHARD_SIDES; side++) {
-        cb_source *source = &job->sources[side == CB_DEV_SHARDS ? CB_DEV_PART : CB_TRAIN_PART];
+        cb_source *source = &job->sources[side == CB_DEV_SHARDS ? CB_DEV_SPLIT : CB_TRAIN_SPLIT];
         CB_TRY(cb_shards_fit(s, side, &job->files, masking, err));
         *source = cb_masked_source(&s->rows[side]);
         source->fingerprint += s->verdict.sides[side].row_sum; // HDF5 has no checksums
     }
     const bool has_pairs = objective_name(job) != CB_OBJECTIVE_NAMES[CB_MLM];
-    if (has_pairs && job->sources[CB_DEV_PART].rows > 0 && !set_of(job, CB_DEV_SHARDS)->has_pairs)
+    if (has_pairs && job->sources[CB_DEV_SPLIT].rows > 0 && !set_of(job, CB_DEV_SHARDS)->has_pairs)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "the held-out shards have no pairs, unlike the others. Prepare them alike, "
                        "or give --objective mlm.");
@@ -154,14 +154,14 @@ static cb_status make_sources(cb_job *job, cb_error *err) {
 static cb_status settle_recipe(cb_job *job, cb_error *err) {
     enum { LEAST_INTERVAL = 100, MOST_INTERVAL = 5000 };
     cb_recipe *recipe = &job->settings.recipe;
-    if (recipe->target_accuracy > 0 && job->sources[CB_DEV_PART].rows == 0)
+    if (recipe->target_accuracy > 0 && job->sources[CB_DEV_SPLIT].rows == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--target-accuracy needs scores to go by. Give --dev the shards to score.");
-    job->rate_basis =
-        (cb_rate_basis){job->files.config.hidden, .is_pretrained = job->weights.file != NULL};
-    CB_TRY(cb_recipe_complete(recipe, &job->files.config, job->rate_basis, err));
+    job->learning_rate_basis =
+        (cb_learning_rate_basis){job->files.config.hidden, .is_pretrained = job->weights.file != NULL};
+    CB_TRY(cb_recipe_complete(recipe, &job->files.config, job->learning_rate_basis, err));
     const int64_t tenth =
-        CB_CEIL_DIV(cb_recipe_steps(recipe, job->sources[CB_TRAIN_PART].rows), 10);
+        CB_CEIL_DIV(cb_recipe_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows), 10);
     if (recipe->eval_interval == 0)
         recipe->eval_interval = CB_MIN(CB_MAX(tenth, LEAST_INTERVAL), MOST_INTERVAL);
     // A row has many masked words, so few rows are enough to choose by.
@@ -194,13 +194,13 @@ static json_t *identify(const cb_job *job) {
 
 static void tell(const cb_job *job) {
     static const char *const units[] = {"single tokens", "whole words", "spans"};
-    const cb_source *train = &job->sources[CB_TRAIN_PART];
+    const cb_source *train = &job->sources[CB_TRAIN_SPLIT];
     const cb_shard_set *set = set_of(job, CB_TRAIN_SHARDS);
-    const cb_shard_verdict *v = &job->shards.verdict;
+    const cb_shard_diagnostics *v = &job->shards.verdict;
     const cb_masking *m = &job->shards.rows->masking;
     cb_console_fact("rows", "%s train in %s, %s dev", cb_format_count(train->rows).text,
                     cb_format_amount(set->count, "shard").text,
-                    cb_format_count(job->sources[CB_DEV_PART].rows).text);
+                    cb_format_count(job->sources[CB_DEV_SPLIT].rows).text);
     cb_console_fact("tokens", "%s%s to train on, up to %d in a row",
                     v->sides->shards < set->count ? "about " : "",
                     cb_format_count(train->tokens).text, train->longest);
@@ -219,7 +219,7 @@ static void tell(const cb_job *job) {
 
 static json_t *describe(const cb_job *job) {
     return json_pack("{s:s, s:s, s:i}", "task", "pretrain", "objective", objective_name(job),
-                     "max_length", job->sources[CB_TRAIN_PART].longest);
+                     "max_length", job->sources[CB_TRAIN_SPLIT].longest);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): other kinds write there

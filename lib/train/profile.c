@@ -8,7 +8,7 @@
 #include "core/io/json.h"
 
 static int longest_first(const void *a, const void *b) {
-    const double x = ((const cb_account *)a)->seconds, y = ((const cb_account *)b)->seconds;
+    const double x = ((const cb_profile_entry *)a)->seconds, y = ((const cb_profile_entry *)b)->seconds;
     return CB_ORDER(y, x);
 }
 
@@ -16,7 +16,7 @@ static json_t *rate(double amount, double seconds) {
     return amount > 0 ? cb_json_number(amount / seconds / 1e9) : NULL;
 }
 
-static json_t *describe(cb_account a, const cb_progress *progress, int threads) {
+static json_t *describe(cb_profile_entry a, const cb_progress *progress, int threads) {
     const double steps = (double)progress->steps;
     // clang-format off
     return json_pack("{s:s, s:o, s:o, s:o, s:o*, s:o*, s:o}",
@@ -31,16 +31,16 @@ static json_t *describe(cb_account a, const cb_progress *progress, int threads) 
     // clang-format on
 }
 
-json_t *cb_profile_json(const cb_ledger *ledger, const cb_progress *progress, int threads) {
-    cb_ledger sorted = *ledger;
-    qsort(sorted.accounts, sorted.count, sizeof *sorted.accounts, longest_first);
+json_t *cb_profile_json(const cb_profiler *profiler, const cb_progress *progress, int threads) {
+    cb_profiler sorted = *profiler;
+    qsort(sorted.entries, sorted.count, sizeof *sorted.entries, longest_first);
     json_t *profile = json_array();
     for (int i = 0; i < sorted.count; i++)
-        json_array_append_new(profile, describe(sorted.accounts[i], progress, threads));
+        json_array_append_new(profile, describe(sorted.entries[i], progress, threads));
 
-    cb_account total = cb_ledger_total(ledger);
+    cb_profile_entry total = cb_profiler_total(profiler);
     const double serial = progress->seconds - total.seconds;
-    const cb_account between = {{.name = "serial"}, .seconds = serial, .busy_seconds = serial};
+    const cb_profile_entry between = {{.name = "serial"}, .seconds = serial, .busy_seconds = serial};
     total.seconds += serial, total.busy_seconds += serial, total.work.bytes = 0;
     json_array_append_new(profile, describe(between, progress, threads));
     json_array_append_new(profile, describe(total, progress, threads));
@@ -54,7 +54,7 @@ void cb_profile_print(const json_t *profile) {
     } figures[] = {{"calls", "calls", 0}, {"ms", "milliseconds", 2},
                    {"%", "percent", 1},   {"GFLOP/s", "gflops", 1},
                    {"GB/s", "gbytes", 1}, {"ms waiting", "waiting_milliseconds", 2}};
-    enum { MOST_ROWS = CB_MOST_ACCOUNTS + 2, COLUMNS = 1 + CB_COUNT(figures) };
+    enum { MOST_ROWS = CB_MOST_PROFILE_ENTRIES + 2, COLUMNS = 1 + CB_COUNT(figures) };
     const char *cells[1 + MOST_ROWS][COLUMNS] = {{"in one step"}};
     cb_figure texts[MOST_ROWS][CB_COUNT(figures)] = {0};
     const int rows = (int)CB_MIN(json_array_size(profile), MOST_ROWS);

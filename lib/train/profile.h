@@ -7,7 +7,7 @@
 #include "core/train/loop.h"
 
 // The summary's `profile`: an object for each operation, the longest first. All are per step.
-json_t *cb_profile_json(const cb_ledger *ledger, const cb_progress *progress, int threads);
+json_t *cb_profile_json(const cb_profiler *profiler, const cb_progress *progress, int threads);
 void cb_profile_print(const json_t *profile);
 
 #endif

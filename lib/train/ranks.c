@@ -25,8 +25,8 @@ static cb_status take_seat(cb_job *job, cb_launch launch, cb_error *err) {
     if (status == CB_OK && comm)
         status = comm->gather(comm, &own, sizeof own, all, err);
     if (status == CB_OK) {
-        job->session.seat = cb_seat_of(comm ? all : &own, launch.size, launch.rank);
-        cb_check_seats(&job->findings, comm ? all : &own, launch.size, launch.is_slurm);
+        job->session.binding = cb_rank_binding_of(comm ? all : &own, launch.size, launch.rank);
+        cb_check_rank_bindings(&job->findings, comm ? all : &own, launch.size, launch.is_slurm);
     }
     free(all);
     cb_machine_free(&machine);
@@ -169,7 +169,7 @@ void cb_job_tell_ranks(const cb_job *job) {
     cb_console_fact("ranks", "%d, of which %d on %s; the lines above are rank 0's", comm->size,
                     comm->local_size, comm->hosts[0].name);
     if (cb_recipe_batch(&job->settings.recipe) < comm->size)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "a batch of %s leaves some of the %d ranks idle. --batch-size is the whole batch, "
                "for all ranks together.",
                cb_format_amount(cb_recipe_batch(&job->settings.recipe), "row").text, comm->size);

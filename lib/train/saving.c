@@ -32,7 +32,7 @@ cb_status cb_saving_start(cb_saving *s, cb_job *job, cb_error *err) {
 cb_status cb_saving_save(cb_saving *s, cb_error *err) {
     cb_job *job = s->job;
     const cb_progress *now = &job->state.progress;
-    if (now->steps == s->saved.steps && now->reviews_due == s->saved.reviews_due)
+    if (now->steps == s->saved.steps && now->evaluations_due == s->saved.evaluations_due)
         return CB_OK;
     const double start = cb_wall_seconds();
     cb_console_progress("saving", 0, "%s", "");
@@ -46,19 +46,19 @@ cb_status cb_saving_save(cb_saving *s, cb_error *err) {
     return CB_OK;
 }
 
-static bool is_due(const cb_saving *s, bool was_reviewed) {
+static bool is_due(const cb_saving *s, bool was_evaluated) {
     const int64_t interval = s->job->settings.save_interval;
     const double now = cb_wall_seconds();
     if (interval > 0 && s->job->state.progress.steps % interval == 0)
         return true;
     const bool is_cheap =
         s->all_seconds + s->last_seconds < FREE_SECONDS + MOST_SHARE * (now - s->job->started_at);
-    return (was_reviewed && is_cheap) || (interval == 0 && now - s->saved_at >= INTERVAL_SECONDS);
+    return (was_evaluated && is_cheap) || (interval == 0 && now - s->saved_at >= INTERVAL_SECONDS);
 }
 
-cb_status cb_saving_consider(cb_saving *s, bool was_reviewed, cb_error *err) {
+cb_status cb_saving_consider(cb_saving *s, bool was_evaluated, cb_error *err) {
     s->has_advanced = s->job->state.progress.steps > 0;
-    if (is_due(s, was_reviewed))
+    if (is_due(s, was_evaluated))
         CB_TRY(cb_saving_save(s, err));
     note_for_crash(s);
     return CB_OK;
@@ -67,7 +67,7 @@ cb_status cb_saving_consider(cb_saving *s, bool was_reviewed, cb_error *err) {
 bool cb_saving_should_stop(const cb_saving *s) {
     const cb_train_settings *settings = &s->job->settings;
     const cb_progress *p = &s->job->state.progress;
-    const bool is_out_of_steps = settings->stop_after > 0 && !p->reviews_due &&
+    const bool is_out_of_steps = settings->stop_after > 0 && !p->evaluations_due &&
                                  !s->has_no_more_steps &&
                                  p->steps - s->first_step >= settings->stop_after;
     const bool is_out_of_time =
@@ -75,9 +75,9 @@ bool cb_saving_should_stop(const cb_saving *s) {
         cb_wall_seconds() - s->job->started_at >= 60 * settings->max_minutes;
     const cb_job *job = s->job;
     const bool has_done_its_round =
-        job->pause_after && p->steps > *job->pause_after && !p->reviews_due &&
+        job->pause_after && p->steps > *job->pause_after && !p->evaluations_due &&
         !s->has_no_more_steps &&
-        cb_is_time_to_review(&settings->recipe, job->sources[CB_TRAIN_PART].rows, p);
+        cb_is_time_to_evaluate(&settings->recipe, job->sources[CB_TRAIN_SPLIT].rows, p);
     return cb_stop_signal() || has_done_its_round ||
            (s->has_advanced && (is_out_of_steps || is_out_of_time));
 }

@@ -17,7 +17,7 @@ typedef struct {
 // Fills the job's allocated model, from its checkpoint if it has one.
 cb_status cb_saving_start(cb_saving *saving, cb_job *job, cb_error *err);
 // For the loop's at_rest().
-cb_status cb_saving_consider(cb_saving *saving, bool was_reviewed, cb_error *err);
+cb_status cb_saving_consider(cb_saving *saving, bool was_evaluated, cb_error *err);
 // Saves, unless nothing has happened since the last time.
 cb_status cb_saving_save(cb_saving *saving, cb_error *err);
 

@@ -47,11 +47,11 @@ cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, int count, ch
     }
     job->given_recipe = s->recipe;
     if (s->ludwig.comet)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "--comet is ignored: nothing is sent anywhere. The run's folder has " CB_REPORT_FILE
                " and " CB_LOG_FILE ".");
     if (s->ludwig.skips_saving)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "--skip-save-model and its kin are ignored: a run saves its model and its log, and "
                "no copy of its data.");
     if (!s->data.data && cb_options_have(usage, count, words, "split"))
@@ -76,7 +76,7 @@ static cb_status spell(const cb_job *job, cb_buffer *yaml, cb_error *err) {
                             "# To repeat this run: corebert %s --config " CB_SETTINGS_YAML "\n",
                             usage->name));
     for (int group = 0; group < job->kind->saved_groups; group++)
-        CB_TRY(cb_config_file_spell(&usage->groups[group], &settings, yaml, err));
+        CB_TRY(cb_config_file_format(&usage->groups[group], &settings, yaml, err));
     return cb_buffer_printf(yaml, err, "precision: %s\n", cb_session_precision(&job->session));
 }
 

@@ -20,32 +20,32 @@ void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome) {
     if (outcome->ending == CB_INTERRUPTED && job->pause_after)
         return;
     if (outcome->ending == CB_INTERRUPTED) {
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "interrupted after step %s of %s. Run the same command again to go on.",
                cb_format_count(p->steps).text,
-               cb_format_count(cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_PART].rows)).text);
+               cb_format_count(cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows)).text);
         return;
     }
     if (outcome->ending == CB_STOPPED_EARLY)
-        cb_say(cb_console_sink(), CB_NOTE, "Stopped early: %s brought no better %s.",
+        cb_log(cb_console_sink(), CB_NOTE, "Stopped early: %s brought no better %s.",
                cb_format_amount(recipe->early_stop, "evaluation").text,
                CB_METRIC_NAMES[job->scoring.metric]);
     if (outcome->ending == CB_REACHED_TARGET)
-        cb_say(cb_console_sink(), CB_NOTE, "Reached the target of %g after %s.",
+        cb_log(cb_console_sink(), CB_NOTE, "Reached the target of %g after %s.",
                recipe->target_accuracy, cb_format_amount(p->examples, "row").text);
     const cb_finding *finding = job->kind->judge(job, outcome);
     if (finding)
         cb_console_finding(finding);
 }
 
-static json_t *scores_or_null(const cb_job *job, cb_data_part part, const cb_metrics *metrics) {
+static json_t *scores_or_null(const cb_job *job, cb_split part, const cb_metrics *metrics) {
     if (metrics->rows == 0)
         return json_null();
     json_t *scores = cb_metrics_json(metrics);
     if (cb_job_has_details(job, part))
         json_object_set(
             scores, "per_class",
-            json_object_get(json_object_get(job->details, CB_PART_NAMES[part]), "per_class"));
+            json_object_get(json_object_get(job->details, CB_SPLIT_NAMES[part]), "per_class"));
     return scores;
 }
 
@@ -53,7 +53,7 @@ static json_t *running_scores(const cb_job *job) {
     json_t *scores = cb_running_json(&job->state.progress.best_running, job->scoring);
     if (json_is_object(scores) && !job->scoring.is_masked)
         json_object_set_new(scores, "truncated",
-                            json_integer((json_int_t)job->sources[CB_TRAIN_PART].truncated));
+                            json_integer((json_int_t)job->sources[CB_TRAIN_SPLIT].truncated));
     return scores;
 }
 
@@ -75,7 +75,7 @@ json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome) {
     const cb_session *session = &job->session;
     const cb_progress *p = &job->state.progress;
     const double per_second = p->seconds > 0 ? 1 / p->seconds : 0;
-    const cb_metrics *mismatched = &scores[CB_MISMATCHED_PART];
+    const cb_metrics *mismatched = &scores[CB_MISMATCHED_SPLIT];
     // clang-format off
     json_t *summary = json_pack("{s:s, s:s, s:o, s:I, s:I, s:b, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:s, s:s,"
                      " s:s, s:i, s:i, s:f, s:s, s:o, s:o, s:o, s:o*, s:o, s:o, s:I, s:o*, s:o*}",
@@ -86,7 +86,7 @@ json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome) {
         "skipped_steps", (json_int_t)(p->steps - p->updates),
         "stopped_early", ending == CB_STOPPED_EARLY,
         "resumed_from", (json_int_t)outcome->resumed_from,
-        "train_rows", (json_int_t)job->sources[CB_TRAIN_PART].rows,
+        "train_rows", (json_int_t)job->sources[CB_TRAIN_SPLIT].rows,
         "tokens", (json_int_t)p->tokens,
         "train_seconds", p->seconds,
         "tokens_per_second", (double)p->tokens * per_second,
@@ -100,11 +100,11 @@ json_t *cb_job_summary(const cb_job *job, const cb_outcome *outcome) {
         "lr", job->settings.recipe.rate,
         "metric", CB_METRIC_NAMES[job->scoring.metric],
         "best_step", outcome->has_model ? json_integer(p->best_step) : json_null(),
-        CB_PART_NAMES[CB_TRAIN_PART], running_scores(job),
-        CB_PART_NAMES[CB_DEV_PART], scores_or_null(job, CB_DEV_PART, &p->best),
-        CB_PART_NAMES[CB_MISMATCHED_PART],
-            mismatched->rows ? scores_or_null(job, CB_MISMATCHED_PART, mismatched) : NULL,
-        CB_PART_NAMES[CB_TEST_PART], scores_or_null(job, CB_TEST_PART, &scores[CB_TEST_PART]),
+        CB_SPLIT_NAMES[CB_TRAIN_SPLIT], running_scores(job),
+        CB_SPLIT_NAMES[CB_DEV_SPLIT], scores_or_null(job, CB_DEV_SPLIT, &p->best),
+        CB_SPLIT_NAMES[CB_MISMATCHED_SPLIT],
+            mismatched->rows ? scores_or_null(job, CB_MISMATCHED_SPLIT, mismatched) : NULL,
+        CB_SPLIT_NAMES[CB_TEST_SPLIT], scores_or_null(job, CB_TEST_SPLIT, &scores[CB_TEST_SPLIT]),
         "findings", cb_findings_json(&job->findings),
         "rows_seen", (json_int_t)p->examples,
         "last_score", job->pause_after ? cb_json_number(p->last_score) : NULL,
@@ -122,7 +122,7 @@ cb_status cb_job_print_summary(const cb_job *job, json_t *summary, cb_error *err
     char output[CB_PATH_SIZE], report[CB_PATH_SIZE];
     cb_display(output, sizeof output, job->output, CB_ANY_WIDTH);
     putchar('\n');
-    if (cb_print_scores(summary, CB_PART_NAMES))
+    if (cb_print_scores(summary, CB_SPLIT_NAMES))
         putchar('\n');
     const char *device = cb_string_at(summary, "device");
     printf("%s in %s: %s tokens a second, ",

@@ -8,14 +8,14 @@
 typedef struct {
     double horizon; // seconds, over which a step's weight falls to about a third
     double steps, tokens, seconds, busy_seconds;
-} cb_pace;
+} cb_throughput;
 
-static inline void cb_pace_add(cb_pace *pace, const cb_step *step) {
-    const double kept = pace->horizon / (pace->horizon + step->seconds);
-    pace->steps = kept * pace->steps + 1;
-    pace->tokens = kept * pace->tokens + (double)step->tokens;
-    pace->seconds = kept * pace->seconds + step->seconds;
-    pace->busy_seconds = kept * pace->busy_seconds + step->busy_seconds;
+static inline void cb_throughput_add(cb_throughput *throughput, const cb_step *step) {
+    const double kept = throughput->horizon / (throughput->horizon + step->seconds);
+    throughput->steps = kept * throughput->steps + 1;
+    throughput->tokens = kept * throughput->tokens + (double)step->tokens;
+    throughput->seconds = kept * throughput->seconds + step->seconds;
+    throughput->busy_seconds = kept * throughput->busy_seconds + step->busy_seconds;
 }
 
 #endif

@@ -21,12 +21,12 @@ typedef struct {
     cb_unlogged *unlogged;
     cb_saving saving;
     cb_outcome outcome;
-    cb_ledger ledger;
+    cb_profiler profiler;
     cb_progress at_start;
     int64_t all_steps;
     double recent_loss, recent_losses; // a moving mean, for the bar, and of how many
-    cb_pace recent, steady;            // for the bar: its utilisation; its speed and the time left
-    cb_lookout lookout;
+    cb_throughput recent, steady;            // for the bar: its utilisation; its speed and the time left
+    cb_utilization_monitor monitor;
 } course;
 
 static bool should_stop(void *context) {
@@ -39,7 +39,7 @@ static void show_evaluation(void *context, double share) {
 }
 
 static double epochs_done(const course *c) {
-    return (double)c->progress->examples / (double)c->job->sources[CB_TRAIN_PART].rows;
+    return (double)c->progress->examples / (double)c->job->sources[CB_TRAIN_SPLIT].rows;
 }
 
 static void show_training(const course *c) {
@@ -87,10 +87,10 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
 static void watch_utilization(course *c, const cb_step *step) {
     cb_findings causes;
     if (c->job->session.device.module ||
-        !cb_lookout_step(&c->lookout, step->seconds - step->update.waiting_seconds,
+        !cb_utilization_monitor_step(&c->monitor, step->seconds - step->update.waiting_seconds,
                          step->busy_seconds, &causes))
         return;
-    cb_say(cb_console_sink(), CB_WARNING, "only %.0f%% of the cores' time goes into training.",
+    cb_log(cb_console_sink(), CB_WARNING, "only %.0f%% of the cores' time goes into training.",
            100 * cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds));
     for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
         cb_console_line("  %s: %s", f->id, f->message);
@@ -130,7 +130,7 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
         c->unlogged->loss += step->update.loss;
         c->unlogged->updates++;
     } else if (c->progress->skipped_in_a_row == 1) {
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "step %lld: the loss or its gradient is not finite, so the update was skipped.",
                (long long)c->progress->steps);
     }
@@ -139,8 +139,8 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     c->unlogged->busy_seconds += step->busy_seconds;
     c->unlogged->flops += step->flops;
     cb_traffic_add(&c->outcome.traffic, step);
-    cb_pace_add(&c->recent, step);
-    cb_pace_add(&c->steady, step);
+    cb_throughput_add(&c->recent, step);
+    cb_throughput_add(&c->steady, step);
     watch_utilization(c, step);
     const int64_t given = c->job->settings.log_interval;
     if (c->progress->steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
@@ -187,16 +187,16 @@ static cb_status write_model(course *c, cb_error *err) {
     return describe_model(c, err);
 }
 
-static cb_status keep_model(void *context, const cb_tally *dev, cb_error *err) {
+static cb_status keep_model(void *context, const cb_accumulator *dev, cb_error *err) {
     course *c = context;
     CB_TRY(write_model(c, err));
     if (dev->rows > 0)
-        CB_TRY(cb_job_note_scores(c->job, CB_DEV_PART, dev, err));
+        CB_TRY(cb_job_note_scores(c->job, CB_DEV_SPLIT, dev, err));
     return write_details(c, err);
 }
 
-static cb_status at_rest(void *context, bool was_reviewed, cb_error *err) {
-    return cb_saving_consider(&((course *)context)->saving, was_reviewed, err);
+static cb_status on_step_end(void *context, bool was_evaluated, cb_error *err) {
+    return cb_saving_consider(&((course *)context)->saving, was_evaluated, err);
 }
 
 // The folder may hold a model from after the checkpoint, or none.
@@ -209,11 +209,11 @@ static cb_status start(course *c, const cb_training *training, cb_error *err) {
     p->best.truncated = training->dev.truncated;
     c->at_start = *p;
     CB_TRY(cb_job_align(c->job, err));
-    const cb_parts *parts = &c->job->parts;
+    const cb_splits *parts = &c->job->parts;
     CB_TRY(cb_job_save_settings(c->job, err));
     // A checkpoint may come before the first model, and a learnt vocabulary exists nowhere else.
     CB_TRY(c->job->files.tokenizer->save(c->job->files.tokenizer, c->job->output, err));
-    if (parts->records[CB_TRAIN_PART].count > 0)
+    if (parts->records[CB_TRAIN_SPLIT].count > 0)
         CB_TRY(cb_split_file_write(c->job->output, parts->records, &parts->layout, err));
     CB_TRY(cb_job_start_details(c->job, err));
     if (p->steps > 0 && p->best_step == p->steps)
@@ -221,19 +221,19 @@ static cb_status start(course *c, const cb_training *training, cb_error *err) {
     return p->best.rows > 0 ? describe_model(c, err) : CB_OK;
 }
 
-static cb_status score_part(course *c, const cb_training *training, cb_data_part part,
+static cb_status score_part(course *c, const cb_training *training, cb_split part,
                             cb_error *err) {
     cb_job *job = c->job;
-    cb_tally tally;
+    cb_accumulator accumulator;
     cb_status status = cb_evaluate(&job->model, job->sources[part], training->scoring,
-                                   &training->watcher, &tally, &c->outcome.scores[part], err);
+                                   &training->callbacks, &accumulator, &c->outcome.scores[part], err);
     if (status == CB_OK && c->outcome.scores[part].rows == 0)
         c->outcome.ending = CB_INTERRUPTED;
     else if (status == CB_OK)
-        status = cb_job_note_scores(job, part, &tally, err);
-    if (status == CB_OK && part == CB_DEV_PART && c->outcome.scores[part].rows > 0)
+        status = cb_job_note_scores(job, part, &accumulator, err);
+    if (status == CB_OK && part == CB_DEV_SPLIT && c->outcome.scores[part].rows > 0)
         c->progress->best = c->outcome.scores[part];
-    cb_tally_free(&tally);
+    cb_accumulator_free(&accumulator);
     return status;
 }
 
@@ -246,7 +246,7 @@ static cb_status score_other_parts(course *c, const cb_training *training, cb_er
     bool is_loaded = c->progress->best_step == c->progress->steps;
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
-    for (int part = CB_DEV_PART; part < CB_PARTS && outcome->ending != CB_INTERRUPTED; part++) {
+    for (int part = CB_DEV_SPLIT; part < CB_SPLITS && outcome->ending != CB_INTERRUPTED; part++) {
         if (job->parts.records[part].count == 0 || cb_job_has_details(job, part))
             continue;
         CB_TRY(cb_saving_save(&c->saving, err));
@@ -287,7 +287,7 @@ static cb_status run(course *c, const cb_training *training, json_t **summary, c
                                   .seconds = c->progress->seconds - c->at_start.seconds};
     if (job->settings.profile && profiled.steps > 0)
         json_object_set_new(*summary, "profile",
-                            cb_profile_json(&c->ledger, &profiled, cb_team_threads()));
+                            cb_profile_json(&c->profiler, &profiled, cb_pool_threads()));
     CB_TRY(cb_job_write_report(job, *summary, err));
     return cb_job_summarize(job, *summary, err);
 }
@@ -295,11 +295,11 @@ static cb_status run(course *c, const cb_training *training, json_t **summary, c
 cb_training cb_job_training(cb_job *job) {
     return (cb_training){.model = &job->model,
                          .recipe = &job->settings.recipe,
-                         .train = job->sources[CB_TRAIN_PART],
-                         .dev = job->sources[CB_DEV_PART],
+                         .train = job->sources[CB_TRAIN_SPLIT],
+                         .dev = job->sources[CB_DEV_SPLIT],
                          .scoring = job->scoring,
-                         .reviews_start = job->scoring.is_masked,
-                         .watcher.comm = job->comm};
+                         .evaluates_at_start = job->scoring.is_masked,
+                         .callbacks.comm = job->comm};
 }
 
 cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
@@ -308,21 +308,21 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
         .job = job,
         .progress = &job->state.progress,
         .unlogged = &job->state.unlogged,
-        .all_steps = cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_PART].rows),
+        .all_steps = cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows),
         .recent = {.horizon = RECENT_SECONDS},
         .steady = {.horizon = STEADY_SECONDS},
-        .lookout = {.root = "", .machine = &job->session.machine, .plan = &job->session.plan}};
+        .monitor = {.root = "", .machine = &job->session.machine, .plan = &job->session.plan}};
     cb_training training = cb_job_training(job);
-    training.ledger = &c.ledger;
-    training.watcher.hooks = (cb_hooks){&c, .should_stop = should_stop};
-    training.watcher.progress = show_evaluation;
+    training.profiler = &c.profiler;
+    training.callbacks.hooks = (cb_hooks){&c, .should_stop = should_stop};
+    training.callbacks.progress = show_evaluation;
     training.after_step = after_step;
     training.after_evaluation = after_evaluation;
     training.keep_model = keep_model;
-    training.at_rest = at_rest;
+    training.on_step_end = on_step_end;
     cb_catch_stop_signals();
     const cb_status status = run(&c, &training, summary, err);
-    cb_lookout_free(&c.lookout);
+    cb_utilization_monitor_free(&c.monitor);
     cb_error ignored;
     if (job->comm && job->comm->is_broken) // this rank is well, and has the last whole step
         cb_saving_save(&c.saving, &ignored);

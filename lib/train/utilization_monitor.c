@@ -8,7 +8,7 @@ static const double WINDOW_SECONDS = 5, LOW = 0.7;
 static const double LONG_STEP_SECONDS = 0.1;
 
 // Utilisation is a share of what the mask and the quota allow, so those are no causes here.
-static void find_causes(const cb_lookout *l, cb_findings *findings) {
+static void find_causes(const cb_utilization_monitor *l, cb_findings *findings) {
     findings->count = 0;
     cb_check_thread_count(findings, l->machine, l->plan);
     cb_check_self(findings, l->machine, l->root, &l->before);
@@ -22,7 +22,7 @@ static void find_causes(const cb_lookout *l, cb_findings *findings) {
                        (int)(l->window.busy_seconds / l->window.seconds) + 1);
 }
 
-bool cb_lookout_step(cb_lookout *l, double seconds, double busy_seconds, cb_findings *findings) {
+bool cb_utilization_monitor_step(cb_utilization_monitor *l, double seconds, double busy_seconds, cb_findings *findings) {
     l->window.seconds += seconds;
     l->window.busy_seconds += busy_seconds;
     l->window.steps++;
@@ -48,6 +48,6 @@ bool cb_lookout_step(cb_lookout *l, double seconds, double busy_seconds, cb_find
     return l->has_spoken;
 }
 
-void cb_lookout_free(cb_lookout *lookout) {
-    cb_sample_free(&lookout->before);
+void cb_utilization_monitor_free(cb_utilization_monitor *monitor) {
+    cb_sample_free(&monitor->before);
 }

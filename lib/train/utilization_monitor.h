@@ -19,12 +19,12 @@ typedef struct {
     bool is_suspicious;   // the last window was low
     cb_sample before;     // taken at its end
     bool has_spoken;
-} cb_lookout;
+} cb_utilization_monitor;
 
 // Takes a step's seconds: of the clock, and of all threads in tasks. Returns true, once in a run,
 // when it has filled `findings`.
-bool cb_lookout_step(cb_lookout *lookout, double seconds, double busy_seconds,
+bool cb_utilization_monitor_step(cb_utilization_monitor *monitor, double seconds, double busy_seconds,
                      cb_findings *findings);
-void cb_lookout_free(cb_lookout *lookout);
+void cb_utilization_monitor_free(cb_utilization_monitor *monitor);
 
 #endif

@@ -89,7 +89,7 @@ static cb_status brief(const cb_tuner *t, cb_error *err) {
         cb_console_fact("device", "a trial on each of %s",
                         cb_format_amount(t->gpu_count, "CUDA device").text);
     else
-        cb_session_tell(&job->session);
+        cb_session_log(&job->session);
     job->kind->tell(job);
     cb_console_fact("search", "%s of %s by dev %s, %d at once", CB_SEARCH_METHODS[t->search.method],
                     cb_format_amount(t->search.count, "trial").text,
@@ -114,7 +114,7 @@ static cb_status restore(cb_tuner *t, cb_error *err) {
     cb_status status =
         cb_json_read_versioned(t->job.output, CB_SEARCH_FILE, CB_SEARCH_VERSION, &stored, err);
     if (status == CB_OK && stored) {
-        cb_say(cb_console_sink(), CB_NOTE, "Resuming the search.");
+        cb_log(cb_console_sink(), CB_NOTE, "Resuming the search.");
         status = cb_search_restore(&t->search, stored, t->job.output, err);
     }
     json_decref(stored);
@@ -142,7 +142,7 @@ static cb_status read_inputs(void *context) {
     cb_space_free(&t->space);
     CB_TRY(cb_tuner_read_space(t, err));
     CB_TRY(cb_job_read_inputs(job, err));
-    if (job->sources[CB_DEV_PART].rows == 0)
+    if (job->sources[CB_DEV_SPLIT].rows == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "a search needs scores to go by. Give --dev the rows to score, or --data a "
                        "file to split.");
@@ -207,7 +207,7 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
         cb_error_set(&turn->error, "its process was ended by a signal: %s.",
                      strsignal(turn->signal));
         if (crashes < MOST_CRASHES) {
-            cb_say(cb_console_sink(), CB_WARNING, "trial %d goes on from its checkpoint, as %s",
+            cb_log(cb_console_sink(), CB_WARNING, "trial %d goes on from its checkpoint, as %s",
                    turn->id, turn->error.message);
             return CB_OK;
         }
@@ -216,7 +216,7 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
     }
     trial->status = CB_TRIAL_FAILED;
     json_object_set_new(trial->facts, "reason", cb_json_string(turn->error.message));
-    cb_say(cb_console_sink(), CB_WARNING, "trial %d failed: %s", turn->id, turn->error.message);
+    cb_log(cb_console_sink(), CB_WARNING, "trial %d failed: %s", turn->id, turn->error.message);
     return CB_OK;
 }
 
@@ -261,7 +261,7 @@ static cb_status run_rounds(cb_tuner *t, cb_turn *turns, cb_error *err) {
     }
     cb_console_progress_end();
     if (has_more)
-        cb_say(cb_console_sink(), CB_WARNING,
+        cb_log(cb_console_sink(), CB_WARNING,
                "the search was cut short. Run the same command again to go on.");
     return cb_tuner_conclude(t, !has_more, err);
 }
@@ -284,7 +284,7 @@ static cb_status tune(cb_tuner *t, char *data_path, cb_error *err) {
     if (s->dry_run)
         return CB_OK;
     if (job->folder.summary) {
-        cb_say(cb_console_sink(), CB_NOTE, "This search has already finished.");
+        cb_log(cb_console_sink(), CB_NOTE, "This search has already finished.");
     } else {
         cb_turn *turns;
         CB_TRY(CB_NEW(turns, t->slots, err));

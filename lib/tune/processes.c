@@ -170,7 +170,7 @@ cb_status cb_tuner_run_turns(cb_tuner *t, cb_turn *turns, int count, cb_error *e
     int started = 0;
     for (; started < count; started++) {
         const double epochs = (double)t->search.trials[turns[started].id].rows /
-                              (double)t->job.sources[CB_TRAIN_PART].rows;
+                              (double)t->job.sources[CB_TRAIN_SPLIT].rows;
         shared[started] =
             (cb_turn){turns[started].id, CB_FAILED,
                       .error = {"a trial's process ended without a word."}, .epochs = epochs};

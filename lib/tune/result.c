@@ -22,7 +22,7 @@ json_t *cb_tuner_trials_json(const cb_tuner *t) {
             "status", CB_TRIAL_STATUSES[trial->status],
             "config", trial->config,
             "dev", json_object_get(trial->facts, "dev"),
-            "epoch", (double)trial->rows / (double)t->job.sources[CB_TRAIN_PART].rows,
+            "epoch", (double)trial->rows / (double)t->job.sources[CB_TRAIN_SPLIT].rows,
             "score", cb_json_number(trial->score),
             "reason", json_object_get(trial->facts, "reason")));
         // clang-format on
@@ -82,16 +82,16 @@ static cb_status score_winner(void *context) {
     char path[CB_PATH_SIZE];
     size_t bytes;
     cb_metrics test;
-    cb_tally tally;
-    spec.max_length = job->sources[CB_TEST_PART].longest;
+    cb_accumulator accumulator;
+    spec.max_length = job->sources[CB_TEST_SPLIT].longest;
     cb_model_free(&job->model);
     CB_TRY(cb_session_plan_model(&job->session, &job->model, spec, &bytes, err));
     CB_TRY(cb_model_allocate(&job->model, err));
     CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
     CB_TRY(cb_weights_restore(&job->model, CB_VALUE, path, err));
-    const cb_status status = cb_evaluate(&job->model, job->sources[CB_TEST_PART], job->scoring,
-                                         &(cb_watcher){0}, &tally, &test, err);
-    cb_tally_free(&tally);
+    const cb_status status = cb_evaluate(&job->model, job->sources[CB_TEST_SPLIT], job->scoring,
+                                         &(cb_callbacks){0}, &accumulator, &test, err);
+    cb_accumulator_free(&accumulator);
     CB_TRY(status);
     cb_json_merge(json_object_get(job->folder.summary, "best"),
                   json_pack("{s:o, s:o}", "test", cb_metrics_json(&test), "standard_error",
@@ -133,7 +133,7 @@ cb_status cb_tuner_conclude(cb_tuner *t, bool is_finished, cb_error *err) {
                         cb_json_string(is_finished ? job->folder.output.path : job->output));
     CB_TRY(cb_split_file_write(job->output, job->parts.records, &job->parts.layout, err));
     job->session = (cb_session){.settings = t->machine};
-    if (has_winner && job->sources[CB_TEST_PART].rows > 0 && (is_finished || !cb_stop_signal()))
+    if (has_winner && job->sources[CB_TEST_SPLIT].rows > 0 && (is_finished || !cb_stop_signal()))
         CB_TRY(cb_session_run(&job->session, score_winner, t, err));
     CB_TRY(cb_job_write_report(job, job->folder.summary, err));
     return cb_job_summarize(job, job->folder.summary, err);

@@ -31,7 +31,7 @@ static cb_status write_rows(const char *path, cb_text rows, bool overwrite, cb_e
 
 cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
     cb_train_settings *s = &t->job.settings;
-    cb_say(
+    cb_log(
         cb_console_sink(), CB_NOTE,
         "This is a smoke test, on made-up rows and a tiny random model: its scores mean nothing.");
     s->output = s->output ? s->output : "runs/smoke-test";

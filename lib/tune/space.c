@@ -36,7 +36,7 @@ static cb_status read_values(cb_yaml *yaml, const yaml_node_t *list, const cb_op
             return cb_yaml_refuse(yaml, item, err, "%s", err->message);
         if (option->type == CB_NUMBER) // with as many digits as the search's file keeps
             snprintf(spelling, sizeof spelling, "%.9g", strtod(text, NULL));
-        else if (!cb_value_spell(option, (char *)&trial + option->offset, spelling))
+        else if (!cb_value_format(option, (char *)&trial + option->offset, spelling))
             snprintf(spelling, sizeof spelling, "false");
         json_array_append_new(values, option->type == CB_NUMBER ? json_real(strtod(spelling, NULL))
                                       : option->type == CB_INTEGER

@@ -37,10 +37,10 @@ static cb_status spell_phases(const cb_tuner *t, const cb_trial *trial, cb_buffe
 
 static cb_status train(void *context) {
     cb_job *job = context;
-    CB_TRY(cb_recipe_choose_selection(&job->settings.recipe, job->parts.records[CB_DEV_PART].count,
+    CB_TRY(cb_recipe_choose_selection(&job->settings.recipe, job->parts.records[CB_DEV_SPLIT].count,
                                       job->err));
     CB_TRY(
-        cb_recipe_complete(&job->settings.recipe, &job->files.config, job->rate_basis, job->err));
+        cb_recipe_complete(&job->settings.recipe, &job->files.config, job->learning_rate_basis, job->err));
     CB_TRY(cb_job_plan(job, job->err));
     CB_TRY(cb_job_identify(job, NULL, job->err));
     return cb_job_carry_out(job, job->err);
@@ -67,7 +67,7 @@ cb_status cb_trial_take_turn(cb_tuner *t, int id, cb_error *err) {
     job->weights.seed = (uint64_t)s->recipe.seed;
     s->phases = phases.bytes, s->output = folder, s->max_minutes = 0, s->overwrite = false;
     s->examples = false; // only the search's own page quotes rows
-    for (int part = CB_DEV_PART + 1; part < CB_PARTS;
+    for (int part = CB_DEV_SPLIT + 1; part < CB_SPLITS;
          part++) { // only the winner is scored on these
         job->sources[part].rows = 0;
         job->parts.records[part].count = job->parts.data[part].count = 0;
@@ -145,7 +145,7 @@ static cb_status take_summary(cb_tuner *t, int id, const char *folder, json_t *s
     json_object_set(trial->facts, "dev", dev);
     if (!json_is_array(json_object_get(trial->facts, "history")))
         json_object_set_new(trial->facts, "history", json_array());
-    const double epoch = (double)trial->rows / (double)t->job.sources[CB_TRAIN_PART].rows;
+    const double epoch = (double)trial->rows / (double)t->job.sources[CB_TRAIN_SPLIT].rows;
     json_array_append_new(json_object_get(trial->facts, "history"),
                           json_pack("{s:f, s:o, s:O}", "epoch", epoch, "score",
                                     cb_json_number(trial->score), "config", trial->config));

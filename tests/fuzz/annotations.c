@@ -11,24 +11,24 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
     const size_t outputs = cb_task_head(task).outputs;
     float *logits = malloc(LENGTH * outputs * sizeof *logits);
     double *probabilities = malloc(outputs * sizeof *probabilities);
-    cb_passages passages = {task, .threshold = 0};
-    cb_tally tally;
-    json_t *breakdown;
-    REQUIRE(cb_tally_start(&tally, cb_task_scoring(task), dataset->count, &err) == CB_OK);
+    cb_spans passages = {task, .threshold = 0};
+    cb_accumulator accumulator;
+    json_t *analysis;
+    REQUIRE(cb_accumulator_start(&accumulator, cb_task_scoring(task), dataset->count, &err) == CB_OK);
     for (const cb_example *e = dataset->examples; e < dataset->examples + dataset->count; e++) {
         REQUIRE(e->length <= LENGTH && e->mark_count > 0 &&
                 e->marks[e->mark_count - 1].position < e->length);
         for (size_t i = 0; i < LENGTH * outputs; i++)
             logits[i] = cb_random_normal(dataset->fingerprint + (e - dataset->examples), i);
-        cb_tally_add(&tally, logits, e);
-        cb_passages_take(&passages, logits, e, probabilities);
+        cb_accumulator_add(&accumulator, logits, e);
+        cb_spans_take(&passages, logits, e, probabilities);
     }
-    const double f1 = cb_tally_finish(&tally).values[CB_METRIC_F1];
-    REQUIRE(tally.rows == records->count && f1 >= 0 && f1 <= 1);
-    REQUIRE(cb_breakdown_json(&tally, &task->labels, records, &breakdown, &err) == CB_OK);
-    json_decref(breakdown);
-    cb_tally_free(&tally);
-    cb_passages_free(&passages);
+    const double f1 = cb_accumulator_finish(&accumulator).values[CB_METRIC_F1];
+    REQUIRE(accumulator.rows == records->count && f1 >= 0 && f1 <= 1);
+    REQUIRE(cb_error_analysis_json(&accumulator, &task->labels, records, &analysis, &err) == CB_OK);
+    json_decref(analysis);
+    cb_accumulator_free(&accumulator);
+    cb_spans_free(&passages);
     free(logits);
     free(probabilities);
 }

@@ -53,7 +53,7 @@ static void read_split(const char *folder) {
     json_t *split = NULL;
     cb_record rows[] = {{.row = 0}, {.row = 1}, {.row = 3}};
     if (is_taken(cb_split_file_read(folder, &split, &err)))
-        is_taken(cb_split_file_select(split, CB_DEV_PART, "--data",
+        is_taken(cb_split_file_select(split, CB_DEV_SPLIT, "--data",
                                       &(cb_records){"rows", rows, .count = CB_COUNT(rows)}, &err));
     json_decref(split);
 }

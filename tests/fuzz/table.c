@@ -3,7 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 static void divide(const cb_records *records, const cb_labels *labels) {
-    static const double shares[CB_PARTS] = {0.5, 0.25, 0, 0.25};
+    static const double shares[CB_SPLITS] = {0.5, 0.25, 0, 0.25};
     uint8_t *parts = malloc(records->count);
     bool has_column;
     is_taken(cb_split_read_column(records, NULL, parts, &has_column, &err));

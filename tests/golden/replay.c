@@ -89,7 +89,7 @@ static void load_model(replay *r, bool training) {
     assert_ok(cb_model_plan(&r->model, &spec, r->backend, &err));
     assert_ok(cb_model_allocate(&r->model, &err));
     assert_ok(cb_weights_load(&r->model, (cb_weight_source){&r->start, CB_HEAD_STORED, 0}, &err));
-    assert_int_equal(r->model.inventory.param_count, r->start.count);
+    assert_int_equal(r->model.registry.param_count, r->start.count);
 }
 
 static void compute_gradients(replay *r, const json_t *step) {
@@ -102,7 +102,7 @@ typedef struct {
     float at[MOST_FLOATS];
 } values;
 
-static values ours(const replay *r, const cb_param *param, cb_slot slot) {
+static values ours(const replay *r, const cb_param *param, cb_param_buffer slot) {
     values v = {{0}};
     assert_in_range(param->rows * param->columns, 1, MOST_FLOATS);
     assert_ok(r->backend->read_param(r->backend, param, slot, 0, param->rows, v.at, &err));
@@ -154,8 +154,8 @@ static void gradients_match(void **state) {
     compute_gradients(r, recorded_step(r, 0));
     const double global_norm = number(recorded_step(r, 0), "gradient_norm");
     int compared = 0;
-    for (size_t i = 0; i < r->model.inventory.param_count; i++) {
-        const cb_param *param = &r->model.inventory.params[i];
+    for (size_t i = 0; i < r->model.registry.param_count; i++) {
+        const cb_param *param = &r->model.registry.params[i];
         if (param->frozen)
             continue;
         const values want = recorded(&r->gradients, param);
@@ -168,10 +168,10 @@ static void gradients_match(void **state) {
     assert_int_equal(compared, r->gradients.count - frozen);
 }
 
-static cb_update_rule adamw_rule(const replay *r, size_t step) {
+static cb_optimizer_step adamw_rule(const replay *r, size_t step) {
     const json_t *rule = json_object_get(r->record, "rule");
     const double beta1 = number(rule, "beta1"), beta2 = number(rule, "beta2");
-    return (cb_update_rule){.rate = number(rule, "rate"),
+    return (cb_optimizer_step){.rate = number(rule, "rate"),
                             .decay = number(rule, "decay"),
                             .beta1 = beta1,
                             .beta2 = beta2,
@@ -184,8 +184,8 @@ static cb_update_rule adamw_rule(const replay *r, size_t step) {
 // An error is set against how far training moved the tensor, plus one weight's step.
 static void check_trained_weights(const replay *r) {
     const double rate = adamw_rule(r, 0).rate;
-    for (size_t i = 0; i < r->model.inventory.param_count; i++) {
-        const cb_param *param = &r->model.inventory.params[i];
+    for (size_t i = 0; i < r->model.registry.param_count; i++) {
+        const cb_param *param = &r->model.registry.params[i];
         const values want = recorded(&r->trained, param);
         const double moved = distance(want, recorded(&r->start, param));
         check_tensor(param, distance(ours(r, param, CB_VALUE), want), 1e-3 * (moved + rate));
@@ -197,7 +197,7 @@ static void adamw_steps_match(void **state) {
     load_model(r, true);
     for (size_t s = 0; recorded_step(r, s); s++) {
         const json_t *step = recorded_step(r, s);
-        const cb_update_rule rule = adamw_rule(r, s);
+        const cb_optimizer_step rule = adamw_rule(r, s);
         const double loss = number(step, "loss"), norm = number(step, "gradient_norm");
         cb_update_result result;
         compute_gradients(r, step);

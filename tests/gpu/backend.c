@@ -8,7 +8,7 @@
 #include "tests/kernels/rig.h"
 
 static const cb_head_spec CLASSIFIER = {&CB_SEQUENCE_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
-static const cb_head_spec WORDS = {&CB_WORD_HEAD, RIG_WORDS, .most_marks = RIG_LONGEST / 5};
+static const cb_head_spec WORDS = {&CB_MLM_HEAD, RIG_WORDS, .most_marks = RIG_LONGEST / 5};
 static const cb_head_spec PAIRS = {&CB_PAIR_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
 
 static const cb_gpu_module *module;
@@ -33,7 +33,7 @@ static rig *open_on_gpu(rig_options options) {
 }
 
 // Each tensor is within a share of its own length and a hundredth of the whole's.
-static void assert_same(const rig *got, const rig *want, cb_slot slot, double share) {
+static void assert_same(const rig *got, const rig *want, cb_param_buffer slot, double share) {
     const float *a = rig_read_all(got, slot), *b = rig_read_all(want, slot);
     const double whole = sqrt(dot(b, b, want->weight_count));
     for (const cb_param *p = want->params; p < want->params + want->param_count;
@@ -99,7 +99,7 @@ static void every_optimiser_moves_as_on_the_cpu(void **state) {
     rig_gradients(got, 0), rig_gradients(want, 0);
     for (int kind = 0; kind < 5; kind++) {
         const double correction = kind == CB_MOMENTUM_STEP || kind == CB_NESTEROV_STEP ? 1 : 0.5;
-        const cb_update_rule rule = {
+        const cb_optimizer_step rule = {
             0.05, 2, 0.8, 0.9, 1e-2, correction, 0.3, kind % 2 ? 0.5 : 0, kind % 4, kind == 4};
         assert_true(rig_update(got, &rule).applied && rig_update(want, &rule).applied);
         assert_same(got, want, CB_VALUE, 1e-5);
@@ -155,7 +155,7 @@ static void a_step_gives_the_same_bits_again(void **state) {
             rig *r = open_on_gpu(
                 (rig_options){.heads = {WORDS, PAIRS}, .is_wide = true, .is_bf16 = is_bf16});
             rig_gradients(r, 0);
-            assert_true(rig_update(r, &(cb_update_rule){0.1, 0.1, 0.9, 0.9, 1e-3, 1, 1, 1,
+            assert_true(rig_update(r, &(cb_optimizer_step){0.1, 0.1, 0.9, 0.9, 1e-3, 1, 1, 1,
                                                         .method = CB_LAMB_STEP})
                             .applied);
             weights[run] = rig_read_all(r, CB_VALUE), count = r->weight_count;
@@ -180,7 +180,7 @@ static void a_step_waits_once(void **state) {
 static void no_call_follows_one_that_failed(void **state) {
     (void)state;
     const cb_example row = {(int32_t[]){1, 2}, 2, 2, .target = 1};
-    const cb_update_rule rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
     cb_update_result result;
     for (long call = 1, is_past_the_end = false; !is_past_the_end; call++) {
         rig *r = open_on_gpu((rig_options){.layers = 1, .vocabulary = 3});

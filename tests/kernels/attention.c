@@ -86,7 +86,7 @@ static void check_results(const problem *p, double tolerance) {
 }
 
 // The sequences have 1, 4 and `keys` keys, and the second has no queries.
-static void check_shape(const cb_kernels *kernels, const cb_tile *tile, int size, int keys,
+static void check_shape(const cb_kernels *kernels, const cb_micro_kernel *tile, int size, int keys,
                         int queries) {
     problem p = {size,
                  {0, 1, 1, 1 + queries},

@@ -22,7 +22,7 @@ static void check_activation(cb_activation activation, double (*formula)(double)
     for (int i = 0; i < POINTS; i++)
         x[i] = 0.01f * (float)i - 11.995f;
     memcpy(x, far, sizeof far);
-    const cb_map map = {.input = cb_view_of_floats(x, 0),
+    const cb_epilogue map = {.input = cb_view_of_floats(x, 0),
                         .activation = activation,
                         .slope = cb_view_of_floats(slope, 0),
                         .output = cb_view_of_floats(y, 0)};

@@ -20,7 +20,7 @@ typedef struct {
     tile_source source;
     cb_isa ceiling; // of a BLIS tile
     cb_kernels kernels;
-    cb_tile tile;
+    cb_micro_kernel tile;
 } subject;
 
 typedef struct {
@@ -100,7 +100,7 @@ static void check_backward(layer *l, int rows, bool add) {
     for (int i = 0; i < (rows + 1) * l->inputs; i++)
         ((float *)l->d_input.data)[i] = add && i < rows * l->inputs ? (float)(i % 7) : NAN;
     cb_dense_backward(l->backend, &(cb_rows){.count = rows}, &dense, l->input, l->d_linear,
-                      (cb_flow){.into = l->d_input, .add = add});
+                      (cb_input_gradient){.into = l->d_input, .add = add});
     for (int i = 0; i < l->inputs; i++) {
         for (int r = 0; r < rows; r++) {
             const double x = at(l->input, r, i);
@@ -146,7 +146,7 @@ static double check_gradient(layer *l, const cb_param *param, const exact_sum *w
 
 // Two pieces and an update, after which the products must use the new weights.
 static void check_step(layer *l) {
-    static const cb_update_rule rule = {0.5, 0.1, 0.9, 0.999, 1e-6, 0.1, 0.001, .clip = 0};
+    static const cb_optimizer_step rule = {0.5, 0.1, 0.9, 0.999, 1e-6, 0.1, 0.001, .clip = 0};
     cb_backend *b = l->backend;
     b->clear_gradients(b);
     check_piece(l, l->rows, false);
@@ -245,12 +245,12 @@ static void products_match_double_precision(void **state) {
     assert_true(child >= 0);
     if (child == 0) {
         if (s->source != GIVEN_TILE)
-            s->tile = s->source == BLIS_TILE ? cb_blis_tile(s->ceiling) : cb_blis_fallback_tile();
+            s->tile = s->source == BLIS_TILE ? cb_blis_micro_kernel(s->ceiling) : cb_blis_fallback_micro_kernel();
         printf("# %s %dx%d\n", s->tile.name, s->tile.rows, s->tile.columns);
         fflush(NULL);
-        cb_team_run(&(cb_team){.threads = 1}, check_edges, s);
-        cb_team_run(&(cb_team){.threads = 1}, check_blocks, s);
-        cb_team_run(&(cb_team){.threads = 3}, check_blocks, s);
+        cb_pool_run(&(cb_thread_pool){.threads = 1}, check_edges, s);
+        cb_pool_run(&(cb_thread_pool){.threads = 1}, check_blocks, s);
+        cb_pool_run(&(cb_thread_pool){.threads = 3}, check_blocks, s);
         _exit(0);
     }
     int status;
@@ -258,7 +258,7 @@ static void products_match_double_precision(void **state) {
     assert_int_equal(status, 0);
 }
 
-static void multiply_wrongly(const cb_tile *tile, const cb_tile_call *call) {
+static void multiply_wrongly(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
     SKX_MODEL_TILE.multiply(tile, call);
     call->c[(tile->rows - 1) * call->c_stride + tile->columns - 1] += 1;
 }
@@ -267,7 +267,7 @@ static void a_faulty_tile_is_refused(void **state) {
     (void)state;
     cb_kernels kernels;
     cb_kernels_fill_generic(&kernels);
-    cb_tile tile = SKX_MODEL_TILE;
+    cb_micro_kernel tile = SKX_MODEL_TILE;
     tile.multiply = multiply_wrongly;
     cb_backend *backend;
     assert_fails(cb_cpu_open_with(&kernels, &tile, &backend, &err), CB_FAILED, "skx model",

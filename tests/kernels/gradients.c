@@ -6,7 +6,7 @@
 static const cb_head_spec CLASSIFIER = {&CB_SEQUENCE_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
 static const cb_head_spec REGRESSOR = {&CB_SEQUENCE_HEAD, 1, .loss = CB_SQUARED_ERROR};
 
-static const cb_head_spec WORDS = {&CB_WORD_HEAD, RIG_WORDS, .most_marks = RIG_LONGEST / 5};
+static const cb_head_spec WORDS = {&CB_MLM_HEAD, RIG_WORDS, .most_marks = RIG_LONGEST / 5};
 static const cb_head_spec PAIRS = {&CB_PAIR_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
 
 static cb_head_spec tagger(void) {
@@ -178,7 +178,7 @@ static void a_batch_with_no_targets_has_no_loss_and_no_gradient(void **state) {
     assert_true(cb_model_gradients(&r->model, batch_of(0)->examples + 5, 2, key_of(0), NULL));
     assert_near(length_of(rig_read_all(r, CB_GRADIENT), r->weight_count), 0, 0);
     const cb_update_result result =
-        rig_update(r, &(cb_update_rule){.epsilon = 1, .correction1 = 1, .correction2 = 1});
+        rig_update(r, &(cb_optimizer_step){.epsilon = 1, .correction1 = 1, .correction2 = 1});
     assert_true(result.applied && result.loss == 0 && result.gradient_norm == 0);
     rig_close(r);
 }
@@ -194,7 +194,7 @@ static void the_norm_of_a_tied_gradient_counts_the_lookups(void **state) {
             assert_true(
                 cb_model_gradients(&r->model, batch_of(0)->examples + first, 2, key_of(0), NULL));
             const double norm = length_of(rig_read_all(r, CB_GRADIENT), r->weight_count);
-            const cb_update_rule rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+            const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
             assert_near(rig_update(r, &rule).gradient_norm, norm, 1e-5 * norm);
             assert_true(first == 0 || length_of(rig_read(r, r->model.encoder.words, CB_GRADIENT),
                                                 r->config.hidden) == 0);
@@ -235,7 +235,7 @@ static void the_padding_row_gets_no_gradient(void **state) {
 }
 
 // Two steps, so that the second uses the operands that the update made.
-static rig *trained(const variant *v, const cb_tile *tile, bool is_even, double *loss) {
+static rig *trained(const variant *v, const cb_micro_kernel *tile, bool is_even, double *loss) {
     rig *r = rig_open((rig_options){
         .is_wide = true, .is_even = is_even, .kernels = v ? &v->kernels : NULL, .tile = tile});
     assert_true(rig_train(r, 0).applied);
@@ -277,7 +277,7 @@ static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void *
     double want_loss, loss;
     rig *want = trained(NULL, NULL, false, &want_loss);
     variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512), model_of(CB_ISA_AVX512)};
-    const cb_tile *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE, &variants[2].kernels.fp32_tile};
+    const cb_micro_kernel *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE, &variants[2].kernels.fp32_tile};
     cb_kernels_fill_generic(&variants[0].kernels);
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
         rig *r = trained(&variants[i], tiles[i], false, &loss);

@@ -31,7 +31,7 @@ static void map_block(const cb_kernels *k, cb_activation activation, int options
     const int rows = b.row + b.rows, columns = b.column + b.columns;
     const double tolerance = activation == CB_IDENTITY || activation == CB_RELU ? EXACT : 1e-5;
 
-    cb_map m = {.activation = activation, .dropout = any_dropout(options & DROPOUT)};
+    cb_epilogue m = {.activation = activation, .dropout = any_dropout(options & DROPOUT)};
     m.tokens = &(cb_rows){.batch_row = batch_rows, .position = positions};
     m.output = result_view(any_type(), rows, columns, tolerance);
     m.input = place == ONTO_INPUT ? cb_view_at(m.output, b.row, b.column)
@@ -70,7 +70,7 @@ static void narrowing(const cb_kernels *k) {
     float *from = given_floats(count);
     for (int i = 0; i < count; i++)
         memcpy(&from[i], &bits[i % CB_COUNT(bits)], sizeof *from);
-    const cb_map m = {.input = cb_view_of_floats(from, 0),
+    const cb_epilogue m = {.input = cb_view_of_floats(from, 0),
                       .output = result_view(CB_BF16, 1, count, EXACT)};
     CALL(k->map(&m, (cb_block){.rows = 1, .columns = count}));
 }
@@ -247,7 +247,7 @@ static void adam(const cb_kernels *k) {
 static void split_and_join(const cb_kernels *k) {
     static const uint32_t edges[] = {0,          0x80000000, 0x3f808000, 0x3f807fff,
                                      0xbf808000, 0x3fffffff, 0x7f7fffff, 0x00008000};
-    enum { MOST = CB_TILE_MOST * CB_TILE_MOST };
+    enum { MOST = CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST };
     const int width = 16 << each(3, 2), steps = 1 + each(3, 31), count = 2 * steps * width;
     float *values = given_floats(count), *joined = result_floats(count, EXACT);
     float *numbers = result_floats(3 * count, EXACT);
@@ -264,7 +264,7 @@ static void split_and_join(const cb_kernels *k) {
         abort();
 }
 
-static cb_panels pack_plainly(cb_word *words, const cb_tile *tile, cb_side side, cb_view from,
+static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *tile, cb_side side, cb_view from,
                               int breadth, int depth) {
     cb_kernels plain;
     cb_kernels_fill_generic(&plain);
@@ -278,7 +278,7 @@ static cb_panels pack_plainly(cb_word *words, const cb_tile *tile, cb_side side,
 static void bf16_tile(const cb_kernels *k) {
     enum { ROWS = 96, COLUMNS = 64, MOST_STEPS = 128 };
     static _Alignas(64) cb_word a_words[ROWS * MOST_STEPS], b_words[COLUMNS * MOST_STEPS];
-    const cb_tile *tile = &k->bf16_tile;
+    const cb_micro_kernel *tile = &k->bf16_tile;
     const int depth = each_edge(2 * MOST_STEPS);
     const bool add = each(2, 1);
     if (ROWS % tile->rows != 0 || COLUMNS % tile->columns != 0)
@@ -295,7 +295,7 @@ static void bf16_tile(const cb_kernels *k) {
     while (call_again())
         for (int i = 0; i < ROWS; i += a.width)
             for (int j = 0; j < COLUMNS; j += b.width)
-                tile->multiply(tile, &(cb_tile_call){{a.words + i / a.width * a.stride, 1, a.width},
+                tile->multiply(tile, &(cb_micro_kernel_args){{a.words + i / a.width * a.stride, 1, a.width},
                                                      b.words + j / b.width * b.stride,
                                                      cb_view_at(c, i, j).data,
                                                      c.stride,

@@ -75,8 +75,8 @@ rig *rig_open(rig_options o) {
     assert_ok(cb_model_plan(&r->model, &spec, r->backend, &err));
     assert_ok(cb_model_allocate(&r->model, &err));
     assert_ok(cb_weights_load(&r->model, (cb_weight_source){NULL, CB_HEAD_NEW, 7}, &err));
-    r->params = r->model.inventory.params;
-    r->param_count = r->model.inventory.param_count;
+    r->params = r->model.registry.params;
+    r->param_count = r->model.registry.param_count;
     r->weight_count = cb_model_weight_count(&r->model);
     disturb_vectors(r);
     return r;
@@ -88,11 +88,11 @@ void rig_close(rig *r) {
     cb_config_free(&r->config);
 }
 
-static void declare_token_head(cb_head *head, cb_inventory *inventory) {
-    const size_t first = inventory->param_count;
-    CB_SEQUENCE_HEAD.declare(head, inventory);
-    for (size_t i = first; i < inventory->param_count; i++)
-        snprintf(inventory->params[i].name, sizeof inventory->params[i].name, "tokens.%zu",
+static void declare_token_head(cb_head *head, cb_registry *registry) {
+    const size_t first = registry->param_count;
+    CB_SEQUENCE_HEAD.declare(head, registry);
+    for (size_t i = first; i < registry->param_count; i++)
+        snprintf(registry->params[i].name, sizeof registry->params[i].name, "tokens.%zu",
                  i - first);
 }
 
@@ -148,26 +148,26 @@ uint64_t key_of(int step) {
     return cb_dropout_step_key(42, step);
 }
 
-cb_update_result rig_update(rig *r, const cb_update_rule *rule) {
+cb_update_result rig_update(rig *r, const cb_optimizer_step *rule) {
     cb_update_result result;
     assert_ok(r->backend->update(r->backend, rule, &result, &err));
     return result;
 }
 
-static cb_update_result run_step(rig *r, int step, const cb_update_rule *rule) {
+static cb_update_result run_step(rig *r, int step, const cb_optimizer_step *rule) {
     assert_true(
         cb_model_gradients(&r->model, batch_of(step)->examples, BATCH_ROWS, key_of(step), NULL));
     return rig_update(r, rule);
 }
 
 double rig_gradients(rig *r, int step) {
-    static const cb_update_rule stand_still = {
+    static const cb_optimizer_step stand_still = {
         .beta1 = 1, .beta2 = 1, .epsilon = 1, .correction1 = 1, .correction2 = 1};
     return run_step(r, step, &stand_still).loss;
 }
 
 cb_update_result rig_train(rig *r, int step) {
-    const cb_update_rule adamw = {.rate = 1e-3,
+    const cb_optimizer_step adamw = {.rate = 1e-3,
                                   .decay = 0.1,
                                   .beta1 = 0.9,
                                   .beta2 = 0.999,
@@ -178,18 +178,18 @@ cb_update_result rig_train(rig *r, int step) {
     return run_step(r, step, &adamw);
 }
 
-static void read_into(float *values, const rig *r, const cb_param *param, cb_slot slot) {
+static void read_into(float *values, const rig *r, const cb_param *param, cb_param_buffer slot) {
     if (slot == CB_VALUE || !param->frozen)
         assert_ok(r->backend->read_param(r->backend, param, slot, 0, param->rows, values, &err));
 }
 
-float *rig_read(const rig *r, const cb_param *param, cb_slot slot) {
+float *rig_read(const rig *r, const cb_param *param, cb_param_buffer slot) {
     float *values = rig_memory(size_of(param), sizeof *values);
     read_into(values, r, param, slot);
     return values;
 }
 
-float *rig_read_all(const rig *r, cb_slot slot) {
+float *rig_read_all(const rig *r, cb_param_buffer slot) {
     float *all = rig_memory(r->weight_count, sizeof *all), *values = all;
     for (size_t i = 0; i < r->param_count; values += size_of(&r->params[i++]))
         read_into(values, r, &r->params[i], slot);

@@ -19,7 +19,7 @@ typedef struct {
     const char *activation;           // gelu
     const cb_kernels *kernels;        // the processor's best
     cb_backend *backend;              // the CPU's; the rig takes it over
-    const cb_tile *tile;              // goes with the kernels
+    const cb_micro_kernel *tile;              // goes with the kernels
     int layers;                       // 2
     int vocabulary;                   // RIG_WORDS
     int budget;                       // enough for a batch
@@ -61,7 +61,7 @@ uint64_t key_of(int step);
 double rig_gradients(rig *r, int step);
 // A gradient phase and an AdamW update.
 cb_update_result rig_train(rig *r, int step);
-cb_update_result rig_update(rig *r, const cb_update_rule *rule);
+cb_update_result rig_update(rig *r, const cb_optimizer_step *rule);
 
 static inline size_t size_of(const cb_param *param) {
     return (size_t)param->rows * param->columns;
@@ -70,8 +70,8 @@ static inline size_t size_of(const cb_param *param) {
 // Zeroed memory, and copies of a slot. They last until rig_teardown. A frozen parameter has
 // zeros in the slots that it lacks.
 void *rig_memory(size_t count, size_t item_size);
-float *rig_read(const rig *r, const cb_param *param, cb_slot slot);
-float *rig_read_all(const rig *r, cb_slot slot); // [weight_count]
+float *rig_read(const rig *r, const cb_param *param, cb_param_buffer slot);
+float *rig_read_all(const rig *r, cb_param_buffer slot); // [weight_count]
 int rig_teardown(void **state);
 
 #define rig_test(test) cmocka_unit_test_teardown(test, rig_teardown)

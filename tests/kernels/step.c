@@ -3,7 +3,7 @@
 #include "core/base/thread_pool.h"
 #include "tests/kernels/rig.h"
 
-static const cb_slot KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
+static const cb_param_buffer KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
 
 // All that one step hands to the next.
 typedef struct {
@@ -49,7 +49,7 @@ static cb_status train_in_team(void *context) {
                                     .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
     for (int step = 0; step < 3; step++)
         run->last = rig_train(r, step);
-    run->threads = cb_team_threads();
+    run->threads = cb_pool_threads();
     run->end = snapshot_of(r);
     rig_close(r);
     return CB_OK;
@@ -63,7 +63,7 @@ static void weights_are_identical_for_any_thread_count(void **state) {
         team_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
             runs[i] = kinds[kind];
-            assert_ok(cb_team_run(&(cb_team){.threads = threads[i]}, train_in_team, &runs[i]));
+            assert_ok(cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_team, &runs[i]));
             assert_int_equal(runs[i].threads, threads[i]);
             assert_true(runs[i].last.applied);
             assert_near(runs[i].last.loss, runs[0].last.loss, 0);
@@ -127,12 +127,12 @@ static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
 // Reading a table brings all its rows up to date, as a dense optimiser keeps them.
 static void rows_that_fall_behind_end_with_the_same_bits(void **state) {
     (void)state;
-    static const cb_update_rule rule = {1e-2, 0.1, 0.9, 0.999, 1e-6, 1, 1, .clip = 1};
+    static const cb_optimizer_step rule = {1e-2, 0.1, 0.9, 0.999, 1e-6, 1, 1, .clip = 1};
     snapshot ends[2];
     for (int is_read = 0; is_read < 2; is_read++) {
         rig *r = rig_open((rig_options){.layers = 1, .vocabulary = 20 * RIG_WORDS});
         for (int step = 0; step < 200; step++) {
-            cb_update_rule now = rule;
+            cb_optimizer_step now = rule;
             now.rate /= 1 + step;
             const cb_example *example = &batch_of(step)->examples[1];
             assert_true(cb_model_gradients(&r->model, example, 1, key_of(step), NULL));
@@ -232,13 +232,13 @@ typedef struct {
     double w, m, v, direction;
 } adam_state;
 
-static bool is_sgd(cb_update_rule rule) {
+static bool is_sgd(cb_optimizer_step rule) {
     return rule.method == CB_MOMENTUM_STEP || rule.method == CB_NESTEROV_STEP;
 }
 
 // The rule of core/backend.h on every weight, with no regard to which rows had a gradient. SGD has
 // no v, which then only gives the scale of m, a sum of about ten gradients.
-static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_update_rule rule,
+static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_optimizer_step rule,
                        double clip) {
     for (const cb_param *param = r->params; param < r->params + r->param_count;
          s += size_of(param++)) {
@@ -264,7 +264,7 @@ static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_up
 
 // A step has two tokens, so a word is seen about twice in the run and some never are. They are
 // `spacing` rows apart in the table.
-static void check_adam(cb_update_rule rule, bool corrects_bias, int spacing) {
+static void check_adam(cb_optimizer_step rule, bool corrects_bias, int spacing) {
     enum { STEPS = 200 };
     rig *r = rig_open((rig_options){.layers = 1, .vocabulary = RIG_WORDS * spacing});
     const size_t count = r->weight_count;
@@ -302,7 +302,7 @@ static void check_adam(cb_update_rule rule, bool corrects_bias, int spacing) {
 static void updates_match_a_dense_adam_in_double_precision(void **state) {
     (void)state;
     for (int i = 0; i < 8; i++)
-        check_adam((cb_update_rule){.beta1 = 0.9,
+        check_adam((cb_optimizer_step){.beta1 = 0.9,
                                     .beta2 = 0.999,
                                     .epsilon = 1e-6,
                                     .decay = i & 1 ? 0.1 : 0,
@@ -314,7 +314,7 @@ static void so_do_lamb_and_sgd(void **state) {
     (void)state;
     for (cb_method method = CB_LAMB_STEP; method <= CB_NESTEROV_STEP; method++)
         check_adam(
-            (cb_update_rule){
+            (cb_optimizer_step){
                 .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .decay = 0.1, .method = method},
             true, method == CB_LAMB_STEP ? 20 : 1);
 }

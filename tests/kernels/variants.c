@@ -39,7 +39,7 @@ int list_variants(variant variants[MOST_VARIANTS]) {
 enum { SKX_ROWS = 12, SKX_COLUMNS = 32 };
 
 // The real kernel reads b with aligned loads, and one step ahead of its sums.
-static void multiply_skx(const cb_tile *tile, const cb_tile_call *call) {
+static void multiply_skx(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
     const cb_word *a = call->a.words, *b = call->b;
     const int steps = call->steps;
     float *c = call->c;
@@ -63,5 +63,5 @@ static void multiply_skx(const cb_tile *tile, const cb_tile_call *call) {
     }
 }
 
-const cb_tile SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS,
+const cb_micro_kernel SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS,
                                 SKX_COLUMNS, 384,    .multiply = multiply_skx};

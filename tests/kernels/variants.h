@@ -24,6 +24,6 @@ int list_variants(variant variants[MOST_VARIANTS]);
 variant model_of(cb_isa isa);
 
 // An fp32 tile in plain C with the shape of BLIS's AVX-512 kernel, and as strict about alignment.
-extern const cb_tile SKX_MODEL_TILE;
+extern const cb_micro_kernel SKX_MODEL_TILE;
 
 #endif

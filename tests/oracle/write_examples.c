@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
         return CB_BAD_INPUT;
     }
     job j = {.arguments = argv};
-    const cb_status status = cb_team_run(&(cb_team){.threads = 2}, write_examples, &j);
+    const cb_status status = cb_pool_run(&(cb_thread_pool){.threads = 2}, write_examples, &j);
     if (status != CB_OK)
         fprintf(stderr, "write_examples: %s\n", j.err.message);
     cb_dataset_free(&j.dataset);

@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
              .batch_path = argv[2],
              .precision = is_bf16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32,
              .output = argv[4]};
-    const cb_status status = cb_team_run(&(cb_team){.threads = 2}, write_gradients, &j);
+    const cb_status status = cb_pool_run(&(cb_thread_pool){.threads = 2}, write_gradients, &j);
     if (status != CB_OK)
         fprintf(stderr, "write_gradients: %s\n", j.err.message);
     cb_model_free(&j.model);

@@ -56,26 +56,26 @@ static void run_rank(int rank, int size, bool trains) {
         (rig_options){.heads = {{&counting, RIG_CLASSES, .loss = CB_CROSS_ENTROPY}}, .layers = 1});
     cb_comm comm = {.rank = rank,
                     .size = size,
-                    .start_sum = skip_sum,
-                    .finish_sums = skip_finish,
+                    .start_all_reduce = skip_sum,
+                    .finish_all_reduces = skip_finish,
                     .add = skip_add};
     const cb_recipe recipe = {
         .epochs = EPOCHS, .max_steps = CB_UNSET, .batch_size = 7, .accumulate = 1, .epsilon = 1};
-    static cb_ledger ledger;
+    static cb_profiler profiler;
     const cb_training training = {.model = &r->model,
                                   .recipe = &recipe,
                                   .train = {.rows = ROWS, .longest = RIG_LONGEST, .fetch = fetch},
                                   .scoring.classes = RIG_CLASSES,
-                                  .ledger = &ledger,
-                                  .watcher.comm = &comm,
+                                  .profiler = &profiler,
+                                  .callbacks.comm = &comm,
                                   .after_step = ignore_step};
-    cb_tally tally = {0};
+    cb_accumulator accumulator = {0};
     assert_int_equal(r->backend->join(r->backend, &comm, &err), CB_OK);
     assert_int_equal(trains ? cb_train(&training, &(cb_progress){0}, &(cb_ending){0}, &err)
                             : cb_evaluate(&r->model, training.train, training.scoring,
-                                          &training.watcher, &tally, &(cb_metrics){0}, &err),
+                                          &training.callbacks, &accumulator, &(cb_metrics){0}, &err),
                      CB_OK);
-    cb_tally_free(&tally);
+    cb_accumulator_free(&accumulator);
     rig_close(r);
 }
 
@@ -98,23 +98,23 @@ static void shares_are_balanced_by_tokens(void **state) {
     const cb_example rows[] = {{.length = 10}, {.length = 20}, {.length = 100}, {.length = 30},
                                {.length = 40}, {.length = 55}, {.length = 45}};
     for (int rank = 0; rank < 3; rank++) {
-        cb_dealer dealer;
+        cb_sampler sampler;
         cb_comm comm = {.rank = rank, .size = 3};
-        assert_int_equal(cb_dealer_start(&dealer, &comm, CB_COUNT(rows), &err), CB_OK);
-        const cb_share share = cb_deal(&dealer, rows, CB_COUNT(rows));
+        assert_int_equal(cb_sampler_start(&sampler, &comm, CB_COUNT(rows), &err), CB_OK);
+        const cb_share share = cb_sampler_shard(&sampler, rows, CB_COUNT(rows));
         int tokens = 0;
         for (int i = 0; i < share.count; i++) {
             assert_int_equal(share.examples[i].length, rows[share.batch_rows[i]].length);
             tokens += share.examples[i].length;
         }
         assert_in_range(tokens, 95, 105);
-        cb_dealer_free(&dealer);
+        cb_sampler_free(&sampler);
     }
 }
 
-static void check_seat(cb_seat seat, const char *cpus, int threads, bool pinned) {
+static void check_seat(cb_rank_binding binding, const char *cpus, int threads, bool pinned) {
     cb_machine machine;
-    assert_int_equal(cb_machine_examine_seat(&machine, seat, &err), CB_OK);
+    assert_int_equal(cb_machine_examine_for_rank(&machine, binding, &err), CB_OK);
     const cb_thread_plan plan = cb_plan_threads(&machine, 0);
     assert_string_equal(machine.allowed_list.text, cpus);
     assert_int_equal(plan.threads, threads);
@@ -127,12 +127,12 @@ static void ranks_get_whole_cores_that_lie_together(void **state) {
     unsetenv("OMP_NUM_THREADS");
     // Cores alternate between the packages, and siblings come last, as on many servers.
     setenv("HWLOC_SYNTHETIC", "package:2 numa:1 core:3 pu:2(indexes=0,6,2,8,4,10,1,7,3,9,5,11)", 1);
-    check_seat((cb_seat){0, 2, 2}, "0,2,4,6,8,10", 3, true);
-    check_seat((cb_seat){1, 2, 2}, "1,3,5,7,9,11", 3, true);
-    check_seat((cb_seat){0, 4, 4}, "0,6", 1, true);
-    check_seat((cb_seat){1, 4, 4}, "2,4,8,10", 2, true);
-    check_seat((cb_seat){5, 6, 6}, "5,11", 1, true);
-    check_seat((cb_seat){5, 7, 7}, "0-11", 1, false);
+    check_seat((cb_rank_binding){0, 2, 2}, "0,2,4,6,8,10", 3, true);
+    check_seat((cb_rank_binding){1, 2, 2}, "1,3,5,7,9,11", 3, true);
+    check_seat((cb_rank_binding){0, 4, 4}, "0,6", 1, true);
+    check_seat((cb_rank_binding){1, 4, 4}, "2,4,8,10", 2, true);
+    check_seat((cb_rank_binding){5, 6, 6}, "5,11", 1, true);
+    check_seat((cb_rank_binding){5, 7, 7}, "0-11", 1, false);
     unsetenv("HWLOC_SYNTHETIC");
 }
 
@@ -143,14 +143,14 @@ static void a_launchers_binding_is_judged(void **state) {
                                 {"a", {"0-7"}, 8, 8, 16, 16},
                                 {"b", {"0"}, 1, 1, 16, 16},
                                 {"b", {"1"}, 1, 1, 16, 16}};
-    assert_memory_equal(&((cb_seat[]){cb_seat_of(all, 5, 2)}), (&(cb_seat){1, 2, 3}),
-                        sizeof(cb_seat));
-    assert_memory_equal(&((cb_seat[]){cb_seat_of(all, 5, 4)}), (&(cb_seat){0, 1, 2}),
-                        sizeof(cb_seat));
+    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 2)}), (&(cb_rank_binding){1, 2, 3}),
+                        sizeof(cb_rank_binding));
+    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 4)}), (&(cb_rank_binding){0, 1, 2}),
+                        sizeof(cb_rank_binding));
     cb_findings findings = {0};
-    cb_check_seats(&findings, all, 3, false);
+    cb_check_rank_bindings(&findings, all, 3, false);
     assert_int_equal(findings.count, 0);
-    cb_check_seats(&findings, all, 5, true);
+    cb_check_rank_bindings(&findings, all, 5, true);
     assert_int_equal(findings.count, 1);
     assert_non_null(strstr(findings.items[0].message, "the 2 ranks on b to 2 of 16 CPUs"));
     assert_non_null(strstr(findings.items[0].fix, "--cpus-per-task 8"));

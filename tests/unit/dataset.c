@@ -28,7 +28,7 @@ static cb_status encode(cb_records records, const cb_labels *labels, int max_len
     records.path = "d.csv";
     static const cb_labels none = {.task = CB_TASK_CLASSIFY};
     return cb_dataset_encode(&dataset, &records,
-                             (cb_encoding){&tokenizer, labels ? labels : &none,
+                             (cb_featurizer){&tokenizer, labels ? labels : &none,
                                            labels ? CB_LABELLED : CB_UNLABELLED,
                                            .max_length = max_length},
                              &err);
@@ -92,7 +92,7 @@ static void the_result_depends_on_the_rows_and_not_on_threads(void **state) {
         rows[i] = (cb_record){{letters + i % 17, 1 + i % 7}, {0}, cb_text_of("2.5"), .line = i + 1};
     assert_ok(encode_rows(&labels));
     const uint64_t fingerprint = dataset.fingerprint;
-    assert_ok(cb_team_run(&(cb_team){.threads = 3}, encode_rows, &labels));
+    assert_ok(cb_pool_run(&(cb_thread_pool){.threads = 3}, encode_rows, &labels));
     assert_int_equal(dataset.fingerprint, fingerprint);
     assert_int_equal(dataset.truncated, ROWS / 7);
     for (size_t i = 0; i < ROWS; i++) {
@@ -104,7 +104,7 @@ static void the_result_depends_on_the_rows_and_not_on_threads(void **state) {
     assert_ok(encode_rows(&labels));
     assert_int_not_equal(dataset.fingerprint, fingerprint);
     rows[299].first = rows[899].first = cb_text_of("!");
-    assert_fails(cb_team_run(&(cb_team){.threads = 3}, encode_rows, &labels), CB_BAD_INPUT,
+    assert_fails(cb_pool_run(&(cb_thread_pool){.threads = 3}, encode_rows, &labels), CB_BAD_INPUT,
                  "d.csv:300: too loud");
 }
 

@@ -14,7 +14,7 @@
 static char folder[CB_PATH_SIZE];
 
 static cb_status locate(const char *name, cb_need need) {
-    return cb_hub_locate(name, need, folder, &(cb_sink){.message = hear}, &err);
+    return cb_hub_locate(name, need, folder, &(cb_logger){.message = hear}, &err);
 }
 
 static int set_up(void **state) {

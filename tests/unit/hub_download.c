@@ -132,7 +132,7 @@ static void watch(void *context, const char *name, uint64_t done, uint64_t total
 }
 
 static cb_status locate(const char *name, cb_need need) {
-    return cb_hub_locate(name, need, folder, &(cb_sink){.message = hear, .transfer = watch}, &err);
+    return cb_hub_locate(name, need, folder, &(cb_logger){.message = hear, .transfer = watch}, &err);
 }
 
 static cb_status get_model(void) {
@@ -313,7 +313,7 @@ static void a_second_download_waits_for_the_first(void **state) {
     const char *path = scratch_file(cached("../.locks/models--owner--model/corebert.lock"), "");
     int lock = open(path, O_RDWR);
     assert_return_code(flock(lock, LOCK_EX), 0);
-    const cb_sink sink = {.context = &lock, .message = release_lock};
+    const cb_logger sink = {.context = &lock, .message = release_lock};
     assert_ok(cb_hub_locate("owner/model", CB_NEED_MODEL, folder, &sink, &err));
     assert_int_equal(lock, -1);
 }

@@ -14,19 +14,19 @@
 // logits: [rows, classes], or [rows] for regression.
 static cb_metrics score(cb_scoring scoring, const float *logits, const float *targets,
                         size_t rows) {
-    cb_tally tally;
+    cb_accumulator accumulator;
     cb_jackknife jackknife;
-    assert_ok(cb_tally_start(&tally, scoring, rows, &err));
+    assert_ok(cb_accumulator_start(&accumulator, scoring, rows, &err));
     assert_ok(cb_jackknife_start(&jackknife, scoring, rows, &err));
     for (size_t row = 0; row < rows; row++) {
         const cb_example example = {.target = targets[row]};
-        cb_tally_add(&tally, logits + row * CB_MAX(scoring.classes, 1), &example);
+        cb_accumulator_add(&accumulator, logits + row * CB_MAX(scoring.classes, 1), &example);
         cb_jackknife_add(&jackknife, logits + row * CB_MAX(scoring.classes, 1), &example);
     }
-    cb_metrics metrics = cb_tally_finish(&tally);
+    cb_metrics metrics = cb_accumulator_finish(&accumulator);
     assert_ok(cb_jackknife_finish(&jackknife, &metrics, &err));
     cb_jackknife_free(&jackknife);
-    cb_tally_free(&tally);
+    cb_accumulator_free(&accumulator);
     return metrics;
 }
 
@@ -132,19 +132,19 @@ static void several_labels_to_a_row(void **state) {
     (void)state;
     const float logits[][4] = {{2, 1, -1, -1}, {1, 3, -2, -1}, {-1, -1, -1, -1}};
     const cb_mark marks[] = {{0, 0}, {0, 1}, {0, 0}, {0, 2}};
-    cb_tally tally;
-    assert_ok(cb_tally_start(&tally, (cb_scoring){4, .is_multilabel = true}, 3, &err));
+    cb_accumulator accumulator;
+    assert_ok(cb_accumulator_start(&accumulator, (cb_scoring){4, .is_multilabel = true}, 3, &err));
     for (int row = 0; row < 3; row++)
-        cb_tally_add(&tally, logits[row],
+        cb_accumulator_add(&accumulator, logits[row],
                      &(cb_example){.mark_count = row < 2 ? 2 : 0, .marks = marks + 2 * row});
-    const cb_metrics m = cb_tally_finish(&tally);
+    const cb_metrics m = cb_accumulator_finish(&accumulator);
     assert_score(m, F1, 6.0 / 8);
     assert_score(m, MACRO_F1, (1 + 2.0 / 3) / 4);
     assert_score(m, ACCURACY, 2.0 / 3);
     assert_score(m, LOSS,
                  (log1p(exp(-2)) + 9 * log1p(exp(-1)) + log1p(exp(3)) + log1p(exp(2))) / 12);
-    assert_true(tally.verdicts[1].label == -1 && tally.verdicts[1].predicted == 1);
-    cb_tally_free(&tally);
+    assert_true(accumulator.results[1].label == -1 && accumulator.results[1].predicted == 1);
+    cb_accumulator_free(&accumulator);
 }
 
 static void errors_are_in_the_labels_units(void **state) {
@@ -173,7 +173,7 @@ static void the_standard_error_is_the_spread_over_samples(void **state) {
     (void)state;
     enum { ROWS = 500, SAMPLES = 200 };
     const cb_metric metrics[] = {CB_METRIC_F1, CB_METRIC_MCC, CB_METRIC_RMSE, CB_METRIC_SPEARMAN};
-    cb_dice dice = {0};
+    cb_rng rng = {0};
     for (size_t i = 0; i < CB_COUNT(metrics); i++) {
         const cb_scoring scoring = {i < 2 ? 2 : 0, .positive = 1, .metric = metrics[i]};
         double sum = 0, squares = 0, errors = 0;
@@ -181,10 +181,10 @@ static void the_standard_error_is_the_spread_over_samples(void **state) {
             float logits[2 * ROWS], targets[ROWS];
             int positives = 0;
             for (int row = 0; row < ROWS; row++)
-                positives += cb_roll(&dice, 4) == 0;
+                positives += cb_rng_below(&rng, 4) == 0;
             for (size_t row = 0; row < ROWS; row++) {
                 targets[row] = (int)row < positives;
-                const float guess = targets[row] + (float)(1.5 * (cb_roll_share(&dice) - 0.5));
+                const float guess = targets[row] + (float)(1.5 * (cb_rng_uniform(&rng) - 0.5));
                 if (scoring.classes == 2)
                     logits[2 * row] = 0.5F, logits[2 * row + 1] = guess;
                 else

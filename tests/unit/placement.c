@@ -40,14 +40,14 @@ static atomic_int arrived;
 static void note_mask(void *context, size_t task, int thread) {
     (void)context, (void)task;
     masks[thread] = own_mask();
-    for (arrived++; arrived < cb_team_threads();)
+    for (arrived++; arrived < cb_pool_threads();)
         sched_yield();
 }
 
 static cb_status report_team(void *context) {
     const cb_thread_plan *plan = context;
     arrived = 0;
-    cb_parallel_for((size_t)cb_team_threads(), note_mask, NULL);
+    cb_parallel_for((size_t)cb_pool_threads(), note_mask, NULL);
     printf("%s", plan->pinned ? "pinned" : "free");
     for (int thread = 0; thread < plan->threads; thread++)
         printf(" %s", masks[thread].text);

@@ -30,15 +30,15 @@ static void a_permutation_has_each_place_once(void **state) {
 static void all_orders_are_equally_likely(void **state) {
     (void)state;
     enum { ORDERS = 24, EACH = 400 };
-    int tally[4 * 4 * 4] = {0}; // three places settle the order of four items
+    int accumulator[4 * 4 * 4] = {0}; // three places settle the order of four items
     for (uint64_t key = 0; key < (uint64_t)ORDERS * EACH; key++)
-        tally[cb_random_permuted(key, 4, 0) * 16 + cb_random_permuted(key, 4, 1) * 4 +
+        accumulator[cb_random_permuted(key, 4, 0) * 16 + cb_random_permuted(key, 4, 1) * 4 +
               cb_random_permuted(key, 4, 2)]++;
     int orders = 0;
     double chi_square = 0;
     for (int i = 0; i < 4 * 4 * 4; i++) {
-        orders += tally[i] > 0;
-        chi_square += tally[i] ? pow(tally[i] - EACH, 2) / EACH : 0;
+        orders += accumulator[i] > 0;
+        chi_square += accumulator[i] ? pow(accumulator[i] - EACH, 2) / EACH : 0;
     }
     assert_int_equal(orders, ORDERS);
     assert_true(chi_square < 49.7); // p = 0.001 with 23 degrees of freedom

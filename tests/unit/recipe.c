@@ -46,7 +46,7 @@ static void rates_follow_the_examples_seen(void **state) {
     for (r.schedule = 0; r.schedule < CB_COUNT(rates); r.schedule++) {
         for (size_t step = 0; step < CB_COUNT(seen); step++) {
             assert_int_equal(cb_recipe_steps_of(&r, ROWS, seen[step]), step);
-            assert_near(cb_recipe_rule(&r, ROWS, seen[step], 0).rate, rates[r.schedule][step],
+            assert_near(cb_recipe_optimizer_step(&r, ROWS, seen[step], 0).rate, rates[r.schedule][step],
                         1e-7);
         }
     }
@@ -55,18 +55,18 @@ static void rates_follow_the_examples_seen(void **state) {
 static void only_adamw_corrects_its_bias_and_by_updates_applied(void **state) {
     (void)state;
     cb_recipe r = PLAIN;
-    cb_update_rule rule = cb_recipe_rule(&r, ROWS, 45, 1);
+    cb_optimizer_step rule = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
     assert_near(rule.correction1, 0.19, 1e-7);
     assert_near(rule.correction2, 0.0199, 1e-7);
     r.optimizer = CB_BERTADAM;
-    rule = cb_recipe_rule(&r, ROWS, 45, 1);
+    rule = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
     assert_true(rule.correction1 == 1 && rule.correction2 == 1);
 }
 
 static void narrower_models_and_more_classes_get_higher_rates(void **state) {
     (void)state;
     const struct {
-        cb_rate_basis basis;
+        cb_learning_rate_basis basis;
         double rate;
     } cases[] = {{{768, true, 2}, 2e-5},  {{1024, true, 2}, 1e-5},  {{4096, true, 0}, 1e-5},
                  {{384, true, 4}, 8e-5},  {{128, true, 2}, 5e-4},   {{768, false, 77}, 1e-4},
@@ -85,13 +85,13 @@ static void only_what_is_unset_is_chosen(void **state) {
     cb_config config = {
         .hidden = 768, .hidden_dropout = 0.1, .attention_dropout = 0.2, .head_dropout = 0.3};
     cb_recipe r = PLAIN;
-    assert_ok(cb_recipe_complete(&r, &config, (cb_rate_basis){768, true, 2}, &err));
+    assert_ok(cb_recipe_complete(&r, &config, (cb_learning_rate_basis){768, true, 2}, &err));
     assert_true(r.rate == 1 && r.epsilon == 1e-8 && config.attention_dropout == 0.2);
 
     r = PLAIN;
     r.optimizer = CB_BERTADAM;
     r.rate = r.dropout = 0;
-    assert_ok(cb_recipe_complete(&r, &config, (cb_rate_basis){768, true, 2}, &err));
+    assert_ok(cb_recipe_complete(&r, &config, (cb_learning_rate_basis){768, true, 2}, &err));
     assert_true(r.rate == 0 && r.epsilon == 1e-6);
     assert_true(config.hidden_dropout + config.attention_dropout + config.head_dropout == 0);
 }

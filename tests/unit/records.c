@@ -20,7 +20,7 @@ static cb_status read_as(const char *text, cb_layout layout, cb_labelling labell
     warned[0] = '\0';
     cb_records_free(&records);
     return cb_records_read(&records, scratch_file("r.csv", text), &layout, labelling,
-                           &(cb_sink){.message = hear_warnings}, &err);
+                           &(cb_logger){.message = hear_warnings}, &err);
 }
 
 static cb_status read_labelled(const char *text, cb_layout layout) {

@@ -48,8 +48,8 @@ static void the_saved_framing_has_the_vocabularys_ids(void **state) {
     json_t *saved;
     assert_ok(cb_json_read(scratch_path("framed/tokenizer.json"), &saved, &err));
     const json_t *framing = json_object_get(saved, "post_processor");
-    assert_string_equal(cb_json_spell(json_object_get(framing, "cls")).text, "[\"<s>\", 2]");
-    assert_string_equal(cb_json_spell(json_object_get(framing, "sep")).text, "[\"</s>\", 0]");
+    assert_string_equal(cb_json_format(json_object_get(framing, "cls")).text, "[\"<s>\", 2]");
+    assert_string_equal(cb_json_format(json_object_get(framing, "sep")).text, "[\"</s>\", 0]");
     json_decref(saved);
     t->destroy(t);
     free(ids);

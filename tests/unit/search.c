@@ -142,9 +142,9 @@ static void mutation_nudges_or_draws_anew(void **state) {
                        .is_mutable = true};
     json_t *config = json_pack("{s:f, s:i}", "lr", 10.0, "size", 8);
     double up = 0, down = 0, low = 0, sizes[65] = {0};
-    cb_dice dice = {0};
+    cb_rng rng = {0};
     for (int i = 0; i < DRAWS; i++) {
-        json_t *mutated = cb_space_mutate(&space, config, &dice);
+        json_t *mutated = cb_space_mutate(&space, config, &rng);
         const double rate = value_of(mutated, "lr");
         up += rate == 12, down += rate == 8, low += rate >= 0.5 && rate < 1;
         sizes[(int)value_of(mutated, "size")]++;
@@ -167,9 +167,9 @@ static void a_small_integer_moves_by_one(void **state) {
                             .count = 1};
     json_t *config = json_pack("{s:i}", "accumulate", 2);
     double counts[100] = {0};
-    cb_dice dice = {0};
+    cb_rng rng = {0};
     for (int i = 0; i < DRAWS; i++) {
-        json_t *mutated = cb_space_mutate(&space, config, &dice);
+        json_t *mutated = cb_space_mutate(&space, config, &rng);
         counts[(int)value_of(mutated, "accumulate")]++;
         json_decref(mutated);
     }

@@ -7,8 +7,8 @@
 #include "tests/support/unit.h"
 
 enum { ROWS = 1000 };
-static const double SHARES[CB_PARTS] = {
-    [CB_TRAIN_PART] = 0.7, [CB_DEV_PART] = 0.1, [CB_TEST_PART] = 0.2};
+static const double SHARES[CB_SPLITS] = {
+    [CB_TRAIN_SPLIT] = 0.7, [CB_DEV_SPLIT] = 0.1, [CB_TEST_SPLIT] = 0.2};
 
 static char texts[ROWS][16], names[ROWS][16];
 static cb_record items[ROWS];
@@ -29,7 +29,7 @@ static void draw(cb_task_kind task, uint64_t seed) {
 }
 
 static void assert_divided(int first, int end, double slack) {
-    for (int part = 0; part < CB_PARTS; part++) {
+    for (int part = 0; part < CB_SPLITS; part++) {
         int count = 0;
         for (int row = first; row < end; row++)
             count += parts[row] == part;
@@ -51,7 +51,7 @@ static void each_class_is_divided_alike(void **state) {
     assert_divided(0, 900, 1.5);
     assert_divided(900, 990, 1.5);
     assert_divided(990, 999, 1.5);
-    assert_int_equal(parts[999], CB_TRAIN_PART);
+    assert_int_equal(parts[999], CB_TRAIN_SPLIT);
 }
 
 static void the_seed_matters_and_the_order_does_not(void **state) {
@@ -91,11 +91,11 @@ static void values_are_divided_by_their_tenths(void **state) {
 
 static void shares_are_percentages_or_fractions(void **state) {
     (void)state;
-    double shares[CB_PARTS];
+    double shares[CB_SPLITS];
     assert_ok(cb_split_parse("0.8, 0.05, 0.15", shares, &err));
-    assert_near(shares[CB_TEST_PART], 0.15, 1e-12);
+    assert_near(shares[CB_TEST_SPLIT], 0.15, 1e-12);
     assert_ok(cb_split_parse("90,10", shares, &err));
-    assert_true(shares[CB_DEV_PART] == 0.1 && shares[CB_TEST_PART] == 0);
+    assert_true(shares[CB_DEV_SPLIT] == 0.1 && shares[CB_TEST_SPLIT] == 0);
     const char *const wrong[] = {"80,10", "100", "0,50,50", "110,-10", "70,10,10,10", "a,b"};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
         assert_fails(cb_split_parse(wrong[i], shares, &err), CB_BAD_INPUT, wrong[i]);

@@ -19,7 +19,7 @@ typedef struct {
 
 static void count_run(void *context, size_t task, int thread) {
     job *work = context;
-    if (task < work->count && thread >= 0 && thread < cb_team_threads())
+    if (task < work->count && thread >= 0 && thread < cb_pool_threads())
         work->runs[task]++;
     else
         work->strays++;
@@ -46,8 +46,8 @@ static void every_task_runs_once(void **state) {
     assert_ok(run_many_jobs(NULL));
     const int sizes[] = {1, 2, 3, 8, 64};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
-        assert_ok(cb_team_run(&(cb_team){.threads = sizes[i]}, run_many_jobs, NULL));
-    assert_int_equal(cb_team_threads(), 1);
+        assert_ok(cb_pool_run(&(cb_thread_pool){.threads = sizes[i]}, run_many_jobs, NULL));
+    assert_int_equal(cb_pool_threads(), 1);
 }
 
 typedef struct {
@@ -84,7 +84,7 @@ static void meet(void *context, size_t task, int thread) {
 
 static cb_status meet_after_a_nap(void *context) {
     meeting *all = context;
-    all->threads = cb_team_threads();
+    all->threads = cb_pool_threads();
     nap();
     cb_parallel_for((size_t)all->threads, meet, all);
     nap();
@@ -94,8 +94,8 @@ static cb_status meet_after_a_nap(void *context) {
 static void sleeping_threads_wake_placed_and_flushing(void **state) {
     (void)state;
     meeting all = {0};
-    const cb_team team = {.threads = 8, .place = note_placed, .context = &all};
-    assert_int_equal(cb_team_run(&team, meet_after_a_nap, &all), CB_BAD_INPUT);
+    const cb_thread_pool team = {.threads = 8, .place = note_placed, .context = &all};
+    assert_int_equal(cb_pool_run(&team, meet_after_a_nap, &all), CB_BAD_INPUT);
     assert_in_range(all.threads, 1, 8);
     for (int thread = 0; thread < all.threads; thread++) {
         assert_int_equal(all.placed[thread], 1);
@@ -111,20 +111,20 @@ static void burn(void *context, size_t task, int thread) {
 }
 
 static cb_status burn_then_wait(void *context) {
-    const double before = cb_team_busy_seconds();
+    const double before = cb_pool_busy_seconds();
     cb_parallel_for(10, burn, NULL);
-    const double after = cb_team_busy_seconds();
+    const double after = cb_pool_busy_seconds();
     nap();
     double *seconds = context;
     seconds[0] = after - before;
-    seconds[1] = cb_team_busy_seconds() - after;
+    seconds[1] = cb_pool_busy_seconds() - after;
     return CB_OK;
 }
 
 static void tasks_count_as_busy_and_waiting_does_not(void **state) {
     (void)state;
     double seconds[2];
-    assert_ok(cb_team_run(&(cb_team){.threads = 4}, burn_then_wait, seconds));
+    assert_ok(cb_pool_run(&(cb_thread_pool){.threads = 4}, burn_then_wait, seconds));
     assert_true(seconds[0] > 0.00999);
     assert_near(seconds[1], 0, 0);
 }

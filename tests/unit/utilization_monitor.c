@@ -6,7 +6,7 @@
 
 static const cb_machine MACHINE = {.cores_allowed = 4, .cpus_allowed = 4};
 static cb_thread_plan plan;
-static cb_lookout lookout;
+static cb_utilization_monitor monitor;
 static cb_findings findings;
 
 static void start(int threads) {
@@ -14,15 +14,15 @@ static void start(int threads) {
     scene_file("proc/self/status", "Tgid:\t100\n");
     scene_write(0);
     plan = cb_plan_threads(&MACHINE, threads);
-    cb_lookout_free(&lookout);
-    lookout = (cb_lookout){.root = scene_root(), .machine = &MACHINE, .plan = &plan};
+    cb_utilization_monitor_free(&monitor);
+    monitor = (cb_utilization_monitor){.root = scene_root(), .machine = &MACHINE, .plan = &plan};
 }
 
 // Returns how often it spoke.
 static int run(double seconds, double step_seconds, double utilization) {
     int spoke = 0;
     for (int step = 0; step < seconds / step_seconds; step++)
-        spoke += cb_lookout_step(&lookout, step_seconds, 4 * utilization * step_seconds, &findings);
+        spoke += cb_utilization_monitor_step(&monitor, step_seconds, 4 * utilization * step_seconds, &findings);
     return spoke;
 }
 
@@ -77,6 +77,6 @@ int main(void) {
         cmocka_unit_test_setup(the_run_watches_itself, scene_start),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    cb_lookout_free(&lookout);
+    cb_utilization_monitor_free(&monitor);
     return failures;
 }

@@ -179,7 +179,7 @@ static cb_status count_in_parallel(void *counts) {
 static void threads_encode_at_once(void **state) {
     (void)state;
     size_t counts[TASKS] = {0};
-    assert_ok(cb_team_run(&(cb_team){.threads = 4}, count_in_parallel, counts));
+    assert_ok(cb_pool_run(&(cb_thread_pool){.threads = 4}, count_in_parallel, counts));
     for (size_t task = 0; task < TASKS; task++)
         assert_int_equal(counts[task], 2 * task);
 }

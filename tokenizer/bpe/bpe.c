@@ -165,7 +165,7 @@ static cb_status add_merge(cb_roberta *self, const json_t *merge, cb_buffer *joi
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: merge %d, %s, is not two tokens of the vocabulary that make a third. " CB_REPAIR,
-            path, self->merges.count + 1, cb_json_spell(merge).text);
+            path, self->merges.count + 1, cb_json_format(merge).text);
     self->merged_ids[self->merges.count] = merged;
     return cb_vocabulary_append(&self->merges, (cb_text){(const char *)pair, sizeof pair}, err);
 }

@@ -195,8 +195,8 @@ cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_token
                          "%s: \"%s\" is %s, but corebert runs this SentencePiece model with %s. "
                          "Correct it, or give --tokenizer %s to do without these settings.",
                          files->settings.path, key,
-                         cb_json_spell(json_object_get(files->settings.root, key)).text,
-                         cb_json_spell(json_object_get(ours, key)).text, path);
+                         cb_json_format(json_object_get(files->settings.root, key)).text,
+                         cb_json_format(json_object_get(ours, key)).text, path);
     json_decref(ours);
     CB_TRY(status);
     self->interface.lacks_segments =

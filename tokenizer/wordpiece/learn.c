@@ -20,9 +20,9 @@ typedef struct {
     cb_vocabulary spellings;
     occurrences *items; // [spellings.count]
     size_t capacity;
-} tally;
+} accumulator;
 
-static cb_status count_in(tally *seen, cb_text spelling, occurrences more, cb_error *err) {
+static cb_status count_in(accumulator *seen, cb_text spelling, occurrences more, cb_error *err) {
     const int32_t id = cb_vocabulary_find(&seen->spellings, spelling);
     CB_TRY(CB_RESERVE(seen->items, seen->capacity, (size_t)seen->spellings.count + 1, err));
     if (id == CB_NO_ID) {
@@ -36,7 +36,7 @@ static cb_status count_in(tally *seen, cb_text spelling, occurrences more, cb_er
     return CB_OK;
 }
 
-static void tally_free(tally *seen) {
+static void tally_free(accumulator *seen) {
     cb_vocabulary_free(&seen->spellings);
     free(seen->items);
 }
@@ -55,7 +55,7 @@ static uint64_t hash_words(const cb_normalizer *normalizer, cb_text text) {
 }
 
 static cb_status count_words(const cb_normalizer *normalizer, const cb_text sources[2],
-                             cb_normal_text normals[2], tally *words, cb_error *err) {
+                             cb_normal_text normals[2], accumulator *words, cb_error *err) {
     uint64_t hashes[2];
     for (int i = 0; i < 2; i++) {
         CB_TRY(cb_check_text_size(sources[i], err));
@@ -77,7 +77,7 @@ static cb_status count_words(const cb_normalizer *normalizer, const cb_text sour
 
 // A character that can share a word is counted both as a word's start and as its continuation.
 // One that is rare gives nothing away, unless it is a Chinese word.
-static cb_status count_characters(cb_text word, occurrences times, tally *characters,
+static cb_status count_characters(cb_text word, occurrences times, accumulator *characters,
                                   cb_error *err) {
     for (size_t at = 0, size; at < word.size; at += size) {
         int32_t code;
@@ -107,7 +107,7 @@ static int commonest_first(const void *left, const void *right) {
     return strcmp(a->spelling.bytes, b->spelling.bytes);
 }
 
-static cb_status append_commonest(const tally *seen, int32_t size, cb_vocabulary *vocabulary,
+static cb_status append_commonest(const accumulator *seen, int32_t size, cb_vocabulary *vocabulary,
                                   cb_error *err) {
     int32_t count = 0;
     candidate *ranked;
@@ -138,7 +138,7 @@ static cb_status append_special_tokens(cb_wordpiece *self, cb_error *err) {
 
 static cb_status fill(cb_wordpiece *self, const cb_text *texts, size_t rows, int32_t size,
                       cb_error *err) {
-    tally words = {0}, characters = {0};
+    accumulator words = {0}, characters = {0};
     cb_normal_text normals[2] = {0};
     cb_status status = append_special_tokens(self, err);
     for (size_t i = 0; status == CB_OK && i < rows; i++)

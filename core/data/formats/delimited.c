@@ -67,7 +67,7 @@ static cb_status check_lines(cb_table *table, cb_field field, size_t column, cb_
                        table->path, field.line, cb_cell_excerpt(field.text).text, rows - 1,
                        table->scanner.quote);
     if (rows > 1 && !table->delimited.has_reported_lines)
-        cb_say(table->content.sink, table->columns > 1 ? CB_WARNING : CB_NOTE,
+        cb_log(table->content.sink, table->columns > 1 ? CB_WARNING : CB_NOTE,
                "%s:%zu: reading several lines in quotes as one text; if each line is a row, pass "
                "--quote none.",
                table->path, field.line);
@@ -180,7 +180,7 @@ static const char *end_of_whole_rows(cb_scanner scanner) {
 }
 
 // Up to the last line end, unless that is all of the file.
-static cb_text whole_lines(const cb_content *content) {
+static cb_text whole_lines(const cb_text_reader *content) {
     cb_text text = cb_buffer_text(&content->text);
     while (!content->has_ended && text.size > 0 && !strchr("\r\n", text.bytes[text.size - 1]))
         text.size--;
@@ -192,7 +192,7 @@ void cb_delimited_start(cb_table *table, const cb_table_hints *hints) {
     table->scanner = cb_dialect_detect(text, hints);
     table->used = (size_t)(table->scanner.at - text.bytes);
     if (table->scanner.line > 1 + hints->dialect.skipped_lines)
-        cb_say(table->content.sink, CB_WARNING,
+        cb_log(table->content.sink, CB_WARNING,
                "%s: ignoring what stands above the table, up to line %zu.", table->path,
                table->scanner.line - 1);
 }

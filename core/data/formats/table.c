@@ -16,7 +16,7 @@ enum {
     BYTES_PER_MILLISECOND = 1 << 14,   // of patience for the rest of a row
 };
 
-static bool starts_like_json(const cb_content *content) {
+static bool starts_like_json(const cb_text_reader *content) {
     return strchr("[{", content->text.bytes[strspn(content->text.bytes, " \t\r\n")]);
 }
 
@@ -33,9 +33,9 @@ cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error 
 // from its start again, so the longer it is, the longer a pause must be: that keeps the work
 // linear.
 static cb_status fill(cb_table *table, size_t size, cb_error *err) {
-    cb_content *content = &table->content;
+    cb_text_reader *content = &table->content;
     do
-        CB_TRY(cb_content_read(content, err));
+        CB_TRY(cb_text_reader_read(content, err));
     while (
         !content->has_ended && content->text.size < size &&
         !cb_stream_is_quiet(&content->stream, (int)(content->text.size / BYTES_PER_MILLISECOND)));
@@ -45,12 +45,12 @@ static cb_status fill(cb_table *table, size_t size, cb_error *err) {
 // Reads the first window, with a header and a row at least; or all. A row that cannot have ended
 // within the limit is refused at once. JSON needs no line ends.
 static cb_status load(cb_table *table, cb_error *err) {
-    cb_content *content = &table->content;
+    cb_text_reader *content = &table->content;
     const cb_buffer *text = &content->text;
     const char *row_ends = NULL;
     for (size_t row = 0, ends = 0; !content->has_ended;) {
         const size_t start = text->size;
-        CB_TRY(cb_content_read(content, err));
+        CB_TRY(cb_text_reader_read(content, err));
         if (!row_ends && text->bytes[start + strspn(text->bytes + start, " \t\r\n")])
             row_ends = starts_like_json(content) ? "\r\n]}\"" : "\r\n";
         for (const char *end = text->bytes + start;
@@ -59,7 +59,7 @@ static cb_status load(cb_table *table, cb_error *err) {
             row = (size_t)(end + 1 - text->bytes);
         }
         if (text->size - row > CB_LONGEST_ROW)
-            return cb_table_refuse_long_row(table, cb_content_line(content, row), err);
+            return cb_table_refuse_long_row(table, cb_text_reader_line(content, row), err);
         if (text->size > CB_LARGEST_TABLE)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: larger than the %zu GiB that a table may have. Use a part of it.",
@@ -73,7 +73,7 @@ static cb_status load(cb_table *table, cb_error *err) {
 }
 
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
-                        const cb_sink *sink, cb_error *err) {
+                        const cb_logger *sink, cb_error *err) {
     *table = (cb_table){.window = window};
     if (cb_is_folder(path))
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -81,13 +81,13 @@ cb_status cb_table_load(cb_table *table, const char *path, const char *encoding,
                        "folder of texts for each class, write them into one CSV file with the "
                        "columns text and label.",
                        path);
-    CB_TRY(cb_content_open(&table->content, path, encoding, sink, err));
+    CB_TRY(cb_text_reader_open(&table->content, path, encoding, sink, err));
     table->path = table->content.stream.path;
     return load(table, err);
 }
 
 void cb_table_free(cb_table *table) {
-    cb_content_close(&table->content);
+    cb_text_reader_close(&table->content);
     cb_json_rows_free(table->json);
     cb_buffer_free(&table->name_bytes);
     free(table->name_store);
@@ -113,14 +113,14 @@ static cb_status check_one_header(const cb_table *table, cb_error *err) {
 }
 
 cb_status cb_table_next(cb_table *table, cb_error *err) {
-    cb_content *content = &table->content;
+    cb_text_reader *content = &table->content;
     for (table->rows = 0;;) {
         CB_TRY(table->json ? cb_json_rows_read(table, err) : cb_delimited_read(table, err));
         table->cells = table->cell_store;
         table->lines = table->line_store;
         if (table->rows > 0 || content->has_ended)
             return check_one_header(table, err);
-        cb_content_drop(content, table->used);
+        cb_text_reader_drop(content, table->used);
         table->used = 0;
         if (content->text.size > CB_LONGEST_ROW)
             return cb_table_refuse_long_row(table, table->scanner.line, err);
@@ -155,7 +155,7 @@ static cb_status take_header(cb_table *table, const cb_table_hints *hints, cb_er
         const cb_header_evidence evidence = cb_header_detect(&below, hints);
         has_header = evidence != CB_HEADER_ABSENT;
         if (evidence != CB_HEADER_KNOWN)
-            cb_say(table->content.sink, CB_NOTE,
+            cb_log(table->content.sink, CB_NOTE,
                    "%s: reading line %zu as %s; if it is not, pass %s.", table->path,
                    below.lines[0], has_header ? "the header" : "data",
                    has_header ? "--no-header" : "--header");

@@ -51,7 +51,7 @@ typedef struct {
     const size_t *lines;    // [rows]: where each starts, from 1
     const cb_text *objects; // [rows]: each as it stands in a file of JSON objects; else NULL
 
-    cb_content content;
+    cb_text_reader content;
     size_t window;        // bytes of text to hold; 0 for all
     size_t used;          // of that text, by the rows so far
     cb_table_hints hints; // without the names
@@ -73,7 +73,7 @@ typedef struct {
 // Reading has two steps, so that the text can suggest the hints. `path` must outlive the table. A
 // blank line is a row only in a table of one column. Free the table whatever the result.
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
-                        const cb_sink *sink, cb_error *err);
+                        const cb_logger *sink, cb_error *err);
 cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error *err);
 // Puts the next window's rows in their place. There are none only at the end.
 cb_status cb_table_next(cb_table *table, cb_error *err);

@@ -57,7 +57,7 @@ static const char *declared_encoding(cb_text start) {
 }
 
 // Two of Python's names are not iconv's.
-static cb_status open_converter(cb_content *c, const char *encoding, cb_error *err) {
+static cb_status open_converter(cb_text_reader *c, const char *encoding, cb_error *err) {
     const cb_text name = cb_text_of(encoding);
     c->encoding = cb_name_is_listed(name, "utf-8,utf-8-sig") ? UTF_8
                   : cb_name_is_listed(name, "latin-1")       ? "LATIN1"
@@ -74,7 +74,7 @@ static cb_status open_converter(cb_content *c, const char *encoding, cb_error *e
     return CB_OK;
 }
 
-static cb_status refuse_format(const cb_content *c, const char *what, const char *fix,
+static cb_status refuse_format(const cb_text_reader *c, const char *what, const char *fix,
                                cb_error *err) {
     const bool fix_gives_table = strstr(fix, "CSV") || strstr(fix, "csv");
     return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s, not %s. %s", c->stream.path, what,
@@ -82,7 +82,7 @@ static cb_status refuse_format(const cb_content *c, const char *what, const char
                    c->is_prose && fix_gives_table ? "Save its text in a plain file." : fix);
 }
 
-static cb_status start_reading(cb_content *c, const char *path, const char *encoding,
+static cb_status start_reading(cb_text_reader *c, const char *path, const char *encoding,
                                cb_error *err) {
     CB_TRY(cb_stream_open(&c->stream, path, err));
     CB_TRY(cb_buffer_append(&c->text, "", 0, err));
@@ -97,56 +97,56 @@ static cb_status start_reading(cb_content *c, const char *path, const char *enco
     return open_converter(c, declared ? declared : encoding ? encoding : UTF_8, err);
 }
 
-cb_status cb_content_open(cb_content *c, const char *path, const char *encoding,
-                          const cb_sink *sink, cb_error *err) {
-    *c = (cb_content){.sink = sink};
+cb_status cb_text_reader_open(cb_text_reader *c, const char *path, const char *encoding,
+                          const cb_logger *sink, cb_error *err) {
+    *c = (cb_text_reader){.sink = sink};
     return start_reading(c, path, encoding, err);
 }
 
-cb_status cb_content_open_prose(cb_content *c, const char *path, const char *encoding,
-                                const cb_sink *sink, cb_error *err) {
-    *c = (cb_content){.sink = sink, .is_prose = true};
+cb_status cb_text_reader_open_prose(cb_text_reader *c, const char *path, const char *encoding,
+                                const cb_logger *sink, cb_error *err) {
+    *c = (cb_text_reader){.sink = sink, .is_prose = true};
     return start_reading(c, path, encoding, err);
 }
 
-void cb_content_close(cb_content *c) {
+void cb_text_reader_close(cb_text_reader *c) {
     if (c->converter)
         iconv_close(c->converter);
     cb_stream_close(&c->stream);
     cb_buffer_free(&c->raw);
     cb_buffer_free(&c->text);
-    *c = (cb_content){0};
+    *c = (cb_text_reader){0};
 }
 
-size_t cb_content_line(const cb_content *c, size_t at) {
+size_t cb_text_reader_line(const cb_text_reader *c, size_t at) {
     const bool cr_ends_lines = cb_cr_ends_lines(cb_buffer_text(&c->text));
     return 1 + c->lines_dropped + cb_count_line_ends((cb_text){c->text.bytes, at}, cr_ends_lines);
 }
 
-void cb_content_drop(cb_content *c, size_t size) {
+void cb_text_reader_drop(cb_text_reader *c, size_t size) {
     if (size == 0)
         return;
-    c->lines_dropped = cb_content_line(c, size) - 1;
+    c->lines_dropped = cb_text_reader_line(c, size) - 1;
     cb_buffer_drop(&c->text, size);
 }
 
 // The byte belongs at `at` in the text.
-static cb_status refuse_byte(const cb_content *c, size_t at, char byte, cb_error *err) {
+static cb_status refuse_byte(const cb_text_reader *c, size_t at, char byte, cb_error *err) {
     if (byte == '\0')
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:%zu: a NUL byte, so this is binary, damaged, or UTF-16 with no "
                        "byte-order mark. Save it as UTF-8, or name its encoding, as in --encoding "
                        "utf-16le.",
-                       c->stream.path, cb_content_line(c, at));
+                       c->stream.path, cb_text_reader_line(c, at));
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s:%zu: the byte 0x%02X is not %s. Name the encoding, as in --encoding "
                    "windows-1252 for a CSV from Excel in a Western language, or save the text "
                    "again as UTF-8.",
-                   c->stream.path, cb_content_line(c, at), (unsigned char)byte, c->encoding);
+                   c->stream.path, cb_text_reader_line(c, at), (unsigned char)byte, c->encoding);
 }
 
 // iconv lets NUL through, and glibc's also code points beyond Unicode's last.
-static cb_status check_text(const cb_content *c, size_t start, cb_error *err) {
+static cb_status check_text(const cb_text_reader *c, size_t start, cb_error *err) {
     const cb_text text = cb_buffer_text(&c->text);
     for (size_t at = start; at < text.size; at++) {
         const unsigned char byte = (unsigned char)text.bytes[at];
@@ -158,7 +158,7 @@ static cb_status check_text(const cb_content *c, size_t start, cb_error *err) {
 
 // The start of a character stays among the raw bytes until its end comes. The last call, with
 // no bytes, fetches a letter that iconv held back in case an accent followed.
-static cb_status decode(cb_content *c, bool is_last, cb_error *err) {
+static cb_status decode(cb_text_reader *c, bool is_last, cb_error *err) {
     const size_t start = c->text.size;
     size_t left = c->raw.size;
     int cause = E2BIG;
@@ -176,7 +176,7 @@ static cb_status decode(cb_content *c, bool is_last, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_content_read(cb_content *c, cb_error *err) {
+cb_status cb_text_reader_read(cb_text_reader *c, cb_error *err) {
     if (c->has_begun || c->raw.size == 0)
         CB_TRY(cb_stream_read(&c->stream, &c->raw, err));
     const bool is_last = c->stream.has_ended && c->raw.size == 0;
@@ -190,9 +190,9 @@ cb_status cb_content_read(cb_content *c, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_content_read_all(cb_content *c, size_t limit, cb_error *err) {
+cb_status cb_text_reader_read_all(cb_text_reader *c, size_t limit, cb_error *err) {
     while (!c->has_ended) {
-        CB_TRY(cb_content_read(c, err));
+        CB_TRY(cb_text_reader_read(c, err));
         if (c->text.size > limit)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: larger than the %zu MiB that such a file may have. Check that it "

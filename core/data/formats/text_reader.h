@@ -16,31 +16,31 @@ typedef struct {
     bool is_from_office; // it has a byte-order mark or is not UTF-8, as spreadsheets save it
 
     cb_stream stream;
-    const cb_sink *sink;
+    const cb_logger *sink;
     cb_buffer raw; // not yet decoded
     const char *encoding;
     iconv_t converter;
     bool is_prose, has_begun;
     size_t lines_dropped;
-} cb_content;
+} cb_text_reader;
 
 // `encoding` is a name that iconv knows, or NULL for UTF-8; a byte-order mark overrules it. A file
 // that is no text is refused, with what it is and how to convert it. Close the content whatever the
 // result.
-cb_status cb_content_open(cb_content *content, const char *path, const char *encoding,
-                          const cb_sink *sink, cb_error *err);
+cb_status cb_text_reader_open(cb_text_reader *content, const char *path, const char *encoding,
+                          const cb_logger *sink, cb_error *err);
 // The same, for a file that is not a table.
-cb_status cb_content_open_prose(cb_content *content, const char *path, const char *encoding,
-                                const cb_sink *sink, cb_error *err);
-void cb_content_close(cb_content *content);
+cb_status cb_text_reader_open_prose(cb_text_reader *content, const char *path, const char *encoding,
+                                const cb_logger *sink, cb_error *err);
+void cb_text_reader_close(cb_text_reader *content);
 
 // Adds to the text what one read of the stream gives, which may be nothing.
-cb_status cb_content_read(cb_content *content, cb_error *err);
+cb_status cb_text_reader_read(cb_text_reader *content, cb_error *err);
 // Adds all that is left, up to `limit` bytes of text.
-cb_status cb_content_read_all(cb_content *content, size_t limit, cb_error *err);
+cb_status cb_text_reader_read_all(cb_text_reader *content, size_t limit, cb_error *err);
 // The line, from 1, of the byte at this place in the text.
-size_t cb_content_line(const cb_content *content, size_t at);
+size_t cb_text_reader_line(const cb_text_reader *content, size_t at);
 // Removes the first `size` bytes of the text.
-void cb_content_drop(cb_content *content, size_t size);
+void cb_text_reader_drop(cb_text_reader *content, size_t size);
 
 #endif

@@ -69,9 +69,9 @@ static cb_status read_rows(cb_corpus *c, cb_error *err) {
 }
 
 static cb_status read_prose(cb_corpus *c, cb_error *err) {
-    CB_TRY(cb_content_read(&c->prose, err));
+    CB_TRY(cb_text_reader_read(&c->prose, err));
     CB_TRY(cb_buffer_append(&c->text, c->prose.text.bytes, c->prose.text.size, err));
-    cb_content_drop(&c->prose, c->prose.text.size);
+    cb_text_reader_drop(&c->prose, c->prose.text.size);
     c->has_ended = c->prose.has_ended;
     return CB_OK;
 }
@@ -86,20 +86,20 @@ static cb_status fill(cb_corpus *c, size_t size, cb_error *err) {
 }
 
 static void end_file(cb_corpus *c) {
-    cb_content_close(&c->prose);
+    cb_text_reader_close(&c->prose);
     cb_records_free(&c->table);
     c->kind = CB_NO_FILE;
     c->text.size = c->at = c->searched = 0;
     c->has_ended = false;
 }
 
-static cb_status begin_table(cb_corpus *c, const char *path, const cb_sink *sink, cb_error *err) {
+static cb_status begin_table(cb_corpus *c, const char *path, const cb_logger *sink, cb_error *err) {
     end_file(c);
     c->kind = CB_TABLE_FILE;
     CB_TRY(cb_records_open(&c->table, path, &c->layout, sink, err));
     if (sink && strncmp(c->columns, c->table.text, sizeof c->columns - 1) != 0) {
         snprintf(c->columns, sizeof c->columns, "%s", c->table.text);
-        cb_say(sink, CB_NOTE, "%s: reading the text in column %s.", path, c->columns);
+        cb_log(sink, CB_NOTE, "%s: reading the text in column %s.", path, c->columns);
     }
     return CB_OK;
 }
@@ -111,12 +111,12 @@ static off_t size_of(const char *path) {
                                                                                      : -1;
 }
 
-static cb_status begin_file(cb_corpus *c, const char *path, const cb_sink *sink, cb_error *err) {
+static cb_status begin_file(cb_corpus *c, const char *path, const cb_logger *sink, cb_error *err) {
     enum { START_BYTES = 4 << 10 };
     if (size_of(path) != 0 && (describes_table(&c->layout) || is_named_as_table(path)))
         return begin_table(c, path, sink, err);
     c->kind = CB_PROSE_FILE;
-    CB_TRY(cb_content_open_prose(&c->prose, path, c->layout.dialect.encoding, sink, err));
+    CB_TRY(cb_text_reader_open_prose(&c->prose, path, c->layout.dialect.encoding, sink, err));
     CB_TRY(fill(c, START_BYTES, err));
     if (!starts_as_table(cb_buffer_text(&c->text)))
         return CB_OK;
@@ -131,7 +131,7 @@ static cb_status begin_file(cb_corpus *c, const char *path, const cb_sink *sink,
 // ---- All files
 
 cb_status cb_corpus_open(cb_corpus *c, const char *const *paths, size_t count,
-                         const cb_layout *layout, const cb_sink *sink, cb_error *err) {
+                         const cb_layout *layout, const cb_logger *sink, cb_error *err) {
     *c = (cb_corpus){.layout = *layout, .sink = sink};
     if (count == 0)
         return CB_FAIL(err, CB_BAD_INPUT, "no text was named. Give --corpus one or more files.");
@@ -201,7 +201,7 @@ cb_status cb_corpus_next(cb_corpus *c, size_t most, cb_text *line, cb_error *err
 }
 
 double cb_corpus_share(const cb_corpus *c) {
-    const cb_content *content = c->kind == CB_TABLE_FILE ? &c->table.table.content : &c->prose;
+    const cb_text_reader *content = c->kind == CB_TABLE_FILE ? &c->table.table.content : &c->prose;
     const double unread = c->kind == CB_NO_FILE ? 0 : 1 - cb_stream_share(&content->stream);
     return ((double)c->files_begun - unread) / (double)c->files.count;
 }

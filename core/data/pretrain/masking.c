@@ -12,7 +12,7 @@ typedef enum { SPECIAL, STARTS_UNIT, CONTINUES_UNIT, CHOSEN } token_role;
 typedef struct {
     const cb_masking *masking;
     const cb_tokenizer *tokenizer;
-    cb_dice dice;
+    cb_rng rng;
     int32_t *ids;
     int length;
     uint8_t *roles;   // [length + 1] a token_role each
@@ -32,7 +32,7 @@ static bool is_special(const cb_tokenizer *t, int32_t id) {
 static int draw_span(row *r) {
     const double lasting = 1 - r->masking->span_ending;
     const double share =
-        cb_roll_share(&r->dice) * (1 - pow(lasting, (double)r->masking->longest_span));
+        cb_rng_uniform(&r->rng) * (1 - pow(lasting, (double)r->masking->longest_span));
     return 1 + (int)(log(1 - share) / log(lasting));
 }
 
@@ -58,7 +58,7 @@ static void find_units(row *r) {
 static int32_t draw_token(row *r) {
     int32_t id = 0;
     do // the unknown token is not special, so this ends
-        id = (int32_t)cb_roll(&r->dice, r->tokenizer->size);
+        id = (int32_t)cb_rng_below(&r->rng, r->tokenizer->size);
     while (is_special(r->tokenizer, id) && id != r->tokenizer->unknown_id);
     return id;
 }
@@ -68,7 +68,7 @@ static void hide(row *r, int start, int size, cb_mark *marks) {
     uint64_t fate = 0;
     for (int i = start; i < start + size; i++) {
         if (i == start || r->masking->unit != CB_MASK_SPANS)
-            fate = cb_roll(&r->dice, 10);
+            fate = cb_rng_below(&r->rng, 10);
         r->roles[i] = CHOSEN;
         marks[i] = (cb_mark){i, r->ids[i]};
         r->ids[i] = fate < 8 ? r->tokenizer->mask_id : fate == 8 ? draw_token(r) : r->ids[i];
@@ -84,7 +84,7 @@ int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t k
     find_units(&r);
     const int budget = cb_mask_budget(masking, length);
     for (int left = budget; left > 0 && r.units > 0;) {
-        uint16_t *drawn = &starts[cb_roll(&r.dice, r.units)];
+        uint16_t *drawn = &starts[cb_rng_below(&r.rng, r.units)];
         const int start = *drawn;
         *drawn = starts[--r.units];
         int size = 1;

@@ -8,6 +8,6 @@
 // Takes what the layout names, else what it remembers, else what is clear from the table. The
 // layout's `glue` is not read.
 cb_status cb_columns_choose(const cb_table *table, const cb_layout *layout, cb_labelling labelling,
-                            cb_selection *selection, const cb_sink *sink, cb_error *err);
+                            cb_selection *selection, const cb_logger *sink, cb_error *err);
 
 #endif

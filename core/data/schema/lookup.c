@@ -108,7 +108,7 @@ static cb_status spell_column(const cb_table *table, size_t column, cb_buffer *l
     return cb_buffer_append(list, name.bytes, name.size, err);
 }
 
-cb_status cb_columns_spell(const cb_table *table, const cb_columns *columns, char **list,
+cb_status cb_columns_format(const cb_table *table, const cb_columns *columns, char **list,
                            cb_error *err) {
     cb_buffer spelling = {0};
     cb_status status = CB_OK;

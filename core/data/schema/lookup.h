@@ -18,7 +18,7 @@ cb_status cb_columns_find(const cb_table *table, const char *list, const char *f
                           cb_columns *columns, cb_error *err);
 
 // The list, to free(), that finds these columns again: by name where possible.
-cb_status cb_columns_spell(const cb_table *table, const cb_columns *columns, char **list,
+cb_status cb_columns_format(const cb_table *table, const cb_columns *columns, char **list,
                            cb_error *err);
 
 // For messages: "1 'id', 2 'text'". Without a header the first row stands in for it.

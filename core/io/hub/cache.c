@@ -82,7 +82,7 @@ static cb_status create_parent(const char *path, cb_error *err) {
                            : CB_FAIL(err, status, "%s HF_HOME moves the cache.", err->message);
 }
 
-cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_sink *sink, int *lock,
+cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_logger *sink, int *lock,
                              cb_error *err) {
     char path[CB_PATH_SIZE];
     *lock = -1;
@@ -92,7 +92,7 @@ cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_sink *sink, int
     if (create_parent(path, err) == CB_OK)
         *lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        cb_say(sink, CB_NOTE, "Waiting for another process that is downloading %s.",
+        cb_log(sink, CB_NOTE, "Waiting for another process that is downloading %s.",
                cache->name->repository);
         flock(*lock, LOCK_EX);
     }

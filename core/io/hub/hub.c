@@ -43,7 +43,7 @@ typedef struct {
     cb_need need;
     cb_model_check *check; // or NULL
     void *context;
-    const cb_sink *sink;
+    const cb_logger *sink;
 } request;
 
 // Names the first thing needed that is not among the files, or returns NULL.
@@ -158,7 +158,7 @@ static cb_status store_files(cb_hub_remote *remote, const cb_hub_cache *cache, c
 static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const request *r,
                        const cb_remote_file *files, cb_error *err) {
     memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
-    cb_say(remote->sink, CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
+    cb_log(remote->sink, CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
     int lock;
     cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
     if (status == CB_OK)
@@ -198,7 +198,7 @@ static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const c
 }
 
 static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
-                             const cb_sink *sink, cb_error *err) {
+                             const cb_logger *sink, cb_error *err) {
     cb_hub_remote remote;
     cb_remote_file file;
     cb_status status = cb_hub_remote_open(&remote, cache->name, sink, err);
@@ -215,7 +215,7 @@ static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_kno
 #else
 
 static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
-                             const cb_sink *sink, cb_error *err) {
+                             const cb_logger *sink, cb_error *err) {
     (void)cache, (void)name, (void)sink, (void)err;
     *is_known = false;
     return CB_OK;
@@ -248,7 +248,7 @@ static cb_status complete_snapshot(cb_hub_cache *cache, const request *r, cb_err
     if (!missing) {
         if (has[VOCABULARY] && !has[TOKENIZER] && !has[TOKENIZER_CONFIG] &&
             !cb_hub_cache_is_marked_absent(cache, file_names[TOKENIZER_CONFIG]))
-            cb_say(r->sink, CB_WARNING,
+            cb_log(r->sink, CB_WARNING,
                    "%s: the cached copy has no tokenizer_config.json, so it counts as uncased. If "
                    "that is wrong, delete %s/%s to download it afresh.",
                    given, cache->root, cache->folder);
@@ -284,18 +284,18 @@ static cb_status locate(const char *name, const request *r, char *folder, cb_err
     return cb_hub_cache_snapshot(&cache, folder, err);
 }
 
-cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_sink *sink,
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_logger *sink,
                         cb_error *err) {
     return locate(name, &(request){need, .sink = sink}, folder, err);
 }
 
 cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
-                              const cb_sink *sink, cb_error *err) {
+                              const cb_logger *sink, cb_error *err) {
     return locate(name, &(request){CB_NEED_MODEL, check, context, sink}, folder, err);
 }
 
 cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *is_known,
-                       const cb_sink *sink, cb_error *err) {
+                       const cb_logger *sink, cb_error *err) {
     bool ignored;
     is_known = is_known ? is_known : &ignored;
     *is_known = true;

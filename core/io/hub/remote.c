@@ -22,7 +22,7 @@ enum {
     LONGEST_PAUSE_S = 600, // the hub counts requests over five minutes
 };
 
-cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, const cb_sink *sink,
+cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, const cb_logger *sink,
                              cb_error *err) {
     *remote = (cb_hub_remote){.name = name, .sink = sink};
     cb_buffer token = {0};
@@ -112,7 +112,7 @@ static cb_status recover(cb_hub_remote *remote, const char *file, cb_http_outcom
                              ? (double)asked
                              : (double)(FIRST_PAUSE_MS << *retries) / 1000;
     if (outcome == CB_HTTP_BROKEN && (*retries)++ < MOST_RETRIES && asked <= LONGEST_PAUSE_S) {
-        cb_say(remote->sink, CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
+        cb_log(remote->sink, CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
                is_limited ? "too many requests, " : "", err->message, pause);
         usleep((useconds_t)(1e6 * pause));
         return CB_OK;
@@ -241,7 +241,7 @@ typedef struct {
 } download;
 
 static void report(const download *job) {
-    const cb_sink *sink = job->remote->sink;
+    const cb_logger *sink = job->remote->sink;
     if (sink && sink->transfer)
         sink->transfer(sink->context, job->file->name, job->done, job->file->size);
 }
@@ -357,14 +357,14 @@ cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *fi
     if (is_sound)
         return CB_OK;
     if (!cb_etag_is_digest(file->etag))
-        cb_say(remote->sink, CB_WARNING, "%s: %s gives no checksum, so only its size is verified.",
+        cb_log(remote->sink, CB_WARNING, "%s: %s gives no checksum, so only its size is verified.",
                file->name, cb_http_home(remote->http));
     download job = {.remote = remote, .file = file};
     CB_TRY(cb_path_format(job.partial, err, "%s.corebert.incomplete", path));
     const bool resumes = size_on_disk(job.partial) > 0;
     CB_TRY(complete(&job, &is_sound, err));
     if (!is_sound && resumes) {
-        cb_say(remote->sink, CB_NOTE, "%s: its earlier part was damaged, so it starts again.",
+        cb_log(remote->sink, CB_NOTE, "%s: its earlier part was damaged, so it starts again.",
                file->name);
         CB_TRY(complete(&job, &is_sound, err));
     }

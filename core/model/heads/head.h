@@ -11,7 +11,7 @@ typedef struct cb_head cb_head;
 
 typedef struct {
     // Declares the head's parameters and inner tensors.
-    void (*declare)(cb_head *head, cb_inventory *inventory);
+    void (*declare)(cb_head *head, cb_registry *registry);
     // Lists the example's positions that the head reads, ascending, each with its row of targets.
     // Returns how many.
     int (*pick_rows)(const cb_head *head, const cb_example *example, int32_t *positions,
@@ -72,7 +72,7 @@ extern const cb_head_kind CB_SEQUENCE_HEAD;
 // The same, as pre-training has it for pairs of texts.
 extern const cb_head_kind CB_PAIR_HEAD;
 // One row of logits over the vocabulary for each mark.
-extern const cb_head_kind CB_WORD_HEAD;
+extern const cb_head_kind CB_MLM_HEAD;
 // One row of logits over the tags for each mark.
 extern const cb_head_kind CB_TAG_HEAD;
 // For each token, the logits of an answer's starting and ending there.

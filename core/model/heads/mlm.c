@@ -1,20 +1,20 @@
 // logits = norm(gelu(transform(masked token))) * words' + bias
 #include "core/model/heads/head.h"
 
-static void declare(cb_head *head, cb_inventory *inventory) {
-    const cb_config *c = inventory->config;
+static void declare(cb_head *head, cb_registry *registry) {
+    const cb_config *c = registry->config;
     const cb_family *f = c->family;
-    inventory->part = CB_PART_HEAD;
-    inventory->scope[0] = '\0';
-    cb_declare_dense(inventory, &head->transform, f->word_transform, c->hidden, c->embedding,
+    registry->part = CB_PART_HEAD;
+    registry->scope[0] = '\0';
+    cb_declare_dense(registry, &head->transform, f->word_transform, c->hidden, c->embedding,
                      f->transforms_with_gelu ? CB_GELU : c->activation);
-    cb_declare_norm(inventory, &head->norm, f->word_norm, c->embedding);
-    cb_declare_tied_dense(inventory, &head->output, f->word_output);
-    cb_declare_tensor(inventory, &head->transformed, inventory->activation_type, c->embedding);
-    if (inventory->training) {
-        cb_declare_tensor(inventory, &head->d_transformed, CB_F32, c->embedding);
-        cb_declare_tensor(inventory, &head->d_sum, CB_F32, c->embedding);
-        cb_declare_tensor(inventory, &head->d_linear, inventory->activation_type, c->embedding);
+    cb_declare_norm(registry, &head->norm, f->word_norm, c->embedding);
+    cb_declare_tied_dense(registry, &head->output, f->word_output);
+    cb_declare_tensor(registry, &head->transformed, registry->activation_type, c->embedding);
+    if (registry->training) {
+        cb_declare_tensor(registry, &head->d_transformed, CB_F32, c->embedding);
+        cb_declare_tensor(registry, &head->d_sum, CB_F32, c->embedding);
+        cb_declare_tensor(registry, &head->d_linear, registry->activation_type, c->embedding);
     }
 }
 
@@ -27,11 +27,11 @@ static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropou
 static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout none) {
     head->norm.input_slope = head->transform.slope;
     cb_dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
-                      (cb_flow){.into = head->d_transformed});
+                      (cb_input_gradient){.into = head->d_transformed});
     b->norm_backward(b, rows, &head->norm, none, head->d_transformed, head->d_sum, head->d_linear);
     cb_dense_backward(b, rows, &head->transform, head->input, head->d_linear,
-                      (cb_flow){.into = head->d_input});
+                      (cb_input_gradient){.into = head->d_input});
 }
 
-const cb_head_kind CB_WORD_HEAD = {declare, cb_pick_marks, cb_weigh_marks,
+const cb_head_kind CB_MLM_HEAD = {declare, cb_pick_marks, cb_weigh_marks,
                                    forward, backward,      cb_count_marks};

@@ -3,28 +3,28 @@
 
 #include <string.h>
 
-static void declare_as(cb_head *head, cb_inventory *inventory, const char *classifier) {
-    const cb_family *family = inventory->config->family;
-    const int hidden = inventory->config->hidden;
-    inventory->part = CB_PART_POOLER;
-    inventory->scope[0] = '\0';
-    cb_declare_dense(inventory, &head->transform, family->pooler, hidden, hidden, family->pooling);
-    inventory->part = CB_PART_HEAD;
-    cb_declare_dense(inventory, &head->output, classifier, hidden, head->spec.outputs, CB_IDENTITY);
-    cb_declare_tensor(inventory, &head->transformed, inventory->activation_type, hidden);
-    if (inventory->training)
-        cb_declare_tensor(inventory, &head->d_transformed, inventory->activation_type, hidden);
+static void declare_as(cb_head *head, cb_registry *registry, const char *classifier) {
+    const cb_family *family = registry->config->family;
+    const int hidden = registry->config->hidden;
+    registry->part = CB_PART_POOLER;
+    registry->scope[0] = '\0';
+    cb_declare_dense(registry, &head->transform, family->pooler, hidden, hidden, family->pooling);
+    registry->part = CB_PART_HEAD;
+    cb_declare_dense(registry, &head->output, classifier, hidden, head->spec.outputs, CB_IDENTITY);
+    cb_declare_tensor(registry, &head->transformed, registry->activation_type, hidden);
+    if (registry->training)
+        cb_declare_tensor(registry, &head->d_transformed, registry->activation_type, hidden);
 }
 
-static void declare(cb_head *head, cb_inventory *inventory) {
-    const cb_config *c = inventory->config;
-    declare_as(head, inventory, c->family->classifier);
+static void declare(cb_head *head, cb_registry *registry) {
+    const cb_config *c = registry->config;
+    declare_as(head, registry, c->family->classifier);
     head->inner_dropout = &c->head_dropout;
     head->input_dropout = c->family->drops_before_pooling ? &c->head_dropout : NULL;
 }
 
-static void declare_for_pairs(cb_head *head, cb_inventory *inventory) {
-    declare_as(head, inventory, inventory->config->family->pair_classifier);
+static void declare_for_pairs(cb_head *head, cb_registry *registry) {
+    declare_as(head, registry, registry->config->family->pair_classifier);
 }
 
 static int pick_rows(const cb_head *head, const cb_example *example, int32_t *positions,
@@ -53,10 +53,10 @@ static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropou
 // The mask and the slope are both factors, so their order does not matter.
 static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout dropout) {
     cb_dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
-                      (cb_flow){.into = head->d_transformed, .slope = head->transform.slope});
+                      (cb_input_gradient){.into = head->d_transformed, .slope = head->transform.slope});
     b->dropout(b, rows, dropout, head->d_transformed);
     cb_dense_backward(b, rows, &head->transform, head->input, head->d_transformed,
-                      (cb_flow){.into = head->d_input});
+                      (cb_input_gradient){.into = head->d_input});
 }
 
 const cb_head_kind CB_SEQUENCE_HEAD = {declare, pick_rows, count_terms, forward, backward, NULL};

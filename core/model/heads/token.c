@@ -2,10 +2,10 @@
 // spans.
 #include "core/model/heads/head.h"
 
-static void declare_output(cb_head *head, cb_inventory *inventory, const char *module) {
-    inventory->part = CB_PART_HEAD;
-    inventory->scope[0] = '\0';
-    cb_declare_dense(inventory, &head->output, module, inventory->config->hidden,
+static void declare_output(cb_head *head, cb_registry *registry, const char *module) {
+    registry->part = CB_PART_HEAD;
+    registry->scope[0] = '\0';
+    cb_declare_dense(registry, &head->output, module, registry->config->hidden,
                      head->spec.outputs, CB_IDENTITY);
 }
 
@@ -17,12 +17,12 @@ static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropou
 static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout none) {
     (void)none;
     cb_dense_backward(b, rows, &head->output, head->input, head->d_logits,
-                      (cb_flow){.into = head->d_input});
+                      (cb_input_gradient){.into = head->d_input});
 }
 
-static void declare_for_tags(cb_head *head, cb_inventory *inventory) {
-    declare_output(head, inventory, "classifier");
-    head->input_dropout = &inventory->config->tag_dropout;
+static void declare_for_tags(cb_head *head, cb_registry *registry) {
+    declare_output(head, registry, "classifier");
+    head->input_dropout = &registry->config->tag_dropout;
 }
 
 int cb_pick_marks(const cb_head *head, const cb_example *example, int32_t *positions,
@@ -50,9 +50,9 @@ int cb_count_marks(const cb_example *example) {
 const cb_head_kind CB_TAG_HEAD = {declare_for_tags, cb_pick_marks, cb_weigh_marks,
                                   forward,          backward,      cb_count_marks};
 
-static void declare_for_spans(cb_head *head, cb_inventory *inventory) {
-    declare_output(head, inventory, "qa_outputs");
-    head->input_dropout = &inventory->config->span_dropout;
+static void declare_for_spans(cb_head *head, cb_registry *registry) {
+    declare_output(head, registry, "qa_outputs");
+    head->input_dropout = &registry->config->span_dropout;
 }
 
 // The marks are the answer's first token, with id 0, and its last, with id 1.

@@ -26,7 +26,7 @@ static void configure_once(void) {
     is_configured = true;
 }
 
-static void multiply(const cb_tile *tile, const cb_tile_call *call) {
+static void multiply(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
     (void)tile;
     const cb_word *a = call->a.words, *b = call->b;
     float *c = call->c, *lower = c + HALF * call->c_stride;
@@ -84,7 +84,7 @@ static double exercise(int rounds) {
 
 void cb_kernels_fill_amx(cb_kernels *kernels) {
     kernels->bf16_tile =
-        (cb_tile){"AMX bf16", CB_BF16, SIZE, SIZE, 256, multiply, .takes_runs = true};
+        (cb_micro_kernel){"AMX bf16", CB_BF16, SIZE, SIZE, 256, multiply, .takes_runs = true};
     kernels->exercise_bf16 = exercise;
     kernels->is_slow_on_small_bf16 = true;
 }

@@ -37,7 +37,7 @@ INLINE void pack_columns_of(cb_word *panels, size_t panel_stride, cb_type type, 
                             cb_view from, int depth, int columns) {
     const int group = cb_depth_of_step(type), padded = CB_ROUND_UP(columns, width);
     const bool is_ready = type == CB_F32 && from.type == CB_F32 && columns == padded;
-    _Alignas(64) cb_word made[CB_STRIP_MOST + CB_TILE_MOST];
+    _Alignas(64) cb_word made[CB_STRIP_MOST + CB_MICRO_TILE_MOST];
     for (int k = 0; k < depth; k += group, panels += width) {
         const cb_view row = cb_view_at(from, k, 0);
         const cb_view second = k + 1 < depth ? cb_view_at(from, k + 1, 0) : (cb_view){0};

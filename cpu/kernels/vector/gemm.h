@@ -19,7 +19,7 @@ INLINE int height_of(cb_type type) {
 
 // A short tile computes its last row again in the place of those that it lacks. The memory ahead is
 // fetched a little at each step: a burst would fill the queue of misses, and stall the arithmetic.
-INLINE void multiply_tile(cb_tile_call t, cb_type type, int vectors, int b_stride, bool fetches) {
+INLINE void multiply_tile(cb_micro_kernel_args t, cb_type type, int vectors, int b_stride, bool fetches) {
     const cb_word *a_rows[TILE_ROWS];
     floats sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
@@ -27,11 +27,11 @@ INLINE void multiply_tile(cb_tile_call t, cb_type type, int vectors, int b_strid
         EACH_VECTOR sums[i][v] = splat(0);
     }
     uintptr_t ahead = (uintptr_t)t.ahead;
-    const size_t pace = fetches ? CB_CEIL_DIV(t.ahead_count * sizeof(cb_word), t.steps) : 0;
+    const size_t throughput = fetches ? CB_CEIL_DIV(t.ahead_count * sizeof(cb_word), t.steps) : 0;
     for (size_t k = 0; k < t.steps * t.a.step_stride; k += t.a.step_stride, t.b += b_stride) {
         if (fetches)
             __builtin_prefetch((const void *)ahead, 0, 2);
-        ahead += pace;
+        ahead += throughput;
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const words x = splat_word(a_rows[i][k]);
             EACH_VECTOR {
@@ -51,7 +51,7 @@ INLINE void multiply_tile(cb_tile_call t, cb_type type, int vectors, int b_strid
     }
 }
 
-INLINE void multiply_panels(const cb_tile_call *call, cb_type type) {
+INLINE void multiply_panels(const cb_micro_kernel_args *call, cb_type type) {
     for (int i = 0; i < call->rows; i++) {
         UNROLLED for (int j = 0; j < SPAN; j += 64 / sizeof(float)) {
             __builtin_prefetch(call->c + i * call->c_stride + j, 1);
@@ -60,16 +60,16 @@ INLINE void multiply_panels(const cb_tile_call *call, cb_type type) {
     multiply_tile(*call, type, TILE_VECTORS, SPAN, true);
 }
 
-static void multiply_bf16(const cb_tile *tile, const cb_tile_call *call) {
+static void multiply_bf16(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
     (void)tile;
     multiply_panels(call, CB_BF16);
 }
 
-static const cb_tile BF16_TILE = {
+static const cb_micro_kernel BF16_TILE = {
     BF16_NAME, CB_BF16, BF16_ROWS, SPAN, 384, multiply_bf16, .takes_strides = true};
 
 // Down a strip of the result, so that its part of b stays in L1.
-INLINE void multiply_strip(cb_tile_call t, cb_type type, int vectors) {
+INLINE void multiply_strip(cb_micro_kernel_args t, cb_type type, int vectors) {
     for (const int height = height_of(type);; t.rows -= height) {
         multiply_tile(t, type, vectors, (int)t.c_stride, false);
         if (t.rows <= height)
@@ -79,7 +79,7 @@ INLINE void multiply_strip(cb_tile_call t, cb_type type, int vectors) {
     }
 }
 
-INLINE void multiply_strips(cb_tile_call t, cb_type type, int columns) {
+INLINE void multiply_strips(cb_micro_kernel_args t, cb_type type, int columns) {
     for (; columns >= SPAN; columns -= SPAN, t.b += SPAN, t.c += SPAN)
         multiply_strip(t, type, TILE_VECTORS);
     UNROLLED for (int left = CB_PAD; left < SPAN; left += CB_PAD) {
@@ -90,7 +90,7 @@ INLINE void multiply_strips(cb_tile_call t, cb_type type, int columns) {
 
 static void multiply_small(float *c, cb_type type, cb_strided a, const cb_word *b, int rows,
                            int columns, int steps, bool add) {
-    const cb_tile_call t = {a, b, c, columns, rows, steps, .add = add};
+    const cb_micro_kernel_args t = {a, b, c, columns, rows, steps, .add = add};
     if (type == CB_BF16)
         multiply_strips(t, CB_BF16, columns);
     else

@@ -6,7 +6,7 @@
 
 // Maps `vectors` of one row from column j on, each of `count` lanes. Taking several at once
 // overlaps their chains, and tests each option once for them all. `row` starts at the block.
-INLINE void map_span(const cb_map *row, cb_activation activation, int first_column, int j,
+INLINE void map_span(const cb_epilogue *row, cb_activation activation, int first_column, int j,
                      int vectors, int count) {
     floats x[TILE_VECTORS], slope[TILE_VECTORS];
     EACH_VECTOR x[v] = view_load(row->input, j + v * LANES, count);
@@ -29,9 +29,9 @@ INLINE void map_span(const cb_map *row, cb_activation activation, int first_colu
     EACH_VECTOR view_store(row->output, j + v * LANES, x[v], count);
 }
 
-INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation, int vectors) {
+INLINE void map_with(const cb_epilogue *m, cb_block block, cb_activation activation, int vectors) {
     for (int i = block.row; i < block.row + block.rows; i++) {
-        cb_map row = {.input = cb_view_at(m->input, i - block.row, 0),
+        cb_epilogue row = {.input = cb_view_at(m->input, i - block.row, 0),
                       .bias = m->bias,
                       .slope = cb_view_at(m->slope, i, block.column),
                       .factor = cb_view_at(m->factor, i, block.column),
@@ -49,7 +49,7 @@ INLINE void map_with(const cb_map *m, cb_block block, cb_activation activation, 
     }
 }
 
-INLINE void copy_as(const cb_map *m, cb_block block, cb_type from_type, cb_type to_type) {
+INLINE void copy_as(const cb_epilogue *m, cb_block block, cb_type from_type, cb_type to_type) {
     cb_view from = m->input, to = cb_view_at(m->output, block.row, block.column);
     from.type = from_type, to.type = to_type;
     const int whole = block.columns / LANES * LANES, rest = block.columns - whole;
@@ -62,7 +62,7 @@ INLINE void copy_as(const cb_map *m, cb_block block, cb_type from_type, cb_type 
 }
 
 // The common cases get loops of their own.
-static void map(const cb_map *m, cb_block block) {
+static void map(const cb_epilogue *m, cb_block block) {
     const bool is_copy = m->activation == CB_IDENTITY && !m->bias && !m->slope.data &&
                          !m->factor.data && m->dropout.threshold == 0 && !m->addend.data;
     if (is_copy && m->input.type == CB_BF16)

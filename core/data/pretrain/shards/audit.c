@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     const cb_shard_audit *audit;
-    cb_shard_verdict *verdict;
+    cb_shard_diagnostics *verdict;
     int32_t ids[CB_MOST_ROW_TOKENS];
     cb_mark marks[CB_MOST_ROW_TOKENS];
     cb_distinct rows, texts, dev_texts, shared_texts;
@@ -81,7 +81,7 @@ static void take_facts(shard_facts *f, const cb_example *row, uint64_t hash) {
 }
 
 static cb_status count_row(auditor *a, cb_shard_side side, const cb_example *row, uint64_t hash) {
-    cb_shard_verdict *v = a->verdict;
+    cb_shard_diagnostics *v = a->verdict;
     for (const cb_mark *m = row->marks; m < row->marks + row->mark_count; m++)
         a->ids[m->position] = m->id;
     const uint64_t text = cb_hash(0, a->ids, row->length * sizeof *a->ids);
@@ -215,7 +215,7 @@ static void report_faults(const auditor *a, cb_findings *findings) {
 }
 
 static void report_repeats(const auditor *a, cb_findings *findings) {
-    cb_shard_verdict *v = a->verdict;
+    cb_shard_diagnostics *v = a->verdict;
     const cb_shard_totals *train = &v->sides[CB_TRAIN_SHARDS], *dev = &v->sides[CB_DEV_SHARDS];
     v->is_estimate = a->rows.halvings > 0;
     v->distinct_rows = CB_MIN(v->distinct_rows, train->rows);
@@ -291,11 +291,11 @@ static cb_status run(auditor *a, cb_findings *findings) {
     return CB_OK;
 }
 
-cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_verdict *verdict,
+cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *verdict,
                           cb_findings *findings, cb_error *err) {
     auditor *a;
     CB_TRY(CB_NEW(a, 1, err));
-    *verdict = (cb_shard_verdict){0};
+    *verdict = (cb_shard_diagnostics){0};
     a->audit = audit, a->verdict = verdict, a->err = err;
     const cb_status status = run(a, findings);
     free(a->rows.slots);

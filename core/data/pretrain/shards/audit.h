@@ -28,9 +28,9 @@ typedef struct {
     size_t dev_rows_in_train;
     const cb_finding *unusable; // the first that training would stumble on, or NULL
     const cb_finding *gross;    // of repeats that make up half of the tokens or more, or NULL
-} cb_shard_verdict;
+} cb_shard_diagnostics;
 
-cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_verdict *verdict,
+cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *verdict,
                           cb_findings *findings, cb_error *err);
 
 #endif

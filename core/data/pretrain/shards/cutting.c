@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const cb_cutting *cutting;
     const cb_tokenizer *tokenizer;
-    cb_dice dice;
+    cb_rng rng;
     cb_cut_rows *rows;
     size_t written; // ids, with those of the row that is being made
     cb_tokens tokens;
@@ -103,9 +103,9 @@ static run take_sentences(const cutter *c, run rest, size_t room) {
 
 // Between two sentences, or inside the only one.
 static size_t draw_split(cutter *c, run text) {
-    size_t split = text.begin + 1 + cb_roll(&c->dice, text.end - text.begin - 1);
+    size_t split = text.begin + 1 + cb_rng_below(&c->rng, text.end - text.begin - 1);
     for (size_t i = text.begin + 1, seen = 0; i < text.end; i++)
-        if (starts_sentence(c, i) && cb_roll(&c->dice, ++seen) == 0)
+        if (starts_sentence(c, i) && cb_rng_below(&c->rng, ++seen) == 0)
             split = i;
     return split;
 }
@@ -115,9 +115,9 @@ static run draw_stranger(cutter *c, size_t own, size_t not_from, size_t room) {
     const size_t documents = c->rows->documents;
     c->rows->own_strangers += documents == 1;
     const run other =
-        c->documents[documents > 1 ? (own + 1 + cb_roll(&c->dice, documents - 1)) % documents
+        c->documents[documents > 1 ? (own + 1 + cb_rng_below(&c->rng, documents - 1)) % documents
                                    : own];
-    size_t begin = other.begin + cb_roll(&c->dice, other.end - other.begin);
+    size_t begin = other.begin + cb_rng_below(&c->rng, other.end - other.begin);
     for (size_t steps = 0; steps < room && !starts_sentence(c, begin); steps++)
         begin--;
     return take_sentences(c, (run){begin == not_from ? other.begin : begin, other.end}, room);
@@ -134,10 +134,10 @@ static cb_status add_pair(cutter *c, run first, run second, int label) {
 static cb_status cut_pairs(cutter *c, size_t document) {
     const size_t most = c->cutting->max_length - 3;
     for (run rest = c->documents[document]; rest.begin < rest.end;) {
-        const bool is_short = cb_roll_share(&c->dice) < c->cutting->short_share;
-        const size_t room = is_short ? 3 + cb_roll(&c->dice, most - 2) : most;
+        const bool is_short = cb_rng_uniform(&c->rng) < c->cutting->short_share;
+        const size_t room = is_short ? 3 + cb_rng_below(&c->rng, most - 2) : most;
         const run both = take_sentences(c, rest, room);
-        const bool is_lone = both.end - both.begin == 1, is_false = is_lone || cb_roll(&c->dice, 2);
+        const bool is_lone = both.end - both.begin == 1, is_false = is_lone || cb_rng_below(&c->rng, 2);
         const run first = {both.begin, is_lone ? both.end : draw_split(c, both)},
                   second = {first.end, both.end};
         const bool takes_stranger = is_false && c->cutting->objective == CB_NSP;

@@ -87,8 +87,8 @@ static cb_status gather_document(preparer *p, cb_error *err) {
     }
     if (is_new) {
         const uint64_t key = cb_random(p->how->seed, CB_STREAM_SPLIT);
-        cb_dice dice = {.key = cb_hash(key, p->document.bytes, p->document.size)};
-        p->side = cb_roll_share(&dice) < p->how->held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS;
+        cb_rng rng = {.key = cb_hash(key, p->document.bytes, p->document.size)};
+        p->side = cb_rng_uniform(&rng) < p->how->held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS;
         p->documents++;
     }
     cb_buffer *gathered = &p->sides[p->side].gathered;
@@ -101,7 +101,7 @@ static cb_status gather_document(preparer *p, cb_error *err) {
 }
 
 static cb_status read_wave(preparer *p, cb_error *err) {
-    const int wanted = CB_MIN(BLOCKS_PER_THREAD * cb_team_threads(), MOST_BLOCKS - CB_SHARD_SIDES);
+    const int wanted = CB_MIN(BLOCKS_PER_THREAD * cb_pool_threads(), MOST_BLOCKS - CB_SHARD_SIDES);
     while (!p->has_read_all && p->at[READ]->count < wanted)
         CB_TRY(gather_document(p, err));
     for (cb_shard_side side = 0; p->has_read_all && side < CB_SHARD_SIDES; side++)

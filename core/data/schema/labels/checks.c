@@ -114,7 +114,7 @@ static cb_status check_classes(const cb_labels *labels, const cb_records *record
     return check_final_points(labels, records, facts, err);
 }
 
-cb_status cb_labels_check_slips(const cb_labels *labels, const cb_records *records, cb_error *err) {
+cb_status cb_labels_check(const cb_labels *labels, const cb_records *records, cb_error *err) {
     class_facts *facts;
     CB_TRY(CB_NEW(facts, (size_t)labels->count, err));
     const cb_status status = check_classes(labels, records, facts, err);

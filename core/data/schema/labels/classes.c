@@ -95,7 +95,7 @@ static cb_status collect_classes(cb_labels *labels, const cb_records *records, c
 }
 
 static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records,
-                             const cb_sink *sink) {
+                             const cb_logger *sink) {
     const char *plain = NULL;
     bool has_scheme = false;
     double number;
@@ -104,24 +104,24 @@ static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records,
         has_scheme |= follows, plain = follows || plain ? plain : labels->names[id];
     }
     if (plain && cb_cell_number(cb_text_of(plain), &number))
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "%s: the tags are numbers, so each word is scored as an entity of its own. Give "
                "--label-names their names, such as O, B-PER and I-PER.",
                records->path);
     else if (plain && has_scheme)
-        cb_say(sink, CB_WARNING,
+        cb_log(sink, CB_WARNING,
                "%s: a tag such as '%s' makes each word an entity of its own. To join words, put B- "
                "or I- before it.",
                records->path, cb_cell_excerpt(cb_text_of(plain)).text);
 }
 
-static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, const cb_sink *sink,
+static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, const cb_logger *sink,
                                  cb_error *err) {
     const bool keeps_marks = labels->is_exact && labels->task != CB_TASK_REGRESS;
     return keeps_marks || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, sink, err);
 }
 
-static cb_status choose_task(cb_labels *labels, cb_records *records, const cb_sink *sink,
+static cb_status choose_task(cb_labels *labels, cb_records *records, const cb_logger *sink,
                              cb_error *err) {
     const bool is_detected = labels->task == CB_TASK_DETECT;
     if (is_detected && records->task == CB_TASK_REGRESS)
@@ -142,7 +142,7 @@ static cb_status choose_task(cb_labels *labels, cb_records *records, const cb_si
     return CB_OK;
 }
 
-cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_sink *sink,
+cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_logger *sink,
                             cb_error *err) {
     const bool is_detected = labels->task == CB_TASK_DETECT;
     if (records->count == 0)
@@ -168,7 +168,7 @@ cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_sin
     if (labels->task == CB_TASK_TAG)
         warn_of_odd_tags(labels, records, sink);
     return is_detected && labels->task == CB_TASK_CLASSIFY
-               ? cb_labels_check_slips(labels, records, err)
+               ? cb_labels_check(labels, records, err)
                : CB_OK;
 }
 
@@ -204,15 +204,15 @@ static cb_status add_names(cb_labels *labels, cb_text text, const char *path, cb
     return status;
 }
 
-cb_status cb_labels_read_names(cb_labels *labels, const char *path, const cb_sink *sink,
+cb_status cb_labels_read_names(cb_labels *labels, const char *path, const cb_logger *sink,
                                cb_error *err) {
-    cb_content content;
-    cb_status status = cb_content_open(&content, path, NULL, sink, err);
+    cb_text_reader content;
+    cb_status status = cb_text_reader_open(&content, path, NULL, sink, err);
     if (status == CB_OK)
-        status = cb_content_read_all(&content, 16 << 20, err);
+        status = cb_text_reader_read_all(&content, 16 << 20, err);
     if (status == CB_OK)
         status = add_names(labels, cb_text_trim(cb_buffer_text(&content.text)), path, err);
-    cb_content_close(&content);
+    cb_text_reader_close(&content);
     labels->takes_ids = true;
     return status;
 }

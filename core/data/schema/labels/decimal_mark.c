@@ -139,7 +139,7 @@ static cb_status choose_mark(const cb_records *records, cb_task_kind task, evide
         "Pass --decimal-mark , or --decimal-mark . and write all labels alike.", err);
 }
 
-cb_status cb_commas_settle(cb_records *records, const cb_layout *layout, cb_error *err) {
+cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, cb_error *err) {
     if (layout->task == CB_TASK_MULTILABEL || records->columns.label.count > 1)
         return CB_OK;
     CB_TRY(cb_amounts_strip(records, layout->task, err));
@@ -156,7 +156,7 @@ cb_status cb_commas_settle(cb_records *records, const cb_layout *layout, cb_erro
         if (!are_numbers)
             return CB_OK;
         CB_TRY(choose_mark(records, task, e, &mark, err));
-        cb_say(records->table.content.sink, CB_NOTE, "%s: reading the labels' %s as %s.",
+        cb_log(records->table.content.sink, CB_NOTE, "%s: reading the labels' %s as %s.",
                records->path, e.with_comma > 0 ? "commas" : "points",
                mark == ',' && e.with_comma > 0 ? "decimal marks" : "marks of thousands");
     }

@@ -149,7 +149,7 @@ static cb_status detect_among_numbers(cb_labels *labels, const cb_records *recor
     return status;
 }
 
-cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, const cb_sink *sink,
+cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, const cb_logger *sink,
                                 cb_error *err) {
     size_t numbers = 0, fractions = 0, lists = 0, bracketed = 0;
     double value;
@@ -166,7 +166,7 @@ cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, co
         CB_TRY(cb_labels_find_separator(labels, records, err));
     labels->task = is_plainly_lists || labels->separator ? CB_TASK_MULTILABEL : CB_TASK_CLASSIFY;
     if (labels->separator && !is_plainly_lists)
-        cb_say(sink, CB_NOTE,
+        cb_log(sink, CB_NOTE,
                "%s: reading '%c' as separating several labels; if each cell is one class, pass "
                "--task classify.",
                records->path, labels->separator);

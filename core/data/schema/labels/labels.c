@@ -116,7 +116,7 @@ int cb_labels_find(const cb_labels *labels, cb_text name) {
 
 // With the names 1, 2 and 3, the label 1 may be the first class or the second.
 static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *records,
-                                     const cb_sink *sink, cb_error *err) {
+                                     const cb_logger *sink, cb_error *err) {
     size_t clash = SIZE_MAX, not_name = SIZE_MAX, not_id = SIZE_MAX; // the first row with each
     for (size_t row = 0; row < records->count; row++) {
         cb_items items = cb_labels_of(labels, &records->items[row]);
@@ -145,13 +145,13 @@ static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *record
             const int other = find_id(labels, cb_text_of(labels->names[id]));
             labels->only_ids |= other >= 0 && other != id;
         }
-        cb_say(sink, CB_NOTE, "%s: reading the labels as class ids: 0 is '%s'.", records->path,
+        cb_log(sink, CB_NOTE, "%s: reading the labels as class ids: 0 is '%s'.", records->path,
                cb_cell_excerpt(cb_text_of(labels->names[0])).text);
     }
     return CB_OK;
 }
 
-cb_status cb_labels_match(cb_labels *labels, cb_records *records, const cb_sink *sink,
+cb_status cb_labels_match(cb_labels *labels, cb_records *records, const cb_logger *sink,
                           cb_error *err) {
     cb_missing_skip(labels, records, sink);
     if (records->count == 0)
