@@ -4,31 +4,43 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/command.h"
+#include "cli/arguments.h"
+#include "cli/terminal/console.h"
 #include "cli/terminal/crash.h"
 #include "cli/terminal/signals.h"
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "lib/command.h"
 
-static const cb_command *const COMMANDS[] = {&CB_TRAIN,    &CB_EVAL,  &CB_PREDICT, &CB_TOKENIZE,
-                                             &CB_EXPORT,   &CB_VOCAB, &CB_PREPARE, &CB_AUDIT,
-                                             &CB_PRETRAIN, &CB_TUNE,  &CB_REPORT,  &CB_DOCTOR};
+typedef struct {
+    const cb_command *command;
+    corebert_command *run;
+} entry;
+
+static const entry COMMANDS[] = {
+    {&CB_TRAIN, corebert_train},       {&CB_EVAL, corebert_eval},
+    {&CB_PREDICT, corebert_predict},   {&CB_TOKENIZE, corebert_tokenize},
+    {&CB_EXPORT, corebert_export},     {&CB_VOCAB, corebert_vocab},
+    {&CB_PREPARE, corebert_prepare},   {&CB_AUDIT, corebert_audit},
+    {&CB_PRETRAIN, corebert_pretrain}, {&CB_TUNE, corebert_tune},
+    {&CB_REPORT, corebert_report},     {&CB_DOCTOR, corebert_doctor},
+};
 
 static void print_overview(FILE *stream) {
     fprintf(stream, "corebert trains BERT models on the CPU.\n\n"
                     "Usage: corebert COMMAND [flags]\n\nCommands:\n");
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        fprintf(stream, "  %-10s%s\n", COMMANDS[i]->usage.name, COMMANDS[i]->usage.summary);
+        fprintf(stream, "  %-10s%s\n", COMMANDS[i].command->usage.name,
+                COMMANDS[i].command->usage.summary);
     fprintf(stream, "\n`corebert COMMAND --help` explains a command's flags.\n");
 }
 
-static cb_status find_command(const char *name, const cb_command **command, cb_error *err) {
+static cb_status find_command(const char *name, const entry **command, cb_error *err) {
     const char *names[CB_COUNT(COMMANDS) + 1] = {0};
     if (strcmp(name, "experiment") == 0) // Ludwig's name for it
         name = CB_TRAIN.usage.name;
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++) {
-        *command = COMMANDS[i];
-        names[i] = COMMANDS[i]->usage.name;
+        *command = &COMMANDS[i];
+        names[i] = COMMANDS[i].command->usage.name;
         if (strcmp(name, names[i]) == 0)
             return CB_OK;
     }
@@ -45,7 +57,7 @@ static cb_status find_command(const char *name, const cb_command **command, cb_e
 static bool print_generated(const char *flag) {
     const cb_usage *usages[CB_COUNT(COMMANDS) + 1] = {0};
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        usages[i] = &COMMANDS[i]->usage;
+        usages[i] = &COMMANDS[i].command->usage;
     const bool is_man = strcmp(flag, "--man") == 0;
     if (!is_man && strcmp(flag, "--completion") != 0)
         return false;
@@ -53,23 +65,45 @@ static bool print_generated(const char *flag) {
     return true;
 }
 
+static int stop_signal;
+
+static cb_status run(const entry *command, int count, char *const *words, cb_error *err) {
+    cb_arguments arguments = {0};
+    corebert_context *context = NULL;
+    cb_status status = cb_arguments_parse(&arguments, &command->command->usage, count, words, err);
+    if (status == CB_OK && !(context = corebert_context_new()))
+        status = CB_FAIL(err, CB_FAILED, "out of memory, or of threads. Close other programs.");
+    if (status == CB_OK) {
+        corebert_on_log(context, cb_console_log, NULL);
+        corebert_on_progress(context, cb_console_show_progress, NULL);
+        cb_cancel_on_signals(context);
+        status = (cb_status)command->run(context, (const char *const *)arguments.items);
+        cb_error_set(err, "%s", corebert_error(context));
+        stop_signal = corebert_cancel_reason(context);
+        cb_cancel_on_signals(NULL);
+    }
+    corebert_context_free(context);
+    cb_arguments_free(&arguments);
+    return status;
+}
+
 static cb_status dispatch(int count, char *const *words, cb_error *err) {
     if (strcmp(words[0], "--version") == 0) {
         cb_print_version();
         return CB_OK;
     }
-    const bool is_help = strcmp(words[0], "help") == 0 || cb_options_want_help(1, words);
+    const bool is_help = strcmp(words[0], "help") == 0 || cb_arguments_want_help(1, words);
     if (is_help && count == 1) {
         print_overview(stdout);
         return CB_OK;
     }
     if (is_help && print_generated(words[1]))
         return CB_OK;
-    const cb_command *command;
+    const entry *command;
     CB_TRY(find_command(words[is_help], &command, err));
-    if (!is_help && !cb_options_want_help(count - 1, words + 1))
-        return command->run(count - 1, words + 1, err);
-    cb_options_help(&command->usage);
+    if (!is_help && !cb_arguments_want_help(count - 1, words + 1))
+        return run(command, count - 1, words + 1, err);
+    cb_options_help(&command->command->usage);
     return CB_OK;
 }
 
@@ -89,17 +123,17 @@ int main(int argc, char **argv) {
         return CB_BAD_INPUT;
     }
     cb_catch_crashes();
-    cb_obey_stop_signals();
+    cb_cancel_on_signals(NULL);
     cb_error err;
     cb_status status = dispatch(argc - 1, argv + 1, &err);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CB_OK && errno != EPIPE)
         status = CB_FAIL(&err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
                          strerror(errno));
     cb_console_progress_end();
-    if (status != CB_OK && status != CB_WORK_LEFT) {
+    if (status != CB_OK && status != CB_STOPPED) {
         if (err.message[0]) // else a rank has told it
             cb_console_error(&err);
-        return status;
+        return status == CB_DIVERGED ? CB_FAILED : status;
     }
-    return cb_stop_signal() ? 128 + cb_stop_signal() : (int)status;
+    return stop_signal ? 128 + stop_signal : (int)status;
 }

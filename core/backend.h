@@ -191,7 +191,8 @@ struct cb_backend {
     void (*destroy)(cb_backend *);
 
     // Whole rows of a parameter, as fp32 in Transformers' layout. Gradients cannot be written.
-    void (*write_param)(cb_backend *, cb_param *, cb_param_buffer, int first, int count, const float *rows);
+    void (*write_param)(cb_backend *, cb_param *, cb_param_buffer, int first, int count,
+                        const float *rows);
     cb_status (*read_param)(cb_backend *, const cb_param *, cb_param_buffer, int first, int count,
                             float *rows, cb_error *err);
     // The first bytes of a tensor. The host's memory is free again on return.
@@ -258,7 +259,8 @@ static inline void cb_dense_forward(cb_backend *b, const cb_rows *rows, const cb
 }
 
 static inline void cb_dense_backward(cb_backend *b, const cb_rows *rows, const cb_dense *layer,
-                                     cb_tensor input, cb_tensor d_linear, cb_input_gradient d_input) {
+                                     cb_tensor input, cb_tensor d_linear,
+                                     cb_input_gradient d_input) {
     const cb_branch branch = {layer, d_linear};
     b->dense_backward(b, rows, input, &branch, 1, d_input);
 }

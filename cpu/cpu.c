@@ -32,7 +32,7 @@ static bool tile_works(const cb_kernels *kernels, const cb_micro_kernel *tile) {
             cb_packing_run(kernels, &packing, task);
     }
     cb_micro_kernel_args call = {{words[0], 1, tile->rows},    words[1], c[0], WIDTH, tile->rows,
-                         .steps = packing.panels.steps};
+                                 .steps = packing.panels.steps};
     tile->multiply(tile, &call);
     call.add = true;
     tile->multiply(tile, &call);
@@ -47,8 +47,8 @@ static bool tile_works(const cb_kernels *kernels, const cb_micro_kernel *tile) {
     return true;
 }
 
-cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *tile, cb_backend **backend,
-                           cb_error *err) {
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *tile,
+                           cb_backend **backend, cb_error *err) {
     if (!tile_works(kernels, tile))
         return CB_FAIL(err, CB_FAILED,
                        "the %s matrix kernel gives wrong results on this processor. Choose another "
@@ -85,8 +85,8 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
     const cb_micro_kernel tile = is_bf16                        ? kernels.bf16_tile
-                         : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_tile
-                                                        : cb_blis_micro_kernel(ceiling);
+                                 : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_tile
+                                                                : cb_blis_micro_kernel(ceiling);
     CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
              tile.name, tile.rows, tile.columns, amx_fails ? " (AMX failed its check)" : "");

@@ -120,14 +120,14 @@ static void run_transfer(transfer t) {
     cb_parallel_for(CB_CEIL_DIV(t.first + t.count, width) - t.first / width, transfer_rows, &t);
 }
 
-static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first, int count,
-                        const float *rows) {
+static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first,
+                        int count, const float *rows) {
     run_transfer((transfer){cb_cpu_of(backend), cb_storage_of(param), slot, first, count,
                             (float *)rows, true});
 }
 
-static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot, int first,
-                            int count, float *rows, cb_error *err) {
+static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot,
+                            int first, int count, float *rows, cb_error *err) {
     (void)err;
     const cb_storage *storage = param->storage;
     if (slot == CB_GRADIENT && param->kind == CB_MATRIX && !storage->has_gradient)

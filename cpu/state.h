@@ -148,8 +148,8 @@ typedef struct {
 
 // params.c: `input` is a multiple of the panel's width. Close a square whose values were changed,
 // which also makes the products' operands of it, and end the task with stream_fence().
-void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix, cb_param_buffer slot,
-                    int panel, int input);
+void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix,
+                    cb_param_buffer slot, int panel, int input);
 void cb_square_close(cb_square *square, const cb_cpu *cpu);
 
 // params.c: one row of a matrix, for lookups. Copies its values, or adds to some of its gradient's

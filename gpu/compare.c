@@ -23,13 +23,13 @@ typedef struct {
 
 static cb_status take_steps(trial *t, cb_error *err) {
     static const cb_optimizer_step rule = {.rate = 3e-3,
-                                        .decay = 0.1,
-                                        .beta1 = 0.9,
-                                        .beta2 = 0.99,
-                                        .epsilon = 1e-3,
-                                        .correction1 = 0.1,
-                                        .correction2 = 0.01,
-                                        .clip = 1};
+                                           .decay = 0.1,
+                                           .beta1 = 0.9,
+                                           .beta2 = 0.99,
+                                           .epsilon = 1e-3,
+                                           .correction1 = 0.1,
+                                           .correction2 = 0.01,
+                                           .clip = 1};
     int32_t ids[LONGEST];
     cb_mark marks[MARKS];
     for (int i = 0; i < LONGEST; i++)
@@ -61,8 +61,7 @@ static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_
     CB_TRY(CB_NEW(t->gradient, cb_model_weight_count(&t->model), err));
     const cb_registry *registry = &t->model.registry;
     float *next = t->gradient;
-    for (const cb_param *p = registry->params; p < registry->params + registry->param_count;
-         p++) {
+    for (const cb_param *p = registry->params; p < registry->params + registry->param_count; p++) {
         CB_TRY(b->read_param(b, p, CB_GRADIENT, 0, p->rows, next, err));
         next += (size_t)p->rows * p->columns;
     }
@@ -75,8 +74,7 @@ static cb_status judge(const trial *want, const trial *got, cb_error *err) {
     const cb_update_result *wanted = &want->steps[STEPS - 1];
     const cb_registry *registry = &want->model.registry;
     size_t i = 0;
-    for (const cb_param *p = registry->params; p < registry->params + registry->param_count;
-         p++) {
+    for (const cb_param *p = registry->params; p < registry->params + registry->param_count; p++) {
         double squares = 0, errors = 0;
         for (const size_t end = i + (size_t)p->rows * p->columns; i < end; i++)
             squares += pow(want->gradient[i], 2),

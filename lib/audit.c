@@ -1,14 +1,14 @@
 // corebert audit
 #include <stdlib.h>
 
-#include "lib/command.h"
-#include "lib/model_files.h"
-#include "lib/splits.h"
-#include "cli/terminal/results.h"
-#include "lib/session.h"
-#include "lib/shards.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
+#include "cli/terminal/results.h"
+#include "lib/command.h"
+#include "lib/model_files.h"
+#include "lib/session.h"
+#include "lib/shards.h"
+#include "lib/splits.h"
 
 typedef struct {
     cb_operands paths;
@@ -51,7 +51,7 @@ static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err)
             cb_tokenizer_find(name ? name : CB_DEFAULT_MODEL, &c->tokenizer, err);
         if (status == CB_OK || name)
             return status;
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "the tokenizer of " CB_DEFAULT_MODEL " is out of reach, so unknown tokens are not "
                "looked for, and lengths are rough. Give --model the model that you will train.");
         *has_vocabulary = false;
@@ -64,7 +64,8 @@ static cb_status choose_length(command *c, cb_error *err) {
     cb_model_files files = {.tokenizer = c->tokenizer};
     cb_status status = cb_config_find(c->model ? c->model : "scratch:base", &files.config, err);
     if (status == CB_OK)
-        status = cb_splits_choose_length(&c->task, &c->columns, cb_model_files_longest(&files), err);
+        status =
+            cb_splits_choose_length(&c->task, &c->columns, cb_model_files_longest(&files), err);
     cb_config_free(&files.config);
     return status;
 }
@@ -111,20 +112,20 @@ static cb_status audit_table(void *context) {
     } else {
         cb_console_facts_are_results(true);
         cb_splits_log(&c->parts, &c->task);
-        cb_console_fact("distinct", "%s of %s", cb_format_count(distinct).text,
-                        cb_format_amount(whole->count, "text").text);
+        cb_log_fact("distinct", "%s of %s", cb_format_count(distinct).text,
+                    cb_format_amount(whole->count, "text").text);
     }
     return conclude(c, &findings, err);
 }
 
 static void show_progress(double share) {
-    cb_console_progress("auditing", share, "%s", "");
+    cb_log_progress("auditing", share, "%s", "");
 }
 
 static cb_status print_verdict(const command *c, const cb_findings *findings, cb_error *err) {
     const cb_shard_diagnostics *v = &c->shards.verdict;
     const cb_shard_totals *train = &v->sides[CB_TRAIN_SHARDS], *dev = &v->sides[CB_DEV_SHARDS];
-    cb_console_progress_end();
+    cb_log_progress_end();
     // clang-format off
     if (c->json)
         return cb_print_json(json_pack("{s:I, s:I, s:I, s:b, s:I, s:I, s:I, s:I, s:o}",
@@ -139,18 +140,17 @@ static cb_status print_verdict(const command *c, const cb_findings *findings, cb
             "findings", cb_findings_json(findings)), err);
     // clang-format on
     cb_console_facts_are_results(true);
-    cb_console_fact("rows", "%s in %s, with %s", cb_format_count(train->rows).text,
-                    cb_format_amount(train->shards, "shard").text,
-                    cb_format_amount(train->tokens, "token").text);
-    cb_console_fact("distinct", "%s%s of %s", v->is_estimate ? "about " : "",
-                    cb_format_count(v->distinct_rows).text,
-                    cb_format_amount(train->rows, "row").text);
+    cb_log_fact("rows", "%s in %s, with %s", cb_format_count(train->rows).text,
+                cb_format_amount(train->shards, "shard").text,
+                cb_format_amount(train->tokens, "token").text);
+    cb_log_fact("distinct", "%s%s of %s", v->is_estimate ? "about " : "",
+                cb_format_count(v->distinct_rows).text, cb_format_amount(train->rows, "row").text);
     if (v->distinct_texts < v->distinct_rows)
-        cb_console_fact("texts", "%s, some under several masks, which is normal",
-                        cb_format_count(v->distinct_texts).text);
-    cb_console_fact("held out", "%s, %s of them also in training",
-                    cb_format_amount(dev->rows, "row").text,
-                    cb_format_count(v->dev_rows_in_train).text);
+        cb_log_fact("texts", "%s, some under several masks, which is normal",
+                    cb_format_count(v->distinct_texts).text);
+    cb_log_fact("held out", "%s, %s of them also in training",
+                cb_format_amount(dev->rows, "row").text,
+                cb_format_count(v->dev_rows_in_train).text);
     return CB_OK;
 }
 
@@ -184,9 +184,9 @@ static cb_status audit_shards(void *context) {
     return conclude(c, &findings, err);
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {.data.split = "100,0", .session.settings.device = "cpu", .err = err};
-    CB_TRY(cb_options_parse(&CB_AUDIT.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_AUDIT.usage, given, &c, err));
     if (c.paths.count != 1)
         return CB_FAIL(
             err, CB_BAD_INPUT,

@@ -1,13 +1,13 @@
-// The program's commands.
+// The commands of corebert.h: each is a table of options, and a function.
 #ifndef CB_LIB_COMMAND_H
 #define CB_LIB_COMMAND_H
 
+#include "lib/context.h"
 #include "lib/options/options.h"
 
 typedef struct {
     cb_usage usage;
-    // Takes the words after the command's name.
-    cb_status (*run)(int count, char *const *words, cb_error *err);
+    cb_status (*run)(cb_given given, cb_error *err); // on the context's thread
 } cb_command;
 
 extern const cb_command CB_TRAIN, CB_EVAL, CB_PREDICT, CB_TOKENIZE, CB_EXPORT, CB_AUDIT, CB_REPORT,

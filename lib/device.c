@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "cpu/machine/gpu.h"
 
 // A GPU's number, or -1. It may be the first of a list with commas.
@@ -95,7 +95,7 @@ cb_status cb_device_choose(cb_device *d, const cb_machine_settings *s, cb_error 
                        r.value, d->obstacle.reason.message, d->obstacle.fix.message,
                        r.value == s->device ? "" : "Adding ");
     if (r.flag && r.value != s->device && s->local_ranks == 0 && cb_gpus_listed(s) > 1)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "--%s: one process drives one GPU, so only GPU %d is used. The recipe is the same.",
                r.flag, r.index);
     return CB_OK;

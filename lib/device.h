@@ -2,9 +2,9 @@
 #ifndef CB_LIB_DEVICE_H
 #define CB_LIB_DEVICE_H
 
-#include "lib/options/options.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
+#include "lib/options/options.h"
 
 typedef struct {
     const char *device, *gpus;

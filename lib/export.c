@@ -1,14 +1,14 @@
 // corebert export
 #include <string.h>
 
-#include "lib/command.h"
-#include "lib/predict/predictor.h"
 #include "cli/terminal/results.h"
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/data/pretrain/shards/output.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
+#include "lib/command.h"
+#include "lib/predict/predictor.h"
 #include "tokenizer/open.h"
 
 typedef struct {
@@ -104,19 +104,19 @@ static cb_status export(command *c, cb_model_files *files, cb_error *err) {
     CB_TRY(write_model(c, files, err));
     CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "%s is a Hugging Face folder, not an ONNX file. docs/deploying.md shows how to "
                "convert it.",
                c->output);
     if (c->json)
         return cb_print_json(json_pack("{s:o}", "output", cb_json_string(c->output)), err);
-    cb_console_line("Wrote the weights, the config and the tokenizer to %s.", c->output);
+    cb_log(CB_NOTE, "Wrote the weights, the config and the tokenizer to %s.", c->output);
     return CB_OK;
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {0};
-    CB_TRY(cb_options_parse(&CB_EXPORT.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_EXPORT.usage, given, &c, err));
     if (!c.model.model || !c.output)
         return CB_FAIL(err, CB_BAD_INPUT, "export needs both --model and --output. Give %s.",
                        c.output ? "--model a run's folder or a hub name" : "--output a folder");

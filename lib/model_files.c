@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/console.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/io/hub/hub.h"
 #include "core/io/staging.h"
@@ -31,7 +31,7 @@ cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error
         return cb_tokenizer_open(name, tokenizer, err);
     char folder[CB_PATH_SIZE];
     CB_TRY(refuse_scratch(name, err));
-    CB_TRY(cb_hub_locate(name, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
+    CB_TRY(cb_hub_locate(name, CB_NEED_TOKENIZER, folder, err));
     return cb_tokenizer_open(folder, tokenizer, err);
 }
 
@@ -40,7 +40,7 @@ cb_status cb_config_find(const char *model, cb_config *config, cb_error *err) {
     if (cb_scratch_size(model))
         return cb_config_of_size(config, cb_scratch_size(model), BERT_VOCABULARY, 0, err);
     char folder[CB_PATH_SIZE], path[CB_PATH_SIZE];
-    CB_TRY(cb_hub_locate(model, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
+    CB_TRY(cb_hub_locate(model, CB_NEED_TOKENIZER, folder, err));
     CB_TRY(cb_path_join(path, folder, CB_CONFIG_FILE, err));
     return cb_config_read(config, path, err);
 }
@@ -65,7 +65,7 @@ static cb_status open_weights(cb_model_files *files, const char *model, cb_error
     char path[CB_PATH_SIZE];
     const char *named = cb_config_weights_file(&files->config);
     if (named) {
-        CB_TRY(cb_hub_fetch(model, named, path, NULL, cb_console_sink(), err));
+        CB_TRY(cb_hub_fetch(model, named, path, NULL, err));
         CB_TRY(cb_path_join(path, files->folder, named, err));
         if (!cb_is_file(path))
             return CB_FAIL(err, CB_BAD_INPUT,
@@ -158,7 +158,7 @@ cb_status cb_model_files_open(cb_model_files *files, const char *model, const ch
                               cb_error *err) {
     names given = {model, tokenizer};
     CB_TRY(refuse_scratch(model, err));
-    CB_TRY(cb_hub_locate_model(model, judge, &given, files->folder, cb_console_sink(), err));
+    CB_TRY(cb_hub_locate_model(model, judge, &given, files->folder, err));
     CB_TRY(read_config(files, err));
     CB_TRY(open_weights(files, model, err));
     files->config.stored_head = cb_weights_head(&files->weights, &files->config);
@@ -179,7 +179,7 @@ void cb_model_files_fit_tokenizer(cb_model_files *files) {
 cb_status cb_model_files_export(const cb_model_files *files, const char *model, const char *folder,
                                 cb_error *err) {
     char config[CB_PATH_SIZE];
-    CB_TRY(cb_modules_copy(model, &files->config, folder, cb_console_sink(), err));
+    CB_TRY(cb_modules_copy(model, &files->config, folder, err));
     CB_TRY(cb_path_join(config, folder, CB_CONFIG_FILE, err));
     return cb_config_copy(&files->config, files->config_path, config, err);
 }

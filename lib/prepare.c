@@ -3,16 +3,16 @@
 
 #include <string.h>
 
-#include "lib/command.h"
-#include "lib/options/corpus_flags.h"
-#include "cli/terminal/results.h"
-#include "lib/session.h"
-#include "lib/shards.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/results.h"
 #include "core/base/figure.h"
 #include "core/base/thread_pool.h"
 #include "core/data/pretrain/shards/output.h"
 #include "core/io/json.h"
+#include "lib/command.h"
+#include "lib/options/corpus_flags.h"
+#include "lib/session.h"
+#include "lib/shards.h"
 #include "tokenizer/open.h"
 
 typedef struct {
@@ -73,7 +73,7 @@ static const cb_option_group GROUPS[] = {
 };
 
 static void show_progress(double share) {
-    cb_console_progress("preparing", share, "%s", "");
+    cb_log_progress("preparing", share, "%s", "");
 }
 
 static cb_status describe_settings(command *c, cb_error *err) {
@@ -133,7 +133,7 @@ static cb_status take_existing(command *c, cb_error *err) {
     if (!hash || strcmp(hash, cb_checksum_of(c->corpus.hash).text) != 0)
         return refuse_other_shards(c, "corpus", err);
     CB_TRY(check_shards(c->output.path, err));
-    cb_log(cb_console_sink(), CB_NOTE, "These shards have already been prepared.");
+    cb_log(CB_NOTE, "These shards have already been prepared.");
     json_object_update(c->manifest, c->output.manifest);
     c->output.staging.discards_stage = true; // a killed --overwrite may have left one
     return CB_OK;
@@ -144,42 +144,41 @@ static uint64_t count_at(const command *c, const char *part, const char *key) {
 }
 
 static void warn(const command *c) {
-    const cb_logger *sink = cb_console_sink();
 
     if (20 * count_at(c, "corpus", "unknown_tokens") > count_at(c, "corpus", "tokens"))
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "over 5%% of the tokens are unknown. Choose a tokenizer for this language, or make "
                "one with `corebert vocab`.");
     const uint64_t within = count_at(c, "corpus", "false_pairs_within_a_document");
     if (20 * within > count_at(c, "train", "rows") + count_at(c, "dev", "rows"))
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "%s come from within one document, as no other was near. Put an empty line after "
                "each document; for long ones, such as books, --objective sop suits better.",
                cb_format_amount(within, "false pair").text);
     if (count_at(c, "corpus", "unpaired_documents") > 0)
-        cb_log(sink, CB_WARNING, "left out %s of a single token, which has no order.",
+        cb_log(CB_WARNING, "left out %s of a single token, which has no order.",
                cb_format_amount(count_at(c, "corpus", "unpaired_documents"), "document").text);
     if (c->how.held_out > 0 && count_at(c, "dev", "rows") == 0)
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "no document was held out, as there are so few. Give a larger --held-out to have "
                "scores.");
 }
 
 static cb_status print(const command *c, cb_error *err) {
-    cb_console_progress_end();
+    cb_log_progress_end();
     warn(c);
     if (c->json) {
         json_object_set_new(c->manifest, "output", cb_json_string(c->output.path));
         return cb_print_json(json_incref(c->manifest), err);
     }
     cb_console_facts_are_results(true);
-    cb_console_fact("corpus", "%s in %s; %s, %s of them unknown",
-                    cb_format_bytes(count_at(c, "corpus", "bytes")).text,
-                    cb_format_amount(count_at(c, "corpus", "documents"), "document").text,
-                    cb_format_amount(count_at(c, "corpus", "tokens"), "token").text,
-                    cb_format_count(count_at(c, "corpus", "unknown_tokens")).text);
+    cb_log_fact("corpus", "%s in %s; %s, %s of them unknown",
+                cb_format_bytes(count_at(c, "corpus", "bytes")).text,
+                cb_format_amount(count_at(c, "corpus", "documents"), "document").text,
+                cb_format_amount(count_at(c, "corpus", "tokens"), "token").text,
+                cb_format_count(count_at(c, "corpus", "unknown_tokens")).text);
     for (const char *const *side = CB_SIDE_NAMES; side < CB_SIDE_NAMES + CB_SHARD_SIDES; side++)
-        cb_console_fact(
+        cb_log_fact(
             *side, "%s with %s, in %s", cb_format_amount(count_at(c, *side, "rows"), "row").text,
             cb_format_amount(count_at(c, *side, "tokens"), "token").text,
             cb_format_amount(
@@ -215,10 +214,10 @@ static cb_status prepare(void *context) {
     return print(c, err);
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {
         .session.settings.device = "cpu", .output.tokenizer_files = CB_TOKENIZER_FILES, .err = err};
-    CB_TRY(cb_options_parse(&CB_PREPARE.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_PREPARE.usage, given, &c, err));
     c.how.cutting.objective = cb_objective_of(c.how.cutting.objective);
     if (!c.tokenizer_name || !c.output.path)
         return CB_FAIL(err, CB_BAD_INPUT,

@@ -1,10 +1,10 @@
 // corebert report
 #include "core/report/report.h"
 
-#include "lib/command.h"
 #include "cli/terminal/results.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
+#include "lib/command.h"
 
 typedef struct {
     cb_operands runs;
@@ -29,10 +29,10 @@ static const cb_option OPTIONS[] = {
 
 static const cb_option_group GROUPS[] = {{"Result", OPTIONS, 0}, {0}};
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {0};
     char path[CB_PATH_SIZE];
-    CB_TRY(cb_options_parse(&CB_REPORT.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_REPORT.usage, given, &c, err));
     if (c.runs.count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "no run was named. Give report one or more runs' folders.");

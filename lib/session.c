@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "cli/terminal/crash.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/base/thread_pool.h"
 
@@ -64,8 +64,9 @@ static cb_status consider_siblings(cb_session *session, cb_error *err) {
 static cb_status start(cb_session *session, cb_error *err) {
     if (!session->sysroot)
         CB_TRY(cb_device_choose(&session->device, &session->settings, err));
-    CB_TRY(session->binding.count > 0 ? cb_machine_examine_for_rank(&session->machine, session->binding, err)
-                                   : cb_machine_examine(&session->machine, session->sysroot, err));
+    CB_TRY(session->binding.count > 0
+               ? cb_machine_examine_for_rank(&session->machine, session->binding, err)
+               : cb_machine_examine(&session->machine, session->sysroot, err));
     session->plan = cb_plan_threads(&session->machine, (int)session->settings.threads);
     if (session->settings.threads == 0 && !session->device.module)
         CB_TRY(consider_siblings(session, err));
@@ -122,15 +123,15 @@ void cb_session_log(const cb_session *session) {
     const cb_thread_plan *plan = &session->plan;
     const cb_gpu_obstacle *obstacle = &session->device.obstacle;
     if (!session->device.module && obstacle->reason.message[0] && !obstacle->is_plain_absence)
-        cb_log(cb_console_sink(), CB_WARNING, "this runs on the CPU, because %s. %s.",
-               obstacle->reason.message, obstacle->fix.message);
-    cb_console_fact("device", "%s", cb_session_device(session));
-    cb_console_fact("cores", "%d of %d, with %d %s thread%s (%s)",
-                    CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
-                    plan->threads, plan->pinned ? "pinned" : "unpinned", cb_plural(plan->threads),
-                    plan->reason);
-    cb_console_fact("kernels", "%s", session->backend->kernels);
-    cb_console_fact("precision", "%s", cb_session_precision(session));
+        cb_log(CB_WARNING, "this runs on the CPU, because %s. %s.", obstacle->reason.message,
+               obstacle->fix.message);
+    cb_log_fact("device", "%s", cb_session_device(session));
+    cb_log_fact("cores", "%d of %d, with %d %s thread%s (%s)",
+                CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
+                plan->threads, plan->pinned ? "pinned" : "unpinned", cb_plural(plan->threads),
+                plan->reason);
+    cb_log_fact("kernels", "%s", session->backend->kernels);
+    cb_log_fact("precision", "%s", cb_session_precision(session));
 }
 
 cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
@@ -152,7 +153,7 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
         *bytes = held + cb_model_bytes(model);
         if (limit == 0 || *bytes <= limit) {
             if (spec.training && spec.token_budget < wanted)
-                cb_log(cb_console_sink(), CB_NOTE,
+                cb_log(CB_NOTE,
                        "To fit in memory, a step takes %d tokens at a time instead of %d. That "
                        "changes the result by rounding.",
                        spec.token_budget, wanted);

@@ -2,18 +2,18 @@
 #ifndef CB_LIB_SESSION_H
 #define CB_LIB_SESSION_H
 
-#include "lib/device.h"
 #include "core/model/model.h"
 #include "core/train/estimate.h"
 #include "cpu/machine/plan.h"
+#include "lib/device.h"
 
 extern const cb_option CB_MACHINE_OPTIONS[];
 
 typedef struct {
     cb_machine_settings settings;
-    const char *sysroot; // another machine's files, to be described but not used; or NULL
-    bool only_describes; // no team is started for a machine other than this one
-    cb_rank_binding binding;        // of a rank; else {0}
+    const char *sysroot;     // another machine's files, to be described but not used; or NULL
+    bool only_describes;     // no team is started for a machine other than this one
+    cb_rank_binding binding; // of a rank; else {0}
     cb_machine machine;
     cb_thread_plan plan;
     cb_device device;

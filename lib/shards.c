@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/data/pretrain/shards/cutting.h"
 #include "core/io/json.h"
 
@@ -17,7 +17,7 @@ cb_status cb_shards_list(cb_shards *s, const char *path, const char *dev, cb_err
     CB_TRY(cb_shard_folder_list(&s->folder, path, err));
     if (s->folder.subfolder[0] && !s->folder.manifest && !dev)
         cb_log(
-            cb_console_sink(), CB_WARNING,
+            CB_WARNING,
             "%s: the folders in it, such as %s, are not read. Name the one that holds the shards.",
             path, s->folder.subfolder);
     if (dev)
@@ -96,7 +96,7 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
                  set->shards->path, opening[0], files->tokenizer->open_id);
     if (files->folder[0])
         return CB_BAD_INPUT;
-    cb_log(cb_console_sink(), CB_WARNING, "%s", err->message); // random weights can learn any ids
+    cb_log(CB_WARNING, "%s", err->message); // random weights can learn any ids
     return CB_OK;
 }
 

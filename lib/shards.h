@@ -2,12 +2,12 @@
 #ifndef CB_LIB_SHARDS_H
 #define CB_LIB_SHARDS_H
 
-#include "lib/options/mask_flags.h"
-#include "lib/model_files.h"
 #include "core/data/pretrain/shards/audit.h"
 #include "core/data/pretrain/shards/masked.h"
 #include "core/model/model.h"
 #include "core/tasks/metrics.h"
+#include "lib/model_files.h"
+#include "lib/options/mask_flags.h"
 
 // By cb_pretext, and then UER-py's names for the last two; ends with NULL.
 extern const char *const CB_OBJECTIVE_NAMES[];

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/model_files.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/data/schema/labels/missing.h"
+#include "lib/model_files.h"
 
 #define AT(field) .offset = offsetof(cb_data_settings, field)
 const cb_option CB_HELD_OUT_OPTIONS[] = {
@@ -43,7 +43,7 @@ static cb_status find_glue_files(cb_splits *parts, cb_data_settings *s, const cb
     const char *variable = getenv("GLUE_DIR");
     const char *folder = s->data_dir ? s->data_dir : variable && *variable ? variable : "glue_data";
     const char *const names[CB_SPLITS] = {"train.tsv", glue->dev,
-                                         s->paths[CB_DEV_SPLIT] ? NULL : glue->second_dev};
+                                          s->paths[CB_DEV_SPLIT] ? NULL : glue->second_dev};
     if (s->data || (s->paths[CB_TRAIN_SPLIT] && !s->data_dir && !cb_is_folder(folder)))
         return CB_OK;
     for (int part = 0; part < CB_SPLITS; part++) {
@@ -78,21 +78,21 @@ static cb_status collect_labels(cb_task *task, cb_records *rows, const cb_data_s
     *labels = (cb_labels){
         .task = layout->task, .separator = s->label_separator, .is_exact = s->exact_labels};
     if (s->label_names)
-        CB_TRY(cb_labels_read_names(labels, s->label_names, cb_console_sink(), err));
+        CB_TRY(cb_labels_read_names(labels, s->label_names, err));
     if (!task->glue || layout->task != CB_TASK_DETECT || layout->label || s->label_names)
-        return cb_labels_collect(labels, rows, cb_console_sink(), err);
+        return cb_labels_collect(labels, rows, err);
     labels->task = task->glue->classes ? CB_TASK_CLASSIFY : CB_TASK_REGRESS;
     for (const char *const *name = task->glue->classes; name && *name; name++)
         CB_TRY(cb_labels_add(labels, cb_text_of(*name), err));
-    return cb_labels_match(labels, rows, cb_console_sink(), err);
+    return cb_labels_match(labels, rows, err);
 }
 
 // The parts share their classes, so a label must mean the same in each.
 static cb_status read_held_out(cb_records *rows, const char *path, const cb_layout *layout,
                                const cb_labels *labels, cb_error *err) {
     cb_labels own = *labels;
-    CB_TRY(cb_records_read(rows, path, layout, CB_LABELLED, cb_console_sink(), err));
-    CB_TRY(cb_labels_match(&own, rows, cb_console_sink(), err));
+    CB_TRY(cb_records_read(rows, path, layout, CB_LABELLED, err));
+    CB_TRY(cb_labels_match(&own, rows, err));
     if (own.only_ids == labels->only_ids)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
@@ -111,7 +111,7 @@ static cb_status assign(cb_splits *parts, const cb_data_settings *s, const cb_la
         CB_TRY(cb_split_read_column(&parts->whole, s->split_column, of_row,
                                     &parts->has_split_column, err));
     if (parts->has_split_column) {
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "%s: its split column decides the parts; to divide it afresh, pass --force-split.",
                s->data);
         return CB_OK;
@@ -128,9 +128,8 @@ static cb_status take_parts(cb_splits *parts, const cb_data_settings *s, const u
         cb_records *taken = &parts->records[part];
         CB_TRY(cb_split_take(&parts->whole, of_row, part, taken, err));
         if (s->paths[part] && taken->count > 0)
-            cb_log(cb_console_sink(), CB_WARNING,
-                   "%s: leaving out the %s marked %s, as --%s names another file.", s->data,
-                   cb_format_amount(taken->count, "row").text, CB_SPLIT_NAMES[part],
+            cb_log(CB_WARNING, "%s: leaving out the %s marked %s, as --%s names another file.",
+                   s->data, cb_format_amount(taken->count, "row").text, CB_SPLIT_NAMES[part],
                    CB_SPLIT_NAMES[part]);
         if (s->paths[part])
             cb_records_free(taken);
@@ -172,7 +171,7 @@ static cb_status halve_dev(cb_splits *parts, const cb_data_settings *s, const cb
 }
 
 cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
-                        const cb_column_settings *columns, cb_task *task, cb_error *err) {
+                         const cb_column_settings *columns, cb_task *task, cb_error *err) {
     cb_data_settings s = *settings;
     cb_layout layout;
     CB_TRY(cb_layout_of(columns, &layout, err));
@@ -184,7 +183,7 @@ cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
     parts->layout = layout;
     cb_records *first = s.data ? &parts->whole : &parts->records[CB_TRAIN_SPLIT];
     CB_TRY(cb_records_read(first, s.data ? s.data : s.paths[CB_TRAIN_SPLIT], &layout, CB_LABELLED,
-                           cb_console_sink(), err));
+                           err));
     task->glue = layout.glue;
     task->text = first->text;
     task->label = first->label;
@@ -208,7 +207,7 @@ cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
 }
 
 cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
-                                 cb_error *err) {
+                                  cb_error *err) {
     const int usual = task->labels.task == CB_TASK_QA ? CB_DEFAULT_QA_LENGTH
                       : task->glue                    ? CB_GLUE_LENGTH
                                                       : longest;
@@ -222,7 +221,7 @@ cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *colum
 }
 
 cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
-                          bool has_vocabulary, cb_findings *findings, cb_error *err) {
+                           bool has_vocabulary, cb_findings *findings, cb_error *err) {
     for (int part = 0; part < CB_SPLITS; part++)
         if (parts->records[part].count > 0)
             CB_TRY(cb_task_encode(task, tokenizer, &parts->records[part], CB_LABELLED,
@@ -243,23 +242,23 @@ static void tell_labels(const cb_task *task) {
         cb_string_append(names, sizeof names, "%s%s", id ? ", " : "", name);
     }
     if (labels->task == CB_TASK_REGRESS)
-        cb_console_fact("labels", "numbers, to regress on");
+        cb_log_fact("labels", "numbers, to regress on");
     else if (labels->task == CB_TASK_QA)
-        cb_console_fact("labels", "answers in the context%s",
-                        task->allows_no_answer ? ", or none" : "");
+        cb_log_fact("labels", "answers in the context%s",
+                    task->allows_no_answer ? ", or none" : "");
     else if (labels->task == CB_TASK_TAG)
-        cb_console_fact("labels", "%d tags, one to a word: %s%s", labels->count, names,
-                        labels->count > SHOWN ? ", ..." : "");
+        cb_log_fact("labels", "%d tags, one to a word: %s%s", labels->count, names,
+                    labels->count > SHOWN ? ", ..." : "");
     else
-        cb_console_fact("labels", "%d classes%s: %s%s", labels->count,
-                        labels->task == CB_TASK_MULTILABEL ? ", any number to a row" : "", names,
-                        labels->count > SHOWN ? ", ..." : "");
+        cb_log_fact("labels", "%d classes%s: %s%s", labels->count,
+                    labels->task == CB_TASK_MULTILABEL ? ", any number to a row" : "", names,
+                    labels->count > SHOWN ? ", ..." : "");
     if (labels->remark)
-        cb_console_fact("task", "%s: %s", cb_task_name(task), labels->remark);
+        cb_log_fact("task", "%s: %s", cb_task_name(task), labels->remark);
     for (int id = 0; id < labels->count && labels->task != CB_TASK_TAG; id++)
         if (cb_missing_may_mark(cb_text_of(labels->names[id])))
-            cb_console_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
-                            labels->names[id]);
+            cb_log_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
+                        labels->names[id]);
 }
 
 size_t cb_splits_count_unlabelled(const cb_splits *parts) {
@@ -270,8 +269,8 @@ size_t cb_splits_count_unlabelled(const cb_splits *parts) {
 }
 
 void cb_splits_log_columns(const cb_task *task) {
-    cb_console_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
-                    task->label);
+    cb_log_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
+                task->label);
 }
 
 void cb_splits_log(const cb_splits *parts, const cb_task *task) {
@@ -280,13 +279,14 @@ void cb_splits_log(const cb_splits *parts, const cb_task *task) {
     for (int part = 0; part < CB_SPLITS; part++)
         if (parts->data[part].count > 0)
             cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
-                             cb_format_count(parts->records[part].count).text, CB_SPLIT_NAMES[part]);
-    cb_console_fact("rows", "%s", rows);
+                             cb_format_count(parts->records[part].count).text,
+                             CB_SPLIT_NAMES[part]);
+    cb_log_fact("rows", "%s", rows);
     cb_splits_log_columns(task);
     tell_labels(task);
     if (train->count > parts->records[CB_TRAIN_SPLIT].count)
-        cb_console_fact("windows", "%s to train on, as long rows take several",
-                        cb_format_count(train->count).text);
+        cb_log_fact("windows", "%s to train on, as long rows take several",
+                    cb_format_count(train->count).text);
     size_t truncated = 0;
     rows[0] = '\0';
     for (int part = 0; part < CB_SPLITS; part++) {
@@ -296,11 +296,11 @@ void cb_splits_log(const cb_splits *parts, const cb_task *task) {
                              cb_format_count(count).text, CB_SPLIT_NAMES[part]);
         truncated += count;
     }
-    cb_console_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d%s%s",
-                    cb_format_count(train->tokens).text,
-                    100 * (double)train->unknown_tokens / (double)train->tokens,
-                    cb_format_amount(truncated, "row").text, task->max_length, rows,
-                    truncated ? ")" : "");
+    cb_log_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d%s%s",
+                cb_format_count(train->tokens).text,
+                100 * (double)train->unknown_tokens / (double)train->tokens,
+                cb_format_amount(truncated, "row").text, task->max_length, rows,
+                truncated ? ")" : "");
 }
 
 void cb_splits_free(cb_splits *parts) {

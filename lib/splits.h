@@ -2,10 +2,10 @@
 #ifndef CB_LIB_SPLITS_H
 #define CB_LIB_SPLITS_H
 
-#include "lib/options/column_flags.h"
 #include "core/data/audit.h"
 #include "core/io/file.h"
 #include "core/tasks/task.h"
+#include "lib/options/column_flags.h"
 
 typedef struct {
     const char *data; // one file, to be divided
@@ -39,14 +39,14 @@ typedef struct {
 // Reads the rows, and sets the task's labels and columns. Free the parts whatever the result.
 // They may have a single class, which cb_labels_check_count() refuses.
 cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
-                        const cb_column_settings *columns, cb_task *task, cb_error *err);
+                         const cb_column_settings *columns, cb_task *task, cb_error *err);
 // Takes --max-length and --doc-stride, or the task's defaults for a model that reads `longest`
 // tokens.
 cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
-                                 cb_error *err);
+                                  cb_error *err);
 // Tokenizes them and adds what is wrong with them. `has_vocabulary` is as in cb_audited.
 cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
-                          bool has_vocabulary, cb_findings *findings, cb_error *err);
+                           bool has_vocabulary, cb_findings *findings, cb_error *err);
 // The rows that were skipped, in all files.
 size_t cb_splits_count_unlabelled(const cb_splits *parts);
 void cb_splits_log_columns(const cb_task *task);

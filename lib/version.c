@@ -15,11 +15,11 @@
 #include <H5public.h>
 #endif
 
-#include "lib/command.h"
 #include "core/data/pretrain/shards/hdf5/protocol.h"
 #include "core/io/file.h"
 #include "cpu/kernels/blis.h"
 #include "cpu/kernels/isa.h"
+#include "lib/command.h"
 
 // As they were compiled in, for those that cannot be asked.
 static void print_libraries(void) {

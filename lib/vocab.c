@@ -1,12 +1,12 @@
 // corebert vocab
-#include "lib/command.h"
-#include "lib/options/corpus_flags.h"
 #include "cli/terminal/results.h"
-#include "cli/terminal/console.h"
 #include "core/base/figure.h"
+#include "core/base/log.h"
 #include "core/data/pretrain/corpus.h"
 #include "core/io/json.h"
 #include "core/io/staging.h"
+#include "lib/command.h"
+#include "lib/options/corpus_flags.h"
 #include "tokenizer/open.h"
 #include "tokenizer/spm/sentencepiece.h"
 
@@ -66,10 +66,10 @@ static cb_status learn(command *c, cb_error *err) {
     CB_TRY(open_output(c, err));
     CB_TRY(
         cb_corpus_sample(&c->corpus, CB_LONGEST_TRAINING_LINE, c->sample_bytes, &c->sample, err));
-    cb_console_line(
-        "Learning %s pieces from %s of the corpus's %s.", cb_format_count(c->recipe.size).text,
-        c->sample.size >= c->corpus.bytes ? "all" : cb_format_bytes(c->sample.size).text,
-        cb_format_bytes(c->corpus.bytes).text);
+    cb_log(CB_NOTE, "Learning %s pieces from %s of the corpus's %s.",
+           cb_format_count(c->recipe.size).text,
+           c->sample.size >= c->corpus.bytes ? "all" : cb_format_bytes(c->sample.size).text,
+           cb_format_bytes(c->corpus.bytes).text);
     CB_TRY(cb_sentencepiece_train(&c->recipe, cb_buffer_text(&c->sample), &c->tokenizer, err));
     CB_TRY(cb_staging_begin(&c->staging, err));
     CB_TRY(c->tokenizer->save(c->tokenizer, c->staging.stage, err));
@@ -82,9 +82,9 @@ static cb_status learn(command *c, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {0};
-    CB_TRY(cb_options_parse(&CB_VOCAB.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_VOCAB.usage, given, &c, err));
     const cb_status status = learn(&c, err);
     if (c.tokenizer)
         c.tokenizer->destroy(c.tokenizer);

@@ -2,8 +2,8 @@
 #ifndef CB_TOKENIZER_ADDED_H
 #define CB_TOKENIZER_ADDED_H
 
-#include "tokenizer/wordpiece/normalize.h"
 #include "tokenizer/vocabulary.h"
+#include "tokenizer/wordpiece/normalize.h"
 
 enum { CB_LONGEST_ADDED_TOKEN = 1024 }; // in bytes
 

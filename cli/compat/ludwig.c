@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
 #include "core/io/file.h"
-#include "core/train/recipe.h"
 #include "core/run/folder.h"
+#include "core/train/recipe.h"
 
 #define LENGTH_KEYS "max_sequence_length,word_sequence_length_limit,sequence_length_limit"
 
@@ -94,7 +94,7 @@ static cb_status pass_if_positive(reader *r, node *section, const char *key, con
 }
 
 static bool is_given(const reader *r, const char *flag) {
-    return cb_options_have(r->file->usage, r->file->count, r->file->words, flag);
+    return cb_options_have(r->file->usage, r->file->options, flag);
 }
 
 // ---- The encoder
@@ -149,7 +149,7 @@ static cb_status read_checkpoint(reader *r, node *encoder) {
             "TensorFlow "
             "checkpoints. Give --model the same model as a hub name or a Hugging Face folder.",
             cb_yaml_text(checkpoint));
-    cb_log(cb_console_sink(), CB_NOTE,
+    cb_log(CB_NOTE,
            "%s: using %s from the hub for the TensorFlow checkpoint in %s; --model names another.",
            r->yaml->name, name, folder);
     return set_model(r, checkpoint, name);
@@ -161,8 +161,7 @@ static cb_status read_vocabulary(reader *r, node *vocabulary) {
         return CB_OK;
     if (!is_given(r, "model"))
         return set(r, vocabulary, "tokenizer", cb_yaml_text(vocabulary));
-    cb_log(cb_console_sink(), CB_NOTE,
-           "%s: --model brings its own vocabulary; to use %s, give it to --tokenizer.",
+    cb_log(CB_NOTE, "%s: --model brings its own vocabulary; to use %s, give it to --tokenizer.",
            r->yaml->name, cb_yaml_text(vocabulary));
     return CB_OK;
 }
@@ -190,8 +189,7 @@ static cb_status read_encoder(reader *r, node *feature, node *defaults) {
             "fast one.",
             shown(type));
     if (!type)
-        cb_log(cb_console_sink(), CB_NOTE,
-               "%s:%zu: no encoder is named, so it is BERT, not Ludwig's parallel_cnn.",
+        cb_log(CB_NOTE, "%s:%zu: no encoder is named, so it is BERT, not Ludwig's parallel_cnn.",
                r->yaml->name, feature->start_mark.line + 1);
     node *preprocessing = section_of(r, feature, "preprocessing");
     CB_TRY(read_text_preprocessing(r, preprocessing));
@@ -235,10 +233,9 @@ static cb_status read_inputs(reader *r, node *inputs, node *text_defaults) {
     if (count > 1 && r->limited > 0) {
         char length[32];
         cb_format_exactly(length, sizeof length,
-                         CB_MIN(floor(r->length * (double)count / (double)r->limited), 512));
+                          CB_MIN(floor(r->length * (double)count / (double)r->limited), 512));
         CB_TRY(set(r, inputs, "max-length", length));
-        cb_log(cb_console_sink(), CB_NOTE, "%s: the inputs are read together, in %s tokens.",
-               r->yaml->name, length);
+        cb_log(CB_NOTE, "%s: the inputs are read together, in %s tokens.", r->yaml->name, length);
     }
     if (r->frozen > 0 && r->frozen < count)
         return cb_yaml_refuse(r->yaml, inputs, r->err,
@@ -317,8 +314,7 @@ static cb_status read_optimizer(reader *r, node *training) {
     CB_TRY(pass(r, optimizer, "epsilon,eps", "epsilon"));
     node *own_rate = get_any(r, optimizer, "lr,learning_rate");
     if (own_rate && cb_yaml_get(r->yaml, training, "learning_rate"))
-        cb_log(cb_console_sink(), CB_NOTE,
-               "%s:%zu: learning_rate wins over the optimizer's own rate.", r->yaml->name,
+        cb_log(CB_NOTE, "%s:%zu: learning_rate wins over the optimizer's own rate.", r->yaml->name,
                own_rate->start_mark.line + 1);
     else
         CB_TRY(cb_config_file_take(r->file, own_rate, "lr", r->err));
@@ -442,7 +438,7 @@ static void name_the_unread(reader *r) {
             node *value = cb_yaml_item(r->yaml, section, i);
             if (r->states[value - nodes] == UNREAD && !cb_yaml_is_null(value))
                 cb_log(
-                    cb_console_sink(), CB_WARNING,
+                    CB_WARNING,
                     "%s:%zu: corebert does not implement %.60s%s%.60s, and goes on without it. %s",
                     r->yaml->name, key->start_mark.line + 1, shown(key),
                     cb_yaml_text(value) ? ": " : "", cb_yaml_text(value) ? shown(value) : "",

@@ -156,12 +156,6 @@ void cb_console_line(const char *format, ...) {
         print_line(NULL, "", strsep(&rest, breaks));
 }
 
-void cb_console_finding(const cb_finding *finding) {
-    char text[TEXT_SIZE];
-    snprintf(text, sizeof text, "%s %s (%s)", finding->message, finding->fix, finding->id);
-    print_line(YELLOW, "warning: ", text);
-}
-
 void cb_console_error(const cb_error *err) {
     cb_console_progress_end();
     print_line(RED, "error: ", err->message);
@@ -197,29 +191,19 @@ void cb_console_progress_end(void) {
     bar.visible = false;
 }
 
-static void show_message(void *context, cb_level level, const char *text) {
-    (void)context;
-    if (level == CB_WARNING)
-        print_line(YELLOW, "warning: ", text);
+void cb_console_log(void *user, corebert_level level, const char *topic, const char *text) {
+    (void)user;
+    if (level == COREBERT_FACT)
+        cb_console_fact(topic, "%s", text);
     else
-        print_line(NULL, "", text);
+        print_line(level == COREBERT_WARNING ? YELLOW : NULL,
+                   level == COREBERT_WARNING ? "warning: " : "", text);
 }
 
-static void show_transfer(void *context, const char *name, uint64_t done, uint64_t total) {
-    (void)context;
-    if (done == total) {
+void cb_console_show_progress(void *user, const char *stage, double share, const char *details) {
+    (void)user;
+    if (stage)
+        cb_console_progress(stage, share, "%s", details);
+    else
         cb_console_progress_end();
-        if (total > 0)
-            cb_console_fact("downloaded", "%s, %s", name, cb_format_bytes(total).text);
-    } else if (total == 0) {
-        cb_console_progress(name, 0, "%s", cb_format_bytes(done).text);
-    } else {
-        cb_console_progress(name, (double)done / (double)total, "%s of %s",
-                            cb_format_bytes(done).text, cb_format_bytes(total).text);
-    }
-}
-
-const cb_logger *cb_console_sink(void) {
-    static const cb_logger sink = {.message = show_message, .transfer = show_transfer};
-    return &sink;
 }

@@ -2,13 +2,14 @@
 #ifndef CB_CLI_CONSOLE_H
 #define CB_CLI_CONSOLE_H
 
-#include <stdbool.h>
+#include <corebert.h>
 
 #include "core/base/findings.h"
 #include "core/base/log.h"
 
-// Prints the library's notes, warnings and downloads.
-const cb_logger *cb_console_sink(void);
+// The library's callbacks.
+corebert_log_callback cb_console_log;
+corebert_progress_callback cb_console_show_progress;
 
 // One aligned line of what a run is about to do: "  kernels    AVX2, ...".
 void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
@@ -20,8 +21,6 @@ void cb_console_be_quiet(void);
 void cb_console_be_silent(void);
 // A line that stays, above the bar if there is one.
 void cb_console_line(const char *format, ...) CB_PRINTF(1);
-// As a warning.
-void cb_console_finding(const cb_finding *finding);
 void cb_console_error(const cb_error *err);
 
 // Shows how far `title` has come (0 to 1), then details that are separated by two spaces, the most

@@ -3,9 +3,9 @@
 
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
+#include "core/base/arithmetic.h"
 #include "lib/options/options.h"
 #include "lib/options/value.h"
-#include "core/base/arithmetic.h"
 
 enum { PAGE_COLUMNS = 80, HELP_COLUMN = 28, NARROW_COLUMNS = 60, NARROW_HELP_COLUMN = 6 };
 

@@ -13,7 +13,7 @@
 static const double ECHO_SECONDS = 0.05;
 enum { STALL_MILLISECONDS = 200 };
 
-static atomic_int received;
+static corebert_context *_Atomic running;
 static const char *_Atomic doomed_file;
 
 // By a person: `timeout` and some shells send one Ctrl-C twice within a moment.
@@ -31,15 +31,6 @@ static void abandon_stalled_reader(void) {
         dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
 }
 
-static void note_signal(int number) {
-    const int saved_errno = errno;
-    if (number == SIGINT && is_repeated())
-        _exit(128 + SIGINT);
-    received = number;
-    abandon_stalled_reader();
-    errno = saved_errno;
-}
-
 // Process 1 outlives its own signal.
 static void quit(int number) {
     const char *path = doomed_file;
@@ -54,37 +45,30 @@ static void quit(int number) {
     _exit(128 + number);
 }
 
-static void handle_with(void (*handler)(int)) {
+static void cancel(int number) {
+    const int saved_errno = errno;
+    corebert_context *context = running;
+    if (!context || !corebert_cancel(context, number))
+        quit(number);
+    if (number == SIGINT && is_repeated())
+        _exit(128 + SIGINT);
+    abandon_stalled_reader();
+    errno = saved_errno;
+}
+
+void cb_cancel_on_signals(corebert_context *context) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
-    const struct sigaction catch = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    const struct sigaction catch = {.sa_handler = cancel, .sa_flags = SA_RESTART};
+    running = context;
     for (size_t i = 0; i < CB_COUNT(numbers); i++) {
         struct sigaction before;
         sigaction(numbers[i], NULL, &before);
         if (numbers[i] != SIGHUP || before.sa_handler != SIG_IGN) // nohup must keep working
             sigaction(numbers[i], &catch, NULL);
     }
-}
-
-void cb_obey_stop_signals(void) {
-    if (getpid() == 1)
-        handle_with(quit);
     signal(SIGXFSZ, SIG_IGN); // the write fails instead, and is reported
 }
 
 void cb_remove_when_stopped(const char *path) {
     doomed_file = path;
-    if (path && path[0])
-        handle_with(quit);
-}
-
-void cb_catch_stop_signals(void) {
-    handle_with(note_signal);
-}
-
-int cb_stop_signal(void) {
-    return received;
-}
-
-void cb_adopt_stop_signal(int number) {
-    received = number;
 }

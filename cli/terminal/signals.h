@@ -1,21 +1,15 @@
-// Turns the signals that ask a run to end into a flag, so that it can save first.
+// SIGINT, SIGTERM, SIGHUP and SIGUSR1 cancel the library's call.
 #ifndef CB_CLI_TERMINAL_SIGNALS_H
 #define CB_CLI_TERMINAL_SIGNALS_H
 
-// Lets those signals end the program even as a container's process 1, which otherwise ignores them.
-void cb_obey_stop_signals(void);
+#include <corebert.h>
 
-// From now on those signals remove this file, unless its name is empty by then, and end the
-// program. The name must last until the next call, which may give NULL.
+// A call that has work to save is waited for, until a second SIGINT. Otherwise the program ends at
+// once, even as a container's process 1, which would ignore the signal. NULL is no call.
+void cb_cancel_on_signals(corebert_context *context);
+
+// Ending at once also removes this file, unless its name is empty by then. The name must last until
+// the next call, which may give NULL.
 void cb_remove_when_stopped(const char *path);
-
-// From now on SIGINT, SIGTERM, SIGHUP and SIGUSR1 only set the flag, though a second SIGINT quits
-// at once.
-void cb_catch_stop_signals(void);
-
-// The signal that came, or 0.
-int cb_stop_signal(void);
-// Takes another rank's for its own.
-void cb_adopt_stop_signal(int number);
 
 #endif

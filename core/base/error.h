@@ -2,12 +2,13 @@
 #ifndef CB_BASE_ERROR_H
 #define CB_BASE_ERROR_H
 
-// The values are the program's exit statuses.
+// As corebert_status.
 typedef enum {
     CB_OK = 0,
-    CB_FAILED = 1,     // the run failed: memory, disk, network
-    CB_BAD_INPUT = 2,  // wrong usage, or a file that cannot be used
-    CB_WORK_LEFT = 75, // stopped as asked, to be continued; no error
+    CB_FAILED = 1,    // the run failed: memory, disk, network
+    CB_BAD_INPUT = 2, // wrong usage, or a file that cannot be used
+    CB_DIVERGED = 3,  // the loss or the weights are no longer finite
+    CB_STOPPED = 75,  // stopped as asked, to be continued; no error
 } cb_status;
 
 // "FILE:LINE: what is wrong, with the bad value. What to do about it."

@@ -3,13 +3,60 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void cb_log(const cb_logger *sink, cb_level level, const char *format, ...) {
-    if (!sink || !sink->message)
+static _Thread_local const cb_logger *logger;
+static _Thread_local int mutes;
+
+#define FORMAT_INTO(array, format)                                                                 \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf((array), sizeof(array), (format), arguments);                                    \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+void cb_set_logger(const cb_logger *new_logger) {
+    logger = new_logger;
+}
+
+void cb_log_mute(void) {
+    mutes++;
+}
+
+cb_status cb_log_unmute(cb_status status) {
+    mutes--;
+    return status;
+}
+
+static void send(cb_level level, const char *topic, const char *text) {
+    if (logger && logger->message && mutes == 0)
+        logger->message(logger->context, level, topic, text);
+}
+
+void cb_log(cb_level level, const char *format, ...) {
+    char text[4096];
+    FORMAT_INTO(text, format);
+    send(level, NULL, text);
+}
+
+void cb_log_fact(const char *topic, const char *format, ...) {
+    char text[4096];
+    FORMAT_INTO(text, format);
+    send(CB_FACT, topic, text);
+}
+
+void cb_log_finding(const cb_finding *finding) {
+    cb_log(CB_WARNING, "%s %s (%s)", finding->message, finding->fix, finding->id);
+}
+
+void cb_log_progress(const char *stage, double share, const char *format, ...) {
+    char details[512];
+    if (!logger || !logger->progress)
         return;
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    sink->message(sink->context, level, text);
+    FORMAT_INTO(details, format);
+    logger->progress(logger->context, stage, share > 1 ? 1 : share > 0 ? share : 0, details);
+}
+
+void cb_log_progress_end(void) {
+    if (logger && logger->progress)
+        logger->progress(logger->context, NULL, 0, "");
 }

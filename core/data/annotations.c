@@ -5,8 +5,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "core/data/schema/cell.h"
 #include "core/data/formats/conversions.h"
+#include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
 #include "core/io/path.h"
 

@@ -5,8 +5,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/schema/labels/census.h"
 #include "core/data/example_builder.h"
+#include "core/data/schema/labels/census.h"
 #include "core/data/schema/labels/missing.h"
 #include "core/data/script.h"
 

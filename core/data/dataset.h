@@ -2,8 +2,8 @@
 #ifndef CB_DATA_DATASET_H
 #define CB_DATA_DATASET_H
 
-#include "core/data/schema/labels/labels.h"
 #include "core/data/records.h"
+#include "core/data/schema/labels/labels.h"
 #include "core/data/source.h"
 #include "core/data/window.h"
 #include "core/tokenizer.h"

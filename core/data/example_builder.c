@@ -23,8 +23,8 @@ static void put_segment(cb_example_builder *d, cb_segment segment) {
     put(d, d->how->tokenizer->close_id, (cb_range){0});
 }
 
-cb_status cb_example_builder_add(cb_example_builder *d, size_t row, cb_segment first, cb_segment second,
-                       cb_error *err) {
+cb_status cb_example_builder_add(cb_example_builder *d, size_t row, cb_segment first,
+                                 cb_segment second, cb_error *err) {
     const cb_tokenizer *tokenizer = d->how->tokenizer;
     const bool is_pair = d->records->is_pair;
     const int32_t length = (int32_t)(first.count + second.count) + cb_framing(tokenizer, is_pair);

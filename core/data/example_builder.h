@@ -30,8 +30,8 @@ typedef struct {
 } cb_segment;
 
 // Frames an example. `second` is only for pairs.
-cb_status cb_example_builder_add(cb_example_builder *builder, size_t row, cb_segment first, cb_segment second,
-                       cb_error *err);
+cb_status cb_example_builder_add(cb_example_builder *builder, size_t row, cb_segment first,
+                                 cb_segment second, cb_error *err);
 // Of the last example.
 cb_status cb_example_builder_mark(cb_example_builder *builder, cb_mark mark, cb_error *err);
 void cb_example_builder_free(cb_example_builder *builder);

@@ -158,8 +158,8 @@ static cb_status encode_sentence(cb_example_builder *d, size_t row, cb_error *er
         while (end < tokens->count && end_of_word(tokens, end) - first <= room)
             end = end_of_word(tokens, end);
         is_cut |= end - first > room;
-        CB_TRY(cb_example_builder_add(d, row, (cb_segment){first, CB_MIN(end - first, room)}, (cb_segment){0},
-                            err));
+        CB_TRY(cb_example_builder_add(d, row, (cb_segment){first, CB_MIN(end - first, room)},
+                                      (cb_segment){0}, err));
         for (size_t word = first; word < end; word = end_of_word(tokens, word)) {
             cb_text name;
             int id = 0;
@@ -180,7 +180,8 @@ static cb_status encode_sentence(cb_example_builder *d, size_t row, cb_error *er
 // ---- Answers
 
 // A window without the whole answer points at its opening token.
-static cb_status mark_answer(cb_example_builder *d, cb_range answer, cb_segment context, cb_error *err) {
+static cb_status mark_answer(cb_example_builder *d, cb_range answer, cb_segment context,
+                             cb_error *err) {
     const cb_token *tokens = d->tokens.items + context.first;
     int32_t start = 0, end = 0;
     if (answer.end > 0 && context.count > 0 && tokens[0].begin <= answer.begin &&

@@ -106,7 +106,7 @@ static cb_status add_answer(cb_records *records, cb_record *record, const json_t
                            records->path, record->line, cb_cell_excerpt(answer).text,
                            cb_cell_excerpt(record->first).text);
         if (is_given && !is_exact && !records->has_moved_answers)
-            cb_log(records->table.content.sink, CB_WARNING,
+            cb_log(CB_WARNING,
                    "%s:%zu: the answer '%s' is not at character %.0f, counting from 0. Here and "
                    "below, the nearest place where it stands is taken.",
                    records->path, record->line, cb_cell_excerpt(answer).text, character);
@@ -177,7 +177,7 @@ cb_status cb_questions_check(const cb_records *records, cb_error *err) {
                        "column with --label.",
                        records->path, records->label);
     if (unanswered > 0)
-        cb_log(records->table.content.sink, CB_NOTE,
+        cb_log(CB_NOTE,
                "%s: reading %zu question%s as having no answer in the context, from line %zu on.",
                records->path, unanswered, cb_plural((double)unanswered), first_line);
     return CB_OK;

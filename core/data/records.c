@@ -179,9 +179,8 @@ static void report_totals(const cb_table *table) {
         return;
     const size_t last = table->rows - 1;
     if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
-        cb_log(table->content.sink, CB_WARNING,
-               "%s:%zu: this looks like a row of totals; if it is, remove it.", table->path,
-               table->lines[last]);
+        cb_log(CB_WARNING, "%s:%zu: this looks like a row of totals; if it is, remove it.",
+               table->path, table->lines[last]);
 }
 
 static cb_status gather(cb_records *records, cb_error *err) {
@@ -214,13 +213,12 @@ static cb_status gather(cb_records *records, cb_error *err) {
     point_into_buffers(records);
     report_totals(table);
     if (records->skipped > 0)
-        cb_log(table->content.sink, CB_WARNING,
-               "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
+        cb_log(CB_WARNING, "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
                records->skipped, cb_plural((double)records->skipped), first_skipped);
     return CB_OK;
 }
 
-static cb_status check_labelled(const cb_records *records, const cb_logger *sink, cb_error *err) {
+static cb_status check_labelled(const cb_records *records, cb_error *err) {
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: no row has a label in column '%s'. Fill it in, or name another column "
@@ -242,7 +240,7 @@ static cb_status check_labelled(const cb_records *records, const cb_logger *sink
                        "%s: no labelled row has any text in '%s'. Name another column with --text.",
                        records->path, records->text);
     if (incomplete > 0)
-        cb_log(sink, CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
+        cb_log(CB_WARNING, "%s: keeping %zu row%s with an empty text, from line %zu on.",
                records->path, incomplete, cb_plural((double)incomplete), first_line);
     return CB_OK;
 }
@@ -256,17 +254,15 @@ static cb_status choose_columns(cb_records *records, const cb_layout *layout,
         CB_TRY(cb_questions_choose(records, layout, labelling, err));
     if (cb_has_windows(records->task))
         return CB_OK;
-    return cb_columns_choose(&records->table, layout, labelling, &records->columns,
-                             records->table.content.sink, err);
+    return cb_columns_choose(&records->table, layout, labelling, &records->columns, err);
 }
 
 static cb_status read_first(cb_records *records, const char *path, const cb_layout *layout,
-                            cb_labelling labelling, size_t window, const cb_logger *sink,
-                            cb_error *err) {
+                            cb_labelling labelling, size_t window, cb_error *err) {
     *records = (cb_records){.path = path};
     cb_table *table = &records->table;
     cb_selection *columns = &records->columns;
-    CB_TRY(cb_table_load(table, path, layout->dialect.encoding, window, sink, err));
+    CB_TRY(cb_table_load(table, path, layout->dialect.encoding, window, err));
     cb_layout whole =
         layout->glue ? with_glue(*layout, cb_buffer_text(&table->content.text)) : *layout;
     CB_TRY(cb_annotations_convert(table, &whole, labelling, err));
@@ -282,20 +278,20 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
 }
 
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
-                          cb_labelling labelling, const cb_logger *sink, cb_error *err) {
+                          cb_labelling labelling, cb_error *err) {
     CB_TRY(CB_WITHIN_MEMORY(cb_stream_name(path),
-                            read_first(records, path, layout, labelling, 0, sink, err), err));
+                            read_first(records, path, layout, labelling, 0, err), err));
     if (labelling == CB_UNLABELLED)
         return CB_OK;
-    CB_TRY(check_labelled(records, sink, err));
+    CB_TRY(check_labelled(records, err));
     return cb_has_windows(records->task) ? CB_OK : cb_decimal_mark_settle(records, layout, err);
 }
 
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
-                          const cb_logger *sink, cb_error *err) {
-    return CB_WITHIN_MEMORY(
-        cb_stream_name(path),
-        read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, sink, err), err);
+                          cb_error *err) {
+    return CB_WITHIN_MEMORY(cb_stream_name(path),
+                            read_first(records, path, layout, CB_UNLABELLED, WINDOW_BYTES, err),
+                            err);
 }
 
 cb_status cb_records_next(cb_records *records, cb_error *err) {

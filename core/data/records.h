@@ -76,13 +76,13 @@ typedef struct {
 // `path` must outlive the records.
 // Free the records whatever the result; freeing zeroed ones does nothing.
 cb_status cb_records_read(cb_records *records, const char *path, const cb_layout *layout,
-                          cb_labelling labelling, const cb_logger *sink, cb_error *err);
+                          cb_labelling labelling, cb_error *err);
 void cb_records_free(cb_records *records);
 
 // Reads unlabelled rows in constant memory: the first of them, and then each next lot in their
 // place. After cb_records_next() there are none only at the end.
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
-                          const cb_logger *sink, cb_error *err);
+                          cb_error *err);
 cb_status cb_records_next(cb_records *records, cb_error *err);
 
 // Equal for rows whose texts differ at most as cb_cell_key() allows.

@@ -157,7 +157,7 @@ static cb_status broadcast(cb_comm *comm, void *data, size_t bytes, cb_error *er
 
 static cb_status settle(cb_comm *comm, cb_status own, cb_error *err) {
     group *g = group_of(comm);
-    const bool has_failed = own != CB_OK && own != CB_WORK_LEFT;
+    const bool has_failed = own != CB_OK && own != CB_STOPPED;
     if (comm->is_broken)
         return has_failed ? own : report(g, err);
     await(g, 0);

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "core/io/file.h"
 #include "core/dist/module.h"
+#include "core/io/file.h"
 
 #define ALONE "; or add --no-mpi, for runs that have nothing to do with each other."
 

@@ -230,8 +230,7 @@ static void declare_gradients(cb_encoder *e, cb_registry *registry) {
     cb_tensor *operands[] = {&e->d_linear, &e->d_query, &e->d_key, &e->d_value};
     for (size_t i = 0; i < CB_COUNT(operands); i++)
         cb_declare_tensor(registry, operands[i], registry->activation_type, H);
-    cb_declare_tensor(registry, &e->d_expanded, registry->activation_type,
-                      e->config->intermediate);
+    cb_declare_tensor(registry, &e->d_expanded, registry->activation_type, e->config->intermediate);
 }
 
 cb_status cb_encoder_declare(cb_encoder *e, cb_registry *registry, cb_backend *backend,

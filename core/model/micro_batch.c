@@ -12,8 +12,8 @@ enum { START, BATCH_ROW, POSITION, SOURCE, ARRAYS_PER_SET };
 enum { TOKENS, WANTED, FIRST_HEAD, SETS = FIRST_HEAD + CB_MAX_HEADS };
 enum { ARRAYS = LOOKUPS + SETS * ARRAYS_PER_SET };
 
-cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry, const cb_head_spec *heads,
-                           int head_count, cb_error *err) {
+cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry,
+                                 const cb_head_spec *heads, int head_count, cb_error *err) {
     const size_t budget = registry->max_rows;
     piece->config = registry->config;
     piece->budget = registry->max_rows;
@@ -124,8 +124,8 @@ static cb_rows uploaded_rows(const packer *p, int set, int sequences) {
                      .source = set_array(p->piece, numbers, set, SOURCE)};
 }
 
-void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first, int count,
-                   const cb_head *heads, int head_count) {
+void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first,
+                         int count, const cb_head *heads, int head_count) {
     const cb_example *examples = share.examples + first;
     packer p = {.piece = piece};
     for (int i = 0; i < count; i++) {

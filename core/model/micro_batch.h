@@ -27,8 +27,8 @@ typedef struct {
 } cb_micro_batch;
 
 // Free the piece whatever the result.
-cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry, const cb_head_spec *heads,
-                           int head_count, cb_error *err);
+cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry,
+                                 const cb_head_spec *heads, int head_count, cb_error *err);
 void cb_micro_batch_free(cb_micro_batch *piece);
 
 // How many of the examples go into the next piece, so that their pieces are few and even. No
@@ -36,7 +36,7 @@ void cb_micro_batch_free(cb_micro_batch *piece);
 int cb_micro_batch_take(const cb_example *examples, int count, int budget, int most_marks);
 
 // Packs `count` of the share's examples from `first` on, and uploads them with the heads' targets.
-void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first, int count,
-                   const cb_head *heads, int head_count);
+void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first,
+                         int count, const cb_head *heads, int head_count);
 
 #endif

@@ -36,12 +36,13 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
     *model = (cb_model){.spec = *spec,
                         .backend = backend,
                         .registry = {.config = spec->config,
-                                      .activation_type = backend->activation_type,
-                                      .max_rows = spec->token_budget,
-                                      .training = spec->training}};
+                                     .activation_type = backend->activation_type,
+                                     .max_rows = spec->token_budget,
+                                     .training = spec->training}};
     const int frozen_stages = spec->training ? spec->frozen_stages : spec->config->layers + 1;
     CB_TRY(cb_registry_reserve(&model->registry, err));
-    CB_TRY(cb_micro_batch_declare(&model->piece, &model->registry, spec->heads, spec->head_count, err));
+    CB_TRY(cb_micro_batch_declare(&model->piece, &model->registry, spec->heads, spec->head_count,
+                                  err));
     CB_TRY(cb_encoder_declare(&model->encoder, &model->registry, backend, frozen_stages, err));
     for (int h = 0; h < spec->head_count; h++) {
         model->registry.head_rows = rows_for_marks(spec, spec->heads[h].most_marks);
@@ -101,9 +102,9 @@ static int load_piece(cb_model *model, cb_share share, int first) {
     const int most_marks =
         model->heads[0].spec.most_marks ? model->heads[0].logits.capacity : INT_MAX;
     const int taken = cb_micro_batch_take(share.examples + first, share.count - first,
-                                    model->spec.token_budget, most_marks);
+                                          model->spec.token_budget, most_marks);
     cb_micro_batch_load(&model->piece, model->backend, share, first, taken, model->heads,
-                  model->spec.head_count);
+                        model->spec.head_count);
     return first + taken;
 }
 

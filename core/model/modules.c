@@ -12,14 +12,13 @@
 typedef struct {
     const char *model, *to;
     char from[CB_PATH_SIZE];
-    const cb_logger *sink;
 } copying;
 
 // `*is_there` tells whether the model has the file.
 static cb_status copy(copying *c, const char *file, bool *is_there, cb_error *err) {
     char from[CB_PATH_SIZE], to[CB_PATH_SIZE];
     bool is_known;
-    CB_TRY(cb_hub_fetch(c->model, file, c->from, &is_known, c->sink, err));
+    CB_TRY(cb_hub_fetch(c->model, file, c->from, &is_known, err));
     if (!is_known)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the cache cannot tell whether this model has a %s, and the hub cannot "
@@ -91,14 +90,14 @@ static cb_status read_list(const char *folder, json_t **list, cb_error *err) {
 }
 
 cb_status cb_modules_copy(const char *model, const cb_config *config, const char *folder,
-                          const cb_logger *sink, cb_error *err) {
+                          cb_error *err) {
     static const char *const files[] = {LIST_FILE, "sentence_bert_config.json",
                                         "config_sentence_transformers.json"};
-    copying c = {.model = model, .to = folder, .sink = sink};
+    copying c = {.model = model, .to = folder};
     bool is_known, is_there;
-    CB_TRY(cb_hub_fetch(model, LIST_FILE, c.from, &is_known, sink, err));
+    CB_TRY(cb_hub_fetch(model, LIST_FILE, c.from, &is_known, err));
     if (!is_known && cb_config_has_head(config, "Model"))
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "%s: the hub cannot be asked whether this model has sentence-transformers' modules, "
                "so none are exported. For embeddings, export it with a connection.",
                model);

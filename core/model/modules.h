@@ -7,6 +7,6 @@
 
 // Copies those of `model`, a folder or a hub name, if it has any. Refuses one that it cannot copy.
 cb_status cb_modules_copy(const char *model, const cb_config *config, const char *folder,
-                          const cb_logger *sink, cb_error *err);
+                          cb_error *err);
 
 #endif

@@ -60,8 +60,8 @@ static cb_param *declare_param(cb_registry *registry, const char *module, const 
 }
 
 cb_param *cb_declare_table(cb_registry *registry, const char *module, int entries) {
-    return declare_param(registry, module, "weight", CB_TABLE, entries,
-                         registry->config->embedding, CB_START_NORMAL);
+    return declare_param(registry, module, "weight", CB_TABLE, entries, registry->config->embedding,
+                         CB_START_NORMAL);
 }
 
 void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module, int inputs,

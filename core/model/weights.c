@@ -8,8 +8,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "core/base/thread_pool.h"
 #include "core/base/text.h"
+#include "core/base/thread_pool.h"
 
 enum { CHUNK_FLOATS = 1 << 20, TASK_FLOATS = 1 << 16 }; // no row is longer than a chunk
 
@@ -141,14 +141,15 @@ static bool has_prefix(const char *name, const char *prefix) {
 // A tensor of the encoder that no parameter takes would have changed what the model computes. A
 // config may leave out the last layers, though.
 static cb_status check_unused(const cb_config *config, const char *path, const char *name,
-                              const cb_logger *sink, cb_error *err) {
+                              bool is_first, cb_error *err) {
     const cb_family *family = config->family;
     const char *module = without_prefix(name, family->prefix);
     if (has_prefix(module, family->names->layer) &&
         strtol(module + strlen(family->names->layer), NULL, 10) >= config->layers) {
-        cb_log(sink, CB_WARNING,
-               "%s has layer tensors, such as %s, that its config.json has no place for.", path,
-               name);
+        if (is_first)
+            cb_log(CB_WARNING,
+                   "%s has layer tensors, such as %s, that its config.json has no place for.", path,
+                   name);
         return CB_OK;
     }
     const bool is_encoders = module != name || has_prefix(name, "embeddings") ||
@@ -162,7 +163,7 @@ static cb_status check_unused(const cb_config *config, const char *path, const c
 }
 
 static cb_status list_differences(const cb_model *model, cb_weight_source source, bool *is_used,
-                                  const cb_logger *sink, cb_error *err) {
+                                  cb_error *err) {
     const cb_family *family = model->spec.config->family;
     module_list unused = {0}, new = {0};
     for (size_t i = 0; i < model->registry.param_count; i++) {
@@ -182,27 +183,24 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
              cb_text_starts_with(cb_text_of(name), cb_text_of(family->word_output)));
         if (is_used[i] || is_tied || strstr(name, "position_ids") || strstr(name, "token_type_ids"))
             continue;
-        CB_TRY(check_unused(model->spec.config, source.file->path, name,
-                            unused.tensors ? NULL : sink, err));
+        CB_TRY(check_unused(model->spec.config, source.file->path, name, unused.tensors == 0, err));
         list_module(&unused, name, family->prefix);
     }
     if (new.tensors > 0)
-        cb_log(sink, CB_NOTE,
-               "%s%s%sNew tensors: %s. This is expected when a model learns a new task.",
+        cb_log(CB_NOTE, "%s%s%sNew tensors: %s. This is expected when a model learns a new task.",
                unused.tensors ? "Unused tensors: " : "", unused.text, unused.tensors ? ". " : "",
                new.text);
     else if (unused.tensors > 0)
-        cb_log(sink, CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
+        cb_log(CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
     return CB_OK;
 }
 
-cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_logger *sink,
-                           cb_error *err) {
+cb_status cb_weights_check(const cb_model *model, cb_weight_source source, cb_error *err) {
     if (!source.file)
         return CB_OK;
     bool *is_used;
     CB_TRY(CB_NEW(is_used, source.file->count, err));
-    const cb_status status = list_differences(model, source, is_used, sink, err);
+    const cb_status status = list_differences(model, source, is_used, err);
     free(is_used);
     return status;
 }
@@ -280,8 +278,8 @@ static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
         }
 }
 
-static cb_status load_param(cb_model *model, cb_weight_source source, size_t index, cb_param_buffer slot,
-                            float *buffer, cb_error *err) {
+static cb_status load_param(cb_model *model, cb_weight_source source, size_t index,
+                            cb_param_buffer slot, float *buffer, cb_error *err) {
     const cb_config *config = model->spec.config;
     cb_param *param = &model->registry.params[index];
     // New weights are keyed by name, so that they do not depend on what else the model has.
@@ -310,7 +308,8 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
     return CB_OK;
 }
 
-static cb_status load_slot(cb_model *model, cb_weight_source source, cb_param_buffer slot, cb_error *err) {
+static cb_status load_slot(cb_model *model, cb_weight_source source, cb_param_buffer slot,
+                           cb_error *err) {
     float *buffer;
     CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
     cb_status status = CB_OK;
@@ -325,7 +324,8 @@ cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *er
     return load_slot(model, source, CB_VALUE, err);
 }
 
-cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path, cb_error *err) {
+cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path,
+                             cb_error *err) {
     cb_tensor_file file = {0};
     cb_status status = cb_tensor_file_open(&file, path, err);
     if (status == CB_OK)
@@ -351,7 +351,8 @@ static cb_status give_rows(void *context, size_t index, size_t first, size_t cou
     return CB_OK;
 }
 
-cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path, cb_error *err) {
+cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path,
+                          cb_error *err) {
     saving s = {model, model->registry.params, slot};
     size_t count = model->registry.param_count;
     for (; slot != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first

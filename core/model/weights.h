@@ -25,13 +25,14 @@ const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config)
 
 // Checks a planned model's names and shapes against the file, and says in one line which tensors
 // go unused and which are new.
-cb_status cb_weights_check(const cb_model *model, cb_weight_source source, const cb_logger *sink,
-                           cb_error *err);
+cb_status cb_weights_check(const cb_model *model, cb_weight_source source, cb_error *err);
 // Fills an allocated model.
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err);
 // Writes one slot of every parameter that has it, as fp32 safetensors.
-cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path, cb_error *err);
+cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path,
+                          cb_error *err);
 // Reads that back.
-cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path, cb_error *err);
+cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path,
+                             cb_error *err);
 
 #endif

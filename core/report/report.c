@@ -10,8 +10,8 @@
 #include "core/io/json.h"
 #include "core/io/output.h"
 #include "core/report/sections.h"
-#include "core/tasks/error_analysis.h"
 #include "core/run/folder.h"
+#include "core/tasks/error_analysis.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_split part, const char *metric) {
     return json_object_get(json_object_get(run->summary, CB_SPLIT_NAMES[part]), metric);

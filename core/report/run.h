@@ -37,7 +37,8 @@ void cb_reported_run_free(cb_reported_run *run);
 
 // The part whose classes and mistakes are shown.
 static inline cb_split cb_reported_part(const cb_reported_run *run) {
-    return json_object_get(run->details, CB_SPLIT_NAMES[CB_TEST_SPLIT]) ? CB_TEST_SPLIT : CB_DEV_SPLIT;
+    return json_object_get(run->details, CB_SPLIT_NAMES[CB_TEST_SPLIT]) ? CB_TEST_SPLIT
+                                                                        : CB_DEV_SPLIT;
 }
 
 static inline const char *cb_reported_status(const cb_reported_run *run) {

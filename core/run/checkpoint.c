@@ -280,7 +280,7 @@ static cb_status examine(cb_checkpoints *c, const char *folder, cb_run_state *st
 }
 
 cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *state,
-                              const cb_logger *sink, cb_error *err) {
+                              cb_error *err) {
     *c = (cb_checkpoints){.run = run};
     bool has_damage = false;
     for (int64_t step = INT64_MAX;;) {
@@ -299,7 +299,7 @@ cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *
             return CB_OK;
         }
         if (found == DAMAGED)
-            cb_log(sink, CB_WARNING, "the checkpoint of step %" PRId64 " is damaged: %s", step,
+            cb_log(CB_WARNING, "the checkpoint of step %" PRId64 " is damaged: %s", step,
                    err->message);
         has_damage |= found == DAMAGED;
     }

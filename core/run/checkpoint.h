@@ -22,7 +22,7 @@ typedef struct {
 // With none at all, `newest` stays empty; with only damaged ones it fails. Close the checkpoints
 // whatever the result.
 cb_status cb_checkpoints_open(cb_checkpoints *c, const char *run, cb_run_state *state,
-                              const cb_logger *sink, cb_error *err);
+                              cb_error *err);
 void cb_checkpoints_close(cb_checkpoints *c);
 
 // Fills an allocated model from the newest. If that holds an earlier, better model too, it becomes

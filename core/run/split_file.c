@@ -157,9 +157,9 @@ cb_status cb_split_file_read_part(const json_t *split, cb_split part, const cb_t
     cb_split_file_recall(split, &layout);
     if (!moved)
         CB_TRY(cb_split_file_locate(split, part, flag, &path, err));
-    CB_TRY(cb_records_read(records, path, &layout, CB_LABELLED, NULL, err));
+    CB_TRY(CB_QUIETLY(cb_records_read(records, path, &layout, CB_LABELLED, err)));
     cb_labels labels = task->labels; // as it is read, this file may have names or ids
-    CB_TRY(cb_labels_match(&labels, records, NULL, err));
+    CB_TRY(CB_QUIETLY(cb_labels_match(&labels, records, err)));
     return cb_split_file_select(split, part, flag, records, err);
 }
 

@@ -45,13 +45,15 @@ static cb_tag tag_of(const cb_accumulator *accumulator, int id) {
 static cb_status find_types(cb_accumulator *accumulator, cb_error *err) {
     CB_TRY(CB_NEW(accumulator->types, accumulator->scoring.classes, err));
     for (int id = 0; id < accumulator->scoring.classes; id++)
-        while (!cb_text_equal(tag_of(accumulator, accumulator->types[id]).type, tag_of(accumulator, id).type))
+        while (!cb_text_equal(tag_of(accumulator, accumulator->types[id]).type,
+                              tag_of(accumulator, id).type))
             accumulator->types[id]++;
     accumulator->labelled.tag = accumulator->predicted.tag = CB_OUTSIDE;
     return CB_OK;
 }
 
-cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows, cb_error *err) {
+cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows,
+                               cb_error *err) {
     *accumulator = (cb_accumulator){.scoring = scoring};
     CB_TRY(CB_NEW(accumulator->results, rows, err));
     if (scoring.tags)
@@ -87,23 +89,25 @@ static cb_row_result add_class(cb_accumulator *accumulator, const float *logits,
     accumulator->counts[predicted].predicted++;
     accumulator->counts[label].both += predicted == label;
     return (cb_row_result){(float)label, (float)predicted,
-                        .confidence = (float)exp(logits[predicted] - log_sum)};
+                           .confidence = (float)exp(logits[predicted] - log_sum)};
 }
 
-static cb_row_result add_set(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+static cb_row_result add_set(cb_accumulator *accumulator, const float *logits,
+                             const cb_example *example) {
     cb_row_result worst = {.label = -1, .predicted = -1};
     for (int c = 0, marks = 0; c < accumulator->scoring.classes; c++) {
         const bool is_labelled = marks < example->mark_count && example->marks[marks].id == c;
         const bool is_predicted = logits[c] > 0;
         const double against = is_labelled ? -logits[c] : logits[c];
         marks += is_labelled;
-        accumulator->loss += (fmax(against, 0) + log1p(exp(-fabs(against)))) / accumulator->scoring.classes;
+        accumulator->loss +=
+            (fmax(against, 0) + log1p(exp(-fabs(against)))) / accumulator->scoring.classes;
         accumulator->counts[c].labelled += is_labelled;
         accumulator->counts[c].predicted += is_predicted;
         accumulator->counts[c].both += is_labelled && is_predicted;
         if (is_labelled != is_predicted && sigmoid(against) > worst.confidence)
             worst = (cb_row_result){is_labelled ? (float)c : -1, is_predicted ? (float)c : -1,
-                                 .confidence = (float)sigmoid(against)};
+                                    .confidence = (float)sigmoid(against)};
     }
     accumulator->right += worst.label == worst.predicted;
     return worst;
@@ -116,15 +120,17 @@ static void follow_entities(cb_accumulator *accumulator, int label, int predicte
     const int ids[] = {label, predicted};
     const bool are_alike =
         sides[0]->type == sides[1]->type && sides[0]->first_word == sides[1]->first_word;
-    cb_class_counts *counts[] = {&accumulator->counts[sides[0]->type], &accumulator->counts[sides[1]->type]};
+    cb_class_counts *counts[] = {&accumulator->counts[sides[0]->type],
+                                 &accumulator->counts[sides[1]->type]};
     bool ends[2];
     for (int side = 0; side < 2; side++) {
         const cb_tag tag = ids[side] < 0 ? CB_OUTSIDE : tag_of(accumulator, ids[side]);
         const bool continues = cb_tag_continues(sides[side]->tag, tag);
         ends[side] = !continues && sides[side]->tag.prefix != 'O';
         if (!continues)
-            *sides[side] = (cb_open_entity){.type = ids[side] < 0 ? 0 : accumulator->types[ids[side]],
-                                            .first_word = accumulator->terms};
+            *sides[side] =
+                (cb_open_entity){.type = ids[side] < 0 ? 0 : accumulator->types[ids[side]],
+                                 .first_word = accumulator->terms};
         sides[side]->tag = tag;
     }
     counts[0]->labelled += ends[0];
@@ -149,7 +155,8 @@ static void add_words(cb_accumulator *accumulator, const float *logits, const cb
         follow_entities(accumulator, -1, -1);
 }
 
-static void add_window(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+static void add_window(cb_accumulator *accumulator, const float *logits,
+                       const cb_example *example) {
     for (int side = 0; side < 2; side++) {
         const double right = logits[2 * example->marks[side].position + side];
         double largest = right, sum = 0;
@@ -163,7 +170,8 @@ static void add_window(cb_accumulator *accumulator, const float *logits, const c
     cb_answer_consider(&accumulator->search, logits, example);
     if (!example->window->is_last)
         return;
-    const cb_answer answer = cb_answer_choose(&accumulator->search, accumulator->scoring.allows_no_answer);
+    const cb_answer answer =
+        cb_answer_choose(&accumulator->search, accumulator->scoring.allows_no_answer);
     const cb_answer_score score = cb_answer_judge(example->window->record, answer.range);
     accumulator->answers.exact_match += score.exact_match, accumulator->answers.f1 += score.f1;
     accumulator->results[accumulator->rows] =
@@ -172,17 +180,18 @@ static void add_window(cb_accumulator *accumulator, const float *logits, const c
 }
 
 static void add_row(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
-    accumulator->results[accumulator->rows] = accumulator->scoring.is_multilabel ? add_set(accumulator, logits, example)
-                                   : accumulator->scoring.classes > 0
-                                       ? add_class(accumulator, logits, (int)example->target)
-                                       : add_value(accumulator, logits[0], example->target);
+    accumulator->results[accumulator->rows] =
+        accumulator->scoring.is_multilabel ? add_set(accumulator, logits, example)
+        : accumulator->scoring.classes > 0 ? add_class(accumulator, logits, (int)example->target)
+                                           : add_value(accumulator, logits[0], example->target);
     accumulator->terms++;
 }
 
-void cb_accumulator_add(cb_accumulator *accumulator, const float *logits, const cb_example *example) {
+void cb_accumulator_add(cb_accumulator *accumulator, const float *logits,
+                        const cb_example *example) {
     (accumulator->scoring.tags          ? add_words
      : accumulator->scoring.has_answers ? add_window
-                                  : add_row)(accumulator, logits, example);
+                                        : add_row)(accumulator, logits, example);
     accumulator->rows += cb_ends_row(example);
 }
 
@@ -194,11 +203,13 @@ void cb_accumulator_merge(cb_accumulator *accumulator, const cb_accumulator *mor
     for (int c = 0; c < accumulator->scoring.classes; c++)
         accumulator->counts[c] = add_counts(accumulator->counts[c], more->counts[c]);
     if (accumulator->pairs)
-        memcpy(accumulator->pairs + accumulator->rows, more->pairs, more->rows * sizeof *more->pairs);
+        memcpy(accumulator->pairs + accumulator->rows, more->pairs,
+               more->rows * sizeof *more->pairs);
     accumulator->rows += more->rows, accumulator->terms += more->terms;
     accumulator->right += more->right, accumulator->near += more->near;
     accumulator->loss += more->loss;
-    accumulator->answers.exact_match += more->answers.exact_match, accumulator->answers.f1 += more->answers.f1;
+    accumulator->answers.exact_match += more->answers.exact_match,
+        accumulator->answers.f1 += more->answers.f1;
 }
 
 double cb_f1_of(cb_class_counts c) {
@@ -209,8 +220,8 @@ static void score_classes(const cb_accumulator *accumulator, cb_metrics *metrics
     const double n = (double)accumulator->rows;
     double correct = 0, by_chance = 0, labelled_squares = 0, predicted_squares = 0;
     double f1_sum = 0, classes_seen = 0, *values = metrics->values;
-    for (const cb_class_counts *c = accumulator->counts; c < accumulator->counts + accumulator->scoring.classes;
-         c++) {
+    for (const cb_class_counts *c = accumulator->counts;
+         c < accumulator->counts + accumulator->scoring.classes; c++) {
         correct += c->both;
         by_chance += c->labelled * c->predicted;
         labelled_squares += c->labelled * c->labelled;
@@ -229,11 +240,12 @@ static void score_classes(const cb_accumulator *accumulator, cb_metrics *metrics
 }
 
 // Sets the mean F1 of all classes, or of those that occur.
-static cb_class_counts pool_classes(const cb_accumulator *accumulator, bool counts_absent, double *values) {
+static cb_class_counts pool_classes(const cb_accumulator *accumulator, bool counts_absent,
+                                    double *values) {
     cb_class_counts all = {0};
     double sum = 0, classes = 0;
-    for (const cb_class_counts *c = accumulator->counts; c < accumulator->counts + accumulator->scoring.classes;
-         c++) {
+    for (const cb_class_counts *c = accumulator->counts;
+         c < accumulator->counts + accumulator->scoring.classes; c++) {
         all = add_counts(all, *c);
         sum += cb_f1_of(*c), classes += counts_absent || c->labelled + c->predicted > 0;
     }
@@ -286,7 +298,8 @@ static void rank_and_swap(value_pair *pairs, size_t count) {
 static void score_errors(const cb_accumulator *accumulator, double *values) {
     const double n = (double)accumulator->rows, first = accumulator->pairs->value[1];
     double errors = 0, sum = 0, squares = 0; // the last two of the labels, less the first
-    for (const value_pair *p = accumulator->pairs; p < accumulator->pairs + accumulator->rows; p++) {
+    for (const value_pair *p = accumulator->pairs; p < accumulator->pairs + accumulator->rows;
+         p++) {
         errors += fabs(p->value[0] - p->value[1]);
         sum += p->value[1] - first, squares += pow(p->value[1] - first, 2);
     }
@@ -297,7 +310,8 @@ static void score_errors(const cb_accumulator *accumulator, double *values) {
 
 static void score_values(cb_accumulator *accumulator, double *values) {
     score_errors(accumulator, values);
-    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(accumulator->pairs, accumulator->rows);
+    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] =
+        correlation(accumulator->pairs, accumulator->rows);
     if (isnan(values[CB_METRIC_PEARSON])) // one side is constant, or cannot be ranked
         return;
     rank_and_swap(accumulator->pairs, accumulator->rows);
@@ -306,7 +320,8 @@ static void score_values(cb_accumulator *accumulator, double *values) {
 }
 
 cb_metrics cb_accumulator_finish(cb_accumulator *accumulator) {
-    cb_metrics metrics = {.scoring = accumulator->scoring, .rows = accumulator->rows, .standard_error = NAN};
+    cb_metrics metrics = {
+        .scoring = accumulator->scoring, .rows = accumulator->rows, .standard_error = NAN};
     metrics.values[CB_METRIC_LOSS] = accumulator->loss / (double)accumulator->terms;
     if (!isfinite(metrics.values[CB_METRIC_LOSS])) // logits that are not numbers predict nothing
         for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)

@@ -41,7 +41,7 @@ typedef struct {
     double loss;
     cb_class_counts *counts;     // [classes]; an entity counts for the first tag of its type
     int *types;                  // [classes] that tag
-    cb_row_result *results;        // [rows]
+    cb_row_result *results;      // [rows]
     struct cb_value_pair *pairs; // [rows] for ranking values
     cb_answer_score answers;
 
@@ -51,9 +51,11 @@ typedef struct {
 } cb_accumulator;
 
 // For at most `rows` rows. Free the tally whatever the result.
-cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows, cb_error *err);
+cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows,
+                               cb_error *err);
 // A row's windows come in their order.
-void cb_accumulator_add(cb_accumulator *accumulator, const float *logits, const cb_example *example);
+void cb_accumulator_add(cb_accumulator *accumulator, const float *logits,
+                        const cb_example *example);
 // Adds another's totals, but not its verdicts.
 void cb_accumulator_merge(cb_accumulator *accumulator, const cb_accumulator *more);
 // Call it once, after the last row.

@@ -104,7 +104,7 @@ static json_t *mistakes(instance *cases, size_t count, const cb_labels *labels,
 }
 
 cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_labels *labels,
-                            const cb_records *records, json_t **analysis, cb_error *err) {
+                                 const cb_records *records, json_t **analysis, cb_error *err) {
     instance *cases;
     size_t count = 0;
     CB_TRY(CB_NEW(cases, accumulator->rows, err));
@@ -113,11 +113,11 @@ cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_lab
             cases[count++] = (instance){accumulator->results[row], row};
     json_t *cells = labels->task == CB_TASK_CLASSIFY ? confusion(cases, count) : NULL;
     *analysis = json_pack("{s:s*, s:o*, s:o*, s:o}", "unit",
-                           labels->task == CB_TASK_TAG  ? "entities"
-                           : labels->task == CB_TASK_QA ? "answers"
-                                                        : NULL,
-                           "per_class", cb_per_class_json(accumulator, labels), "confusion", cells,
-                           "mistakes", mistakes(cases, count, labels, records));
+                          labels->task == CB_TASK_TAG  ? "entities"
+                          : labels->task == CB_TASK_QA ? "answers"
+                                                       : NULL,
+                          "per_class", cb_per_class_json(accumulator, labels), "confusion", cells,
+                          "mistakes", mistakes(cases, count, labels, records));
     free(cases);
     return cb_json_memory(err);
 }

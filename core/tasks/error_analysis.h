@@ -18,6 +18,6 @@ const json_t *cb_rows_shown(const json_t *results, const char *part);
 // bytes, and "confidence"; for a number only the "predicted" one. The tally is that of these
 // records.
 cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_labels *labels,
-                            const cb_records *records, json_t **analysis, cb_error *err);
+                                 const cb_records *records, json_t **analysis, cb_error *err);
 
 #endif

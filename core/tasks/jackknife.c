@@ -29,14 +29,15 @@ cb_status cb_jackknife_start(cb_jackknife *j, cb_scoring scoring, size_t rows, c
     const int count = (int)CB_MIN(rows, MOST_GROUPS);
     CB_TRY(CB_NEW(j->groups, count, err));
     while (j->count < count)
-        CB_TRY(cb_accumulator_start(&j->groups[j->count++], scoring, CB_CEIL_DIV(rows, count), err));
+        CB_TRY(
+            cb_accumulator_start(&j->groups[j->count++], scoring, CB_CEIL_DIV(rows, count), err));
     return CB_OK;
 }
 
 void cb_jackknife_add(cb_jackknife *j, const float *logits, const cb_example *example) {
     if (j->count > 0)
-        cb_accumulator_add(&j->groups[cb_random_permuted(0, j->capacity, j->rows) % j->count], logits,
-                     example);
+        cb_accumulator_add(&j->groups[cb_random_permuted(0, j->capacity, j->rows) % j->count],
+                           logits, example);
     j->rows += cb_ends_row(example);
 }
 

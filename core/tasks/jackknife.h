@@ -6,7 +6,7 @@
 
 typedef struct {
     cb_accumulator *groups; // [count]; each has a random share of the rows
-    int count;        // 0 where the error has a closed form
+    int count;              // 0 where the error has a closed form
     size_t rows, capacity;
 } cb_jackknife;
 

@@ -83,8 +83,8 @@ cb_status cb_shared_gradients(cb_model *model, cb_sampler *d, const cb_example *
     CB_TRY(cb_any_rank(d->comm, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    *abandoned = !cb_model_gradients_of(model, batch, count, cb_sampler_shard(d, batch, count), step_key,
-                                        &(cb_hooks){&r, should_stop, share_stage});
+    *abandoned = !cb_model_gradients_of(model, batch, count, cb_sampler_shard(d, batch, count),
+                                        step_key, &(cb_hooks){&r, should_stop, share_stage});
     // A rank with no rows, or one that has given up, still owes the others its part in every sum.
     while (r.stage >= model->encoder.frozen_stages) {
         size_t size;
@@ -97,8 +97,8 @@ cb_status cb_shared_gradients(cb_model *model, cb_sampler *d, const cb_example *
 
 enum { BROADCAST_FLOATS = 1 << 20 };
 
-static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param, cb_param_buffer slot,
-                                 float *buffer, cb_error *err) {
+static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param,
+                                 cb_param_buffer slot, float *buffer, cb_error *err) {
     const int most = CB_MAX(BROADCAST_FLOATS / param->columns, 1);
     for (int first = 0; first < param->rows; first += most) {
         const int rows = CB_MIN(most, param->rows - first);

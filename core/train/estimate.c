@@ -27,7 +27,8 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
         const double start = cb_wall_seconds();
         b->clear_gradients(b);
         cb_dense_forward(b, &rows, &s->dense, s->input, s->output);
-        cb_dense_backward(b, &rows, &s->dense, s->input, s->output, (cb_input_gradient){.into = s->d_input});
+        cb_dense_backward(b, &rows, &s->dense, s->input, s->output,
+                          (cb_input_gradient){.into = s->d_input});
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
         CB_TRY(b->update(b, &rule, &result, err));

@@ -92,7 +92,8 @@ static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring,
     }
     for (size_t first = 0; first < source.rows && e->is_done; first += most) {
         if (e->callbacks->progress)
-            e->callbacks->progress(e->callbacks->hooks.context, (double)first / (double)source.rows);
+            e->callbacks->progress(e->callbacks->hooks.context,
+                                   (double)first / (double)source.rows);
         const int count = (int)CB_MIN(source.rows - first, most);
         for (int i = 0; i < count; i++)
             CB_TRY(cb_batch_fetch(&e->batch, i, first + i, 0, err));
@@ -116,8 +117,8 @@ static cb_metrics masked_metrics(const evaluation *e, cb_scoring scoring) {
 }
 
 cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
-                      const cb_callbacks *callbacks, cb_accumulator *accumulator, cb_metrics *metrics,
-                      cb_error *err) {
+                      const cb_callbacks *callbacks, cb_accumulator *accumulator,
+                      cb_metrics *metrics, cb_error *err) {
     evaluation e = {model, callbacks, .is_done = true, .accumulator = accumulator};
     *accumulator = (cb_accumulator){0};
     cb_status status = score_rows(&e, source, scoring, err);

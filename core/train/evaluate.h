@@ -19,7 +19,7 @@ typedef struct {
 // If the hooks stop it, metrics->rows is 0. Masked rows leave the tally empty. Free it whatever the
 // result.
 cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
-                      const cb_callbacks *callbacks, cb_accumulator *accumulator, cb_metrics *metrics,
-                      cb_error *err);
+                      const cb_callbacks *callbacks, cb_accumulator *accumulator,
+                      cb_metrics *metrics, cb_error *err);
 
 #endif

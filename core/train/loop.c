@@ -53,8 +53,8 @@ static cb_status learn(const cb_training *t, const cb_progress *p, desk *d, int 
                                &t->callbacks.hooks, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    const cb_optimizer_step rule = cb_recipe_optimizer_step(cb_recipe_at(t->recipe, p->examples), t->train.rows,
-                                               p->examples, p->updates);
+    const cb_optimizer_step rule = cb_recipe_optimizer_step(cb_recipe_at(t->recipe, p->examples),
+                                                            t->train.rows, p->examples, p->updates);
     step->rate = rule.rate;
     CB_TRY(backend->update(backend, &rule, &step->update, err));
     step->update.loss *= pow(cb_head_scale(t->model->heads[0].spec), 2); // to the targets' units
@@ -99,7 +99,8 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
     if (status != CB_OK || *abandoned)
         return status;
 
-    const cb_profile_entry before = cb_profiler_total(t->profiler), after = cb_profiler_total(&profiler);
+    const cb_profile_entry before = cb_profiler_total(t->profiler),
+                           after = cb_profiler_total(&profiler);
     *t->profiler = profiler;
     step.busy_seconds = after.busy_seconds - before.busy_seconds;
     step.flops = after.work.flops - before.work.flops;
@@ -124,7 +125,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
 
     if (p->skipped_in_a_row >=
         (step.is_last ? CB_MIN(MOST_SKIPS_AT_THE_END, p->steps) : MOST_SKIPS_IN_A_ROW))
-        return CB_FAIL(err, CB_FAILED,
+        return CB_FAIL(err, CB_DIVERGED,
                        "training diverged: the loss or its gradient has not been finite since step "
                        "%lld. " DIVERGENCE_ADVICE,
                        (long long)(p->steps - p->skipped_in_a_row + 1));
@@ -142,8 +143,8 @@ static bool beats(cb_metric metric, const cb_metrics *a, const cb_metrics *b) {
 
 // Scores the model, and keeps it if it is the best so far. The loss settles a tie, as is common on
 // a small dev set, but only a better score renews an early stop's patience.
-static cb_status review(const cb_training *t, cb_progress *p, cb_accumulator *accumulator, bool *abandoned,
-                        cb_error *err) {
+static cb_status review(const cb_training *t, cb_progress *p, cb_accumulator *accumulator,
+                        bool *abandoned, cb_error *err) {
     void *context = t->callbacks.hooks.context;
     cb_metrics dev = {0};
     if (t->dev.rows > 0) {
@@ -176,13 +177,14 @@ static cb_status review(const cb_training *t, cb_progress *p, cb_accumulator *ac
 static bool is_over(const cb_training *t, const cb_progress *p) {
     const int64_t patience = t->recipe->early_stop;
     return !p->evaluations_due && (is_complete(t, p) || cb_reaches_target(t->recipe, &p->best) ||
-                               (patience > 0 && p->evaluations_since_best >= patience));
+                                   (patience > 0 && p->evaluations_since_best >= patience));
 }
 
 static cb_status run(const cb_training *t, cb_progress *p, desk *d, cb_ending *ending,
                      cb_error *err) {
     *ending = CB_INTERRUPTED;
-    p->evaluations_due |= p->steps == 0 && (is_complete(t, p) || (t->evaluates_at_start && t->dev.rows > 0));
+    p->evaluations_due |=
+        p->steps == 0 && (is_complete(t, p) || (t->evaluates_at_start && t->dev.rows > 0));
     while (!is_over(t, p)) {
         bool abandoned = false;
         if (!p->evaluations_due)
@@ -201,7 +203,7 @@ static cb_status run(const cb_training *t, cb_progress *p, desk *d, cb_ending *e
               : is_complete(t, p)                    ? CB_FINISHED
                                                      : CB_STOPPED_EARLY;
     if (isnan(p->best.values[CB_METRIC_LOSS]))
-        return CB_FAIL(err, CB_FAILED,
+        return CB_FAIL(err, CB_DIVERGED,
                        "training diverged: the dev loss was never finite. " DIVERGENCE_ADVICE);
     return CB_OK;
 }

@@ -47,10 +47,11 @@ typedef struct {
     const cb_recipe *recipe; // read at each step
     cb_source train, dev;    // dev may have no rows
     cb_scoring scoring;      // its metric chooses the model that is kept
-    bool evaluates_at_start;      // also scores the model before its first step
-    cb_profiler *profiler;       // receives the steps' work
+    bool evaluates_at_start; // also scores the model before its first step
+    cb_profiler *profiler;   // receives the steps' work
 
-    cb_callbacks callbacks; // its context also goes to these, of which all but the first may be NULL:
+    cb_callbacks
+        callbacks; // its context also goes to these, of which all but the first may be NULL:
     cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);
     cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
     // The weights as they stand are the run's result so far: the best, or with no score the last.

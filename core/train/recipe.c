@@ -140,7 +140,7 @@ static double rate_share(const cb_recipe *recipe, size_t rows, int64_t done) {
 }
 
 cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows, int64_t examples,
-                              int64_t updates) {
+                                           int64_t updates) {
     const bool corrects = OPTIMIZERS[recipe->optimizer].corrects_bias;
     return (cb_optimizer_step){
         .rate = recipe->rate * rate_share(recipe, rows, cb_recipe_steps_of(recipe, rows, examples)),

@@ -90,7 +90,7 @@ int64_t cb_recipe_steps_of(const cb_recipe *recipe, size_t rows, int64_t example
 
 // The rule for the next update, after `examples` seen and `updates` applied.
 cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows, int64_t examples,
-                              int64_t updates);
+                                           int64_t updates);
 
 // The recipe under its flags' names.
 json_t *cb_recipe_json(const cb_recipe *recipe);

@@ -13,7 +13,7 @@ const char *const CB_TRIAL_STATUSES[] = {"pending", "paused", "finished",
 
 static cb_rng dice_of(const cb_search *s, int round, int trial) {
     return (cb_rng){.key =
-                         cb_random(cb_random(cb_random(s->seed, CB_STREAM_SEARCH), round), trial)};
+                        cb_random(cb_random(cb_random(s->seed, CB_STREAM_SEARCH), round), trial)};
 }
 
 static int64_t grid_index(const cb_search *s, int id) {

@@ -63,10 +63,11 @@ json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_rng *rng
     json_t *mutated = json_deep_copy(config);
     for (const cb_dimension *d = space->dimensions; d < space->dimensions + space->count; d++)
         if (d->is_mutable)
-            json_object_set_new(mutated, d->name,
-                                cb_rng_below(rng, 4) == 0
-                                    ? draw(d, rng)
-                                    : nudge(d, json_object_get(config, d->name), cb_rng_below(rng, 2)));
+            json_object_set_new(
+                mutated, d->name,
+                cb_rng_below(rng, 4) == 0
+                    ? draw(d, rng)
+                    : nudge(d, json_object_get(config, d->name), cb_rng_below(rng, 2)));
     return mutated;
 }
 

@@ -103,7 +103,8 @@ static void multiply_panel(const cb_micro_kernel *tile, slice now, slice ahead, 
                            errand errands[MAPPED_VIEWS]) {
     const int ahead_count = ahead.steps * tile->columns;
     const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, tile->rows)) * tile->columns;
-    cb_micro_kernel_args call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps, .add = c.add};
+    cb_micro_kernel_args call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps,
+                                 .add = c.add};
     for (int row = 0, i = 0; row < rows; row += tile->rows, i++) {
         for (int v = 0; v < MAPPED_VIEWS; v++)
             run_errand(&errands[v]);
@@ -157,8 +158,8 @@ static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_bloc
     }
 }
 
-static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *p,
-                            size_t task) {
+static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *tile,
+                            const cb_gemm *p, size_t task) {
     const cb_block block = block_of(p, task);
     const cb_panel_result *result = &p->panels;
     const size_t width = tile->columns;
@@ -175,7 +176,7 @@ static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *ti
 }
 
 void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *p,
-                    size_t task, float *scratch) {
+                 size_t task, float *scratch) {
     if (p->panels.values) {
         sum_into_panels(kernels, tile, p, task);
         return;

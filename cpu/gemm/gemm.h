@@ -43,7 +43,7 @@ typedef struct {
 typedef struct {
     cb_term terms[CB_MOST_BRANCHES]; // c is the sum of their products; they have one shape
     int term_count;
-    cb_epilogue map;             // where c goes, without its input; unless ...
+    cb_epilogue map;        // where c goes, without its input; unless ...
     cb_panel_result panels; // ... this has values
     int block_rows, block_columns;
 } cb_gemm;
@@ -56,6 +56,6 @@ double cb_gemm_flops(const cb_gemm *product);
 
 // `scratch` has CB_BLOCK_FLOATS.
 void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *product,
-                    size_t task, float *scratch);
+                 size_t task, float *scratch);
 
 #endif

@@ -5,7 +5,8 @@
 // The part of the depth that one task packs. Both are whole runs.
 enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
 
-cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth, int depth) {
+cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth,
+                       int depth) {
     const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
     const int unit = tile->takes_runs ? CB_RUN : 1;
     const int steps = CB_ROUND_UP(cb_steps_of(tile->type, depth), unit);
@@ -38,8 +39,9 @@ void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_
                       cb_view from, int rows, int depth) {
     for (int i = 0; type == CB_BF16 && depth % 2 != 0 && i < rows; i++)
         to[i * stride + depth / 2] = 0;
-    kernels->map(&(cb_epilogue){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
-                 (cb_block){.rows = rows, .columns = depth});
+    kernels->map(
+        &(cb_epilogue){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
+        (cb_block){.rows = rows, .columns = depth});
 }
 
 void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
@@ -90,9 +92,9 @@ static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_v
                 memcpy(panel + i * CB_RUN, (const uint16_t *)from.data + i * from.stride + k,
                        sizeof *panel * CB_RUN);
         else
-            kernels->map(
-                &(cb_epilogue){.input = cb_view_at(from, 0, k), .output = {panel, RUN_DEPTH, CB_BF16}},
-                (cb_block){.rows = rows, .columns = count});
+            kernels->map(&(cb_epilogue){.input = cb_view_at(from, 0, k),
+                                        .output = {panel, RUN_DEPTH, CB_BF16}},
+                         (cb_block){.rows = rows, .columns = count});
     }
 }
 

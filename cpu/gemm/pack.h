@@ -20,7 +20,8 @@ typedef struct {
 } cb_panels;
 
 // Lays panels out at `words`.
-cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth, int depth);
+cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth,
+                       int depth);
 // Side a as it stands in from[rows][depth], which is in words, for a tile that takes strides.
 cb_panels cb_panels_in_place(const cb_micro_kernel *tile, cb_view from, int rows, int depth);
 // The words that packed panels take, with the slack that a tile may read after them; a multiple

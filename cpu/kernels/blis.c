@@ -85,7 +85,8 @@ static void start_blis(void) {
 
 cb_micro_kernel cb_blis_fallback_micro_kernel(void) {
     start_blis();
-    cb_micro_kernel tile = {"", CB_F32, CB_MICRO_TILE_MOST, CB_MICRO_TILE_MOST, 256, .multiply = multiply_sgemm};
+    cb_micro_kernel tile = {
+        "", CB_F32, CB_MICRO_TILE_MOST, CB_MICRO_TILE_MOST, 256, .multiply = multiply_sgemm};
     snprintf(tile.name, sizeof tile.name, "bli_sgemm %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }
@@ -120,13 +121,14 @@ cb_micro_kernel cb_blis_micro_kernel(cb_isa ceiling) {
     const int m = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_MR, context);
     const int n = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_NR, context);
     cb_micro_kernel tile = {.type = CB_F32,
-                    .rows = native.transposed ? n : m,
-                    .columns = native.transposed ? m : n,
-                    .steps = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_KC, context),
-                    .multiply = multiply_native};
+                            .rows = native.transposed ? n : m,
+                            .columns = native.transposed ? m : n,
+                            .steps = (int)bli_cntx_get_blksz_def_dt(BLIS_FLOAT, BLIS_KC, context),
+                            .multiply = multiply_native};
     const bool has_plain_panels = bli_cntx_get_blksz_max_dt(BLIS_FLOAT, BLIS_MR, context) == m &&
                                   bli_cntx_get_blksz_max_dt(BLIS_FLOAT, BLIS_NR, context) == n;
-    if (!has_plain_panels || m > CB_MICRO_TILE_MOST || n > CB_MICRO_TILE_MOST || tile.columns % 2 != 0)
+    if (!has_plain_panels || m > CB_MICRO_TILE_MOST || n > CB_MICRO_TILE_MOST ||
+        tile.columns % 2 != 0)
         return cb_blis_fallback_micro_kernel();
     snprintf(tile.name, sizeof tile.name, "BLIS %s", bli_arch_string(bli_arch_query_id()));
     return tile;

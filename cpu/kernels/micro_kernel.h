@@ -12,9 +12,9 @@
 #include "core/backend.h"
 
 enum {
-    CB_MICRO_TILE_MOST = 64,    // no tile has more rows or columns
-    CB_PANEL_SLACK = 256, // words past its panel that a kernel may load and ignore
-    CB_RUN = 16,          // steps
+    CB_MICRO_TILE_MOST = 64, // no tile has more rows or columns
+    CB_PANEL_SLACK = 256,    // words past its panel that a kernel may load and ignore
+    CB_RUN = 16,             // steps
 };
 
 // 32 bits of either kind, free to alias both.

@@ -33,7 +33,8 @@ cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank)
     return binding;
 }
 
-void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks, bool is_slurm) {
+void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks,
+                            bool is_slurm) {
     for (const cb_allowance *a = all; a < all + ranks; a++) {
         int cpus = 0, cores = 0, neighbours = 0;
         for (int rank = 0; rank < ranks; rank++) {

@@ -17,6 +17,7 @@ cb_allowance cb_allowance_of(const cb_machine *machine, const char *host);
 cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank);
 
 // Adds a finding for the first machine whose ranks are bound so that cores stay idle.
-void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks, bool is_slurm);
+void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks,
+                            bool is_slurm);
 
 #endif

@@ -70,7 +70,7 @@ static cb_view columns_of_head(const head *h, cb_tensor tensor, int row) {
 
 static void put(const head *h, cb_tensor to, int row, int rows, const float *from) {
     h->kernels->map(&(cb_epilogue){.input = cb_view_of_floats(from, h->padded_size),
-                              .output = columns_of_head(h, to, row)},
+                                   .output = columns_of_head(h, to, row)},
                     (cb_block){.rows = rows, .columns = h->size});
 }
 

@@ -74,7 +74,7 @@ static void product_task(void *context, size_t task, int thread) {
     const job *j = context;
     const int part = find_part(&j->multiplying, &task);
     cb_gemm_run(&j->cpu->kernels, &j->cpu->tile, &j->products[part], task,
-                   cb_scratch_of(j->cpu, thread));
+                cb_scratch_of(j->cpu, thread));
 }
 
 static void run(job *j) {
@@ -116,8 +116,9 @@ static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
                        cb_tensor output) {
     cb_cpu *cpu = cb_cpu_of(backend);
     const cb_branch branch = {layer, cb_sums_for(cpu, output)};
-    multiply_forward(cpu, rows, input, &branch, 1,
-                     (cb_epilogue){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
+    multiply_forward(
+        cpu, rows, input, &branch, 1,
+        (cb_epilogue){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
     cb_cpu_normalize_sums(cpu, rows->count, norm, output);
 }
 
@@ -135,12 +136,13 @@ static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, doubl
 }
 
 // d_input[rows, inputs] = the sum of the branches' d_linear * weight
-static void add_input_gradient(job *j, const cb_branch *branches, int count, cb_input_gradient d_input) {
+static void add_input_gradient(job *j, const cb_branch *branches, int count,
+                               cb_input_gradient d_input) {
     const cb_view into = cb_view_of(d_input.into);
     cb_gemm product = {.term_count = count,
-                          .map = {.factor = cb_view_of(d_input.slope),
-                                  .addend = d_input.add ? into : (cb_view){0},
-                                  .output = into}};
+                       .map = {.factor = cb_view_of(d_input.slope),
+                               .addend = d_input.add ? into : (cb_view){0},
+                               .output = into}};
     for (int i = 0; i < count; i++)
         product.terms[i] = (cb_term){add_packing(j, branches[i].values, CB_SIDE_A, false),
                                      cb_storage_of(branches[i].layer->weight)->backward};

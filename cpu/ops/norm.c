@@ -60,10 +60,10 @@ static void pass_gradient_down(const backward_job *j, cb_block block) {
                                        cb_view_at(j->d_sum, i, 0).data);
     if (j->d_linear.data)
         j->kernels->map(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
-                                  .factor = cb_view_of(j->norm->input_slope),
-                                  .dropout = j->dropout,
-                                  .tokens = j->rows,
-                                  .output = j->d_linear},
+                                       .factor = cb_view_of(j->norm->input_slope),
+                                       .dropout = j->dropout,
+                                       .tokens = j->rows,
+                                       .output = j->d_linear},
                         block);
 }
 

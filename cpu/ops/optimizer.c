@@ -243,8 +243,8 @@ static void find_trusts(cb_cpu *cpu, const cb_optimizer_step *rule, cb_work work
     cpu->lamb_decay = rule->rate * rule->decay;
 }
 
-static cb_status update(cb_backend *backend, const cb_optimizer_step *rule, cb_update_result *result,
-                        cb_error *err) {
+static cb_status update(cb_backend *backend, const cb_optimizer_step *rule,
+                        cb_update_result *result, cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     (void)err;
     cpu->method = rule->method;

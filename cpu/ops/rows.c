@@ -5,8 +5,8 @@
 static void move_row(const cb_kernels *kernels, cb_view to, int to_row, cb_view from, int from_row,
                      cb_block block, bool add) {
     const cb_epilogue map = {.input = cb_view_at(from, from_row, block.column),
-                        .addend = add ? to : (cb_view){0},
-                        .output = to};
+                             .addend = add ? to : (cb_view){0},
+                             .output = to};
     kernels->map(&map, (cb_block){to_row, 1, block.column, block.columns});
 }
 
@@ -129,9 +129,9 @@ static void dropout_task(void *context, size_t task, int thread) {
     const cb_block block = block_of(j, task);
     const cb_view values = cb_view_of(j->values);
     j->kernels->map(&(cb_epilogue){.input = cb_view_at(values, block.row, 0),
-                              .dropout = j->dropout,
-                              .tokens = j->rows,
-                              .output = values},
+                                   .dropout = j->dropout,
+                                   .tokens = j->rows,
+                                   .output = values},
                     block);
 }
 

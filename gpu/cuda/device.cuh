@@ -36,7 +36,7 @@ constexpr unsigned ALL_LANES = 0xffffffff;
 // A parameter, in Transformers' layout.
 struct storage {
     float *slots[CB_PARAM_BUFFERS]; // a frozen one has only its value
-    bf16 *operand;          // in bf16, a matrix's value as the products take it
+    bf16 *operand;                  // in bf16, a matrix's value as the products take it
 };
 
 // Some of a parameter, for one warp to update.

@@ -58,8 +58,8 @@ inline cb_status download(cb_backend *backend, cb_tensor from, void *host, size_
     return wait(d, err);
 }
 
-inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first, int count,
-                        const float *rows) {
+inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first,
+                        int count, const float *rows) {
     device &d = device_of(backend);
     const storage &s = storage_of(param);
     const size_t offset = static_cast<size_t>(first) * param->columns;
@@ -70,8 +70,8 @@ inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer sl
                        {s.operand + offset, CB_BF16, 0, param->columns}});
 }
 
-inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot, int first,
-                            int count, float *rows, cb_error *err) {
+inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot,
+                            int first, int count, float *rows, cb_error *err) {
     float *from = storage_of(param).slots[slot] + static_cast<size_t>(first) * param->columns;
     return download(backend, floats_at(from, param->columns), rows,
                     sizeof(float) * count * param->columns, err);

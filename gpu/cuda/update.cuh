@@ -117,8 +117,8 @@ inline void clear_gradients(cb_backend *backend) {
     CB_CUDA(d, cudaMemsetAsync(d.sums_so_far, 0, sizeof(totals), d.stream));
 }
 
-inline cb_status update(cb_backend *backend, const cb_optimizer_step *rule, cb_update_result *result,
-                        cb_error *err) {
+inline cb_status update(cb_backend *backend, const cb_optimizer_step *rule,
+                        cb_update_result *result, cb_error *err) {
     device &d = device_of(backend);
     const auto f = [](double x) { return static_cast<float>(x); };
     const step_rule r = {rule->method,

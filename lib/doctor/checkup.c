@@ -1,13 +1,13 @@
 // doctor without --pid: the machine, the plan and their speed.
 #include <stdio.h>
 
-#include "lib/doctor/doctor.h"
-#include "cli/terminal/results.h"
 #include "cli/terminal/format.h"
+#include "cli/terminal/results.h"
 #include "core/io/json.h"
 #include "cpu/doctor/diagnosis.h"
 #include "cpu/machine/gpu.h"
 #include "cpu/probe.h"
+#include "lib/doctor/doctor.h"
 
 static const double TEST_SECONDS = 2;
 

@@ -24,9 +24,9 @@ static const cb_option_group GROUPS[] = {
     {0},
 };
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     cb_doctor doctor = {.session.only_describes = true, .err = err};
-    CB_TRY(cb_options_parse(&CB_DOCTOR.usage, count, words, &doctor, err));
+    CB_TRY(cb_options_parse(&CB_DOCTOR.usage, given, &doctor, err));
     if (doctor.pid && doctor.model)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--pid watches a process, and --model plans a run. Give one of them.");

@@ -2,8 +2,8 @@
 #ifndef CB_LIB_DOCTOR_DOCTOR_H
 #define CB_LIB_DOCTOR_DOCTOR_H
 
-#include "lib/session.h"
 #include "cpu/doctor/findings.h"
+#include "lib/session.h"
 
 typedef struct {
     int64_t pid;    // 0 for the machine

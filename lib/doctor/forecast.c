@@ -1,7 +1,7 @@
+#include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "lib/doctor/doctor.h"
 #include "lib/model_files.h"
-#include "cli/terminal/console.h"
-#include "core/base/arithmetic.h"
 
 enum { ROWS = 32, LENGTH = 128 };
 

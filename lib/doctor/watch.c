@@ -4,14 +4,14 @@
 #include <string.h>
 #include <time.h>
 
-#include "lib/doctor/doctor.h"
-#include "cli/terminal/results.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
+#include "cli/terminal/results.h"
 #include "core/base/clock.h"
+#include "core/base/log.h"
 #include "core/io/json.h"
 #include "cpu/doctor/diagnosis.h"
 #include "cpu/machine/procfs.h"
+#include "lib/doctor/doctor.h"
 
 static const double DEFAULT_SECONDS = 3;
 enum { BAR_COLUMNS = 20, MOST_SINGLE_BARS = 16 };
@@ -29,10 +29,10 @@ static void wait_while_alive(const watch *w, double seconds) {
     const struct timespec nap = {.tv_nsec = 100000000};
     for (double passed; (passed = cb_wall_seconds() - w->before.seconds) < seconds &&
                         cb_is_folder(cb_procfs_process(w->root, w->before.pid).path);) {
-        cb_console_progress("watching", passed / seconds, "process %d", w->before.pid);
+        cb_log_progress("watching", passed / seconds, "process %d", w->before.pid);
         nanosleep(&nap, NULL);
     }
-    cb_console_progress_end();
+    cb_log_progress_end();
 }
 
 static cb_status observe(watch *w, int pid, double seconds, cb_error *err) {
@@ -54,7 +54,7 @@ static cb_status diagnose(watch *w, const char *sysroot, cb_error *err) {
     CB_TRY(cb_machine_examine_process(&w->machine, sysroot, worker, w->activity.mask, err));
     w->program = cb_program_read(w->root, worker);
     if (w->program.unreadable)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "%s/proc/%d/environ: %s, so variables such as OMP_NUM_THREADS were not checked. Run "
                "doctor as that process's user, or with sudo.",
                w->root, worker, strerror(w->program.unreadable));

@@ -2,8 +2,8 @@
 #ifndef CB_LIB_OPTIONS_COLUMN_FLAGS_H
 #define CB_LIB_OPTIONS_COLUMN_FLAGS_H
 
-#include "lib/options/options.h"
 #include "core/data/records.h"
+#include "lib/options/options.h"
 
 typedef struct {
     const char *text, *label, *task_name, *quote, *encoding;

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "cli/terminal/display.h"
-#include "lib/options/value.h"
 #include "core/base/arithmetic.h"
 #include "core/io/file.h"
 #include "core/io/json.h"
+#include "lib/options/value.h"
 
 // Either of a pair on the command line sets the other aside, which might otherwise overrule it.
 static const char *const RIVALS[][2] = {{"epochs", "max-steps"},
@@ -18,7 +18,7 @@ static bool is_overruled(const cb_config_file *file, const char *name) {
     for (size_t i = 0; i < CB_COUNT(RIVALS); i++)
         for (int side = 0; side < 2; side++)
             if (strcmp(name, RIVALS[i][side]) == 0 &&
-                cb_options_have(file->usage, file->count, file->words, RIVALS[i][!side]))
+                cb_options_have(file->usage, file->options, RIVALS[i][!side]))
                 return true;
     return false;
 }
@@ -65,8 +65,7 @@ cb_status cb_config_file_set(cb_config_file *file, const yaml_node_t *node, cons
 }
 
 bool cb_config_file_gives(const cb_config_file *file, const char *name) {
-    return json_object_get(file->given, name) ||
-           cb_options_have(file->usage, file->count, file->words, name);
+    return json_object_get(file->given, name) || cb_options_have(file->usage, file->options, name);
 }
 
 cb_status cb_config_file_default(cb_config_file *file, const char *name, const char *text,
@@ -138,7 +137,7 @@ static cb_status spell_value(const cb_option *option, const char *text, cb_buffe
 }
 
 cb_status cb_config_file_format(const cb_option_group *group, const void *settings, cb_buffer *yaml,
-                               cb_error *err) {
+                                cb_error *err) {
     for (const cb_option *option = group->options; option->name; option++) {
         char text[CB_PATH_SIZE];
         if (!cb_value_format(option, (const char *)settings + group->offset + option->offset, text))

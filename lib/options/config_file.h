@@ -4,15 +4,14 @@
 
 #include <jansson.h>
 
-#include "lib/options/options.h"
 #include "core/io/yaml.h"
+#include "lib/options/options.h"
 
-// Start with the first four set.
+// Start with the first three set.
 typedef struct {
     const cb_usage *usage;
     void *settings;
-    int count; // the command line, which wins
-    char *const *words;
+    cb_given options; // the caller's, which win
 
     cb_yaml yaml;
     json_t
@@ -36,6 +35,6 @@ void cb_config_file_free(cb_config_file *file);
 
 // Appends every option of the group that has a value. `settings` is the command's.
 cb_status cb_config_file_format(const cb_option_group *group, const void *settings, cb_buffer *yaml,
-                               cb_error *err);
+                                cb_error *err);
 
 #endif

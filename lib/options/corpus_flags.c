@@ -1,6 +1,6 @@
 #include "lib/options/corpus_flags.h"
 
-#include "cli/terminal/console.h"
+#include "core/base/log.h"
 
 #define AT(field) .offset = offsetof(cb_corpus_settings, field)
 const cb_option CB_CORPUS_OPTIONS[] = {
@@ -23,5 +23,5 @@ const cb_option CB_CORPUS_OPTIONS[] = {
 cb_status cb_corpus_of_flags(cb_corpus *corpus, const cb_corpus_settings *s, cb_error *err) {
     cb_layout layout;
     CB_TRY(cb_layout_of(&s->columns, &layout, err));
-    return cb_corpus_open(corpus, s->paths.items, s->paths.count, &layout, cb_console_sink(), err);
+    return cb_corpus_open(corpus, s->paths.items, s->paths.count, &layout, err);
 }

@@ -2,8 +2,8 @@
 #ifndef CB_LIB_OPTIONS_CORPUS_FLAGS_H
 #define CB_LIB_OPTIONS_CORPUS_FLAGS_H
 
-#include "lib/options/column_flags.h"
 #include "core/data/pretrain/corpus.h"
+#include "lib/options/column_flags.h"
 
 typedef struct {
     cb_list paths;

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/io/json.h"
 
 #define AT(field) .offset = offsetof(cb_mask_settings, field)
@@ -56,7 +56,7 @@ cb_status cb_masking_of(const cb_mask_settings *s, const json_t *manifest, cb_ma
         masking->unit = strcmp(unit, CB_MASK_UNITS[u]) == 0 ? u : masking->unit;
     masking->unit = s->whole_words ? CB_MASK_WORDS : s->spans ? CB_MASK_SPANS : masking->unit;
     if (masking->unit != CB_MASK_SPANS && (s->span_ending > 0 || s->longest_span > 0))
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "--span-geo-prob and --span-max-length have no effect without --span-masking.");
     return CB_OK;
 }

@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "lib/options/options.h"
 #include "core/data/pretrain/masking.h"
+#include "lib/options/options.h"
 
 // Zero where not given.
 typedef struct {

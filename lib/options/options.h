@@ -61,8 +61,6 @@ typedef struct {
     bool takes_operands; // then its settings start with a cb_operands
 } cb_usage;
 
-// Whether the words after the command's name ask for help.
-bool cb_options_want_help(int count, char *const *words);
 // Prints the usage to standard output.
 void cb_options_help(const cb_usage *usage);
 // What that says of one flag, with its choices and its default.
@@ -74,14 +72,15 @@ cb_option_text cb_option_explain(const cb_option *option);
 void cb_options_man_page(const cb_usage *const *commands);
 void cb_options_completion(const cb_usage *const *commands);
 
-// Parses the words after the command's name into `settings`.
-cb_status cb_options_parse(const cb_usage *usage, int count, char *const *words, void *settings,
-                           cb_error *err);
+// Names and values in turn, as corebert.h takes them; NULL ends the list.
+typedef const char *const *cb_given;
+
+// Fills `settings` with the defaults, and then with what is given.
+cb_status cb_options_parse(const cb_usage *usage, cb_given given, void *settings, cb_error *err);
 
 // That is these two, between which settings from elsewhere can go.
 cb_status cb_options_set_defaults(const cb_usage *usage, void *settings, cb_error *err);
-cb_status cb_options_read(const cb_usage *usage, int count, char *const *words, void *settings,
-                          cb_error *err);
+cb_status cb_options_read(const cb_usage *usage, cb_given given, void *settings, cb_error *err);
 
 typedef struct {
     const cb_option *option; // NULL if none is close
@@ -91,8 +90,10 @@ typedef struct {
 
 // `name` has no leading dashes.
 cb_option_match cb_options_find(const cb_usage *usage, cb_text name);
-// Whether one of the words is the flag of this name.
-bool cb_options_have(const cb_usage *usage, int count, char *const *words, const char *name);
+// Whether the option of this name is given, under any of its spellings.
+bool cb_options_have(const cb_usage *usage, cb_given given, const char *name);
+// For a name that is no option's.
+cb_status cb_options_refuse(const cb_usage *usage, cb_text spelled, cb_error *err);
 
 // The candidate closest to a mistyped word, or NULL if none is close. `candidates` ends with NULL.
 const char *cb_nearest(const char *word, const char *const *candidates);

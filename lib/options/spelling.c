@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "lib/options/options.h"
 #include "core/base/arithmetic.h"
+#include "lib/options/options.h"
 
 enum { LONGEST = 63 };
 

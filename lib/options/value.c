@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/options/spelling.h"
 #include "core/base/arithmetic.h"
 #include "core/io/file.h"
+#include "lib/options/spelling.h"
 
 static bool is_bounded(const cb_option *option) {
     return option->least != 0 || option->most != 0;

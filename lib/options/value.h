@@ -2,8 +2,8 @@
 #ifndef CB_LIB_OPTIONS_VALUE_H
 #define CB_LIB_OPTIONS_VALUE_H
 
-#include "lib/options/options.h"
 #include "core/base/text.h"
+#include "lib/options/options.h"
 
 // Fills the field of any option but a switch. An error starts with `flag`, the option as typed.
 cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text, void *field,

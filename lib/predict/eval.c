@@ -2,20 +2,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/command.h"
-#include "lib/predict/predictor.h"
 #include "cli/terminal/results.h"
-#include "lib/shards.h"
-#include "cli/terminal/console.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
-#include "core/data/schema/labels/census.h"
 #include "core/data/keys.h"
+#include "core/data/schema/labels/census.h"
 #include "core/io/json.h"
+#include "core/run/folder.h"
+#include "core/run/split_file.h"
 #include "core/tasks/error_analysis.h"
 #include "core/train/evaluate.h"
 #include "core/train/recipe.h"
-#include "core/run/folder.h"
-#include "core/run/split_file.h"
+#include "lib/command.h"
+#include "lib/predict/predictor.h"
+#include "lib/shards.h"
 
 typedef struct {
     cb_model_settings model;
@@ -91,8 +91,7 @@ static cb_status key_trained_rows(command *c, cb_error *err) {
     cb_records_free(&other);
     if (status == CB_OK || c->train)
         return status;
-    cb_log(cb_console_sink(), CB_NOTE, "Cannot check whether the model trained on these rows: %s",
-           err->message);
+    cb_log(CB_NOTE, "Cannot check whether the model trained on these rows: %s", err->message);
     return CB_OK;
 }
 
@@ -101,7 +100,7 @@ static cb_status warn_of_trained_rows(const command *c, cb_error *err) {
     const cb_status status = cb_keys_of(&scored, &c->records, err);
     const cb_overlap overlap = cb_keys_overlap(&scored, &c->trained);
     if (status == CB_OK && overlap.count > 0)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "%s: the model trained on %zu of these %zu rows, from line %zu on, which flatters "
                "its score. %s",
                c->data, overlap.count, scored.count, c->records.items[overlap.first_row].line,
@@ -117,10 +116,10 @@ static cb_status match_labels(command *c, cb_error *err) {
     cb_labels *labels = &c->predictor.task.labels;
     cb_findings findings = {0};
     labels->takes_ids |= !c->predictor.task.text && labels->count > 0;
-    CB_TRY(cb_labels_match(labels, &c->records, cb_console_sink(), err));
+    CB_TRY(cb_labels_match(labels, &c->records, err));
     CB_TRY(cb_census_report_merges(labels, &c->records, 1, &findings, err));
     for (int i = 0; i < findings.count; i++)
-        cb_console_finding(&findings.items[i]);
+        cb_log_finding(&findings.items[i]);
     return CB_OK;
 }
 
@@ -129,7 +128,7 @@ static cb_status read_rows(command *c, cb_error *err) {
     CB_TRY(cb_split_file_read(p->files.folder, &c->split, err));
     if (c->part != CB_UNSET)
         CB_TRY(find_part(c, err));
-    CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, cb_console_sink(), err));
+    CB_TRY(cb_records_read(&c->records, c->data, &p->layout, CB_LABELLED, err));
     CB_TRY(cb_predictor_check_texts(p, &c->records, err));
     CB_TRY(match_labels(c, err));
     if (c->split && c->part != CB_TRAIN_SPLIT)
@@ -142,11 +141,11 @@ static cb_status read_rows(command *c, cb_error *err) {
 
 static void show_progress(void *context, double share) {
     (void)context;
-    cb_console_progress("evaluating", share, "%s", "");
+    cb_log_progress("evaluating", share, "%s", "");
 }
 
 static cb_status print(const command *c, const cb_metrics *metrics, cb_error *err) {
-    cb_console_progress_end();
+    cb_log_progress_end();
     const char *name = c->part == CB_UNSET ? "data" : CB_SPLIT_NAMES[c->part];
     json_t *scores = cb_metrics_json(metrics);
     if (!metrics->scoring.is_masked)
@@ -231,9 +230,9 @@ static cb_status evaluate_shards(void *context) {
     return print(c, &metrics, err);
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {.part = CB_UNSET, .err = err};
-    CB_TRY(cb_options_parse(&CB_EVAL.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_EVAL.usage, given, &c, err));
     if (!c.data && c.part == CB_UNSET)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "no data was named. Give --data a labelled file, or --part test.");

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/terminal/results.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/display.h"
+#include "cli/terminal/results.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 
 cb_status cb_lines_open(cb_lines *input, const char *encoding, cb_error *err) {
-    return cb_text_reader_open_prose(&input->content, "-", encoding, cb_console_sink(), err);
+    return cb_text_reader_open_prose(&input->content, "-", encoding, err);
 }
 
 static cb_status check_length(size_t size, size_t number, cb_error *err) {

@@ -3,20 +3,20 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/command.h"
-#include "lib/predict/lines.h"
-#include "lib/predict/prediction.h"
-#include "lib/predict/predictor.h"
-#include "cli/terminal/results.h"
-#include "lib/predict/prediction_writer.h"
-#include "cli/terminal/signals.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
+#include "cli/terminal/results.h"
+#include "cli/terminal/signals.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/data/schema/names.h"
 #include "core/io/output.h"
 #include "core/train/evaluate.h"
+#include "lib/command.h"
+#include "lib/predict/lines.h"
+#include "lib/predict/prediction.h"
+#include "lib/predict/prediction_writer.h"
+#include "lib/predict/predictor.h"
 
 typedef struct {
     cb_model_settings model;
@@ -79,7 +79,7 @@ static cb_status put_text(command *c, cb_error *err) {
     c->text.size = 0;
     if (c->output && !isatty(fileno(c->writer.stream)))
         return cb_writer_put(&c->writer, text.bytes, text.size, err);
-    cb_console_progress_end();
+    cb_log_progress_end();
     return cb_lines_write(c->output ? c->writer.stream : stdout, text, err);
 }
 
@@ -89,10 +89,10 @@ static cb_status spell_row(command *c, const cb_record *record, cb_error *err) {
         return cb_prediction_format(&c->prediction, &c->text, err);
     if (!c->data)
         return cb_prediction_writer_add(&c->sheet, (cb_text[]){record->first, record->second}, NULL,
-                            &c->prediction, &c->text, err);
+                                        &c->prediction, &c->text, err);
     return cb_prediction_writer_add(&c->sheet, table->cells + record->row * table->columns,
-                        table->objects ? &table->objects[record->row] : NULL, &c->prediction,
-                        &c->text, err);
+                                    table->objects ? &table->objects[record->row] : NULL,
+                                    &c->prediction, &c->text, err);
 }
 
 static cb_status predict_examples(command *c, const cb_records *records, const cb_dataset *dataset,
@@ -105,7 +105,7 @@ static cb_status predict_examples(command *c, const cb_records *records, const c
     CB_TRY(cb_model_logits(&p->model, dataset->examples, (int)dataset->count, c->logits, NULL,
                            &done, err));
     if (!cb_are_finite(c->logits, count))
-        return CB_FAIL(err, CB_FAILED,
+        return CB_FAIL(err, CB_DIVERGED,
                        "%s: the model's output is not finite, so its training probably "
                        "diverged. Train it again with a lower --lr.",
                        c->model.model);
@@ -140,7 +140,7 @@ static void warn_of_blank(command *c) {
         c->has_told_of_blank =
             cb_cell_is_blank(r->first) || (all->is_pair && cb_cell_is_blank(r->second));
         if (c->has_told_of_blank)
-            cb_log(cb_console_sink(), CB_WARNING,
+            cb_log(CB_WARNING,
                    "%s:%zu: this row lacks its text. Such rows get a prediction too, which means "
                    "little.",
                    all->table.path, r->line);
@@ -155,10 +155,10 @@ static cb_status predict_file(command *c, cb_error *err) {
         warn_of_blank(c);
         const double share = cb_stream_share(&all->table.content.stream);
         for (size_t first = 0; first < all->count; first += CB_INFERENCE_ROWS) {
-            cb_console_progress("predicting",
-                                share_before +
-                                    (share - share_before) * (double)first / (double)all->count,
-                                "%s", cb_format_amount(c->rows, "row").text);
+            cb_log_progress("predicting",
+                            share_before +
+                                (share - share_before) * (double)first / (double)all->count,
+                            "%s", cb_format_amount(c->rows, "row").text);
             const cb_records some = {.path = all->path,
                                      .items = all->items + first,
                                      .count = CB_MIN(all->count - first, CB_INFERENCE_ROWS),
@@ -192,15 +192,14 @@ static void tell_of_tab(command *c, bool has_tab, size_t number) {
         return;
     c->has_told[has_tab] = true;
     if (!has_tab && (needs_pairs(c) || p->is_cross_encoder))
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "standard input:%zu: this model takes two texts with a tab between them. A line "
                "with no tab %s.",
                number, needs_pairs(c) ? "gets an empty second text" : "is read as one text");
     else if (has_tab && !needs_pairs(c) && !p->is_cross_encoder && may_read_pairs(c))
-        cb_log(cb_console_sink(), CB_NOTE,
-               "standard input:%zu: a line with a tab is read as a pair.", number);
+        cb_log(CB_NOTE, "standard input:%zu: a line with a tab is read as a pair.", number);
     else if (has_tab && !may_read_pairs(c) && !p->task.text && p->task.labels.task != CB_TASK_TAG)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "standard input:%zu: a line with a tab is read as one text. If the model takes "
                "pairs, add --pair.",
                number);
@@ -221,7 +220,7 @@ static void warn_of_header(const cb_task *task, cb_text first_line) {
     snprintf(names, sizeof names, "%.*s", (int)CB_MIN(first_line.size, sizeof names - 1),
              first_line.bytes);
     if (task->text && strchr(names, ',') && cb_name_is_listed(cb_text_of(task->text), names))
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "standard input:1: this looks like a table's header, but each whole line is read as "
                "a text. Add --data - to read a table.");
 }
@@ -233,7 +232,7 @@ static cb_status predict_lines(command *c, cb_error *err) {
     if (c->predictor.task.labels.task == CB_TASK_TAG)
         CB_TRY(cb_predictor_check_texts(&c->predictor, &records, err));
     if (isatty(STDIN_FILENO))
-        cb_log(cb_console_sink(), CB_NOTE, "Type a text on each line; Ctrl-D ends.");
+        cb_log(CB_NOTE, "Type a text on each line; Ctrl-D ends.");
     CB_TRY(cb_lines_open(&c->input, c->columns.encoding, err));
     for (size_t count;;) {
         CB_TRY(cb_lines_next(&c->input, lines, CB_INFERENCE_ROWS, &count, err));
@@ -257,16 +256,16 @@ static cb_status start_sheet(command *c, cb_error *err) {
     const cb_table *table = &c->records.table;
     c->sheet.columns = c->data ? table->columns : may_read_pairs(c) ? 2 : 1;
     c->sheet.names = c->data ? table->names : line_names;
-    return cb_prediction_writer_start(&c->sheet, &c->prediction, c->output && table->content.is_from_office,
-                          &c->text, err);
+    return cb_prediction_writer_start(&c->sheet, &c->prediction,
+                                      c->output && table->content.is_from_office, &c->text, err);
 }
 
 static cb_status open_output(command *c, cb_error *err) {
     const size_t size = c->text.size + (1 << 20); // for the header, or a first row
     char *start;
     CB_TRY(CB_NEW(start, size, err));
-    const bool is_ours = cb_prediction_writer_is_own(&c->sheet, &c->prediction, cb_buffer_text(&c->text),
-                                         cb_file_peek(c->output, start, size));
+    const bool is_ours = cb_prediction_writer_is_own(
+        &c->sheet, &c->prediction, cb_buffer_text(&c->text), cb_file_peek(c->output, start, size));
     free(start);
     const char *const inputs[] = {c->data ? c->data : "-", c->predictor.files.folder,
                                   c->model.tokenizer};
@@ -295,7 +294,7 @@ static cb_status predict(void *context) {
                        c->model.model);
     p->task.allows_no_answer |= c->allows_no_answer;
     if (c->data) {
-        CB_TRY(cb_records_open(&c->records, c->data, &p->layout, cb_console_sink(), err));
+        CB_TRY(cb_records_open(&c->records, c->data, &p->layout, err));
         CB_TRY(cb_predictor_check_texts(p, &c->records, err));
     }
 
@@ -333,23 +332,24 @@ static cb_status check_flags(const command *c, cb_error *err) {
 }
 
 static void tell_output(const command *c, bool has_replaced) {
-    cb_console_progress_end();
-    cb_console_line("Wrote %s to %s%s.", cb_format_amount(c->rows, "prediction").text, c->output,
-                    has_replaced ? ", in place of what it held" : "");
+    cb_log_progress_end();
+    cb_log(CB_NOTE, "Wrote %s to %s%s.", cb_format_amount(c->rows, "prediction").text, c->output,
+           has_replaced ? ", in place of what it held" : "");
     if (cb_name_is_listed(cb_path_ending(c->output), "xlsx,xls,ods"))
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "%s holds text, and is no workbook. For a spreadsheet, end the name in .csv.",
                c->output);
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {.style.threshold = -1, .err = err};
-    CB_TRY(cb_options_parse(&CB_PREDICT.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_PREDICT.usage, given, &c, err));
     if (c.output && (strcmp(c.output, "-") == 0 || cb_is_same_file(c.output, "/dev/stdout")))
         c.output = NULL;
     CB_TRY(check_flags(&c, err));
     if (c.sheet.format == CB_FORMAT_AUTO)
-        c.sheet.format = c.output && !c.style.json ? cb_prediction_writer_format_of(c.output) : CB_FORMAT_PLAIN;
+        c.sheet.format =
+            c.output && !c.style.json ? cb_prediction_writer_format_of(c.output) : CB_FORMAT_PLAIN;
     const bool replaces = c.output && cb_is_file(c.output);
     const cb_status status =
         cb_writer_close(&c.writer, cb_session_run(&c.session, predict, &c, err), err);

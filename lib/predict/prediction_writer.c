@@ -45,7 +45,8 @@ static bool would_run_as_formula(cb_text cell) {
 
 // With the delimiter after it. Any usual delimiter calls for quotes, since a spreadsheet may split
 // the file at another than ours, and find a formula behind it.
-static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_buffer *out, cb_error *err) {
+static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_buffer *out,
+                          cb_error *err) {
     const char delimiter = sheet->format == CB_FORMAT_TSV ? '\t' : ',';
     bool needs_quotes = cb_cell_holds(cell, delimiter);
     for (size_t i = 0; i < cell.size; i++)
@@ -66,13 +67,15 @@ static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_bu
 }
 
 // Puts a cell that was just made, and empties it.
-static cb_status put_made(const cb_prediction_writer *sheet, cb_buffer *cell, cb_buffer *out, cb_error *err) {
+static cb_status put_made(const cb_prediction_writer *sheet, cb_buffer *cell, cb_buffer *out,
+                          cb_error *err) {
     CB_TRY(put_cell(sheet, cb_buffer_text(cell), out, err));
     cell->size = 0;
     return CB_OK;
 }
 
-static cb_status put_number(const cb_prediction_writer *sheet, double number, cb_buffer *out, cb_error *err) {
+static cb_status put_number(const cb_prediction_writer *sheet, double number, cb_buffer *out,
+                            cb_error *err) {
     char digits[32];
     snprintf(digits, sizeof digits, "%.6g", number);
     return put_cell(sheet, cb_text_of(digits), out, err);
@@ -85,7 +88,8 @@ static int places_of(const cb_prediction *p) {
                : 1;
 }
 
-static cb_status name_column(const cb_prediction_writer *sheet, size_t column, cb_buffer *name, cb_error *err) {
+static cb_status name_column(const cb_prediction_writer *sheet, size_t column, cb_buffer *name,
+                             cb_error *err) {
     if (sheet->names)
         return cb_buffer_append(name, sheet->names[column].bytes, sheet->names[column].size, err);
     return cb_buffer_printf(name, err, "column_%zu", column + 1);
@@ -108,8 +112,8 @@ static cb_status put_passages(const cb_prediction_writer *sheet, const cb_predic
     return status;
 }
 
-static cb_status put_header(const cb_prediction_writer *sheet, const cb_prediction *p, cb_buffer *name,
-                            cb_buffer *out, cb_error *err) {
+static cb_status put_header(const cb_prediction_writer *sheet, const cb_prediction *p,
+                            cb_buffer *name, cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
     for (size_t column = 0; column < sheet->columns; column++) {
         CB_TRY(name_column(sheet, column, name, err));
@@ -130,8 +134,8 @@ static cb_status put_header(const cb_prediction_writer *sheet, const cb_predicti
     return CB_OK;
 }
 
-static cb_status put_classes(const cb_prediction_writer *sheet, const cb_prediction *p, cb_buffer *cell,
-                             cb_buffer *out, cb_error *err) {
+static cb_status put_classes(const cb_prediction_writer *sheet, const cb_prediction *p,
+                             cb_buffer *cell, cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
     if (labels->task == CB_TASK_MULTILABEL && sheet->lists_labels) {
         json_t *names = cb_prediction_names(p);
@@ -153,8 +157,9 @@ static cb_status put_classes(const cb_prediction_writer *sheet, const cb_predict
                         : put_cell(sheet, cb_text_of(""), out, err);
 }
 
-static cb_status put_row(const cb_prediction_writer *sheet, const cb_text *cells, const cb_prediction *p,
-                         cb_buffer *scratch, cb_buffer *out, cb_error *err) {
+static cb_status put_row(const cb_prediction_writer *sheet, const cb_text *cells,
+                         const cb_prediction *p, cb_buffer *scratch, cb_buffer *out,
+                         cb_error *err) {
     for (size_t column = 0; column < sheet->columns; column++)
         CB_TRY(put_cell(sheet, cells[column], out, err));
     if (cb_has_windows(p->task->labels.task))
@@ -168,7 +173,8 @@ static cb_status put_row(const cb_prediction_writer *sheet, const cb_text *cells
 
 // ---- JSON Lines
 
-static void add_result(json_t *row, const cb_prediction_writer *sheet, const char *name, json_t *value) {
+static void add_result(json_t *row, const cb_prediction_writer *sheet, const char *name,
+                       json_t *value) {
     char key[sizeof sheet->prefix + 32];
     snprintf(key, sizeof key, "%s%s", sheet->prefix, name);
     json_object_set_new(row, key, value);
@@ -214,9 +220,9 @@ static cb_status add_cells(json_t *row, const cb_prediction_writer *sheet, const
 }
 
 // An object is copied as it stands, on one line, so that no number in it is rounded.
-static cb_status put_object(const cb_prediction_writer *sheet, const cb_text *cells, const cb_text *object,
-                            const cb_prediction *p, cb_buffer *scratch, cb_buffer *out,
-                            cb_error *err) {
+static cb_status put_object(const cb_prediction_writer *sheet, const cb_text *cells,
+                            const cb_text *object, const cb_prediction *p, cb_buffer *scratch,
+                            cb_buffer *out, cb_error *err) {
     json_t *row = json_object();
     cb_status status = object ? CB_OK : add_cells(row, sheet, cells, scratch, err);
     add_results(row, sheet, p);
@@ -255,8 +261,8 @@ static cb_status end_line(cb_status status, cb_buffer *out) {
     return status;
 }
 
-cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction, bool has_mark,
-                         cb_buffer *out, cb_error *err) {
+cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction,
+                                     bool has_mark, cb_buffer *out, cb_error *err) {
     for (int again = 1; has_clash(sheet); again++)
         snprintf(sheet->prefix, sizeof sheet->prefix, "new%.0d_", again > 1 ? again : 0);
     const cb_labels *labels = &prediction->task->labels;
@@ -271,8 +277,9 @@ cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_predi
     return status;
 }
 
-cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells, const cb_text *object,
-                       const cb_prediction *prediction, cb_buffer *out, cb_error *err) {
+cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells,
+                                   const cb_text *object, const cb_prediction *prediction,
+                                   cb_buffer *out, cb_error *err) {
     cb_buffer scratch = {0};
     const cb_status status =
         sheet->format == CB_FORMAT_JSONL
@@ -289,7 +296,8 @@ static cb_text without_mark(cb_text text) {
     return (cb_text){text.bytes + size, text.size - size};
 }
 
-static bool has_result_keys(const cb_prediction_writer *sheet, const cb_prediction *p, cb_text line) {
+static bool has_result_keys(const cb_prediction_writer *sheet, const cb_prediction *p,
+                            cb_text line) {
     const cb_task_kind task = p->task->labels.task;
     char key[sizeof sheet->prefix + 32];
     snprintf(key, sizeof key, "%sprediction", sheet->prefix);
@@ -316,8 +324,8 @@ static bool starts_with_class(const cb_labels *labels, cb_text line) {
     return false;
 }
 
-bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction, cb_text header,
-                     cb_text old) {
+bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction,
+                                 cb_text header, cb_text old) {
     if (sheet->format == CB_FORMAT_CSV || sheet->format == CB_FORMAT_TSV)
         return cb_text_starts_with(without_mark(old), without_mark(header));
     cb_scanner lines = cb_scanner_start(cb_text_trim(old));

@@ -29,15 +29,16 @@ typedef struct {
 
 // Appends the header, if the format has one. `has_mark` starts it with a byte-order mark, without
 // which spreadsheets misread UTF-8.
-cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction, bool has_mark,
-                         cb_buffer *out, cb_error *err);
+cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction,
+                                     bool has_mark, cb_buffer *out, cb_error *err);
 // Appends a row. `object` is the JSON that the cells came from, or NULL.
-cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells, const cb_text *object,
-                       const cb_prediction *prediction, cb_buffer *out, cb_error *err);
+cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells,
+                                   const cb_text *object, const cb_prediction *prediction,
+                                   cb_buffer *out, cb_error *err);
 
 // Whether a file that starts with `old` was written in this way too. `header` is what
 // cb_prediction_writer_start() gave. Plain numbers and passages could be anybody's.
-bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction, cb_text header,
-                     cb_text old);
+bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction,
+                                 cb_text header, cb_text old);
 
 #endif

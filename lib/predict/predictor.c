@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "cli/terminal/console.h"
 #include "core/base/figure.h"
+#include "core/base/log.h"
 #include "core/data/schema/names.h"
 #include "core/model/weights.h"
 
@@ -69,18 +69,16 @@ cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *reco
                        "out --pair.",
                        records->path);
     if (records->text)
-        cb_console_fact("columns", "%s %s%s%s", records->is_pair ? "texts" : "text",
-                        records->table.columns > 1 || records->table.names
-                            ? records->text
-                            : "the whole of each row",
-                        records->label ? "; label " : "", records->label ? records->label : "");
+        cb_log_fact("columns", "%s %s%s%s", records->is_pair ? "texts" : "text",
+                    records->table.columns > 1 || records->table.names ? records->text
+                                                                       : "the whole of each row",
+                    records->label ? "; label " : "", records->label ? records->label : "");
     if (p->is_cross_encoder && !records->is_pair)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "%s: the model compares two texts, but gets one. Give --text two columns.",
                records->path);
     if (p->task.text && records->is_pair != p->task.is_pair)
-        cb_log(cb_console_sink(), CB_WARNING,
-               "%s: --text names %s, but the model was trained on %s.", records->path,
+        cb_log(CB_WARNING, "%s: --text names %s, but the model was trained on %s.", records->path,
                records->is_pair ? "a pair" : "one column",
                p->task.is_pair ? "pairs" : "single texts");
     return CB_OK;
@@ -99,19 +97,19 @@ cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, const cb_ses
     const cb_weight_source source = {.file = &p->files.weights, .head = CB_HEAD_STORED};
     size_t bytes;
     CB_TRY(cb_session_plan_model(session, &p->model, spec, &bytes, err));
-    CB_TRY(cb_weights_check(&p->model, source, cb_console_sink(), err));
+    CB_TRY(cb_weights_check(&p->model, source, err));
     CB_TRY(cb_model_allocate(&p->model, err));
     return cb_weights_load(&p->model, source, err);
 }
 
 void cb_predictor_log_truncated(const cb_predictor *p, const char *path, size_t truncated,
-                                 size_t rows) {
+                                size_t rows) {
     const int longest = cb_model_files_longest(&p->files);
     char fix[64] = "That is the model's limit.";
     if (p->task.max_length < longest)
         snprintf(fix, sizeof fix, "The model can read more: give --max-length %d.", longest);
     if (truncated > 0)
-        cb_log(cb_console_sink(), CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
+        cb_log(CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
                strcmp(path, "-") == 0 ? "standard input" : path, cb_format_count(truncated).text,
                cb_format_amount(rows, "row").text, p->task.max_length, fix);
 }

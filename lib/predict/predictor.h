@@ -2,11 +2,11 @@
 #ifndef CB_LIB_PREDICT_PREDICTOR_H
 #define CB_LIB_PREDICT_PREDICTOR_H
 
-#include "lib/options/column_flags.h"
-#include "lib/model_files.h"
-#include "lib/session.h"
 #include "core/data/dataset.h"
 #include "core/tasks/task.h"
+#include "lib/model_files.h"
+#include "lib/options/column_flags.h"
+#include "lib/session.h"
 
 typedef struct {
     const char *model, *tokenizer;
@@ -32,7 +32,7 @@ cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_recor
 cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);
 // Warns if any of the rows were cut.
 void cb_predictor_log_truncated(const cb_predictor *predictor, const char *path, size_t truncated,
-                                 size_t rows);
+                                size_t rows);
 void cb_predictor_free(cb_predictor *predictor);
 
 // Those two for a model that has no task: its files alone, and these heads.

@@ -80,7 +80,7 @@ static json_t *describe_answer(cb_spans *p, const cb_record *record) {
 }
 
 void cb_spans_take(cb_spans *p, const float *logits, const cb_example *example,
-                      double *probabilities) {
+                   double *probabilities) {
     const bool has_tags = p->task->labels.task == CB_TASK_TAG;
     if (has_tags)
         take_words(p, logits, example, probabilities);

@@ -27,7 +27,7 @@ typedef struct {
 
 // Takes a row's windows in their order. `probabilities` is room for one of each class.
 void cb_spans_take(cb_spans *passages, const float *logits, const cb_example *example,
-                      double *probabilities);
+                   double *probabilities);
 void cb_spans_free(cb_spans *passages);
 
 // Appends the row's line of plain output.

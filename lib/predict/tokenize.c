@@ -1,11 +1,11 @@
 // corebert tokenize
 #include <stdlib.h>
 
+#include "cli/terminal/results.h"
+#include "core/io/json.h"
 #include "lib/command.h"
 #include "lib/predict/lines.h"
 #include "lib/predict/predictor.h"
-#include "cli/terminal/results.h"
-#include "core/io/json.h"
 
 typedef struct {
     cb_model_settings model;
@@ -73,9 +73,9 @@ static cb_status tokenize_lines(command *c, cb_error *err) {
     }
 }
 
-static cb_status run(int count, char *const *words, cb_error *err) {
+static cb_status run(cb_given given, cb_error *err) {
     command c = {0};
-    CB_TRY(cb_options_parse(&CB_TOKENIZE.usage, count, words, &c, err));
+    CB_TRY(cb_options_parse(&CB_TOKENIZE.usage, given, &c, err));
     const char *name = c.model.tokenizer ? c.model.tokenizer : c.model.model;
     if (!name)
         return CB_FAIL(err, CB_BAD_INPUT, "no tokenizer was named. Give --model or --tokenizer.");

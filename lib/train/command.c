@@ -1,30 +1,27 @@
 // corebert train and corebert pretrain
 #include <signal.h>
 
-#include "lib/command.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
-#include "lib/train/job.h"
 #include "core/base/clock.h"
+#include "core/base/log.h"
 #include "core/io/json.h"
+#include "lib/command.h"
+#include "lib/train/job.h"
 
 // The pieces of a step decide how its sums are rounded, so a resumed run keeps their size, unless
 // it has moved to a device for which that is far too small or too large.
 static cb_status find_checkpoint(cb_job *job, cb_error *err) {
-    const cb_logger *sink = cb_console_sink();
-    CB_TRY(cb_checkpoints_open(&job->checkpoints, job->output, &job->state, sink, err));
+    CB_TRY(cb_checkpoints_open(&job->checkpoints, job->output, &job->state, err));
     if (!job->checkpoints.newest[0]) {
         if (job->folder.was_started)
-            cb_log(sink, CB_NOTE,
-                   "This run is not complete, and starts again: it has no checkpoint.");
+            cb_log(CB_NOTE, "This run is not complete, and starts again: it has no checkpoint.");
         return CB_OK;
     }
-    cb_log(sink, CB_NOTE, "Resuming from the checkpoint of step %s.",
+    cb_log(CB_NOTE, "Resuming from the checkpoint of step %s.",
            cb_format_count(job->state.progress.steps).text);
     if (job->state.is_from_gpu == (job->session.device.module != NULL))
         return cb_job_plan_model(job, (int)job->state.token_budget, err);
-    cb_log(sink, CB_NOTE,
-           "It is from another kind of device, which changes the result by rounding.");
+    cb_log(CB_NOTE, "It is from another kind of device, which changes the result by rounding.");
     return CB_OK;
 }
 
@@ -38,7 +35,7 @@ static cb_status open_folder(cb_job *job, cb_error *err) {
         CB_TRY(find_checkpoint(job, err));
         return cb_job_brief(job, err);
     }
-    cb_log(cb_console_sink(), CB_NOTE, "This run has already finished.");
+    cb_log(CB_NOTE, "This run has already finished.");
     if (folder->lacks_files)
         CB_TRY(cb_job_describe_model(job, job->output, err));
     return job->settings.examples ? cb_job_write_report(job, NULL, err)
@@ -71,7 +68,7 @@ static cb_status train(void *context) {
         return CB_OK;
     CB_TRY(cb_job_print_summary(job, summary, err));
     if (!cb_summary_is_finished(summary))
-        return CB_WORK_LEFT;
+        return CB_STOPPED;
     if (json_is_false(json_object_get(summary, "target_reached")))
         return CB_FAIL(err, CB_FAILED,
                        "the run ended short of --target-accuracy %g. Train for longer, and check "
@@ -88,11 +85,10 @@ void cb_job_free(cb_job *job) {
     json_decref(job->details);
 }
 
-static cb_status run(const cb_job_kind *kind, int count, char *const *words, cb_error *err) {
+static cb_status run(const cb_job_kind *kind, cb_given given, cb_error *err) {
     cb_job job = {.kind = kind, .err = err, .started_at = cb_wall_seconds()};
     signal(SIGPIPE, SIG_IGN); // a reader that has gone is no reason to lose the run
-    cb_status status =
-        cb_job_join(&job, cb_job_take_settings(&job, kind->usage, count, words, err), err);
+    cb_status status = cb_job_join(&job, cb_job_take_settings(&job, kind->usage, given, err), err);
     if (status == CB_OK)
         status = cb_session_run(&job.session, train, &job, err);
     status = cb_job_leave(&job, status, err);
@@ -100,12 +96,12 @@ static cb_status run(const cb_job_kind *kind, int count, char *const *words, cb_
     return status;
 }
 
-static cb_status fine_tune(int count, char *const *words, cb_error *err) {
-    return run(&CB_FINE_TUNING, count, words, err);
+static cb_status fine_tune(cb_given given, cb_error *err) {
+    return run(&CB_FINE_TUNING, given, err);
 }
 
-static cb_status pretrain(int count, char *const *words, cb_error *err) {
-    return run(&CB_PRETRAINING, count, words, err);
+static cb_status pretrain(cb_given given, cb_error *err) {
+    return run(&CB_PRETRAINING, given, err);
 }
 
 const cb_command CB_TRAIN = {

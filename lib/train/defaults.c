@@ -2,11 +2,11 @@
 // command left to us, so the same command still finds it after a release has changed them.
 #include <string.h>
 
-#include "cli/terminal/console.h"
-#include "lib/options/value.h"
-#include "lib/train/job.h"
+#include "core/base/log.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "lib/options/value.h"
+#include "lib/train/job.h"
 
 json_t *cb_job_defaults_json(const cb_job *job) {
     if (job->earlier.defaults)
@@ -56,8 +56,9 @@ static cb_status migrate_defaults(const char *folder, json_t *record, cb_error *
     if (cb_number_at(stored, "epochs") == 3)
         json_object_set_new(chosen, "epochs", json_string("3"));
     if (cb_integer_at(stored, "max-length") == (strcmp(task, "qa") == 0 ? 384 : 128))
-        json_object_set_new(chosen, "max-length",
-                            json_string(cb_json_format(json_object_get(stored, "max-length")).text));
+        json_object_set_new(
+            chosen, "max-length",
+            json_string(cb_json_format(json_object_get(stored, "max-length")).text));
     if (metric && strcmp(metric, "pearson") == 0)
         json_object_set_new(chosen, "metric", json_string(metric));
     if (strcmp(task, "regress") == 0)
@@ -197,7 +198,7 @@ cb_status cb_job_read_with_defaults(cb_job *job, cb_job_reader *read, void *cont
     CB_TRY(status);
     if (!job->earlier.defaults)
         return read(context);
-    cb_log(cb_console_sink(), CB_NOTE,
+    cb_log(CB_NOTE,
            "%s was started by an earlier corebert, and keeps the defaults of then. Another "
            "--output gets today's.",
            job->output);

@@ -1,10 +1,10 @@
 // details.json: what the report shows beyond the log and the summary.
 #include "cli/terminal/results.h"
-#include "lib/train/job.h"
 #include "core/base/thread_pool.h"
 #include "core/io/json.h"
 #include "core/report/report.h"
 #include "core/tasks/error_analysis.h"
+#include "lib/train/job.h"
 
 bool cb_job_has_details(const cb_job *job, cb_split part) {
     const json_t *step =
@@ -29,10 +29,11 @@ cb_status cb_job_start_details(cb_job *job, cb_error *err) {
     return job->settings.examples ? CB_OK : cb_job_remove_examples(job, err);
 }
 
-cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator, cb_error *err) {
+cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator,
+                             cb_error *err) {
     json_t *analysis = NULL;
-    const cb_status status =
-        cb_error_analysis_json(accumulator, &job->task.labels, &job->parts.records[part], &analysis, err);
+    const cb_status status = cb_error_analysis_json(accumulator, &job->task.labels,
+                                                    &job->parts.records[part], &analysis, err);
     json_object_set_new(analysis, "step", json_integer(job->state.progress.best_step));
     json_object_set_new(job->details, CB_SPLIT_NAMES[part], analysis);
     return status;

@@ -1,8 +1,8 @@
 // Whether a finished run has learnt anything, and if not, why.
 #include <math.h>
 
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
+#include "lib/train/job.h"
 
 // Twice the steps that the run took, and at least as many as the default recipe's.
 static cb_figure longer_recipe(const cb_job *job) {
@@ -147,13 +147,13 @@ static cb_finding *judge_fit(cb_job *job) {
 // its mean in silence.
 cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome) {
     const cb_metrics scores[CB_SPLITS] = {[CB_TRAIN_SPLIT] = running_scores(job),
-                                         [CB_DEV_SPLIT] = job->state.progress.best,
-                                         [CB_TEST_SPLIT] = outcome->scores[CB_TEST_SPLIT]};
+                                          [CB_DEV_SPLIT] = job->state.progress.best,
+                                          [CB_TEST_SPLIT] = outcome->scores[CB_TEST_SPLIT]};
     const size_t dev_rows = scores[CB_DEV_SPLIT].rows;
     cb_split part = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_SPLIT].rows > dev_rows
-                            ? CB_TEST_SPLIT
-                        : dev_rows > 0 ? CB_DEV_SPLIT
-                                       : CB_TRAIN_SPLIT;
+                        ? CB_TEST_SPLIT
+                    : dev_rows > 0 ? CB_DEV_SPLIT
+                                   : CB_TRAIN_SPLIT;
     for (cb_split other = CB_DEV_SPLIT; other < CB_SPLITS; other++)
         if (!(scores[part].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
             part = other;

@@ -2,9 +2,9 @@
 // reads nothing of the run's folder either, so machines need not share a disk.
 #include <stdlib.h>
 
-#include "cli/terminal/signals.h"
-#include "lib/train/job.h"
 #include "core/base/memory.h"
+#include "lib/context.h"
+#include "lib/train/job.h"
 
 typedef struct {
     cb_split part; // CB_SPLITS for none
@@ -34,7 +34,8 @@ cb_status cb_job_align(cb_job *job, cb_error *err) {
         CB_TRY(cb_model_allocate(model, err));
     }
     CB_TRY(cb_broadcast_params(model, job->comm, CB_VALUE, err));
-    for (cb_param_buffer slot = CB_MOMENT_1; job->state.progress.steps > 0 && slot < CB_PARAM_BUFFERS; slot++)
+    for (cb_param_buffer slot = CB_MOMENT_1;
+         job->state.progress.steps > 0 && slot < CB_PARAM_BUFFERS; slot++)
         CB_TRY(cb_broadcast_params(model, job->comm, slot, err));
     return model->backend->join(model->backend, job->comm, err);
 }
@@ -44,8 +45,7 @@ static cb_status pass_order(cb_job *job, order *o, cb_error *err) {
     return o->has_new_weights ? cb_broadcast_params(&job->model, job->comm, CB_VALUE, err) : CB_OK;
 }
 
-cb_status cb_job_order_scoring(cb_job *job, cb_split part, bool has_new_weights,
-                               cb_error *err) {
+cb_status cb_job_order_scoring(cb_job *job, cb_split part, bool has_new_weights, cb_error *err) {
     return pass_order(job, &(order){part, has_new_weights}, err);
 }
 
@@ -71,7 +71,7 @@ cb_status cb_job_dismiss(cb_job *job, cb_outcome *outcome, cb_error *err) {
 
 static bool should_stop(void *context) {
     (void)context;
-    return cb_stop_signal();
+    return cb_cancel_reason();
 }
 
 static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
@@ -100,7 +100,7 @@ cb_status cb_job_follow(cb_job *job, cb_error *err) {
     CB_TRY(cb_job_announce(job, &will_train, err));
     if (!will_train)
         return CB_OK;
-    cb_catch_stop_signals();
+    cb_save_when_cancelled();
     cb_outcome outcome = {0};
     cb_training training = cb_job_training(job);
     training.profiler = &(cb_profiler){0};

@@ -1,10 +1,10 @@
 // The job of `corebert train`. Its data is read first, so that a slip in it costs no download.
 #include <string.h>
 
-#include "lib/command.h"
-#include "cli/terminal/console.h"
-#include "lib/train/job.h"
 #include "core/base/hash.h"
+#include "core/base/log.h"
+#include "lib/command.h"
+#include "lib/train/job.h"
 
 // GLUE's classes are fixed, down to their spelling. Rows with one label each can train a head that
 // takes several.
@@ -41,11 +41,10 @@ static cb_status consider_stored_head(cb_job *job, cb_error *err) {
     if (status == CB_FAILED)
         return status;
     job->weights.head = is_kept ? CB_HEAD_STORED : CB_HEAD_NEW;
-    cb_log(cb_console_sink(), CB_NOTE,
-           is_kept ? "The model's head fits these labels, and is trained further."
-                   : "The model's head is for other labels, and is replaced.");
+    cb_log(CB_NOTE, is_kept ? "The model's head fits these labels, and is trained further."
+                            : "The model's head is for other labels, and is replaced.");
     if (labels->count > present)
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "It keeps its %d classes, though the rows have only %d, and may forget the others. "
                "For a new head, list the classes in --label-names.",
                labels->count, present);
@@ -99,8 +98,8 @@ static cb_status settle_recipe(cb_job *job, cb_error *err) {
         cb_recipe_choose_epochs(recipe, job->sources[CB_TRAIN_SPLIT].rows);
     CB_TRY(cb_recipe_choose_selection(
         recipe, is_glue ? CB_ENOUGH_DEV_ROWS : job->parts.records[CB_DEV_SPLIT].count, err));
-    job->learning_rate_basis = (cb_learning_rate_basis){job->files.config.hidden, job->weights.file != NULL,
-                                      job->task.labels.count};
+    job->learning_rate_basis = (cb_learning_rate_basis){
+        job->files.config.hidden, job->weights.file != NULL, job->task.labels.count};
     return cb_recipe_complete(recipe, &job->files.config, job->learning_rate_basis, err);
 }
 
@@ -114,7 +113,7 @@ static cb_status scale_targets(cb_job *job, cb_error *err) {
         CB_TRY(cb_head_suits_targets(job->weights.file, &job->files.config, *targets, &suits, err));
     if (!suits) {
         job->weights.head = CB_HEAD_NEW;
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "Its values are on another scale than these labels, though, so it is replaced.");
     }
     return CB_OK;
@@ -131,7 +130,7 @@ static cb_status read_inputs(cb_job *job, cb_error *err) {
     CB_TRY(settle_task(job, err));
     const bool has_vocabulary = job->weights.file || s->tokenizer;
     CB_TRY(cb_splits_encode(&job->parts, &job->task, job->files.tokenizer, has_vocabulary,
-                           &job->findings, err));
+                            &job->findings, err));
     CB_TRY(cb_task_weigh(&job->task, &job->parts.data[CB_TRAIN_SPLIT],
                          s->class_weights == CB_BALANCED, err));
     if (job->task.labels.task == CB_TASK_REGRESS)

@@ -1,6 +1,6 @@
 // The flags of `corebert train`, `pretrain` and `tune`.
-#include "lib/train/job.h"
 #include "core/tune/search.h"
+#include "lib/train/job.h"
 
 static const char *const WEIGHTINGS[] = {"none", "balanced", NULL};
 static const char *const LOGGING_LEVELS[] = {"critical", "error",  "warning", "info",

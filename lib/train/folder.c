@@ -1,9 +1,9 @@
 // A job's folder. Its `output` follows the run's files, to the stage and back.
 #include <string.h>
 
-#include "cli/terminal/console.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
+#include "lib/train/job.h"
 #include "tokenizer/open.h"
 
 cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_error *err) {
@@ -28,11 +28,11 @@ cb_status cb_job_open_folder(cb_job *job, const char *const *other_files, cb_err
     CB_TRY(cb_run_folder_open(folder, job->output, &identity, err));
     memcpy(job->output, folder->path, sizeof job->output);
     if (cb_run_folder_is_staged(folder))
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "The run in %s stays until this one has finished. Until then this one is in %s.",
                folder->output.path, folder->path);
     else if (s->overwrite && folder->was_started && !folder->output.completed_swap)
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "--overwrite replaces only another run, and this is the same one. To start afresh, "
                "remove its folder.");
     return CB_OK;

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/train/job.h"
 #include "core/base/hash.h"
 #include "core/io/json.h"
+#include "lib/train/job.h"
 
 // The hash of a single row would confirm a guess of it, so it is mixed with the training rows'.
 static json_t *describe_data(const cb_job *job, cb_split part) {

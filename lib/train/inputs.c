@@ -1,9 +1,9 @@
 // Has a job's kind read its data and model, checks them against the recipe, and plans the model.
 #include <stdlib.h>
 
-#include "cli/terminal/console.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
+#include "lib/train/job.h"
 
 cb_status cb_job_choose_metric(cb_job *job, cb_error *err) {
     if (job->settings.metric != CB_UNSET)
@@ -41,13 +41,13 @@ cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err) {
 // Ludwig's definitions often ask for it as a matter of course.
 static cb_status forgo_early_stop(cb_job *job, cb_error *err) {
     const cb_config_file *config = &job->config;
-    if (cb_options_have(config->usage, config->count, config->words, "early-stop") &&
+    if (cb_options_have(config->usage, config->options, "early-stop") &&
         job->settings.recipe.early_stop > 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--early-stop needs scores to go by. Give --dev the rows to score.");
     if (job->settings.recipe.early_stop > 0)
         cb_log(
-            cb_console_sink(), CB_WARNING,
+            CB_WARNING,
             "%s: there is no dev set, so the run cannot stop early. Give --dev the rows to score.",
             config->yaml.name);
     job->settings.recipe.early_stop = 0;
@@ -78,7 +78,7 @@ cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
     if (job->sources[CB_DEV_SPLIT].rows == 0)
         CB_TRY(forgo_early_stop(job, err));
     CB_TRY(cb_job_plan(job, err));
-    return cb_weights_check(&job->model, job->weights, cb_console_sink(), err);
+    return cb_weights_check(&job->model, job->weights, err);
 }
 
 void cb_job_free_inputs(cb_job *job) {

@@ -3,17 +3,17 @@
 #ifndef CB_LIB_TRAIN_JOB_H
 #define CB_LIB_TRAIN_JOB_H
 
-#include "lib/options/config_file.h"
-#include "lib/model_files.h"
-#include "lib/splits.h"
-#include "lib/session.h"
-#include "lib/shards.h"
 #include "core/base/figure.h"
 #include "core/io/folder.h"
 #include "core/model/weights.h"
 #include "core/run/checkpoint.h"
 #include "core/run/folder.h"
 #include "core/train/data_parallel.h"
+#include "lib/model_files.h"
+#include "lib/options/config_file.h"
+#include "lib/session.h"
+#include "lib/shards.h"
+#include "lib/splits.h"
 
 typedef enum { CB_UNWEIGHTED, CB_BALANCED } cb_class_weighting;
 
@@ -125,7 +125,7 @@ struct cb_job {
     // The kind's read_inputs()
     cb_splits parts; // in fine-tuning, as is:
     cb_task task;
-    cb_shards shards;            // in pre-training
+    cb_shards shards;             // in pre-training
     cb_source sources[CB_SPLITS]; // one that was not given has no rows
     cb_model_files files;
     cb_weight_source weights;
@@ -181,8 +181,7 @@ cb_status cb_job_read_with_defaults(cb_job *job, cb_job_reader *read, void *cont
 json_t *cb_job_defaults_json(const cb_job *job);
 
 // settings.c: takes the defaults, then a config file, then the words of the command line.
-cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, int count, char *const *words,
-                               cb_error *err);
+cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, cb_given given, cb_error *err);
 // settings.c: puts what was detected or chosen into a copy of them. `path` is room for one.
 void cb_job_resolve_settings(const cb_job *job, cb_train_settings *settings, char *path);
 // settings.c: writes that as a config file in the run's folder.
@@ -214,7 +213,8 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err);
 cb_status cb_job_start_details(cb_job *job, cb_error *err);
 // details.c: whether it has that part's scores, for the model that is kept.
 bool cb_job_has_details(const cb_job *job, cb_split part);
-cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator, cb_error *err);
+cb_status cb_job_note_scores(cb_job *job, cb_split part, const cb_accumulator *accumulator,
+                             cb_error *err);
 // details.c: takes the rows' texts out of a finished run's details and report.
 cb_status cb_job_remove_examples(cb_job *job, cb_error *err);
 // details.c: writes report.html.

@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/options/value.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "lib/options/value.h"
+#include "lib/train/job.h"
 
 static const char *const CHANGEABLE[] = {"lr",         "weight-decay", "batch-size",
                                          "accumulate", "beta1",        "beta2",

@@ -1,11 +1,11 @@
 // What a job is about to do, and what that will cost.
-#include "cli/terminal/results.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
-#include "lib/train/job.h"
+#include "cli/terminal/results.h"
 #include "core/base/arithmetic.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "lib/train/job.h"
 
 static const double LONG_RUN_SECONDS = 30 * 60;
 static const double SURELY_SHORT_FLOPS = 1e12; // a real run below this is not worth measuring for
@@ -30,7 +30,8 @@ static double count_flops(const cb_job *job, const cb_config *config) {
     const double reviews = recipe->eval_interval ? steps / (double)recipe->eval_interval : epochs;
     const double frozen = (double)CB_MAX(job->settings.freeze, 0) / job->files.config.layers;
     return (3 - 2 * frozen) * epochs * forward_flops(job, config, CB_TRAIN_SPLIT) +
-           (CB_MAX(reviews, 1) + job->scoring.is_masked) * forward_flops(job, config, CB_DEV_SPLIT) +
+           (CB_MAX(reviews, 1) + job->scoring.is_masked) *
+               forward_flops(job, config, CB_DEV_SPLIT) +
            forward_flops(job, config, CB_MISMATCHED_SPLIT) +
            forward_flops(job, config, CB_TEST_SPLIT);
 }
@@ -79,13 +80,13 @@ static void tell_model(const cb_job *job) {
     const cb_config *config = &job->files.config;
     const cb_recipe *recipe = &job->settings.recipe;
     const double millions = (double)cb_model_weight_count(&job->model) / 1e6;
-    cb_console_fact("model", "%s: %s of %d, %.*f million weights", job->settings.model,
-                    cb_format_amount(config->layers, "layer").text, config->hidden,
-                    millions < 1 ? 3 : 1, millions);
+    cb_log_fact("model", "%s: %s of %d, %.*f million weights", job->settings.model,
+                cb_format_amount(config->layers, "layer").text, config->hidden,
+                millions < 1 ? 3 : 1, millions);
     if (job->settings.freeze != CB_UNSET)
-        cb_console_fact("frozen", "the embeddings and %s",
-                        cb_format_amount(job->settings.freeze, "layer").text);
-    cb_console_fact(
+        cb_log_fact("frozen", "the embeddings and %s",
+                    cb_format_amount(job->settings.freeze, "layer").text);
+    cb_log_fact(
         "recipe", "%s of %s; %s, lr %g, %s after %s of warm-up",
         cb_format_amount(steps_of(job), "step").text,
         cb_format_amount(cb_recipe_batch(recipe), "row").text,
@@ -93,20 +94,20 @@ static void tell_model(const cb_job *job) {
         cb_format_count(cb_recipe_warmup_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows)).text);
     const size_t dev_rows = job->parts.records[CB_DEV_SPLIT].count;
     if (recipe->selection == CB_SELECT_LAST && dev_rows > 0 && dev_rows < CB_ENOUGH_DEV_ROWS)
-        cb_console_fact("keeps", "the last model, as a dev set of %s is too small to choose one",
-                        cb_format_amount(dev_rows, "row").text);
+        cb_log_fact("keeps", "the last model, as a dev set of %s is too small to choose one",
+                    cb_format_amount(dev_rows, "row").text);
 }
 
 static void tell_cost(const cb_job *job, double seconds) {
     const uint64_t available = cb_session_free_bytes(&job->session);
-    cb_console_fact("memory", "%s needed, %s available", cb_format_bytes(job->memory_bytes).text,
-                    available ? cb_format_bytes(available).text : "an unknown amount");
-    cb_console_fact("output", "%s, up to %s of disk", job->folder.output.path,
-                    cb_format_bytes(disk_bytes(job)).text);
+    cb_log_fact("memory", "%s needed, %s available", cb_format_bytes(job->memory_bytes).text,
+                available ? cb_format_bytes(available).text : "an unknown amount");
+    cb_log_fact("output", "%s, up to %s of disk", job->folder.output.path,
+                cb_format_bytes(disk_bytes(job)).text);
     if (seconds >= 1)
-        cb_console_fact("time", "about %s", cb_format_duration(seconds).text);
+        cb_log_fact("time", "about %s", cb_format_duration(seconds).text);
     else if (seconds > 0)
-        cb_console_fact("time", "under a second");
+        cb_log_fact("time", "under a second");
 
     const bool pretrains = job->scoring.is_masked;
     const cb_config small = {.layers = pretrains ? 4 : 6,
@@ -115,7 +116,7 @@ static void tell_cost(const cb_job *job, double seconds) {
                              .vocabulary = job->files.config.vocabulary};
     const double gain = count_flops(job, &job->files.config) / count_flops(job, &small);
     if (seconds > LONG_RUN_SECONDS && gain > 1.5)
-        cb_log(cb_console_sink(), CB_NOTE,
+        cb_log(CB_NOTE,
                "A smaller model would be faster: --model %s is 1/%.0f of the work, usually for a "
                "somewhat lower score.",
                pretrains ? "scratch:mini" : "sentence-transformers/all-MiniLM-L6-v2 (English)",
@@ -126,7 +127,7 @@ static void check_warmup(const cb_job *job) {
     const int64_t warmup =
         cb_recipe_warmup_steps(&job->settings.recipe, job->sources[CB_TRAIN_SPLIT].rows);
     if (warmup >= steps_of(job) && steps_of(job) > 0)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "the warm-up takes the whole run, so the rate rises from 0 and never reaches --lr. "
                "Give fewer --warmup-steps, or train longer.");
 }
@@ -170,7 +171,7 @@ cb_status cb_job_brief(const cb_job *job, cb_error *err) {
     tell_cost(job, seconds);
     check_warmup(job);
     for (int i = 0; i < job->findings.count; i++)
-        cb_console_finding(&job->findings.items[i]);
+        cb_log_finding(&job->findings.items[i]);
     if (job->settings.dry_run && job->settings.json)
         return cb_print_json(describe(job, seconds), err);
     return CB_OK;

@@ -1,13 +1,13 @@
 // The job of `corebert pretrain`.
 #include <string.h>
 
-#include "lib/command.h"
-#include "cli/terminal/console.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
+#include "core/base/log.h"
 #include "core/data/pretrain/shards/cutting.h"
 #include "core/io/json.h"
+#include "lib/command.h"
+#include "lib/train/job.h"
 
 enum { USUAL_EVAL_ROWS = 2000 };
 
@@ -110,7 +110,7 @@ static cb_status audit_quickly(cb_job *job, cb_error *err) {
     for (const cb_finding *f = job->findings.items; f < job->findings.items + job->findings.count;
          f++)
         if (f != fault)
-            cb_log(cb_console_sink(), CB_WARNING, "%s: %s %s", f->id, f->message, f->fix);
+            cb_log(CB_WARNING, "%s: %s %s", f->id, f->message, f->fix);
     return CB_FAIL(err, CB_BAD_INPUT, "%s: %s: %s %s%s", s->folder.path, fault->id, fault->message,
                    fault->fix,
                    s->verdict.unusable ? "" : " --allow-duplicates trains all the same.");
@@ -157,8 +157,8 @@ static cb_status settle_recipe(cb_job *job, cb_error *err) {
     if (recipe->target_accuracy > 0 && job->sources[CB_DEV_SPLIT].rows == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--target-accuracy needs scores to go by. Give --dev the shards to score.");
-    job->learning_rate_basis =
-        (cb_learning_rate_basis){job->files.config.hidden, .is_pretrained = job->weights.file != NULL};
+    job->learning_rate_basis = (cb_learning_rate_basis){job->files.config.hidden,
+                                                        .is_pretrained = job->weights.file != NULL};
     CB_TRY(cb_recipe_complete(recipe, &job->files.config, job->learning_rate_basis, err));
     const int64_t tenth =
         CB_CEIL_DIV(cb_recipe_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows), 10);
@@ -198,23 +198,23 @@ static void tell(const cb_job *job) {
     const cb_shard_set *set = set_of(job, CB_TRAIN_SHARDS);
     const cb_shard_diagnostics *v = &job->shards.verdict;
     const cb_masking *m = &job->shards.rows->masking;
-    cb_console_fact("rows", "%s train in %s, %s dev", cb_format_count(train->rows).text,
-                    cb_format_amount(set->count, "shard").text,
-                    cb_format_count(job->sources[CB_DEV_SPLIT].rows).text);
-    cb_console_fact("tokens", "%s%s to train on, up to %d in a row",
-                    v->sides->shards < set->count ? "about " : "",
-                    cb_format_count(train->tokens).text, train->longest);
-    cb_console_fact("audit", "%s of the %s that were checked are distinct",
-                    cb_format_count(v->distinct_rows).text,
-                    cb_format_amount(v->sides->rows, "row").text);
+    cb_log_fact("rows", "%s train in %s, %s dev", cb_format_count(train->rows).text,
+                cb_format_amount(set->count, "shard").text,
+                cb_format_count(job->sources[CB_DEV_SPLIT].rows).text);
+    cb_log_fact("tokens", "%s%s to train on, up to %d in a row",
+                v->sides->shards < set->count ? "about " : "", cb_format_count(train->tokens).text,
+                train->longest);
+    cb_log_fact("audit", "%s of the %s that were checked are distinct",
+                cb_format_count(v->distinct_rows).text,
+                cb_format_amount(v->sides->rows, "row").text);
     if (set->is_masked)
-        cb_console_fact("objective", "%s, with the shards' own masks", objective_name(job));
+        cb_log_fact("objective", "%s, with the shards' own masks", objective_name(job));
     else
-        cb_console_fact("objective", "%s, masking %g%% as %s, %s", objective_name(job),
-                        100 * m->rate, units[m->unit],
-                        m->versions == 0   ? "anew in each epoch"
-                        : m->versions == 1 ? "alike in each epoch"
-                                           : "in sets that take turns");
+        cb_log_fact("objective", "%s, masking %g%% as %s, %s", objective_name(job), 100 * m->rate,
+                    units[m->unit],
+                    m->versions == 0   ? "anew in each epoch"
+                    : m->versions == 1 ? "alike in each epoch"
+                                       : "in sets that take turns");
 }
 
 static json_t *describe(const cb_job *job) {

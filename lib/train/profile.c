@@ -8,7 +8,8 @@
 #include "core/io/json.h"
 
 static int longest_first(const void *a, const void *b) {
-    const double x = ((const cb_profile_entry *)a)->seconds, y = ((const cb_profile_entry *)b)->seconds;
+    const double x = ((const cb_profile_entry *)a)->seconds,
+                 y = ((const cb_profile_entry *)b)->seconds;
     return CB_ORDER(y, x);
 }
 
@@ -40,7 +41,8 @@ json_t *cb_profile_json(const cb_profiler *profiler, const cb_progress *progress
 
     cb_profile_entry total = cb_profiler_total(profiler);
     const double serial = progress->seconds - total.seconds;
-    const cb_profile_entry between = {{.name = "serial"}, .seconds = serial, .busy_seconds = serial};
+    const cb_profile_entry between = {
+        {.name = "serial"}, .seconds = serial, .busy_seconds = serial};
     total.seconds += serial, total.busy_seconds += serial, total.work.bytes = 0;
     json_array_append_new(profile, describe(between, progress, threads));
     json_array_append_new(profile, describe(total, progress, threads));

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/signals.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/io/json.h"
 #include "core/dist/launcher.h"
+#include "core/io/json.h"
 #include "cpu/machine/rank_binding.h"
+#include "lib/context.h"
+#include "lib/train/job.h"
 
 static cb_status take_seat(cb_job *job, cb_launch launch, cb_error *err) {
     cb_comm *comm = job->comm;
@@ -55,13 +55,13 @@ cb_status cb_job_join(cb_job *job, cb_status status, cb_error *err) {
 static cb_status share_ending(cb_comm *comm, cb_status own, cb_error *err) {
     enum { WORK_LEFT, SIGNALS = 32 };
     double votes[SIGNALS] = {0};
-    votes[cb_stop_signal()] = 1;
-    votes[WORK_LEFT] = own == CB_WORK_LEFT;
+    votes[cb_cancel_reason()] = 1;
+    votes[WORK_LEFT] = own == CB_STOPPED;
     CB_TRY(comm->add(comm, votes, SIGNALS, err));
     for (int number = 1; number < SIGNALS; number++)
         if (votes[number] > 0)
-            cb_adopt_stop_signal(number);
-    return votes[WORK_LEFT] > 0 ? CB_WORK_LEFT : CB_OK;
+            cb_adopt_cancel_reason(number);
+    return votes[WORK_LEFT] > 0 ? CB_STOPPED : CB_OK;
 }
 
 // Rank 0 speaks for all, and before any ends: the launcher then ends the others.
@@ -70,9 +70,9 @@ cb_status cb_job_leave(cb_job *job, cb_status status, cb_error *err) {
     if (!comm)
         return status;
     status = comm->settle(comm, status, err);
-    if (status == CB_OK || status == CB_WORK_LEFT)
+    if (status == CB_OK || status == CB_STOPPED)
         status = share_ending(comm, status, err);
-    if (status != CB_OK && status != CB_WORK_LEFT && (cb_leads(comm) || comm->has_lost_touch))
+    if (status != CB_OK && status != CB_STOPPED && (cb_leads(comm) || comm->has_lost_touch))
         cb_console_error(err);
     fflush(stdout);
     job->comm = NULL;
@@ -153,10 +153,16 @@ static void suggest_launcher(const cb_job *job, int gpus) {
     char line[3072] = "";
     append_word(line, sizeof line, program_invocation_name);
     append_word(line, sizeof line, job->kind->usage->name);
-    for (int i = 0; i < job->config.count; i++)
-        append_word(line, sizeof line, job->config.words[i]);
-    cb_console_fact("all GPUs", "mpirun -n %d --bind-to none%s", gpus,
-                    strlen(line) + 1 < sizeof line ? line : " COMMAND");
+    for (cb_given g = job->config.options; *g; g += 2) {
+        const cb_option *option =
+            cb_options_find(job->config.usage, cb_text_of(g[0] + strspn(g[0], "-"))).option;
+        if (option->type != CB_LIST || g == job->config.options || strcmp(g[0], g[-2]) != 0)
+            append_word(line, sizeof line, g[0]);
+        if (option->type != CB_SWITCH)
+            append_word(line, sizeof line, g[1]);
+    }
+    cb_log_fact("all GPUs", "mpirun -n %d --bind-to none%s", gpus,
+                strlen(line) + 1 < sizeof line ? line : " COMMAND");
 }
 
 void cb_job_tell_ranks(const cb_job *job) {
@@ -166,10 +172,10 @@ void cb_job_tell_ranks(const cb_job *job) {
         suggest_launcher(job, gpus);
     if (!comm)
         return;
-    cb_console_fact("ranks", "%d, of which %d on %s; the lines above are rank 0's", comm->size,
-                    comm->local_size, comm->hosts[0].name);
+    cb_log_fact("ranks", "%d, of which %d on %s; the lines above are rank 0's", comm->size,
+                comm->local_size, comm->hosts[0].name);
     if (cb_recipe_batch(&job->settings.recipe) < comm->size)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "a batch of %s leaves some of the %d ranks idle. --batch-size is the whole batch, "
                "for all ranks together.",
                cb_format_amount(cb_recipe_batch(&job->settings.recipe), "row").text, comm->size);

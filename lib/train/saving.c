@@ -1,9 +1,9 @@
 #include "lib/train/saving.h"
 
 #include "cli/terminal/crash.h"
-#include "cli/terminal/signals.h"
-#include "cli/terminal/console.h"
 #include "core/base/clock.h"
+#include "core/base/log.h"
+#include "lib/context.h"
 
 static const double INTERVAL_SECONDS = 10 * 60;
 // An evaluation is saved only while saving takes this share of the time, and a second more.
@@ -35,7 +35,7 @@ cb_status cb_saving_save(cb_saving *s, cb_error *err) {
     if (now->steps == s->saved.steps && now->evaluations_due == s->saved.evaluations_due)
         return CB_OK;
     const double start = cb_wall_seconds();
-    cb_console_progress("saving", 0, "%s", "");
+    cb_log_progress("saving", 0, "%s", "");
     job->state.token_budget = job->model.spec.token_budget;
     job->state.is_from_gpu = job->session.device.module != NULL;
     CB_TRY(cb_run_folder_sync_log(&job->folder, &job->state.log_bytes, err));
@@ -78,6 +78,6 @@ bool cb_saving_should_stop(const cb_saving *s) {
         job->pause_after && p->steps > *job->pause_after && !p->evaluations_due &&
         !s->has_no_more_steps &&
         cb_is_time_to_evaluate(&settings->recipe, job->sources[CB_TRAIN_SPLIT].rows, p);
-    return cb_stop_signal() || has_done_its_round ||
+    return cb_cancel_reason() || has_done_its_round ||
            (s->has_advanced && (is_out_of_steps || is_out_of_time));
 }

@@ -1,9 +1,9 @@
 // A job's settings: from where they come, and how they are kept.
 #include <string.h>
 
+#include "cli/compat/ludwig.h"
 #include "cli/terminal/console.h"
 #include "lib/train/job.h"
-#include "cli/compat/ludwig.h"
 
 enum { WARNING_LEVEL = 2 }; // among --logging-level's choices
 
@@ -33,28 +33,27 @@ static cb_status apply_config(cb_job *job, cb_error *err) {
                : cb_config_file_apply(file, err);
 }
 
-cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, int count, char *const *words,
-                               cb_error *err) {
+cb_status cb_job_take_settings(cb_job *job, const cb_usage *usage, cb_given given, cb_error *err) {
     const cb_train_settings *s = &job->settings;
     job->settings = UNSET;
-    job->config = (cb_config_file){usage, job, count, .words = words};
-    CB_TRY(cb_options_parse(usage, count, words, job, err));
+    job->config = (cb_config_file){usage, job, .options = given};
+    CB_TRY(cb_options_parse(usage, given, job, err));
     if (s->ludwig.logging_level <= WARNING_LEVEL)
         cb_console_be_quiet();
     if (s->config || s->ludwig.definition) {
         CB_TRY(apply_config(job, err));
-        CB_TRY(cb_options_read(usage, count, words, job, err));
+        CB_TRY(cb_options_read(usage, given, job, err));
     }
     job->given_recipe = s->recipe;
     if (s->ludwig.comet)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "--comet is ignored: nothing is sent anywhere. The run's folder has " CB_REPORT_FILE
                " and " CB_LOG_FILE ".");
     if (s->ludwig.skips_saving)
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "--skip-save-model and its kin are ignored: a run saves its model and its log, and "
                "no copy of its data.");
-    if (!s->data.data && cb_options_have(usage, count, words, "split"))
+    if (!s->data.data && cb_options_have(usage, given, "split"))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--split divides the file that --data names. Give that instead of --train.");
     return CB_OK;

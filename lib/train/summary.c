@@ -4,15 +4,15 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/terminal/results.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
-#include "lib/train/job.h"
-#include "lib/train/utilization_monitor.h"
-#include "lib/train/profile.h"
+#include "cli/terminal/results.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/io/json.h"
+#include "lib/train/job.h"
+#include "lib/train/profile.h"
+#include "lib/train/utilization_monitor.h"
 
 void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome) {
     const cb_progress *p = &job->state.progress;
@@ -20,22 +20,22 @@ void cb_job_tell_outcome(cb_job *job, const cb_outcome *outcome) {
     if (outcome->ending == CB_INTERRUPTED && job->pause_after)
         return;
     if (outcome->ending == CB_INTERRUPTED) {
-        cb_log(cb_console_sink(), CB_WARNING,
-               "interrupted after step %s of %s. Run the same command again to go on.",
-               cb_format_count(p->steps).text,
-               cb_format_count(cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows)).text);
+        cb_log(
+            CB_WARNING, "interrupted after step %s of %s. Run the same command again to go on.",
+            cb_format_count(p->steps).text,
+            cb_format_count(cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows)).text);
         return;
     }
     if (outcome->ending == CB_STOPPED_EARLY)
-        cb_log(cb_console_sink(), CB_NOTE, "Stopped early: %s brought no better %s.",
+        cb_log(CB_NOTE, "Stopped early: %s brought no better %s.",
                cb_format_amount(recipe->early_stop, "evaluation").text,
                CB_METRIC_NAMES[job->scoring.metric]);
     if (outcome->ending == CB_REACHED_TARGET)
-        cb_log(cb_console_sink(), CB_NOTE, "Reached the target of %g after %s.",
-               recipe->target_accuracy, cb_format_amount(p->examples, "row").text);
+        cb_log(CB_NOTE, "Reached the target of %g after %s.", recipe->target_accuracy,
+               cb_format_amount(p->examples, "row").text);
     const cb_finding *finding = job->kind->judge(job, outcome);
     if (finding)
-        cb_console_finding(finding);
+        cb_log_finding(finding);
 }
 
 static json_t *scores_or_null(const cb_job *job, cb_split part, const cb_metrics *metrics) {

@@ -1,16 +1,16 @@
 // A job from its first step to its summary: what the loop reports is shown, logged and saved here.
-#include "cli/terminal/signals.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
-#include "lib/train/job.h"
-#include "lib/train/utilization_monitor.h"
-#include "lib/train/throughput.h"
-#include "lib/train/profile.h"
-#include "lib/train/saving.h"
+#include "core/base/log.h"
 #include "core/base/thread_pool.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
 #include "core/run/split_file.h"
+#include "lib/context.h"
+#include "lib/train/job.h"
+#include "lib/train/profile.h"
+#include "lib/train/saving.h"
+#include "lib/train/throughput.h"
+#include "lib/train/utilization_monitor.h"
 
 enum { DEFAULT_LOG_INTERVAL = 10 };
 static const double RECENT_SECONDS = 5, STEADY_SECONDS = 60;
@@ -25,7 +25,7 @@ typedef struct {
     cb_progress at_start;
     int64_t all_steps;
     double recent_loss, recent_losses; // a moving mean, for the bar, and of how many
-    cb_throughput recent, steady;            // for the bar: its utilisation; its speed and the time left
+    cb_throughput recent, steady;      // for the bar: its utilisation; its speed and the time left
     cb_utilization_monitor monitor;
 } course;
 
@@ -35,7 +35,7 @@ static bool should_stop(void *context) {
 
 static void show_evaluation(void *context, double share) {
     (void)context;
-    cb_console_progress("evaluating", share, "%s", "");
+    cb_log_progress("evaluating", share, "%s", "");
 }
 
 static double epochs_done(const course *c) {
@@ -47,12 +47,12 @@ static void show_training(const course *c) {
     const double left = c->steady.seconds / c->steady.steps * (double)(c->all_steps - p->steps);
     const double busy =
         cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds);
-    cb_console_progress("training", (double)p->steps / (double)c->all_steps,
-                        "loss %s  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
-                        cb_format_metric("loss", c->recent_loss).text,
-                        cb_format_count((uint64_t)(c->steady.tokens / c->steady.seconds)).text,
-                        cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
-                        cb_format_count(c->all_steps).text);
+    cb_log_progress("training", (double)p->steps / (double)c->all_steps,
+                    "loss %s  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
+                    cb_format_metric("loss", c->recent_loss).text,
+                    cb_format_count((uint64_t)(c->steady.tokens / c->steady.seconds)).text,
+                    cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
+                    cb_format_count(c->all_steps).text);
 }
 
 // The loss, the speed and the utilisation are over the steps since the last line; the rest is this
@@ -63,11 +63,10 @@ static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
     const double busy =
         cb_utilization(&c->job->session.plan, c->unlogged->seconds, c->unlogged->busy_seconds);
     if (c->job->settings.log_interval > 0)
-        cb_console_line("step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
-                        cb_format_count(c->progress->steps).text,
-                        cb_format_count(c->all_steps).text, epochs_done(c),
-                        cb_format_metric("loss", loss).text, step->rate,
-                        cb_format_count((uint64_t)speed).text, 100 * busy);
+        cb_log(CB_NOTE, "step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
+               cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
+               epochs_done(c), cb_format_metric("loss", loss).text, step->rate,
+               cb_format_count((uint64_t)speed).text, 100 * busy);
     // clang-format off
     json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o, s:f}",
         "step", (json_int_t)c->progress->steps,
@@ -88,13 +87,13 @@ static void watch_utilization(course *c, const cb_step *step) {
     cb_findings causes;
     if (c->job->session.device.module ||
         !cb_utilization_monitor_step(&c->monitor, step->seconds - step->update.waiting_seconds,
-                         step->busy_seconds, &causes))
+                                     step->busy_seconds, &causes))
         return;
-    cb_log(cb_console_sink(), CB_WARNING, "only %.0f%% of the cores' time goes into training.",
+    cb_log(CB_WARNING, "only %.0f%% of the cores' time goes into training.",
            100 * cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds));
     for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
-        cb_console_line("  %s: %s", f->id, f->message);
-        cb_console_line("    %s", f->fix);
+        cb_log(CB_NOTE, "  %s: %s", f->id, f->message);
+        cb_log(CB_NOTE, "    %s", f->fix);
         *cb_findings_add(&c->job->findings, f->id, "%s", "") = *f;
     }
 }
@@ -130,7 +129,7 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
         c->unlogged->loss += step->update.loss;
         c->unlogged->updates++;
     } else if (c->progress->skipped_in_a_row == 1) {
-        cb_log(cb_console_sink(), CB_WARNING,
+        cb_log(CB_WARNING,
                "step %lld: the loss or its gradient is not finite, so the update was skipped.",
                (long long)c->progress->steps);
     }
@@ -160,10 +159,9 @@ static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error
     if (metric != CB_METRIC_LOSS)
         snprintf(score, sizeof score, "  %s %s", CB_METRIC_NAMES[metric],
                  cb_format_metric(CB_METRIC_NAMES[metric], dev->values[metric]).text);
-    cb_console_line("step %s of %s  epoch %.2f  dev loss %s%s",
-                    cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
-                    epochs_done(c), cb_format_metric("loss", dev->values[CB_METRIC_LOSS]).text,
-                    score);
+    cb_log(CB_NOTE, "step %s of %s  epoch %.2f  dev loss %s%s",
+           cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
+           epochs_done(c), cb_format_metric("loss", dev->values[CB_METRIC_LOSS]).text, score);
     return cb_run_folder_log(&c->job->folder,
                              json_pack("{s:I, s:f, s:o, s:o}", "step",
                                        (json_int_t)c->progress->steps, "epoch", epochs_done(c),
@@ -221,12 +219,12 @@ static cb_status start(course *c, const cb_training *training, cb_error *err) {
     return p->best.rows > 0 ? describe_model(c, err) : CB_OK;
 }
 
-static cb_status score_part(course *c, const cb_training *training, cb_split part,
-                            cb_error *err) {
+static cb_status score_part(course *c, const cb_training *training, cb_split part, cb_error *err) {
     cb_job *job = c->job;
     cb_accumulator accumulator;
-    cb_status status = cb_evaluate(&job->model, job->sources[part], training->scoring,
-                                   &training->callbacks, &accumulator, &c->outcome.scores[part], err);
+    cb_status status =
+        cb_evaluate(&job->model, job->sources[part], training->scoring, &training->callbacks,
+                    &accumulator, &c->outcome.scores[part], err);
     if (status == CB_OK && c->outcome.scores[part].rows == 0)
         c->outcome.ending = CB_INTERRUPTED;
     else if (status == CB_OK)
@@ -279,7 +277,7 @@ static cb_status run(course *c, const cb_training *training, json_t **summary, c
     if (c->outcome.ending == CB_INTERRUPTED)
         CB_TRY(put_aside(c, err));
     CB_TRY(cb_job_dismiss(job, &c->outcome, err));
-    cb_console_progress_end();
+    cb_log_progress_end();
     cb_job_tell_outcome(job, &c->outcome);
     CB_TRY(write_details(c, err));
     *summary = cb_job_summary(job, &c->outcome);
@@ -320,7 +318,7 @@ cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
     training.after_evaluation = after_evaluation;
     training.keep_model = keep_model;
     training.on_step_end = on_step_end;
-    cb_catch_stop_signals();
+    cb_save_when_cancelled();
     const cb_status status = run(&c, &training, summary, err);
     cb_utilization_monitor_free(&c.monitor);
     cb_error ignored;

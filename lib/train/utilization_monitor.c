@@ -22,7 +22,8 @@ static void find_causes(const cb_utilization_monitor *l, cb_findings *findings) 
                        (int)(l->window.busy_seconds / l->window.seconds) + 1);
 }
 
-bool cb_utilization_monitor_step(cb_utilization_monitor *l, double seconds, double busy_seconds, cb_findings *findings) {
+bool cb_utilization_monitor_step(cb_utilization_monitor *l, double seconds, double busy_seconds,
+                                 cb_findings *findings) {
     l->window.seconds += seconds;
     l->window.busy_seconds += busy_seconds;
     l->window.steps++;

@@ -23,8 +23,8 @@ typedef struct {
 
 // Takes a step's seconds: of the clock, and of all threads in tasks. Returns true, once in a run,
 // when it has filled `findings`.
-bool cb_utilization_monitor_step(cb_utilization_monitor *monitor, double seconds, double busy_seconds,
-                     cb_findings *findings);
+bool cb_utilization_monitor_step(cb_utilization_monitor *monitor, double seconds,
+                                 double busy_seconds, cb_findings *findings);
 void cb_utilization_monitor_free(cb_utilization_monitor *monitor);
 
 #endif

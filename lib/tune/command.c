@@ -4,17 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/command.h"
-#include "cli/terminal/results.h"
-#include "cli/terminal/signals.h"
 #include "cli/terminal/console.h"
-#include "lib/tune/tuner.h"
+#include "cli/terminal/results.h"
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
 #include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "lib/command.h"
+#include "lib/context.h"
+#include "lib/tune/tuner.h"
 
 enum { USUAL_TRIALS = 8, MOST_CRASHES = 2 };
 
@@ -86,18 +86,18 @@ static cb_status brief(const cb_tuner *t, cb_error *err) {
                              err);
     cb_console_facts_are_results(job->settings.dry_run);
     if (t->gpu_count > 0)
-        cb_console_fact("device", "a trial on each of %s",
-                        cb_format_amount(t->gpu_count, "CUDA device").text);
+        cb_log_fact("device", "a trial on each of %s",
+                    cb_format_amount(t->gpu_count, "CUDA device").text);
     else
         cb_session_log(&job->session);
     job->kind->tell(job);
-    cb_console_fact("search", "%s of %s by dev %s, %d at once", CB_SEARCH_METHODS[t->search.method],
-                    cb_format_amount(t->search.count, "trial").text,
-                    CB_METRIC_NAMES[job->scoring.metric], t->slots);
-    cb_console_fact("output", "%s, up to %s of disk", job->folder.output.path,
-                    cb_format_bytes(needed).text);
+    cb_log_fact("search", "%s of %s by dev %s, %d at once", CB_SEARCH_METHODS[t->search.method],
+                cb_format_amount(t->search.count, "trial").text,
+                CB_METRIC_NAMES[job->scoring.metric], t->slots);
+    cb_log_fact("output", "%s, up to %s of disk", job->folder.output.path,
+                cb_format_bytes(needed).text);
     for (int i = 0; i < job->findings.count; i++)
-        cb_console_finding(&job->findings.items[i]);
+        cb_log_finding(&job->findings.items[i]);
     return CB_OK;
 }
 
@@ -114,7 +114,7 @@ static cb_status restore(cb_tuner *t, cb_error *err) {
     cb_status status =
         cb_json_read_versioned(t->job.output, CB_SEARCH_FILE, CB_SEARCH_VERSION, &stored, err);
     if (status == CB_OK && stored) {
-        cb_log(cb_console_sink(), CB_NOTE, "Resuming the search.");
+        cb_log(CB_NOTE, "Resuming the search.");
         status = cb_search_restore(&t->search, stored, t->job.output, err);
     }
     json_decref(stored);
@@ -199,7 +199,7 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
     cb_trial *trial = &t->search.trials[turn->id];
     if (turn->status == CB_OK)
         return cb_trial_record(t, turn->id, err);
-    if (turn->status == CB_WORK_LEFT || (turn->signal && cb_tuner_should_stop(t)))
+    if (turn->status == CB_STOPPED || (turn->signal && cb_tuner_should_stop(t)))
         return CB_OK;
     if (turn->signal) {
         const json_int_t crashes = cb_integer_at(trial->facts, "crashes") + 1;
@@ -207,26 +207,26 @@ static cb_status judge_turn(cb_tuner *t, cb_turn *turn, cb_error *err) {
         cb_error_set(&turn->error, "its process was ended by a signal: %s.",
                      strsignal(turn->signal));
         if (crashes < MOST_CRASHES) {
-            cb_log(cb_console_sink(), CB_WARNING, "trial %d goes on from its checkpoint, as %s",
-                   turn->id, turn->error.message);
+            cb_log(CB_WARNING, "trial %d goes on from its checkpoint, as %s", turn->id,
+                   turn->error.message);
             return CB_OK;
         }
-    } else if (turn->status == CB_FAILED && !strstr(turn->error.message, "diverged")) {
+    } else if (turn->status == CB_FAILED) {
         return CB_FAIL(err, CB_FAILED, "trial %d: %s", turn->id, turn->error.message);
     }
     trial->status = CB_TRIAL_FAILED;
     json_object_set_new(trial->facts, "reason", cb_json_string(turn->error.message));
-    cb_log(cb_console_sink(), CB_WARNING, "trial %d failed: %s", turn->id, turn->error.message);
+    cb_log(CB_WARNING, "trial %d failed: %s", turn->id, turn->error.message);
     return CB_OK;
 }
 
 static void show_status(const cb_tuner *t) {
     json_t *trials = cb_tuner_trials_json(t);
-    cb_console_line(
-        "%s, %s",
+    cb_log(
+        CB_NOTE, "%s, %s",
         cb_format_amount((uint64_t)cb_number_at(t->search.facts, "checkpoints"), "checkpoint").text,
         cb_format_amount(json_array_size(t->search.lineage), "perturbation").text);
-    cb_console_progress_end();
+    cb_log_progress_end();
     cb_tuner_show(t, trials, stderr);
     json_decref(trials);
 }
@@ -259,10 +259,9 @@ static cb_status run_rounds(cb_tuner *t, cb_turn *turns, cb_error *err) {
         has_more = due > 0 || cb_search_decide(&t->search);
         CB_TRY(due > 0 ? run_wave(t, ids, due, turns, err) : save(t, err));
     }
-    cb_console_progress_end();
+    cb_log_progress_end();
     if (has_more)
-        cb_log(cb_console_sink(), CB_WARNING,
-               "the search was cut short. Run the same command again to go on.");
+        cb_log(CB_WARNING, "the search was cut short. Run the same command again to go on.");
     return cb_tuner_conclude(t, !has_more, err);
 }
 
@@ -284,49 +283,31 @@ static cb_status tune(cb_tuner *t, char *data_path, cb_error *err) {
     if (s->dry_run)
         return CB_OK;
     if (job->folder.summary) {
-        cb_log(cb_console_sink(), CB_NOTE, "This search has already finished.");
+        cb_log(CB_NOTE, "This search has already finished.");
     } else {
         cb_turn *turns;
         CB_TRY(CB_NEW(turns, t->slots, err));
-        cb_catch_stop_signals();
+        cb_save_when_cancelled();
         const cb_status status = run_rounds(t, turns, err);
         free(turns);
         CB_TRY(status);
     }
     CB_TRY(cb_tuner_print(t, err));
-    return cb_summary_is_finished(job->folder.summary) ? CB_OK : CB_WORK_LEFT;
+    return cb_summary_is_finished(job->folder.summary) ? CB_OK : CB_STOPPED;
 }
 
-// Ray's example lets a truth follow --smoke-test. Returns how many words are kept.
-static int drop_truths(int count, char *const *words, char **kept) {
-    int size = 0;
-    for (int i = 0; i < count; i++) {
-        const bool follows =
-            i > 0 && cb_options_have(&CB_TUNE.usage, 1, &words[i - 1], "smoke-test");
-        if (follows && strcasecmp(words[i], "false") == 0)
-            size--;
-        else if (!follows || strcasecmp(words[i], "true") != 0)
-            kept[size++] = words[i];
-    }
-    return size;
-}
-
-static cb_status run(int count, char *const *words, cb_error *err) {
-    char data_path[CB_PATH_SIZE], **kept;
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers is meant
-    CB_TRY(CB_NEW(kept, count, err));
+static cb_status run(cb_given given, cb_error *err) {
+    char data_path[CB_PATH_SIZE];
     cb_tuner t = {.job = {.kind = &CB_FINE_TUNING, .err = err, .started_at = cb_wall_seconds()}};
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); // if it was ignored, the trials could not be waited for
-    cb_status status =
-        cb_job_take_settings(&t.job, &CB_TUNE.usage, drop_truths(count, words, kept), kept, err);
+    cb_status status = cb_job_take_settings(&t.job, &CB_TUNE.usage, given, err);
     if (status == CB_OK)
         status = tune(&t, data_path, err);
     cb_search_free(&t.search);
     cb_space_free(&t.space);
     cb_job_free(&t.job);
     free(t.cpus);
-    free(kept);
     return status;
 }
 

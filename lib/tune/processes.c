@@ -11,19 +11,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/terminal/signals.h"
 #include "cli/terminal/console.h"
-#include "lib/tune/tuner.h"
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
 #include "core/io/folder.h"
 #include "cpu/machine/affinity.h"
+#include "lib/context.h"
+#include "lib/tune/tuner.h"
 
 // OpenMP's idle threads would not come along, so they are ended first.
 static cb_status start_process(pid_t *child, cb_error *err) {
     const pid_t parent = getpid();
     omp_pause_resource_all(omp_pause_soft);
-    cb_console_progress_end();
+    cb_log_progress_end();
     fflush(NULL);
     *child = fork();
     if (*child < 0)
@@ -109,6 +109,12 @@ static cb_status redirect_messages(const cb_tuner *t, int id, cb_error *err) {
 
 static _Noreturn void be_trial(cb_tuner *t, cb_turn *turn, int slot, int slots) {
     char device[32] = "cpu";
+    static const cb_logger logger = {.message = (void *)cb_console_log,
+                                     .progress = cb_console_show_progress};
+    sigset_t none;
+    sigemptyset(&none);
+    cb_set_logger(&logger);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
     if (t->gpu_count > 0)
         snprintf(device, sizeof device, "cuda:%d", t->gpus[slot]);
     t->job.session = (cb_session){.settings = t->machine};
@@ -118,7 +124,7 @@ static _Noreturn void be_trial(cb_tuner *t, cb_turn *turn, int slot, int slots) 
     cb_status status = redirect_messages(t, turn->id, &turn->error);
     if (status == CB_OK)
         status = cb_trial_take_turn(t, turn->id, &turn->error);
-    if (status == CB_FAILED || status == CB_BAD_INPUT)
+    if (status != CB_OK && status != CB_STOPPED)
         cb_console_error(&turn->error);
     turn->status = status;
     _exit(CB_OK);
@@ -126,7 +132,7 @@ static _Noreturn void be_trial(cb_tuner *t, cb_turn *turn, int slot, int slots) 
 
 bool cb_tuner_should_stop(const cb_tuner *t) {
     const double minutes = t->job.settings.max_minutes;
-    return cb_stop_signal() ||
+    return cb_cancel_reason() ||
            (minutes > 0 && cb_wall_seconds() - t->job.started_at >= 60 * minutes);
 }
 
@@ -138,7 +144,7 @@ static void show_progress(const cb_tuner *t, const cb_turn *turns, int count) {
                          turns[i].id, turns[i].epochs);
     for (int id = 0; id < t->search.count; id++)
         ended += !cb_trial_is_active(&t->search.trials[id]);
-    cb_console_progress("searching", (double)ended / t->search.count, "%s", details);
+    cb_log_progress("searching", (double)ended / t->search.count, "%s", details);
 }
 
 // A second Ctrl-C ends a process with 128 and the signal.

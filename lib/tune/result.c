@@ -4,13 +4,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/terminal/results.h"
-#include "cli/terminal/signals.h"
 #include "cli/terminal/format.h"
-#include "lib/tune/tuner.h"
+#include "cli/terminal/results.h"
 #include "core/base/memory.h"
 #include "core/io/json.h"
 #include "core/run/split_file.h"
+#include "lib/context.h"
+#include "lib/tune/tuner.h"
 
 json_t *cb_tuner_trials_json(const cb_tuner *t) {
     json_t *trials = json_array();
@@ -133,7 +133,7 @@ cb_status cb_tuner_conclude(cb_tuner *t, bool is_finished, cb_error *err) {
                         cb_json_string(is_finished ? job->folder.output.path : job->output));
     CB_TRY(cb_split_file_write(job->output, job->parts.records, &job->parts.layout, err));
     job->session = (cb_session){.settings = t->machine};
-    if (has_winner && job->sources[CB_TEST_SPLIT].rows > 0 && (is_finished || !cb_stop_signal()))
+    if (has_winner && job->sources[CB_TEST_SPLIT].rows > 0 && (is_finished || !cb_cancel_reason()))
         CB_TRY(cb_session_run(&job->session, score_winner, t, err));
     CB_TRY(cb_job_write_report(job, job->folder.summary, err));
     return cb_job_summarize(job, job->folder.summary, err);

@@ -1,9 +1,9 @@
 // The inputs of --smoke-test.
-#include "cli/terminal/console.h"
-#include "lib/tune/tuner.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/io/folder.h"
 #include "core/io/output.h"
+#include "lib/tune/tuner.h"
 
 static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
     static const char *const moods[] = {"fine", "dull", "lovely", "poor", "great", "awful"};
@@ -32,7 +32,7 @@ static cb_status write_rows(const char *path, cb_text rows, bool overwrite, cb_e
 cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
     cb_train_settings *s = &t->job.settings;
     cb_log(
-        cb_console_sink(), CB_NOTE,
+        CB_NOTE,
         "This is a smoke test, on made-up rows and a tiny random model: its scores mean nothing.");
     s->output = s->output ? s->output : "runs/smoke-test";
     s->model = "scratch:tiny", s->tokenizer = s->positive_label = NULL;

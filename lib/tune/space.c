@@ -97,8 +97,7 @@ static cb_status read_dimensions(cb_tuner *t, cb_yaml *yaml, cb_error *err) {
         if (!job->settings.tuning.space &&
             (is_idle || cb_config_file_gives(&job->config, option->name)))
             continue;
-        if (is_idle ||
-            cb_options_have(job->config.usage, job->config.count, job->config.words, option->name))
+        if (is_idle || cb_options_have(job->config.usage, job->config.options, option->name))
             return cb_yaml_refuse(yaml, key, err,
                                   "%s is searched, but --%s fixes it. Leave one out.", option->name,
                                   is_idle ? "max-steps" : option->name);

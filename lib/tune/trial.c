@@ -2,10 +2,10 @@
 // --phases, so `corebert train` can repeat it.
 #include <math.h>
 
-#include "cli/terminal/signals.h"
-#include "lib/tune/tuner.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "lib/context.h"
+#include "lib/tune/tuner.h"
 
 cb_status cb_trial_folder(char *path, const cb_tuner *t, int id, cb_error *err) {
     return cb_path_format(path, err, "%s/" CB_TRIALS_FOLDER "/%d", t->job.folder.path, id);
@@ -39,8 +39,8 @@ static cb_status train(void *context) {
     cb_job *job = context;
     CB_TRY(cb_recipe_choose_selection(&job->settings.recipe, job->parts.records[CB_DEV_SPLIT].count,
                                       job->err));
-    CB_TRY(
-        cb_recipe_complete(&job->settings.recipe, &job->files.config, job->learning_rate_basis, job->err));
+    CB_TRY(cb_recipe_complete(&job->settings.recipe, &job->files.config, job->learning_rate_basis,
+                              job->err));
     CB_TRY(cb_job_plan(job, job->err));
     CB_TRY(cb_job_identify(job, NULL, job->err));
     return cb_job_carry_out(job, job->err);
@@ -75,8 +75,8 @@ cb_status cb_trial_take_turn(cb_tuner *t, int id, cb_error *err) {
     const int64_t steps = trial->steps;
     job->pause_after = &steps, job->err = err, job->folder = (cb_run_folder){0};
     const cb_status status = cb_session_run(&job->session, train, job, err);
-    return status == CB_OK && cb_stop_signal() && !cb_summary_is_finished(job->folder.summary)
-               ? CB_WORK_LEFT
+    return status == CB_OK && cb_cancel_reason() && !cb_summary_is_finished(job->folder.summary)
+               ? CB_STOPPED
                : status;
 }
 

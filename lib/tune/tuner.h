@@ -3,9 +3,9 @@
 #ifndef CB_LIB_TUNE_TUNER_H
 #define CB_LIB_TUNE_TUNER_H
 
-#include "lib/train/job.h"
 #include "core/io/json.h"
 #include "core/tune/search.h"
+#include "lib/train/job.h"
 
 typedef struct {
     cb_job job;                  // its folder is the search's, and holds the best model
@@ -35,7 +35,7 @@ cb_status cb_trial_inherit(const cb_tuner *tuner, int id, cb_error *err);
 
 typedef struct {
     int id;
-    cb_status status; // CB_WORK_LEFT if it was cut short
+    cb_status status; // CB_STOPPED if it was cut short
     int signal;       // that killed it, or 0
     cb_error error;
     volatile double epochs;

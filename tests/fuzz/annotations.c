@@ -1,7 +1,7 @@
 // A file of tags or of questions, from its bytes through its windows to scores and predictions.
-#include "lib/predict/span_decoding.h"
 #include "core/base/random.h"
 #include "core/tasks/error_analysis.h"
+#include "lib/predict/span_decoding.h"
 #include "tests/fuzz/fuzz.h"
 #include "tokenizer/open.h"
 
@@ -14,7 +14,8 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
     cb_spans passages = {task, .threshold = 0};
     cb_accumulator accumulator;
     json_t *analysis;
-    REQUIRE(cb_accumulator_start(&accumulator, cb_task_scoring(task), dataset->count, &err) == CB_OK);
+    REQUIRE(cb_accumulator_start(&accumulator, cb_task_scoring(task), dataset->count, &err) ==
+            CB_OK);
     for (const cb_example *e = dataset->examples; e < dataset->examples + dataset->count; e++) {
         REQUIRE(e->length <= LENGTH && e->mark_count > 0 &&
                 e->marks[e->mark_count - 1].position < e->length);
@@ -45,10 +46,8 @@ void fuzz_annotations(cb_text input) {
     cb_task task = {0};
     cb_dataset dataset = {0};
     if (is_taken(cb_records_read(&records, part_path("rows"),
-                                 &(cb_layout){.task = kinds[input.size % 3]}, CB_LABELLED, NULL,
-                                 &err)) &&
-        cb_has_windows(records.task) &&
-        is_taken(cb_labels_collect(&task.labels, &records, NULL, &err))) {
+                                 &(cb_layout){.task = kinds[input.size % 3]}, CB_LABELLED, &err)) &&
+        cb_has_windows(records.task) && is_taken(cb_labels_collect(&task.labels, &records, &err))) {
         cb_task_set_length(&task, LENGTH, 0);
         cb_task_notice_unanswered(&task, &records);
         if (is_taken(cb_task_encode(&task, tokenizer, &records, CB_LABELLED, &dataset, &err)))

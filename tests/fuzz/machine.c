@@ -1,8 +1,8 @@
 // The kernel's files, as `doctor --sysroot` reads them.
-#include "cpu/machine/gpu.h"
-#include "cpu/machine/procfs.h"
 #include "cpu/doctor/program.h"
 #include "cpu/doctor/sample.h"
+#include "cpu/machine/gpu.h"
+#include "cpu/machine/procfs.h"
 #include "tests/fuzz/fuzz.h"
 
 #define GROUP "sys/fs/cgroup/a/"

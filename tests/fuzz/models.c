@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/predict/lines.h"
 #include "core/base/arithmetic.h"
 #include "core/io/weights/safetensors.h"
 #include "core/model/model.h"
 #include "core/tasks/task.h"
 #include "cpu/cpu.h"
+#include "lib/predict/lines.h"
 #include "tests/fuzz/fuzz.h"
 #include "tokenizer/open.h"
 

@@ -1,14 +1,15 @@
 // What steers a run: its command line, its config file, and the files in its folder.
 #include <string.h>
 
-#include "lib/command.h"
+#include "cli/arguments.h"
 #include "cli/terminal/console.h"
-#include "lib/train/job.h"
 #include "core/base/arithmetic.h"
 #include "core/io/hub/name.h"
 #include "core/io/json.h"
 #include "core/report/report.h"
 #include "core/run/split_file.h"
+#include "lib/command.h"
+#include "lib/train/job.h"
 #include "tests/fuzz/fuzz.h"
 
 // A name must stay inside the hub's cache.
@@ -34,10 +35,14 @@ void fuzz_options(cb_text input) {
         check_name(words[count++] = strsep(&rest, "\n"));
     for (int pretrains = 0; pretrains < 2; pretrains++) {
         job = (cb_job){.kind = pretrains ? &CB_PRETRAINING : &CB_FINE_TUNING};
-        is_taken(cb_job_take_settings(&job, job.kind->usage, count, words, &err));
+        cb_arguments arguments = {0};
+        if (is_taken(cb_arguments_parse(&arguments, job.kind->usage, count, words, &err)) &&
+            count > 0)
+            is_taken(cb_job_take_settings(&job, job.kind->usage, (cb_given)arguments.items, &err));
         is_taken(cb_job_read_phases(&job, &err));
         free(job.phases);
         cb_config_file_free(&job.config);
+        cb_arguments_free(&arguments);
     }
     free(definition);
     free(text);
@@ -74,7 +79,7 @@ void fuzz_run(cb_text input) {
 
     cb_checkpoints checkpoints;
     cb_run_state state;
-    is_taken(cb_checkpoints_open(&checkpoints, folder, &state, NULL, &err));
+    is_taken(cb_checkpoints_open(&checkpoints, folder, &state, &err));
     cb_checkpoints_close(&checkpoints);
     // A fuzzer cannot forge the checksum, though a person could.
     json_t *json = NULL;

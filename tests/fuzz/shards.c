@@ -45,7 +45,7 @@ static void read_corpus(const char *path) {
     cb_corpus corpus;
     cb_buffer text = {0};
     cb_text line;
-    bool is_sound = is_taken(cb_corpus_open(&corpus, &path, 1, &(cb_layout){0}, NULL, &err));
+    bool is_sound = is_taken(cb_corpus_open(&corpus, &path, 1, &(cb_layout){0}, &err));
     while (is_sound && (is_sound = is_taken(cb_corpus_next(&corpus, 32, &line, &err))) &&
            line.bytes && text.size < 1 << 16)
         REQUIRE(line.size <= 32 &&

@@ -14,8 +14,8 @@ static void divide(const cb_records *records, const cb_labels *labels) {
 static void read_labelled(const char *path, const cb_layout *layout) {
     cb_records records;
     cb_labels labels = {0};
-    if (is_taken(cb_records_read(&records, path, layout, CB_LABELLED, NULL, &err)) &&
-        is_taken(cb_labels_collect(&labels, &records, NULL, &err)))
+    if (is_taken(cb_records_read(&records, path, layout, CB_LABELLED, &err)) &&
+        is_taken(cb_labels_collect(&labels, &records, &err)))
         divide(&records, &labels);
     cb_labels_free(&labels);
     cb_records_free(&records);
@@ -23,7 +23,7 @@ static void read_labelled(const char *path, const cb_layout *layout) {
 
 static void read_in_windows(const char *path) {
     cb_table table;
-    bool goes_on = is_taken(cb_table_load(&table, path, NULL, 1, NULL, &err)) &&
+    bool goes_on = is_taken(cb_table_load(&table, path, NULL, 1, &err)) &&
                    is_taken(cb_table_split(&table, &(cb_table_hints){.may_be_lines = true}, &err));
     while (goes_on)
         goes_on = is_taken(cb_table_next(&table, &err)) && table.rows > 0;
@@ -43,6 +43,6 @@ void fuzz_table(cb_text input) {
         return;
     }
     cb_labels names = {0};
-    is_taken(cb_labels_read_names(&names, path, NULL, &err));
+    is_taken(cb_labels_read_names(&names, path, &err));
     cb_labels_free(&names);
 }

@@ -172,13 +172,13 @@ static cb_optimizer_step adamw_rule(const replay *r, size_t step) {
     const json_t *rule = json_object_get(r->record, "rule");
     const double beta1 = number(rule, "beta1"), beta2 = number(rule, "beta2");
     return (cb_optimizer_step){.rate = number(rule, "rate"),
-                            .decay = number(rule, "decay"),
-                            .beta1 = beta1,
-                            .beta2 = beta2,
-                            .epsilon = number(rule, "epsilon"),
-                            .correction1 = 1 - pow(beta1, (double)step + 1),
-                            .correction2 = 1 - pow(beta2, (double)step + 1),
-                            .clip = number(rule, "clip")};
+                               .decay = number(rule, "decay"),
+                               .beta1 = beta1,
+                               .beta2 = beta2,
+                               .epsilon = number(rule, "epsilon"),
+                               .correction1 = 1 - pow(beta1, (double)step + 1),
+                               .correction2 = 1 - pow(beta2, (double)step + 1),
+                               .clip = number(rule, "clip")};
 }
 
 // An error is set against how far training moved the tensor, plus one weight's step.

@@ -156,7 +156,7 @@ static void a_step_gives_the_same_bits_again(void **state) {
                 (rig_options){.heads = {WORDS, PAIRS}, .is_wide = true, .is_bf16 = is_bf16});
             rig_gradients(r, 0);
             assert_true(rig_update(r, &(cb_optimizer_step){0.1, 0.1, 0.9, 0.9, 1e-3, 1, 1, 1,
-                                                        .method = CB_LAMB_STEP})
+                                                           .method = CB_LAMB_STEP})
                             .applied);
             weights[run] = rig_read_all(r, CB_VALUE), count = r->weight_count;
             rig_close(r);

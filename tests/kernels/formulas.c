@@ -23,9 +23,9 @@ static void check_activation(cb_activation activation, double (*formula)(double)
         x[i] = 0.01f * (float)i - 11.995f;
     memcpy(x, far, sizeof far);
     const cb_epilogue map = {.input = cb_view_of_floats(x, 0),
-                        .activation = activation,
-                        .slope = cb_view_of_floats(slope, 0),
-                        .output = cb_view_of_floats(y, 0)};
+                             .activation = activation,
+                             .slope = cb_view_of_floats(slope, 0),
+                             .output = cb_view_of_floats(y, 0)};
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
     for (int v = 0; v < count; v++) {

@@ -8,8 +8,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/thread_pool.h"
 #include "cpu/cpu.h"
-#include "cpu/kernels/blis.h"
 #include "cpu/gemm/gemm.h"
+#include "cpu/kernels/blis.h"
 #include "tests/kernels/variants.h"
 #include "tests/support/unit.h"
 
@@ -245,7 +245,8 @@ static void products_match_double_precision(void **state) {
     assert_true(child >= 0);
     if (child == 0) {
         if (s->source != GIVEN_TILE)
-            s->tile = s->source == BLIS_TILE ? cb_blis_micro_kernel(s->ceiling) : cb_blis_fallback_micro_kernel();
+            s->tile = s->source == BLIS_TILE ? cb_blis_micro_kernel(s->ceiling)
+                                             : cb_blis_fallback_micro_kernel();
         printf("# %s %dx%d\n", s->tile.name, s->tile.rows, s->tile.columns);
         fflush(NULL);
         cb_pool_run(&(cb_thread_pool){.threads = 1}, check_edges, s);

@@ -277,7 +277,8 @@ static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void *
     double want_loss, loss;
     rig *want = trained(NULL, NULL, false, &want_loss);
     variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512), model_of(CB_ISA_AVX512)};
-    const cb_micro_kernel *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE, &variants[2].kernels.fp32_tile};
+    const cb_micro_kernel *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE,
+                                      &variants[2].kernels.fp32_tile};
     cb_kernels_fill_generic(&variants[0].kernels);
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
         rig *r = trained(&variants[i], tiles[i], false, &loss);

@@ -71,7 +71,7 @@ static void narrowing(const cb_kernels *k) {
     for (int i = 0; i < count; i++)
         memcpy(&from[i], &bits[i % CB_COUNT(bits)], sizeof *from);
     const cb_epilogue m = {.input = cb_view_of_floats(from, 0),
-                      .output = result_view(CB_BF16, 1, count, EXACT)};
+                           .output = result_view(CB_BF16, 1, count, EXACT)};
     CALL(k->map(&m, (cb_block){.rows = 1, .columns = count}));
 }
 
@@ -264,8 +264,8 @@ static void split_and_join(const cb_kernels *k) {
         abort();
 }
 
-static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *tile, cb_side side, cb_view from,
-                              int breadth, int depth) {
+static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *tile, cb_side side,
+                              cb_view from, int breadth, int depth) {
     cb_kernels plain;
     cb_kernels_fill_generic(&plain);
     const cb_packing packing = {cb_panels_at(words, tile, side, breadth, depth), from, true};
@@ -295,14 +295,15 @@ static void bf16_tile(const cb_kernels *k) {
     while (call_again())
         for (int i = 0; i < ROWS; i += a.width)
             for (int j = 0; j < COLUMNS; j += b.width)
-                tile->multiply(tile, &(cb_micro_kernel_args){{a.words + i / a.width * a.stride, 1, a.width},
-                                                     b.words + j / b.width * b.stride,
-                                                     cb_view_at(c, i, j).data,
-                                                     c.stride,
-                                                     a.width,
-                                                     a.steps,
-                                                     .add = add,
-                                                     .ahead = b.words});
+                tile->multiply(
+                    tile, &(cb_micro_kernel_args){{a.words + i / a.width * a.stride, 1, a.width},
+                                                  b.words + j / b.width * b.stride,
+                                                  cb_view_at(c, i, j).data,
+                                                  c.stride,
+                                                  a.width,
+                                                  a.steps,
+                                                  .add = add,
+                                                  .ahead = b.words});
 }
 
 int main(int argc, char **argv) {

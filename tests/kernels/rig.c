@@ -168,13 +168,13 @@ double rig_gradients(rig *r, int step) {
 
 cb_update_result rig_train(rig *r, int step) {
     const cb_optimizer_step adamw = {.rate = 1e-3,
-                                  .decay = 0.1,
-                                  .beta1 = 0.9,
-                                  .beta2 = 0.999,
-                                  .epsilon = 1e-6,
-                                  .correction1 = 1 - pow(0.9, step + 1),
-                                  .correction2 = 1 - pow(0.999, step + 1),
-                                  .clip = 1};
+                                     .decay = 0.1,
+                                     .beta1 = 0.9,
+                                     .beta2 = 0.999,
+                                     .epsilon = 1e-6,
+                                     .correction1 = 1 - pow(0.9, step + 1),
+                                     .correction2 = 1 - pow(0.999, step + 1),
+                                     .clip = 1};
     return run_step(r, step, &adamw);
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     const char *activation;           // gelu
     const cb_kernels *kernels;        // the processor's best
     cb_backend *backend;              // the CPU's; the rig takes it over
-    const cb_micro_kernel *tile;              // goes with the kernels
+    const cb_micro_kernel *tile;      // goes with the kernels
     int layers;                       // 2
     int vocabulary;                   // RIG_WORDS
     int budget;                       // enough for a batch

@@ -63,7 +63,8 @@ static void weights_are_identical_for_any_thread_count(void **state) {
         team_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
             runs[i] = kinds[kind];
-            assert_ok(cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_team, &runs[i]));
+            assert_ok(
+                cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_team, &runs[i]));
             assert_int_equal(runs[i].threads, threads[i]);
             assert_true(runs[i].last.applied);
             assert_near(runs[i].last.loss, runs[0].last.loss, 0);
@@ -303,10 +304,10 @@ static void updates_match_a_dense_adam_in_double_precision(void **state) {
     (void)state;
     for (int i = 0; i < 8; i++)
         check_adam((cb_optimizer_step){.beta1 = 0.9,
-                                    .beta2 = 0.999,
-                                    .epsilon = 1e-6,
-                                    .decay = i & 1 ? 0.1 : 0,
-                                    .clip = i & 2 ? 5 : 0},
+                                       .beta2 = 0.999,
+                                       .epsilon = 1e-6,
+                                       .decay = i & 1 ? 0.1 : 0,
+                                       .clip = i & 2 ? 5 : 0},
                    i & 4, i == 7 ? 20 : 1); // the last table takes more than one task
 }
 

@@ -64,4 +64,4 @@ static void multiply_skx(const cb_micro_kernel *tile, const cb_micro_kernel_args
 }
 
 const cb_micro_kernel SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS,
-                                SKX_COLUMNS, 384,    .multiply = multiply_skx};
+                                        SKX_COLUMNS, 384,    .multiply = multiply_skx};

@@ -40,8 +40,8 @@ void check_near(double got, double want, double tolerance, const char *file, int
 
 char heard[8192];
 
-void hear(void *context, cb_level level, const char *text) {
-    (void)context, (void)level;
+void hear(void *context, cb_level level, const char *topic, const char *text) {
+    (void)context, (void)level, (void)topic;
     cb_string_append(heard, sizeof heard, "%s\n", text);
 }
 

@@ -25,9 +25,9 @@ void check_fails(cb_status got, cb_status want, const char *const *parts, const 
                  int line);
 void check_near(double got, double want, double tolerance, const char *file, int line);
 
-// Every message that a sink with this function was given, a line each.
+// Every message that a logger with this function was given, a line each.
 extern char heard[8192];
-void hear(void *context, cb_level level, const char *text);
+void hear(void *context, cb_level level, const char *topic, const char *text);
 
 // Paths, valid until the test program exits. The scratch folder is removed then.
 const char *scratch_path(const char *name);

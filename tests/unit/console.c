@@ -73,7 +73,7 @@ static void report_for_a_minute(void) {
         now += 1;
         cb_console_progress("train", second / 64.0, "step %d  loss 0.5", second);
     }
-    cb_log(cb_console_sink(), CB_WARNING, "few rows");
+    cb_console_log(NULL, COREBERT_WARNING, NULL, "few rows");
 }
 
 static void pipes_and_dumb_terminals_get_rare_plain_lines(void **state) {
@@ -168,10 +168,10 @@ static void facts_and_tables_fit_a_narrow_terminal(void **state) {
 
 static void a_download_leaves_one_line(void **state) {
     (void)state;
-    const cb_logger *sink = cb_console_sink();
     capture_terminal(80);
-    sink->transfer(sink->context, "model", 110000000, 440000000);
-    sink->transfer(sink->context, "model", 440000000, 440000000);
+    cb_console_show_progress(NULL, "model", 0.25, "110 MB of 440 MB");
+    cb_console_show_progress(NULL, NULL, 0, "");
+    cb_console_log(NULL, COREBERT_FACT, "downloaded", "model, 440 MB");
     assert_string_equal(captured(), "\rmodel ##--------  25%  110 MB of 440 MB\033[K\r\033[K"
                                     "  downloaded model, 440 MB\n");
 }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "core/train/loop.h"
 #include "core/train/data_parallel.h"
+#include "core/train/loop.h"
 #include "cpu/machine/plan.h"
 #include "cpu/machine/rank_binding.h"
 #include "tests/kernels/rig.h"
@@ -71,9 +71,10 @@ static void run_rank(int rank, int size, bool trains) {
                                   .after_step = ignore_step};
     cb_accumulator accumulator = {0};
     assert_int_equal(r->backend->join(r->backend, &comm, &err), CB_OK);
-    assert_int_equal(trains ? cb_train(&training, &(cb_progress){0}, &(cb_ending){0}, &err)
-                            : cb_evaluate(&r->model, training.train, training.scoring,
-                                          &training.callbacks, &accumulator, &(cb_metrics){0}, &err),
+    assert_int_equal(trains
+                         ? cb_train(&training, &(cb_progress){0}, &(cb_ending){0}, &err)
+                         : cb_evaluate(&r->model, training.train, training.scoring,
+                                       &training.callbacks, &accumulator, &(cb_metrics){0}, &err),
                      CB_OK);
     cb_accumulator_free(&accumulator);
     rig_close(r);
@@ -143,10 +144,10 @@ static void a_launchers_binding_is_judged(void **state) {
                                 {"a", {"0-7"}, 8, 8, 16, 16},
                                 {"b", {"0"}, 1, 1, 16, 16},
                                 {"b", {"1"}, 1, 1, 16, 16}};
-    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 2)}), (&(cb_rank_binding){1, 2, 3}),
-                        sizeof(cb_rank_binding));
-    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 4)}), (&(cb_rank_binding){0, 1, 2}),
-                        sizeof(cb_rank_binding));
+    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 2)}),
+                        (&(cb_rank_binding){1, 2, 3}), sizeof(cb_rank_binding));
+    assert_memory_equal(&((cb_rank_binding[]){cb_rank_binding_of(all, 5, 4)}),
+                        (&(cb_rank_binding){0, 1, 2}), sizeof(cb_rank_binding));
     cb_findings findings = {0};
     cb_check_rank_bindings(&findings, all, 3, false);
     assert_int_equal(findings.count, 0);

@@ -29,8 +29,8 @@ static cb_status encode(cb_records records, const cb_labels *labels, int max_len
     static const cb_labels none = {.task = CB_TASK_CLASSIFY};
     return cb_dataset_encode(&dataset, &records,
                              (cb_featurizer){&tokenizer, labels ? labels : &none,
-                                           labels ? CB_LABELLED : CB_UNLABELLED,
-                                           .max_length = max_length},
+                                             labels ? CB_LABELLED : CB_UNLABELLED,
+                                             .max_length = max_length},
                              &err);
 }
 

@@ -14,7 +14,9 @@
 static char folder[CB_PATH_SIZE];
 
 static cb_status locate(const char *name, cb_need need) {
-    return cb_hub_locate(name, need, folder, &(cb_logger){.message = hear}, &err);
+    static const cb_logger logger = {.message = hear};
+    cb_set_logger(&logger);
+    return cb_hub_locate(name, need, folder, &err);
 }
 
 static int set_up(void **state) {

@@ -39,7 +39,7 @@ static struct {
 } mock;
 
 static struct {
-    uint64_t done, total;
+    double share;
     int endings;
     bool went_back;
 } progress;
@@ -121,18 +121,27 @@ static int tear_down(void **state) {
 
 // ---- The client
 
-static void watch(void *context, const char *name, uint64_t done, uint64_t total) {
-    (void)context;
-    if (strcmp(name, "model.safetensors") != 0)
+static void watch(void *context, const char *stage, double share, const char *details) {
+    (void)context, (void)details;
+    if (!stage || strcmp(stage, "model.safetensors") != 0)
         return;
-    progress.went_back |= done < progress.done;
-    progress.endings += done == total;
-    progress.done = done;
-    progress.total = total;
+    progress.went_back |= share < progress.share;
+    progress.share = share;
+}
+
+static void listen_to(void *context, cb_level level, const char *topic, const char *text) {
+    char line[96];
+    snprintf(line, sizeof line, "model.safetensors, %s", cb_format_bytes(WEIGHTS_SIZE).text);
+    if (level == CB_FACT)
+        progress.endings += strcmp(topic, "downloaded") == 0 && strcmp(text, line) == 0;
+    else
+        hear(context, level, topic, text);
 }
 
 static cb_status locate(const char *name, cb_need need) {
-    return cb_hub_locate(name, need, folder, &(cb_logger){.message = hear, .transfer = watch}, &err);
+    static const cb_logger logger = {.message = listen_to, .progress = watch};
+    cb_set_logger(&logger);
+    return cb_hub_locate(name, need, folder, &err);
 }
 
 static cb_status get_model(void) {
@@ -172,7 +181,6 @@ static void a_download_has_the_standard_layout(void **state) {
     assert_return_code(readlink(link, target, sizeof target - 1), 0);
     assert_string_equal(target, "../../" BLOB);
     assert_int_equal(mock.unpinned, 1);
-    assert_int_equal(progress.total, WEIGHTS_SIZE);
     assert_int_equal(progress.endings, 1);
 
     mock.requests = 0;
@@ -224,7 +232,7 @@ static void the_token_goes_only_to_the_hub(void **state) {
 
 static bool sends_token(void) {
     mock.hub_tokens = 0;
-    assert_ok(cb_hub_fetch("owner/model", "absent.json", folder, NULL, NULL, &err));
+    assert_ok(cb_hub_fetch("owner/model", "absent.json", folder, NULL, &err));
     return mock.hub_tokens > 0;
 }
 
@@ -252,14 +260,14 @@ static cb_status refuse_config(void *context, const char *snapshot, cb_error *er
 
 static void a_model_is_judged_before_its_weights_come(void **state) {
     (void)state;
-    assert_fails(cb_hub_locate_model("owner/model", refuse_config, NULL, folder, NULL, &err),
+    assert_fails(cb_hub_locate_model("owner/model", refuse_config, NULL, folder, &err),
                  CB_BAD_INPUT, "no encoder");
     assert_int_equal(mock.store_requests, 0);
 }
 
 static bool knows(const char *file) {
     bool is_known;
-    assert_ok(cb_hub_fetch("owner/model", file, folder, &is_known, NULL, &err));
+    assert_ok(cb_hub_fetch("owner/model", file, folder, &is_known, &err));
     assert_string_equal(folder, scratch_path(cached(SNAPSHOT)));
     return is_known;
 }
@@ -271,8 +279,8 @@ static void further_files_come_from_the_cached_commit(void **state) {
     assert_true(knows("1_Pooling/config.json") && knows("absent.json"));
     assert_cached(SNAPSHOT "/1_Pooling/config.json", "config.json");
     assert_int_equal(mock.unpinned, 1);
-    assert_fails(cb_hub_fetch("owner/model", "../config.json", folder, NULL, NULL, &err),
-                 CB_BAD_INPUT, "no plain path");
+    assert_fails(cb_hub_fetch("owner/model", "../config.json", folder, NULL, &err), CB_BAD_INPUT,
+                 "no plain path");
 
     server_stop(&hub);
     const bool knows_old = knows("modules.json") && knows("absent.json"), knows_new = knows("new");
@@ -300,8 +308,8 @@ static void a_bare_not_found_leaves_no_mark(void **state) {
     assert_false(is_cached(".no_exist/" COMMIT "/added_tokens.json"));
 }
 
-static void release_lock(void *lock, cb_level level, const char *text) {
-    (void)level;
+static void release_lock(void *lock, cb_level level, const char *topic, const char *text) {
+    (void)level, (void)topic;
     if (strstr(text, "Waiting") && mock.downloads == 0) {
         close(*(int *)lock);
         *(int *)lock = -1;
@@ -313,8 +321,10 @@ static void a_second_download_waits_for_the_first(void **state) {
     const char *path = scratch_file(cached("../.locks/models--owner--model/corebert.lock"), "");
     int lock = open(path, O_RDWR);
     assert_return_code(flock(lock, LOCK_EX), 0);
-    const cb_logger sink = {.context = &lock, .message = release_lock};
-    assert_ok(cb_hub_locate("owner/model", CB_NEED_MODEL, folder, &sink, &err));
+    const cb_logger logger = {.context = &lock, .message = release_lock};
+    cb_set_logger(&logger);
+    assert_ok(cb_hub_locate("owner/model", CB_NEED_MODEL, folder, &err));
+    cb_set_logger(NULL);
     assert_int_equal(lock, -1);
 }
 

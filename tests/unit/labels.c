@@ -24,7 +24,7 @@ static cb_status collect(const char *words, cb_task_kind task) {
     fill(words);
     cb_labels_free(&labels);
     labels.task = task;
-    return cb_labels_collect(&labels, &records, NULL, &err);
+    return cb_labels_collect(&labels, &records, &err);
 }
 
 static cb_status detect(const char *words) {
@@ -95,7 +95,7 @@ static void spellings_that_are_alike_are_one_class(void **state) {
     fill("a A b 1.1 1.10");
     cb_labels_free(&labels);
     labels.is_exact = true, labels.task = CB_TASK_CLASSIFY;
-    assert_ok(cb_labels_collect(&labels, &records, NULL, &err));
+    assert_ok(cb_labels_collect(&labels, &records, &err));
     assert_true(labels.count == 5 && cb_labels_find(&labels, cb_text_of("a")) == 3);
     assert_int_equal(cb_labels_find(&labels, cb_text_of("B")), -1);
 }
@@ -131,13 +131,13 @@ static void a_file_of_names_gives_the_ids(void **state) {
     const char *const files[] = {"up\r\ndown\r\n", "[\"up\",\n \"down\"]"};
     for (int i = 0; i < 2; i++) {
         cb_labels_free(&labels);
-        assert_ok(cb_labels_read_names(&labels, scratch_file("names", files[i]), NULL, &err));
+        assert_ok(cb_labels_read_names(&labels, scratch_file("names", files[i]), &err));
         assert_true(labels.count == 2 && cb_labels_find(&labels, cb_text_of("down")) == 1);
         assert_true(cb_labels_find(&labels, cb_text_of("1")) == 1 &&
                     cb_labels_find(&labels, cb_text_of("2")) == -1);
     }
     cb_labels_free(&labels);
-    assert_fails(cb_labels_read_names(&labels, scratch_file("names", "a\n\nb\n"), NULL, &err),
+    assert_fails(cb_labels_read_names(&labels, scratch_file("names", "a\n\nb\n"), &err),
                  CB_BAD_INPUT, "class 1");
 }
 

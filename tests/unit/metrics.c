@@ -136,7 +136,7 @@ static void several_labels_to_a_row(void **state) {
     assert_ok(cb_accumulator_start(&accumulator, (cb_scoring){4, .is_multilabel = true}, 3, &err));
     for (int row = 0; row < 3; row++)
         cb_accumulator_add(&accumulator, logits[row],
-                     &(cb_example){.mark_count = row < 2 ? 2 : 0, .marks = marks + 2 * row});
+                           &(cb_example){.mark_count = row < 2 ? 2 : 0, .marks = marks + 2 * row});
     const cb_metrics m = cb_accumulator_finish(&accumulator);
     assert_score(m, F1, 6.0 / 8);
     assert_score(m, MACRO_F1, (1 + 2.0 / 3) / 4);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/arguments.h"
 #include "core/io/file.h"
 #include "tests/support/unit.h"
 
@@ -61,7 +62,11 @@ static cb_status parse_words(char **words) {
     while (words[count])
         count++;
     got = (settings){.recipe.seed = 7};
-    return cb_options_parse(&usage, count, words, &got, &err);
+    static cb_arguments arguments; // which the settings point into
+    cb_arguments_free(&arguments);
+    CB_TRY(cb_arguments_parse(&arguments, &usage, count, words, &err));
+    return cb_options_parse(&usage, count > 0 ? (cb_given)arguments.items : (cb_given)words, &got,
+                            &err);
 }
 
 #define PARSE(...) parse_words((char *[]){__VA_ARGS__, NULL})
@@ -164,9 +169,9 @@ static void nearest_is_close_or_nothing(void **state) {
 
 static void help_is_folded_to_80_columns(void **state) {
     (void)state;
-    assert_true(cb_options_want_help(2, (char *[]){"--bad", "-h"}));
-    assert_true(cb_options_want_help(1, (char *[]){"--help"}));
-    assert_false(cb_options_want_help(1, (char *[]){"--output=--help"}));
+    assert_true(cb_arguments_want_help(2, (char *[]){"--bad", "-h"}));
+    assert_true(cb_arguments_want_help(1, (char *[]){"--help"}));
+    assert_false(cb_arguments_want_help(1, (char *[]){"--output=--help"}));
 
     const char *path = scratch_file("help.txt", "");
     FILE *page = fopen(path, "w");

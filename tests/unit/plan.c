@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "core/base/thread_pool.h"
 #include "core/base/text.h"
+#include "core/base/thread_pool.h"
 #include "cpu/doctor/findings.h"
 #include "tests/support/unit.h"
 

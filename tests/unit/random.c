@@ -33,7 +33,7 @@ static void all_orders_are_equally_likely(void **state) {
     int accumulator[4 * 4 * 4] = {0}; // three places settle the order of four items
     for (uint64_t key = 0; key < (uint64_t)ORDERS * EACH; key++)
         accumulator[cb_random_permuted(key, 4, 0) * 16 + cb_random_permuted(key, 4, 1) * 4 +
-              cb_random_permuted(key, 4, 2)]++;
+                    cb_random_permuted(key, 4, 2)]++;
     int orders = 0;
     double chi_square = 0;
     for (int i = 0; i < 4 * 4 * 4; i++) {

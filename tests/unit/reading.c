@@ -124,7 +124,7 @@ static size_t place_of(const table_file *f, column kind) {
 
 static void check_records(const table_file *f, const char *path, cb_labelling labelling) {
     cb_records records;
-    check_read(f, cb_records_read(&records, path, &(cb_layout){0}, labelling, NULL, &err));
+    check_read(f, cb_records_read(&records, path, &(cb_layout){0}, labelling, &err));
     for (size_t row = 0; row < records.count; row++)
         check_text(f, row, records.items[row].first);
     assert_int_equal(records.count, f->rows);
@@ -135,7 +135,7 @@ static void check_records(const table_file *f, const char *path, cb_labelling la
 static void check_windows(const table_file *f, const char *path) {
     cb_table table;
     size_t row = 0;
-    check_read(f, cb_table_load(&table, path, NULL, 1, NULL, &err));
+    check_read(f, cb_table_load(&table, path, NULL, 1, &err));
     check_read(f, cb_table_split(&table, &(cb_table_hints){.may_be_lines = true}, &err));
     for (; table.rows > 0; check_read(f, cb_table_next(&table, &err)))
         for (size_t i = 0; i < table.rows; i++)

@@ -46,8 +46,8 @@ static void rates_follow_the_examples_seen(void **state) {
     for (r.schedule = 0; r.schedule < CB_COUNT(rates); r.schedule++) {
         for (size_t step = 0; step < CB_COUNT(seen); step++) {
             assert_int_equal(cb_recipe_steps_of(&r, ROWS, seen[step]), step);
-            assert_near(cb_recipe_optimizer_step(&r, ROWS, seen[step], 0).rate, rates[r.schedule][step],
-                        1e-7);
+            assert_near(cb_recipe_optimizer_step(&r, ROWS, seen[step], 0).rate,
+                        rates[r.schedule][step], 1e-7);
         }
     }
 }

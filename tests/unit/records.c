@@ -10,8 +10,8 @@ static cb_records records;
 static char warned[2048];
 static const cb_layout detect = {0};
 
-static void hear_warnings(void *context, cb_level level, const char *text) {
-    (void)context;
+static void hear_warnings(void *context, cb_level level, const char *topic, const char *text) {
+    (void)context, (void)topic;
     if (level == CB_WARNING)
         cb_string_append(warned, sizeof warned, "%s\n", text);
 }
@@ -19,8 +19,9 @@ static void hear_warnings(void *context, cb_level level, const char *text) {
 static cb_status read_as(const char *text, cb_layout layout, cb_labelling labelling) {
     warned[0] = '\0';
     cb_records_free(&records);
-    return cb_records_read(&records, scratch_file("r.csv", text), &layout, labelling,
-                           &(cb_logger){.message = hear_warnings}, &err);
+    static const cb_logger logger = {.message = hear_warnings};
+    cb_set_logger(&logger);
+    return cb_records_read(&records, scratch_file("r.csv", text), &layout, labelling, &err);
 }
 
 static cb_status read_labelled(const char *text, cb_layout layout) {

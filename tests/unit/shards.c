@@ -90,7 +90,7 @@ static void check_lines(const char *text, const char *want) {
     const char *paths[] = {scratch_file("a.txt", text), scratch_file("b.txt", "z")};
     char all[256] = "";
     cb_corpus corpus;
-    assert_ok(cb_corpus_open(&corpus, paths, 2, &(cb_layout){0}, NULL, &err));
+    assert_ok(cb_corpus_open(&corpus, paths, 2, &(cb_layout){0}, &err));
     for (cb_text line;;) {
         assert_ok(cb_corpus_next(&corpus, 8, &line, &err));
         if (!line.bytes)
@@ -119,7 +119,7 @@ static void a_sample_comes_from_all_over_the_corpus(void **state) {
         assert_ok(cb_buffer_printf(&text, &err, "%04d\n", i));
     cb_corpus corpus;
     assert_ok(cb_corpus_open(&corpus, (const char *[]){scratch_file("a.txt", text.bytes)}, 1,
-                             &(cb_layout){0}, NULL, &err));
+                             &(cb_layout){0}, &err));
     assert_ok(cb_corpus_sample(&corpus, 100, 5000, &sample, &err));
     assert_in_range(sample.size, 4000, 5000);
     assert_near((double)strtol(sample.bytes + sample.size / 10 * 5, NULL, 10), 5000,

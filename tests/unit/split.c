@@ -23,7 +23,7 @@ static void set_row(int row, const char *text_format, int text, double label) {
 
 static void draw(cb_task_kind task, uint64_t seed) {
     cb_labels labels = {.task = task};
-    assert_ok(cb_labels_collect(&labels, &records, NULL, &err));
+    assert_ok(cb_labels_collect(&labels, &records, &err));
     assert_ok(cb_split_draw(&records, &labels, SHARES, seed, parts, &err));
     cb_labels_free(&labels);
 }

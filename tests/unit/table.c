@@ -13,9 +13,10 @@ static size_t window;
 static cb_status read_bytes(const char *bytes, size_t size, cb_table_hints hints) {
     heard[0] = '\0';
     cb_table_free(&table);
-    static const cb_logger sink = {.message = hear};
+    static const cb_logger logger = {.message = hear};
+    cb_set_logger(&logger);
     CB_TRY(cb_table_load(&table, scratch_bytes("t.csv", bytes, size), hints.dialect.encoding,
-                         window, &sink, &err));
+                         window, &err));
     return cb_table_split(&table, &hints, &err);
 }
 

@@ -4,7 +4,8 @@
 
 static void take_steps(cb_throughput *throughput, int count, double seconds) {
     for (int i = 0; i < count; i++)
-        cb_throughput_add(throughput, &(cb_step){.tokens = 200, .seconds = seconds, .busy_seconds = 0.9});
+        cb_throughput_add(throughput,
+                          &(cb_step){.tokens = 200, .seconds = seconds, .busy_seconds = 0.9});
 }
 
 static void the_first_step_sets_the_pace(void **state) {

@@ -22,7 +22,8 @@ static void start(int threads) {
 static int run(double seconds, double step_seconds, double utilization) {
     int spoke = 0;
     for (int step = 0; step < seconds / step_seconds; step++)
-        spoke += cb_utilization_monitor_step(&monitor, step_seconds, 4 * utilization * step_seconds, &findings);
+        spoke += cb_utilization_monitor_step(&monitor, step_seconds, 4 * utilization * step_seconds,
+                                             &findings);
     return spoke;
 }
 

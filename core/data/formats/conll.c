@@ -3,10 +3,10 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
-#include "core/data/schema/cell.h"
 #include "core/data/formats/conversions.h"
-#include "core/data/schema/names.h"
 #include "core/data/formats/scanner.h"
+#include "core/data/schema/cell.h"
+#include "core/data/schema/names.h"
 #include "core/data/tags.h"
 #include "core/io/json.h"
 

@@ -3,9 +3,9 @@
 
 #include "core/base/figure.h"
 #include "core/base/memory.h"
-#include "core/data/schema/cell.h"
 #include "core/data/formats/dialect.h"
 #include "core/data/formats/rows.h"
+#include "core/data/schema/cell.h"
 
 enum { LONGEST_STRAY_QUOTE = 1 << 20 }; // bytes to wait for the end of a file's first quoted field
 
@@ -67,7 +67,7 @@ static cb_status check_lines(cb_table *table, cb_field field, size_t column, cb_
                        table->path, field.line, cb_cell_excerpt(field.text).text, rows - 1,
                        table->scanner.quote);
     if (rows > 1 && !table->delimited.has_reported_lines)
-        cb_log(table->content.sink, table->columns > 1 ? CB_WARNING : CB_NOTE,
+        cb_log(table->columns > 1 ? CB_WARNING : CB_NOTE,
                "%s:%zu: reading several lines in quotes as one text; if each line is a row, pass "
                "--quote none.",
                table->path, field.line);
@@ -192,8 +192,7 @@ void cb_delimited_start(cb_table *table, const cb_table_hints *hints) {
     table->scanner = cb_dialect_detect(text, hints);
     table->used = (size_t)(table->scanner.at - text.bytes);
     if (table->scanner.line > 1 + hints->dialect.skipped_lines)
-        cb_log(table->content.sink, CB_WARNING,
-               "%s: ignoring what stands above the table, up to line %zu.", table->path,
+        cb_log(CB_WARNING, "%s: ignoring what stands above the table, up to line %zu.", table->path,
                table->scanner.line - 1);
 }
 

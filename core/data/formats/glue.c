@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "core/data/schema/names.h"
 #include "core/data/formats/scanner.h"
+#include "core/data/schema/names.h"
 #include "core/io/file.h"
 
 static const char *const binary[] = {"0", "1", NULL};

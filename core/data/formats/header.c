@@ -1,5 +1,5 @@
-#include "core/data/schema/cell.h"
 #include "core/data/formats/dialect.h"
+#include "core/data/schema/cell.h"
 #include "core/data/schema/column_profile.h"
 
 // A label such as "question" comes again in its column; a column's name does not.

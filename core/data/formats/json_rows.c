@@ -6,9 +6,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/formats/rows.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
-#include "core/data/formats/rows.h"
 #include "core/io/json.h"
 
 enum { NAME_SIZE = 256 };
@@ -134,8 +134,7 @@ cb_status cb_json_rows_start(cb_table *table, cb_error *err) {
     table->used = (size_t)(text.bytes - all.bytes) + is_array;
     table->scanner.line = 1 + cb_count_line_ends((cb_text){all.bytes, table->used}, false);
     if (text.bytes > after(all, 0).bytes)
-        cb_log(table->content.sink, CB_WARNING,
-               "%s: ignoring what stands above the table, up to line %zu.", table->path,
+        cb_log(CB_WARNING, "%s: ignoring what stands above the table, up to line %zu.", table->path,
                table->scanner.line - 1);
     return cb_json_memory(err);
 }
@@ -184,7 +183,7 @@ static cb_status add_members(cb_table *table, json_t *object, const char *prefix
         if (column)
             CB_TRY(add_cell(table, (size_t)json_integer_value(column), value, err));
         else if (!j->has_warned)
-            cb_log(table->content.sink, CB_WARNING,
+            cb_log(CB_WARNING,
                    "%s:%zu: the first rows have no field '%s', so it is no column. Only JSON Lines "
                    "output keeps such fields.",
                    table->path, table->scanner.line, cb_cell_excerpt(cb_text_of(name)).text);

@@ -6,9 +6,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/schema/cell.h"
 #include "core/data/formats/dialect.h"
 #include "core/data/formats/rows.h"
+#include "core/data/schema/cell.h"
 #include "core/io/path.h"
 
 enum {
@@ -73,7 +73,7 @@ static cb_status load(cb_table *table, cb_error *err) {
 }
 
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
-                        const cb_logger *sink, cb_error *err) {
+                        cb_error *err) {
     *table = (cb_table){.window = window};
     if (cb_is_folder(path))
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -81,7 +81,7 @@ cb_status cb_table_load(cb_table *table, const char *path, const char *encoding,
                        "folder of texts for each class, write them into one CSV file with the "
                        "columns text and label.",
                        path);
-    CB_TRY(cb_text_reader_open(&table->content, path, encoding, sink, err));
+    CB_TRY(cb_text_reader_open(&table->content, path, encoding, err));
     table->path = table->content.stream.path;
     return load(table, err);
 }
@@ -155,8 +155,7 @@ static cb_status take_header(cb_table *table, const cb_table_hints *hints, cb_er
         const cb_header_evidence evidence = cb_header_detect(&below, hints);
         has_header = evidence != CB_HEADER_ABSENT;
         if (evidence != CB_HEADER_KNOWN)
-            cb_log(table->content.sink, CB_NOTE,
-                   "%s: reading line %zu as %s; if it is not, pass %s.", table->path,
+            cb_log(CB_NOTE, "%s: reading line %zu as %s; if it is not, pass %s.", table->path,
                    below.lines[0], has_header ? "the header" : "data",
                    has_header ? "--no-header" : "--header");
     }

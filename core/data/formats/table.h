@@ -2,8 +2,8 @@
 #ifndef CB_DATA_FORMATS_TABLE_H
 #define CB_DATA_FORMATS_TABLE_H
 
-#include "core/data/formats/text_reader.h"
 #include "core/data/formats/survey.h"
+#include "core/data/formats/text_reader.h"
 
 typedef enum { CB_DETECT, CB_YES, CB_NO } cb_choice;
 
@@ -73,7 +73,7 @@ typedef struct {
 // Reading has two steps, so that the text can suggest the hints. `path` must outlive the table. A
 // blank line is a row only in a table of one column. Free the table whatever the result.
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
-                        const cb_logger *sink, cb_error *err);
+                        cb_error *err);
 cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error *err);
 // Puts the next window's rows in their place. There are none only at the end.
 cb_status cb_table_next(cb_table *table, cb_error *err);

@@ -6,9 +6,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/data/formats/scanner.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
-#include "core/data/formats/scanner.h"
 
 #define SAVE_AS_CSV "Open it in a spreadsheet and save it as \"CSV UTF-8\"."
 #define FROM_PANDAS(reader)                                                                        \
@@ -98,14 +98,14 @@ static cb_status start_reading(cb_text_reader *c, const char *path, const char *
 }
 
 cb_status cb_text_reader_open(cb_text_reader *c, const char *path, const char *encoding,
-                          const cb_logger *sink, cb_error *err) {
-    *c = (cb_text_reader){.sink = sink};
+                              cb_error *err) {
+    *c = (cb_text_reader){0};
     return start_reading(c, path, encoding, err);
 }
 
 cb_status cb_text_reader_open_prose(cb_text_reader *c, const char *path, const char *encoding,
-                                const cb_logger *sink, cb_error *err) {
-    *c = (cb_text_reader){.sink = sink, .is_prose = true};
+                                    cb_error *err) {
+    *c = (cb_text_reader){.is_prose = true};
     return start_reading(c, path, encoding, err);
 }
 

@@ -16,7 +16,6 @@ typedef struct {
     bool is_from_office; // it has a byte-order mark or is not UTF-8, as spreadsheets save it
 
     cb_stream stream;
-    const cb_logger *sink;
     cb_buffer raw; // not yet decoded
     const char *encoding;
     iconv_t converter;
@@ -28,10 +27,10 @@ typedef struct {
 // that is no text is refused, with what it is and how to convert it. Close the content whatever the
 // result.
 cb_status cb_text_reader_open(cb_text_reader *content, const char *path, const char *encoding,
-                          const cb_logger *sink, cb_error *err);
+                              cb_error *err);
 // The same, for a file that is not a table.
 cb_status cb_text_reader_open_prose(cb_text_reader *content, const char *path, const char *encoding,
-                                const cb_logger *sink, cb_error *err);
+                                    cb_error *err);
 void cb_text_reader_close(cb_text_reader *content);
 
 // Adds to the text what one read of the stream gives, which may be nothing.

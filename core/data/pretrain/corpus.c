@@ -93,13 +93,13 @@ static void end_file(cb_corpus *c) {
     c->has_ended = false;
 }
 
-static cb_status begin_table(cb_corpus *c, const char *path, const cb_logger *sink, cb_error *err) {
+static cb_status begin_table(cb_corpus *c, const char *path, cb_error *err) {
     end_file(c);
     c->kind = CB_TABLE_FILE;
-    CB_TRY(cb_records_open(&c->table, path, &c->layout, sink, err));
-    if (sink && strncmp(c->columns, c->table.text, sizeof c->columns - 1) != 0) {
+    CB_TRY(cb_records_open(&c->table, path, &c->layout, err));
+    if (c->files_begun > 0 && strncmp(c->columns, c->table.text, sizeof c->columns - 1) != 0) {
         snprintf(c->columns, sizeof c->columns, "%s", c->table.text);
-        cb_log(sink, CB_NOTE, "%s: reading the text in column %s.", path, c->columns);
+        cb_log(CB_NOTE, "%s: reading the text in column %s.", path, c->columns);
     }
     return CB_OK;
 }
@@ -111,12 +111,12 @@ static off_t size_of(const char *path) {
                                                                                      : -1;
 }
 
-static cb_status begin_file(cb_corpus *c, const char *path, const cb_logger *sink, cb_error *err) {
+static cb_status begin_file(cb_corpus *c, const char *path, cb_error *err) {
     enum { START_BYTES = 4 << 10 };
     if (size_of(path) != 0 && (describes_table(&c->layout) || is_named_as_table(path)))
-        return begin_table(c, path, sink, err);
+        return begin_table(c, path, err);
     c->kind = CB_PROSE_FILE;
-    CB_TRY(cb_text_reader_open_prose(&c->prose, path, c->layout.dialect.encoding, sink, err));
+    CB_TRY(cb_text_reader_open_prose(&c->prose, path, c->layout.dialect.encoding, err));
     CB_TRY(fill(c, START_BYTES, err));
     if (!starts_as_table(cb_buffer_text(&c->text)))
         return CB_OK;
@@ -125,14 +125,14 @@ static cb_status begin_file(cb_corpus *c, const char *path, const cb_logger *sin
                        "%s:1: this starts as a table or as JSON does. Name its text's column with "
                        "--text; or if it is prose, put an empty line before it.",
                        path);
-    return begin_table(c, path, sink, err);
+    return begin_table(c, path, err);
 }
 
 // ---- All files
 
 cb_status cb_corpus_open(cb_corpus *c, const char *const *paths, size_t count,
-                         const cb_layout *layout, const cb_logger *sink, cb_error *err) {
-    *c = (cb_corpus){.layout = *layout, .sink = sink};
+                         const cb_layout *layout, cb_error *err) {
+    *c = (cb_corpus){.layout = *layout};
     if (count == 0)
         return CB_FAIL(err, CB_BAD_INPUT, "no text was named. Give --corpus one or more files.");
     for (size_t i = 0; i < count; i++)
@@ -150,7 +150,7 @@ cb_status cb_corpus_open(cb_corpus *c, const char *const *paths, size_t count,
         if (strcmp(*file, "-") != 0 && access(*file, R_OK) != 0)
             return cb_cannot_read(*file, err);
         if (size_of(*file) > 0)
-            CB_TRY(begin_file(c, *file, NULL, err));
+            CB_TRY(CB_QUIETLY(begin_file(c, *file, err)));
         end_file(c);
     }
     return CB_OK;
@@ -185,7 +185,7 @@ cb_status cb_corpus_next(cb_corpus *c, size_t most, cb_text *line, cb_error *err
     if (c->kind == CB_NO_FILE && c->files_begun == c->files.count)
         return CB_OK;
     if (c->kind == CB_NO_FILE)
-        CB_TRY(begin_file(c, c->files.items[c->files_begun++], c->sink, err));
+        CB_TRY(begin_file(c, c->files.items[c->files_begun++], err));
     if (c->text.size - c->at <= most && !c->has_ended)
         CB_TRY(fill(c, 2 * most, err));
     const cb_text rest = {cb_buffer_text(&c->text).bytes + c->at, c->text.size - c->at};

@@ -12,7 +12,6 @@ typedef struct {
     bool is_inside_line;  // the last was only a part
 
     cb_layout layout;
-    const cb_logger *sink;
     size_t files_begun;
     char columns[128]; // that were last said to be read
 
@@ -30,7 +29,7 @@ typedef struct {
 // if its name or its start says so, or if the layout has more than an encoding. Each row is then a
 // document, with an empty line after it. Close the corpus whatever the result.
 cb_status cb_corpus_open(cb_corpus *corpus, const char *const *paths, size_t count,
-                         const cb_layout *layout, const cb_logger *sink, cb_error *err);
+                         const cb_layout *layout, cb_error *err);
 void cb_corpus_close(cb_corpus *corpus);
 
 // Gives the next line without white space at its ends, valid until the next call. One of over

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/data/schema/cell.h"
-#include "core/data/schema/names.h"
 #include "core/data/schema/column_profile.h"
+#include "core/data/schema/names.h"
 
 // Such as "hotel_sentiment" and "Final Label".
 static bool ends_like_label(cb_text name) {

@@ -7,8 +7,8 @@
 #include "core/base/memory.h"
 #include "core/data/schema/advice.h"
 #include "core/data/schema/cell.h"
-#include "core/data/schema/names.h"
 #include "core/data/schema/column_profile.h"
+#include "core/data/schema/names.h"
 
 enum {
     FEW_ROWS = 10,   // too few to expect labels to repeat
@@ -25,7 +25,6 @@ typedef struct {
     column_facts *facts; // [columns]
     cb_selection chosen;
     bool is_labelled, prefers_pair, has_recalled_text;
-    const cb_logger *sink;
 } chooser;
 
 typedef bool column_test(const column_facts *facts);
@@ -190,7 +189,7 @@ static cb_columns recall(const chooser *c, const char *list, column_test *looks_
         return found;
     if (usual.count > 0 && c->table->names)
         return (cb_columns){0};
-    cb_log(c->sink, CB_WARNING,
+    cb_log(CB_WARNING,
            "%s: assuming %s %s, as in training. %s. If their order has changed, pass %s.",
            c->table->path, flag, list, cb_columns_describe(c->table).text, flag);
     return found;
@@ -200,7 +199,7 @@ static void tell_substitute(const chooser *c, const char *remembered, cb_columns
                             const char *flag) {
     if (!remembered || found.count == 0 || c->table->columns == 1)
         return;
-    cb_log(c->sink, CB_NOTE,
+    cb_log(CB_NOTE,
            "%s: reading column %s in place of '%.200s', which training had; %s names another.",
            c->table->path, cb_columns_mention(c->table, &found).text, remembered, flag);
 }
@@ -247,7 +246,7 @@ static void report_unread_text(const chooser *c) {
         all.at[all.count++] = unread.at[i];
     if (read->count == 1 && all.at[1] < all.at[0]) // as a title stands before its text
         all.at[0] = all.at[1], all.at[1] = read->at[0];
-    cb_log(c->sink, CB_WARNING, "%s: the text in column %s is not read. To add it, pass --text %s.",
+    cb_log(CB_WARNING, "%s: the text in column %s is not read. To add it, pass --text %s.",
            c->table->path, cb_columns_mention(c->table, &unread).text,
            cb_columns_argument(c->table, &all).text);
 }
@@ -282,11 +281,10 @@ static cb_status choose(chooser *c, const cb_layout *layout, cb_error *err) {
 }
 
 cb_status cb_columns_choose(const cb_table *table, const cb_layout *layout, cb_labelling labelling,
-                            cb_selection *selection, const cb_logger *sink, cb_error *err) {
+                            cb_selection *selection, cb_error *err) {
     chooser c = {.table = table,
                  .is_labelled = labelling == CB_LABELLED,
-                 .prefers_pair = layout->prefers_pair,
-                 .sink = sink};
+                 .prefers_pair = layout->prefers_pair};
     CB_TRY(CB_NEW(c.facts, table->columns, err));
     for (size_t i = 0; i < table->columns; i++)
         c.facts[i] = (column_facts){table->names ? cb_name_role(table->names[i]) : CB_ROLE_NONE,

@@ -109,7 +109,7 @@ static cb_status spell_column(const cb_table *table, size_t column, cb_buffer *l
 }
 
 cb_status cb_columns_format(const cb_table *table, const cb_columns *columns, char **list,
-                           cb_error *err) {
+                            cb_error *err) {
     cb_buffer spelling = {0};
     cb_status status = CB_OK;
     for (size_t i = 0; i < columns->count && status == CB_OK; i++)

@@ -19,7 +19,7 @@ cb_status cb_columns_find(const cb_table *table, const char *list, const char *f
 
 // The list, to free(), that finds these columns again: by name where possible.
 cb_status cb_columns_format(const cb_table *table, const cb_columns *columns, char **list,
-                           cb_error *err);
+                            cb_error *err);
 
 // For messages: "1 'id', 2 'text'". Without a header the first row stands in for it.
 typedef struct {

@@ -82,8 +82,7 @@ static cb_status create_parent(const char *path, cb_error *err) {
                            : CB_FAIL(err, status, "%s HF_HOME moves the cache.", err->message);
 }
 
-cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_logger *sink, int *lock,
-                             cb_error *err) {
+cb_status cb_hub_cache_begin(const cb_hub_cache *cache, int *lock, cb_error *err) {
     char path[CB_PATH_SIZE];
     *lock = -1;
     CB_TRY(cb_hub_cache_blob(cache, "", path, err));
@@ -92,7 +91,7 @@ cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_logger *sink, i
     if (create_parent(path, err) == CB_OK)
         *lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        cb_log(sink, CB_NOTE, "Waiting for another process that is downloading %s.",
+        cb_log(CB_NOTE, "Waiting for another process that is downloading %s.",
                cache->name->repository);
         flock(*lock, LOCK_EX);
     }

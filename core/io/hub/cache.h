@@ -29,8 +29,7 @@ bool cb_hub_cache_is_marked_absent(const cb_hub_cache *cache, const char *file);
 
 // Creates the folders for cache->commit, and waits until no other process is filling them. The
 // caller close()s `lock` unless it is negative, as it is on a file system without locks.
-cb_status cb_hub_cache_begin(const cb_hub_cache *cache, const cb_logger *sink, int *lock,
-                             cb_error *err);
+cb_status cb_hub_cache_begin(const cb_hub_cache *cache, int *lock, cb_error *err);
 cb_status cb_hub_cache_link(const cb_hub_cache *cache, const char *file, const char *etag,
                             cb_error *err);
 cb_status cb_hub_cache_mark_absent(const cb_hub_cache *cache, const char *file, cb_error *err);

@@ -43,7 +43,6 @@ typedef struct {
     cb_need need;
     cb_model_check *check; // or NULL
     void *context;
-    const cb_logger *sink;
 } request;
 
 // Names the first thing needed that is not among the files, or returns NULL.
@@ -158,9 +157,9 @@ static cb_status store_files(cb_hub_remote *remote, const cb_hub_cache *cache, c
 static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const request *r,
                        const cb_remote_file *files, cb_error *err) {
     memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
-    cb_log(remote->sink, CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
+    cb_log(CB_NOTE, "Downloading %s into %s.", cache->name->given, cache->root);
     int lock;
-    cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
+    cb_status status = cb_hub_cache_begin(cache, &lock, err);
     if (status == CB_OK)
         status = store_files(remote, cache, r, files, err);
     if (status == CB_OK)
@@ -173,7 +172,7 @@ static cb_status store(cb_hub_remote *remote, cb_hub_cache *cache, const request
 static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
     cb_hub_remote remote;
     cb_remote_file files[FILE_COUNT] = {0};
-    cb_status status = cb_hub_remote_open(&remote, cache->name, r->sink, err);
+    cb_status status = cb_hub_remote_open(&remote, cache->name, err);
     if (status == CB_OK)
         status = survey(&remote, r->need, files, err);
     if (status == CB_OK)
@@ -187,7 +186,7 @@ static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const c
     const bool is_new = !cache->commit[0];
     memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
     int lock;
-    cb_status status = cb_hub_cache_begin(cache, remote->sink, &lock, err);
+    cb_status status = cb_hub_cache_begin(cache, &lock, err);
     if (status == CB_OK)
         status = store_file(remote, cache, file, err);
     if (status == CB_OK && is_new)
@@ -197,11 +196,10 @@ static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const c
     return file->presence == CB_REMOTE_PRESENT ? status : CB_OK; // the cache may be read-only
 }
 
-static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
-                             const cb_logger *sink, cb_error *err) {
+static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known, cb_error *err) {
     cb_hub_remote remote;
     cb_remote_file file;
-    cb_status status = cb_hub_remote_open(&remote, cache->name, sink, err);
+    cb_status status = cb_hub_remote_open(&remote, cache->name, err);
     memcpy(remote.commit, cache->commit, CB_COMMIT_SIZE);
     if (status == CB_OK)
         status = cb_hub_remote_ask(&remote, name, &file, err);
@@ -214,9 +212,8 @@ static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_kno
 
 #else
 
-static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known,
-                             const cb_logger *sink, cb_error *err) {
-    (void)cache, (void)name, (void)sink, (void)err;
+static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known, cb_error *err) {
+    (void)cache, (void)name, (void)err;
     *is_known = false;
     return CB_OK;
 }
@@ -248,7 +245,7 @@ static cb_status complete_snapshot(cb_hub_cache *cache, const request *r, cb_err
     if (!missing) {
         if (has[VOCABULARY] && !has[TOKENIZER] && !has[TOKENIZER_CONFIG] &&
             !cb_hub_cache_is_marked_absent(cache, file_names[TOKENIZER_CONFIG]))
-            cb_log(r->sink, CB_WARNING,
+            cb_log(CB_WARNING,
                    "%s: the cached copy has no tokenizer_config.json, so it counts as uncased. If "
                    "that is wrong, delete %s/%s to download it afresh.",
                    given, cache->root, cache->folder);
@@ -284,23 +281,22 @@ static cb_status locate(const char *name, const request *r, char *folder, cb_err
     return cb_hub_cache_snapshot(&cache, folder, err);
 }
 
-cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_logger *sink,
-                        cb_error *err) {
-    return locate(name, &(request){need, .sink = sink}, folder, err);
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, cb_error *err) {
+    return locate(name, &(request){.need = need}, folder, err);
 }
 
 cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
-                              const cb_logger *sink, cb_error *err) {
-    return locate(name, &(request){CB_NEED_MODEL, check, context, sink}, folder, err);
+                              cb_error *err) {
+    return locate(name, &(request){CB_NEED_MODEL, check, context}, folder, err);
 }
 
 cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *is_known,
-                       const cb_logger *sink, cb_error *err) {
+                       cb_error *err) {
     bool ignored;
     is_known = is_known ? is_known : &ignored;
     *is_known = true;
     if (cb_is_folder(name) || cb_is_file(name))
-        return cb_hub_locate(name, CB_NEED_MODEL, folder, sink, err);
+        return cb_hub_locate(name, CB_NEED_MODEL, folder, err);
     cb_hub_name parsed;
     cb_hub_cache cache;
     CB_TRY(cb_hub_name_parse(name, &parsed, err));
@@ -312,7 +308,7 @@ cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *i
     CB_TRY(cb_hub_cache_open(&cache, &parsed, err));
     *is_known = cb_hub_cache_has(&cache, file) || cb_hub_cache_is_marked_absent(&cache, file);
     if (!*is_known && !cb_hub_is_offline() && (cache.commit[0] || !is_meant_as_path(name)))
-        CB_TRY(fetch_alone(&cache, file, is_known, sink, err));
+        CB_TRY(fetch_alone(&cache, file, is_known, err));
     folder[0] = '\0';
     return cache.commit[0] ? cb_hub_cache_snapshot(&cache, folder, err) : CB_OK;
 }

@@ -20,8 +20,7 @@ typedef enum {
 
 // `name` is a folder, or a hub name with an optional @REVISION. `folder` has CB_PATH_SIZE bytes.
 // A snapshot that is whole in the cache is used without touching the network or the cache.
-cb_status cb_hub_locate(const char *name, cb_need need, char *folder, const cb_logger *sink,
-                        cb_error *err);
+cb_status cb_hub_locate(const char *name, cb_need need, char *folder, cb_error *err);
 
 // Judges a model by a folder that has its config.json and its tokenizer's files.
 typedef cb_status cb_model_check(void *context, const char *folder, cb_error *err);
@@ -29,13 +28,13 @@ typedef cb_status cb_model_check(void *context, const char *folder, cb_error *er
 // The same with CB_NEED_MODEL. If there are weights to download, they wait for `check`, which sees
 // the same commit's files, and whose failure is the result. Otherwise it is not called.
 cb_status cb_hub_locate_model(const char *name, cb_model_check *check, void *context, char *folder,
-                              const cb_logger *sink, cb_error *err);
+                              cb_error *err);
 
 // Makes one more of a model's files, such as "1_Pooling/config.json", present in its folder if the
 // model has it. It comes from the commit that is cached, if one is. Where the hub would have to be
 // asked and cannot be, the result is CB_OK without `is_known`, which may be NULL; with no snapshot,
 // `folder` is then empty.
 cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *is_known,
-                       const cb_logger *sink, cb_error *err);
+                       cb_error *err);
 
 #endif

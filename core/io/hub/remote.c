@@ -11,8 +11,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/io/file.h"
-#include "core/io/hub/hub.h"
 #include "core/io/hub/digest.h"
+#include "core/io/hub/hub.h"
 #include "core/io/hub/settings.h"
 
 enum {
@@ -22,9 +22,8 @@ enum {
     LONGEST_PAUSE_S = 600, // the hub counts requests over five minutes
 };
 
-cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, const cb_logger *sink,
-                             cb_error *err) {
-    *remote = (cb_hub_remote){.name = name, .sink = sink};
+cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, cb_error *err) {
+    *remote = (cb_hub_remote){.name = name};
     cb_buffer token = {0};
     CB_TRY(cb_hub_token(&token, err));
     const cb_status status = cb_http_open(cb_hub_endpoint(), token.bytes, &remote->http, err);
@@ -112,7 +111,7 @@ static cb_status recover(cb_hub_remote *remote, const char *file, cb_http_outcom
                              ? (double)asked
                              : (double)(FIRST_PAUSE_MS << *retries) / 1000;
     if (outcome == CB_HTTP_BROKEN && (*retries)++ < MOST_RETRIES && asked <= LONGEST_PAUSE_S) {
-        cb_log(remote->sink, CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
+        cb_log(CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
                is_limited ? "too many requests, " : "", err->message, pause);
         usleep((useconds_t)(1e6 * pause));
         return CB_OK;
@@ -241,9 +240,18 @@ typedef struct {
 } download;
 
 static void report(const download *job) {
-    const cb_logger *sink = job->remote->sink;
-    if (sink && sink->transfer)
-        sink->transfer(sink->context, job->file->name, job->done, job->file->size);
+    const char *name = job->file->name;
+    const uint64_t size = job->file->size;
+    if (job->done == size) {
+        cb_log_progress_end();
+        if (size > 0)
+            cb_log_fact("downloaded", "%s, %s", name, cb_format_bytes(size).text);
+    } else if (size == 0) {
+        cb_log_progress(name, 0, "%s", cb_format_bytes(job->done).text);
+    } else {
+        cb_log_progress(name, (double)job->done / (double)size, "%s of %s",
+                        cb_format_bytes(job->done).text, cb_format_bytes(size).text);
+    }
 }
 
 // Checks that the body is of this file, and finds where it starts: a server may ignore Range.
@@ -357,15 +365,14 @@ cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *fi
     if (is_sound)
         return CB_OK;
     if (!cb_etag_is_digest(file->etag))
-        cb_log(remote->sink, CB_WARNING, "%s: %s gives no checksum, so only its size is verified.",
-               file->name, cb_http_home(remote->http));
+        cb_log(CB_WARNING, "%s: %s gives no checksum, so only its size is verified.", file->name,
+               cb_http_home(remote->http));
     download job = {.remote = remote, .file = file};
     CB_TRY(cb_path_format(job.partial, err, "%s.corebert.incomplete", path));
     const bool resumes = size_on_disk(job.partial) > 0;
     CB_TRY(complete(&job, &is_sound, err));
     if (!is_sound && resumes) {
-        cb_log(remote->sink, CB_NOTE, "%s: its earlier part was damaged, so it starts again.",
-               file->name);
+        cb_log(CB_NOTE, "%s: its earlier part was damaged, so it starts again.", file->name);
         CB_TRY(complete(&job, &is_sound, err));
     }
     const int cause = !is_sound || rename(job.partial, path) == 0 ? 0 : errno;

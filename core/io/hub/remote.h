@@ -8,7 +8,6 @@
 
 typedef struct {
     const cb_hub_name *name;
-    const cb_logger *sink;
     cb_http *http;
     // Set by the first answer that names one; every later request is for this commit.
     char commit[CB_COMMIT_SIZE];
@@ -29,8 +28,7 @@ typedef struct {
 } cb_remote_file;
 
 // Close it whatever the result.
-cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, const cb_logger *sink,
-                             cb_error *err);
+cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, cb_error *err);
 void cb_hub_remote_close(cb_hub_remote *remote);
 
 cb_status cb_hub_remote_ask(cb_hub_remote *remote, const char *name, cb_remote_file *file,

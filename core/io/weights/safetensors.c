@@ -214,7 +214,7 @@ static cb_status write_tensor(cb_writer *writer, const cb_stored_tensor *tensors
             break;
         status = cb_are_finite(values, count)
                      ? cb_writer_put(writer, values, count * sizeof *values, err)
-                     : CB_FAIL(err, CB_FAILED,
+                     : CB_FAIL(err, CB_DIVERGED,
                                "%s was not written: training diverged, and %s is no longer finite. "
                                "Lower --lr.",
                                writer->path, tensors[index].name);

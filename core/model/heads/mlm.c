@@ -34,4 +34,4 @@ static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropo
 }
 
 const cb_head_kind CB_MLM_HEAD = {declare, cb_pick_marks, cb_weigh_marks,
-                                   forward, backward,      cb_count_marks};
+                                  forward, backward,      cb_count_marks};

@@ -5,8 +5,8 @@
 static void declare_output(cb_head *head, cb_registry *registry, const char *module) {
     registry->part = CB_PART_HEAD;
     registry->scope[0] = '\0';
-    cb_declare_dense(registry, &head->output, module, registry->config->hidden,
-                     head->spec.outputs, CB_IDENTITY);
+    cb_declare_dense(registry, &head->output, module, registry->config->hidden, head->spec.outputs,
+                     CB_IDENTITY);
 }
 
 static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout none) {

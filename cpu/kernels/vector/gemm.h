@@ -19,7 +19,8 @@ INLINE int height_of(cb_type type) {
 
 // A short tile computes its last row again in the place of those that it lacks. The memory ahead is
 // fetched a little at each step: a burst would fill the queue of misses, and stall the arithmetic.
-INLINE void multiply_tile(cb_micro_kernel_args t, cb_type type, int vectors, int b_stride, bool fetches) {
+INLINE void multiply_tile(cb_micro_kernel_args t, cb_type type, int vectors, int b_stride,
+                          bool fetches) {
     const cb_word *a_rows[TILE_ROWS];
     floats sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < TILE_ROWS; i++) {

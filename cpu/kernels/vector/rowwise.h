@@ -32,12 +32,12 @@ INLINE void map_span(const cb_epilogue *row, cb_activation activation, int first
 INLINE void map_with(const cb_epilogue *m, cb_block block, cb_activation activation, int vectors) {
     for (int i = block.row; i < block.row + block.rows; i++) {
         cb_epilogue row = {.input = cb_view_at(m->input, i - block.row, 0),
-                      .bias = m->bias,
-                      .slope = cb_view_at(m->slope, i, block.column),
-                      .factor = cb_view_at(m->factor, i, block.column),
-                      .dropout = m->dropout,
-                      .addend = cb_view_at(m->addend, i, block.column),
-                      .output = cb_view_at(m->output, i, block.column)};
+                           .bias = m->bias,
+                           .slope = cb_view_at(m->slope, i, block.column),
+                           .factor = cb_view_at(m->factor, i, block.column),
+                           .dropout = m->dropout,
+                           .addend = cb_view_at(m->addend, i, block.column),
+                           .output = cb_view_at(m->output, i, block.column)};
         if (row.dropout.threshold > 0)
             row.dropout =
                 cb_dropout_of_token(row.dropout, m->tokens->batch_row[i], m->tokens->position[i]);

@@ -137,7 +137,8 @@ static cb_status cut_pairs(cutter *c, size_t document) {
         const bool is_short = cb_rng_uniform(&c->rng) < c->cutting->short_share;
         const size_t room = is_short ? 3 + cb_rng_below(&c->rng, most - 2) : most;
         const run both = take_sentences(c, rest, room);
-        const bool is_lone = both.end - both.begin == 1, is_false = is_lone || cb_rng_below(&c->rng, 2);
+        const bool is_lone = both.end - both.begin == 1,
+                   is_false = is_lone || cb_rng_below(&c->rng, 2);
         const run first = {both.begin, is_lone ? both.end : draw_split(c, both)},
                   second = {first.end, both.end};
         const bool takes_stranger = is_false && c->cutting->objective == CB_NSP;

@@ -6,8 +6,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/base/thread_pool.h"
 #include "core/base/random.h"
+#include "core/base/thread_pool.h"
 #include "core/io/json.h"
 
 enum { BLOCK_BYTES = 96 << 10, BLOCKS_PER_THREAD = 8, MOST_BLOCKS = 96, MOST_SHARD_ROWS = 1 << 20 };

@@ -5,8 +5,8 @@
 #include <utf8proc.h>
 
 #include "core/base/arithmetic.h"
-#include "core/data/schema/labels/missing.h"
 #include "core/data/schema/labels/checks.h"
+#include "core/data/schema/labels/missing.h"
 
 typedef struct {
     char digits[64]; // with the sign, points and commas
@@ -117,7 +117,7 @@ cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err
     cb_text unit;
     CB_TRY(check_units(records, &unit, err));
     if (unit.size > 0)
-        cb_log(records->table.content.sink, CB_NOTE,
+        cb_log(CB_NOTE,
                "%s: reading the labels as numbers in %s, which is also the unit of predictions.",
                records->path, cb_cell_excerpt(unit).text);
     records->task = CB_TASK_REGRESS;

@@ -5,8 +5,8 @@
 #include "core/base/memory.h"
 #include "core/data/annotations.h"
 #include "core/data/schema/labels/census.h"
-#include "core/data/schema/labels/detection.h"
 #include "core/data/schema/labels/checks.h"
+#include "core/data/schema/labels/detection.h"
 #include "core/data/schema/labels/spellings.h"
 #include "core/data/tags.h"
 #include "core/io/json.h"
@@ -94,8 +94,7 @@ static cb_status collect_classes(cb_labels *labels, const cb_records *records, c
     return status == CB_OK ? cb_labels_sort(labels, err) : status;
 }
 
-static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records,
-                             const cb_logger *sink) {
+static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records) {
     const char *plain = NULL;
     bool has_scheme = false;
     double number;
@@ -104,36 +103,34 @@ static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records,
         has_scheme |= follows, plain = follows || plain ? plain : labels->names[id];
     }
     if (plain && cb_cell_number(cb_text_of(plain), &number))
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "%s: the tags are numbers, so each word is scored as an entity of its own. Give "
                "--label-names their names, such as O, B-PER and I-PER.",
                records->path);
     else if (plain && has_scheme)
-        cb_log(sink, CB_WARNING,
+        cb_log(CB_WARNING,
                "%s: a tag such as '%s' makes each word an entity of its own. To join words, put B- "
                "or I- before it.",
                records->path, cb_cell_excerpt(cb_text_of(plain)).text);
 }
 
-static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                                 cb_error *err) {
+static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, cb_error *err) {
     const bool keeps_marks = labels->is_exact && labels->task != CB_TASK_REGRESS;
-    return keeps_marks || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, sink, err);
+    return keeps_marks || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, err);
 }
 
-static cb_status choose_task(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                             cb_error *err) {
+static cb_status choose_task(cb_labels *labels, cb_records *records, cb_error *err) {
     const bool is_detected = labels->task == CB_TASK_DETECT;
     if (is_detected && records->task == CB_TASK_REGRESS)
         labels->remark = "amounts are quantities; --task classify makes classes";
     if (records->task != CB_TASK_DETECT)
         labels->task = records->task;
-    CB_TRY(skip_unlabelled(labels, records, sink, err));
+    CB_TRY(skip_unlabelled(labels, records, err));
     if (labels->task == CB_TASK_DETECT || labels->task == CB_TASK_MULTILABEL)
         CB_TRY(cb_labels_check_lists(records, is_detected, err));
     if (labels->task == CB_TASK_DETECT) {
-        CB_TRY(cb_labels_detect_task(labels, records, sink, err));
-        CB_TRY(skip_unlabelled(labels, records, sink, err));
+        CB_TRY(cb_labels_detect_task(labels, records, err));
+        CB_TRY(skip_unlabelled(labels, records, err));
     } else if (labels->task == CB_TASK_MULTILABEL && !labels->separator) {
         CB_TRY(cb_labels_find_separator(labels, records, err));
     }
@@ -142,13 +139,12 @@ static cb_status choose_task(cb_labels *labels, cb_records *records, const cb_lo
     return CB_OK;
 }
 
-cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                            cb_error *err) {
+cb_status cb_labels_collect(cb_labels *labels, cb_records *records, cb_error *err) {
     const bool is_detected = labels->task == CB_TASK_DETECT;
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT, "%s: there are no labelled rows. Add some.",
                        records->path);
-    CB_TRY(choose_task(labels, records, sink, err));
+    CB_TRY(choose_task(labels, records, err));
     if (labels->count > 0 && (labels->task == CB_TASK_REGRESS || labels->task == CB_TASK_QA))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the labels are %s, which have no names. Leave out --label-names.",
@@ -163,13 +159,12 @@ cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_log
     if (labels->task == CB_TASK_TAG)
         labels->has_word_rules = true, labels->word_rules = cb_words_learn(records);
     if (labels->count > 0 || labels->task == CB_TASK_QA)
-        return cb_labels_match(labels, records, sink, err);
+        return cb_labels_match(labels, records, err);
     CB_TRY(collect_classes(labels, records, err));
     if (labels->task == CB_TASK_TAG)
-        warn_of_odd_tags(labels, records, sink);
-    return is_detected && labels->task == CB_TASK_CLASSIFY
-               ? cb_labels_check(labels, records, err)
-               : CB_OK;
+        warn_of_odd_tags(labels, records);
+    return is_detected && labels->task == CB_TASK_CLASSIFY ? cb_labels_check(labels, records, err)
+                                                           : CB_OK;
 }
 
 static cb_status add_name(cb_labels *labels, cb_text name, const char *path, cb_error *err) {
@@ -204,10 +199,9 @@ static cb_status add_names(cb_labels *labels, cb_text text, const char *path, cb
     return status;
 }
 
-cb_status cb_labels_read_names(cb_labels *labels, const char *path, const cb_logger *sink,
-                               cb_error *err) {
+cb_status cb_labels_read_names(cb_labels *labels, const char *path, cb_error *err) {
     cb_text_reader content;
-    cb_status status = cb_text_reader_open(&content, path, NULL, sink, err);
+    cb_status status = cb_text_reader_open(&content, path, NULL, err);
     if (status == CB_OK)
         status = cb_text_reader_read_all(&content, 16 << 20, err);
     if (status == CB_OK)

@@ -3,10 +3,10 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/data/schema/labels/amounts.h"
 #include "core/data/schema/cell.h"
-#include "core/data/schema/labels/missing.h"
+#include "core/data/schema/labels/amounts.h"
 #include "core/data/schema/labels/checks.h"
+#include "core/data/schema/labels/missing.h"
 
 enum { NUMBER_SIZE = 64 };
 
@@ -156,8 +156,8 @@ cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, c
         if (!are_numbers)
             return CB_OK;
         CB_TRY(choose_mark(records, task, e, &mark, err));
-        cb_log(records->table.content.sink, CB_NOTE, "%s: reading the labels' %s as %s.",
-               records->path, e.with_comma > 0 ? "commas" : "points",
+        cb_log(CB_NOTE, "%s: reading the labels' %s as %s.", records->path,
+               e.with_comma > 0 ? "commas" : "points",
                mark == ',' && e.with_comma > 0 ? "decimal marks" : "marks of thousands");
     }
     for (cb_record *r = records->items; r < records->items + records->count; r++) {

@@ -6,9 +6,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/data/schema/labels/census.h"
+#include "core/data/schema/labels/checks.h"
 #include "core/data/schema/labels/missing.h"
 #include "core/data/schema/names.h"
-#include "core/data/schema/labels/checks.h"
 
 #define EITHER_TASK "Pass --task regress for quantities, or --task classify for classes."
 
@@ -149,8 +149,7 @@ static cb_status detect_among_numbers(cb_labels *labels, const cb_records *recor
     return status;
 }
 
-cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, const cb_logger *sink,
-                                cb_error *err) {
+cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb_error *err) {
     size_t numbers = 0, fractions = 0, lists = 0, bracketed = 0;
     double value;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
@@ -166,7 +165,7 @@ cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, co
         CB_TRY(cb_labels_find_separator(labels, records, err));
     labels->task = is_plainly_lists || labels->separator ? CB_TASK_MULTILABEL : CB_TASK_CLASSIFY;
     if (labels->separator && !is_plainly_lists)
-        cb_log(sink, CB_NOTE,
+        cb_log(CB_NOTE,
                "%s: reading '%c' as separating several labels; if each cell is one class, pass "
                "--task classify.",
                records->path, labels->separator);

@@ -9,8 +9,8 @@
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/data/schema/cell.h"
-#include "core/data/schema/labels/missing.h"
 #include "core/data/schema/labels/checks.h"
+#include "core/data/schema/labels/missing.h"
 #include "core/data/schema/labels/spellings.h"
 
 // A class has a key of each kind. Only the first class with a key is entered under it.
@@ -115,8 +115,7 @@ int cb_labels_find(const cb_labels *labels, cb_text name) {
 }
 
 // With the names 1, 2 and 3, the label 1 may be the first class or the second.
-static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *records,
-                                     const cb_logger *sink, cb_error *err) {
+static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *records, cb_error *err) {
     size_t clash = SIZE_MAX, not_name = SIZE_MAX, not_id = SIZE_MAX; // the first row with each
     for (size_t row = 0; row < records->count; row++) {
         cb_items items = cb_labels_of(labels, &records->items[row]);
@@ -145,21 +144,20 @@ static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *record
             const int other = find_id(labels, cb_text_of(labels->names[id]));
             labels->only_ids |= other >= 0 && other != id;
         }
-        cb_log(sink, CB_NOTE, "%s: reading the labels as class ids: 0 is '%s'.", records->path,
+        cb_log(CB_NOTE, "%s: reading the labels as class ids: 0 is '%s'.", records->path,
                cb_cell_excerpt(cb_text_of(labels->names[0])).text);
     }
     return CB_OK;
 }
 
-cb_status cb_labels_match(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                          cb_error *err) {
-    cb_missing_skip(labels, records, sink);
+cb_status cb_labels_match(cb_labels *labels, cb_records *records, cb_error *err) {
+    cb_missing_skip(labels, records);
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: every row is marked as having no label. Use a file with labels; this "
                        "one is for `corebert predict`.",
                        records->path);
-    return labels->takes_ids ? choose_names_or_ids(labels, records, sink, err) : CB_OK;
+    return labels->takes_ids ? choose_names_or_ids(labels, records, err) : CB_OK;
 }
 
 // Given names fix the classes and their order. If ours are all the head's, they keep our spelling.

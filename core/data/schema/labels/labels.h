@@ -3,8 +3,8 @@
 #ifndef CB_DATA_SCHEMA_LABELS_LABELS_H
 #define CB_DATA_SCHEMA_LABELS_LABELS_H
 
-#include "core/data/schema/cell.h"
 #include "core/data/records.h"
+#include "core/data/schema/cell.h"
 #include "core/data/words.h"
 
 enum {
@@ -59,20 +59,17 @@ cb_items cb_labels_of(const cb_labels *labels, const cb_record *record);
 
 // classes.c: reads the classes' names, in the order of their ids: one on each line, or a JSON
 // array.
-cb_status cb_labels_read_names(cb_labels *labels, const char *path, const cb_logger *sink,
-                               cb_error *err);
+cb_status cb_labels_read_names(cb_labels *labels, const char *path, cb_error *err);
 // classes.c: decides what is left open in `labels` by the training rows: the task, the separator
 // and the classes, of which there may be just one. Labels that look like a mistake are refused,
 // unless the task was given. It does what cb_labels_match() does, too.
-cb_status cb_labels_collect(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                            cb_error *err);
+cb_status cb_labels_collect(cb_labels *labels, cb_records *records, cb_error *err);
 // classes.c: refuses a single class, from which a new head can learn nothing.
 cb_status cb_labels_check_count(const cb_labels *labels, const char *path, cb_error *err);
 
 // For every labelled file, once the classes are known: skips the rows that are marked as having no
 // label, and sets `only_ids` for the whole file. If both names and ids fit, it stays as it was.
-cb_status cb_labels_match(cb_labels *labels, cb_records *records, const cb_logger *sink,
-                          cb_error *err);
+cb_status cb_labels_match(cb_labels *labels, cb_records *records, cb_error *err);
 // Takes over the classes of a trained head, in its order, if each of ours is one of them. `head`
 // is then left with ours.
 cb_status cb_labels_adopt(cb_labels *labels, cb_labels *head, bool *does, cb_error *err);

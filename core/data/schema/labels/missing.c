@@ -6,8 +6,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
-#include "core/data/schema/names.h"
 #include "core/data/schema/labels/spellings.h"
+#include "core/data/schema/names.h"
 
 typedef enum {
     NO_MARK,
@@ -110,7 +110,7 @@ static void judge(const cb_labels *labels, const cb_records *records, bool skips
     skips[MINUS_ONE] = skips[NUMBER_MARK] && (is_settled || !is_among_numbers || o.most > 1);
 }
 
-void cb_missing_skip(const cb_labels *labels, cb_records *records, const cb_logger *sink) {
+void cb_missing_skip(const cb_labels *labels, cb_records *records) {
     size_t kept = 0;
     while (kept < records->count && kind_of(records->items[kept].label) == NO_MARK)
         kept++;
@@ -135,7 +135,7 @@ void cb_missing_skip(const cb_labels *labels, cb_records *records, const cb_logg
     const size_t skipped = records->count - kept;
     records->count = kept, records->skipped += skipped;
     if (skipped > 0)
-        cb_log(sink, CB_WARNING, "%s: skipping %zu row%s with %s for no label, from line %zu on.%s",
+        cb_log(CB_WARNING, "%s: skipping %zu row%s with %s for no label, from line %zu on.%s",
                records->path, skipped, cb_plural((double)skipped), marks, first_line,
                labels->count > 0 || labels->task == CB_TASK_REGRESS
                    ? ""

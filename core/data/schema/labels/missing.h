@@ -10,6 +10,6 @@ bool cb_missing_may_mark(cb_text label);
 // Removes and counts the rows that have such a mark, unless it is one of the classes. While those
 // are not known, a mark stays that could be one beside the other labels. A number stays until the
 // task is known to have classes.
-void cb_missing_skip(const cb_labels *labels, cb_records *records, const cb_logger *sink);
+void cb_missing_skip(const cb_labels *labels, cb_records *records);
 
 #endif

@@ -1,0 +1,99 @@
+// corebert: training and running BERT-family encoders on the CPU.
+//
+//     corebert_context *context = corebert_context_new();
+//     const char *options[] = {"data", "reviews.csv", "output", "runs/reviews", NULL};
+//     if (corebert_train(context, options) != COREBERT_OK)
+//         fprintf(stderr, "%s\n", corebert_error(context));
+//     corebert_context_free(context);
+//
+// The library never prints, exits or installs a signal handler. It neither changes nor depends on
+// the locale, and leaves the environment and the caller's CPU affinity alone. All text is UTF-8.
+#ifndef COREBERT_H
+#define COREBERT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum {
+    COREBERT_OK = 0,
+    COREBERT_FAILED = 1,    // memory, the disk, the network or a device
+    COREBERT_BAD_INPUT = 2, // a wrong option, or a file that cannot be used
+    COREBERT_DIVERGED = 3,  // the loss or the weights are no longer finite
+    COREBERT_STOPPED = 75,  // cancelled, or out of steps or time; the same call goes on
+} corebert_status;
+
+// ---- Contexts
+
+// A context owns a thread, which runs its calls and leads their thread pool. It takes one call at a
+// time, from any thread; several contexts work at once. A forked child must make its own.
+typedef struct corebert_context corebert_context;
+
+// NULL if there is no memory or no thread to be had.
+corebert_context *corebert_context_new(void);
+// Free its models first. NULL is allowed.
+void corebert_context_free(corebert_context *context);
+
+// Why the last call failed: the file, the place, the cause and the fix. Empty if it did not.
+const char *corebert_error(const corebert_context *context);
+// The last call's result as JSON, which is what the command prints with --json; or NULL. Both
+// strings last until the next call.
+const char *corebert_result(const corebert_context *context);
+
+// Asks the call that is running to stop, and gives it a `reason` other than 0, such as a signal's
+// number. It is safe from any thread, a callback or a signal handler. Returns true if the call has
+// work that it will save first, so that it is worth waiting for.
+bool corebert_cancel(corebert_context *context, int reason);
+// The reason for which the last call was cancelled, here or on another rank; or 0.
+int corebert_cancel_reason(const corebert_context *context);
+
+// ---- Callbacks
+//
+// They run on the thread that made the call, while the call waits. They may cancel it, but make no
+// other call on its context. NULL turns one off.
+
+typedef enum {
+    COREBERT_FACT, // a line of the plan, under a topic such as "rows"
+    COREBERT_NOTE,
+    COREBERT_WARNING,
+} corebert_level;
+
+// `text` is one line, and may quote the user's data. `topic` is NULL but for a fact.
+typedef void corebert_log_callback(void *user, corebert_level level, const char *topic,
+                                   const char *text);
+// At most ten times a second. `share` runs from 0 to 1, and two spaces divide the `details`. A NULL
+// `stage` means that the last one has ended.
+typedef void corebert_progress_callback(void *user, const char *stage, double share,
+                                        const char *details);
+// The next whole lines of a result that streams. Returning false fails the call.
+typedef bool corebert_output_callback(void *user, const char *bytes, size_t size);
+
+void corebert_on_log(corebert_context *context, corebert_log_callback *callback, void *user);
+void corebert_on_progress(corebert_context *context, corebert_progress_callback *callback,
+                          void *user);
+void corebert_on_output(corebert_context *context, corebert_output_callback *callback, void *user);
+
+// ---- Commands
+//
+// Each does the work of the command of its name. `options` is a list of names and values in turn,
+// which ends with NULL; NULL itself is an empty list. The names are the command's flags without
+// their dashes. A switch takes "true" or "false", and an option that takes a list is given again
+// for each item.
+
+typedef corebert_status corebert_command(corebert_context *context, const char *const *options);
+
+corebert_command corebert_train, corebert_pretrain, corebert_tune;
+corebert_command corebert_eval, corebert_predict, corebert_tokenize, corebert_export;
+corebert_command corebert_vocab, corebert_prepare, corebert_audit;
+corebert_command corebert_report, corebert_doctor;
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
