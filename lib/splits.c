@@ -119,6 +119,8 @@ static cb_status assign(cb_splits *parts, const cb_data_settings *s, const cb_la
     for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
         if (s->paths[part])
             shares[CB_TRAIN_SPLIT] += shares[part], shares[part] = 0;
+    for (int part = 0; part < CB_SPLITS; part++)
+        parts->has_share[part] = shares[part] > 0;
     return cb_split_draw(&parts->whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
 }
 
@@ -282,6 +284,11 @@ void cb_splits_log(const cb_splits *parts, const cb_task *task) {
                              cb_format_count(parts->records[part].count).text,
                              CB_SPLIT_NAMES[part]);
     cb_log_fact("rows", "%s", rows);
+    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
+        if (parts->has_share[part] && parts->records[part].count == 0)
+            cb_log_fact("split",
+                        "leaves no %s rows, as too few texts differ; add some, or give --%s a file",
+                        CB_SPLIT_NAMES[part], CB_SPLIT_NAMES[part]);
     cb_splits_log_columns(task);
     tell_labels(task);
     if (train->count > parts->records[CB_TRAIN_SPLIT].count)

@@ -190,6 +190,11 @@ static cb_status evaluate(void *context) {
     cb_predictor_log_truncated(p, c->records.path, c->dataset.truncated, c->records.count);
     CB_TRY(cb_evaluate(&p->model, cb_dataset_source(&c->dataset), scoring,
                        &(cb_callbacks){.progress = show_progress}, &c->accumulator, &metrics, err));
+    if (p->task.labels.task == CB_TASK_REGRESS && metrics.values[CB_METRIC_R2] < 0)
+        cb_log(CB_WARNING,
+               "%s: r2 is below 0, so the model is further from these labels than their mean is. "
+               "Check that their units are those that it was trained on.",
+               c->data);
     return print(c, &metrics, err);
 }
 

@@ -1,4 +1,6 @@
 // A job from its first step to its summary: what the loop reports is shown, logged and saved here.
+#include <string.h>
+
 #include "cli/terminal/format.h"
 #include "core/base/log.h"
 #include "core/base/thread_pool.h"
@@ -94,7 +96,12 @@ static void watch_utilization(course *c, const cb_step *step) {
     for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
         cb_log(CB_NOTE, "  %s: %s", f->id, f->message);
         cb_log(CB_NOTE, "    %s", f->fix);
-        *cb_findings_add(&c->job->findings, f->id, "%s", "") = *f;
+        // The run's folder gets shared, so it names no other program.
+        cb_finding *stored = cb_findings_add(&c->job->findings, f->id,
+                                             "Other programs kept the threads waiting for a CPU.");
+        cb_finding_fix(stored, "top -o %%CPU  # to see who they are");
+        if (strcmp(f->id, "contention") != 0)
+            *stored = *f;
     }
 }
 
