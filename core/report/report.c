@@ -11,6 +11,7 @@
 #include "core/io/output.h"
 #include "core/report/sections.h"
 #include "core/run/folder.h"
+#include "core/run/split_file.h"
 #include "core/tasks/error_analysis.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_split part, const char *metric) {
@@ -227,6 +228,7 @@ static cb_status open_output(const cb_report *report, const cb_reported_run *run
                              cb_writer *writer, cb_error *err) {
     const char *inputs[1 + 2 * CB_MOST_REPORTED_RUNS] = {report->moved_data};
     for (size_t i = 0; i < report->count; i++) {
+        CB_TRY(cb_split_file_spare_sources(runs[i].folder, path, err));
         inputs[1 + 2 * i] = runs[i].folder;
         inputs[2 + 2 * i] = runs[i].data[0] ? runs[i].data : NULL;
     }

@@ -11,6 +11,7 @@
 #include "core/base/memory.h"
 #include "core/data/schema/names.h"
 #include "core/io/output.h"
+#include "core/run/split_file.h"
 #include "core/train/evaluate.h"
 #include "lib/command.h"
 #include "lib/predict/lines.h"
@@ -261,6 +262,7 @@ static cb_status start_sheet(command *c, cb_error *err) {
 }
 
 static cb_status open_output(command *c, cb_error *err) {
+    CB_TRY(cb_split_file_spare_sources(c->predictor.files.folder, c->output, err));
     const size_t size = c->text.size + (1 << 20); // for the header, or a first row
     char *start;
     CB_TRY(CB_NEW(start, size, err));

@@ -139,10 +139,10 @@ static cb_excerpt unit_of(const amount *a) {
 // anything.
 static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_error *err) {
     const cb_record *first = records->items, *end = first + records->count;
-    amount a;
+    amount a = {0};
     while (first < end && (!read_amount(first->label, &a) || is_bare(&a)))
         first++;
-    if (first == end)
+    if (first >= end)
         return CB_OK;
     *unit = unit_of(&a);
     const bool is_price = a.suffix.size == 0 && unit->text[0] != '%';
