@@ -4,10 +4,13 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/terminal/crash.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/thread_pool.h"
 #include "core/io/json.h"
 
 enum { STACK_BYTES = 16 << 20 };
@@ -38,6 +41,9 @@ struct corebert_context {
     atomic_int cancel_reason;
     atomic_bool saves_when_cancelled;
     double progress_time; // of the last report; 0 if no stage is under way
+
+    atomic_llong step, checkpoint_step;
+    char kernels[128];
 
     corebert_log_callback *on_log;
     corebert_progress_callback *on_progress;
@@ -108,8 +114,19 @@ void cb_save_when_cancelled(void) {
     current->saves_when_cancelled = true;
 }
 
+void cb_note_training(int64_t step, int64_t checkpoint_step) {
+    current->step = step;
+    current->checkpoint_step = checkpoint_step;
+}
+
+void cb_note_kernels(const char *kernels) {
+    if (current)
+        snprintf(current->kernels, sizeof current->kernels, "%s", kernels);
+}
+
 static void *serve(void *context) {
     corebert_context *c = current = context;
+    cb_report_crashes_of(c);
     const cb_logger logger = {c, send_message, send_progress};
     cb_set_logger(&logger);
     for (yield_turn(c, false, true); c->function; yield_turn(c, false, true)) {
@@ -117,6 +134,7 @@ static void *serve(void *context) {
         cb_log_progress_end();
     }
     cb_set_logger(NULL);
+    cb_report_crashes_of(NULL);
     return NULL;
 }
 
@@ -135,6 +153,9 @@ corebert_status cb_context_call(corebert_context *c, cb_call *function, void *ar
     c->function = function, c->argument = argument;
     c->result.size = 0;
     c->cancel_reason = 0;
+    c->step = 0;
+    c->checkpoint_step = -1;
+    c->kernels[0] = '\0';
     c->saves_when_cancelled = false;
     for (yield_turn(c, true, true); c->event; yield_turn(c, true, true))
         run_callback(c, c->event);
@@ -204,6 +225,13 @@ bool corebert_cancel(corebert_context *c, int reason) {
 
 int corebert_cancel_reason(const corebert_context *c) {
     return c->cancel_reason;
+}
+
+void corebert_activity(const corebert_context *c, long long *step, long long *checkpoint_step,
+                       const char **operation, const char **kernels) {
+    *step = c->step, *checkpoint_step = c->checkpoint_step;
+    *operation = cb_pool_operation();
+    *kernels = c->kernels[0] ? c->kernels : NULL;
 }
 
 void corebert_on_log(corebert_context *c, corebert_log_callback *callback, void *user) {

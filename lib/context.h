@@ -26,4 +26,11 @@ void cb_adopt_cancel_reason(int reason);
 // From now on the call answers a cancellation by saving its work, and corebert_cancel() says so.
 void cb_save_when_cancelled(void);
 
+// What corebert_activity() reports. A step of 0 is none; so is a checkpoint of -1.
+void cb_note_training(int64_t step, int64_t checkpoint_step);
+void cb_note_kernels(const char *kernels);
+
+void corebert_activity(const corebert_context *context, long long *step, long long *checkpoint_step,
+                       const char **operation, const char **kernels);
+
 #endif

@@ -2,13 +2,12 @@
 
 #include <stdio.h>
 
-#include "cli/terminal/crash.h"
-#include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/base/thread_pool.h"
+#include "lib/context.h"
 
 static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
 
@@ -61,7 +60,16 @@ static cb_status consider_siblings(cb_session *session, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status start(cb_session *session, cb_error *err) {
+static void name_device(cb_session *session) {
+    const cb_backend *backend = session->backend;
+    const char *reason = session->device.obstacle.reason.message;
+    snprintf(session->device_name, sizeof session->device_name, "%s: %s", backend->device,
+             session->device.module ? backend->hardware : session->machine.name);
+    if (!session->device.module && reason[0])
+        cb_string_append(session->device_name, sizeof session->device_name, " (%s)", reason);
+}
+
+cb_status cb_session_open(cb_session *session, cb_error *err) {
     if (!session->sysroot)
         CB_TRY(cb_device_choose(&session->device, &session->settings, err));
     CB_TRY(session->binding.count > 0
@@ -71,25 +79,35 @@ static cb_status start(cb_session *session, cb_error *err) {
     if (session->settings.threads == 0 && !session->device.module)
         CB_TRY(consider_siblings(session, err));
     CB_TRY(cb_device_open(&session->device, &session->settings, &session->backend, err));
-    cb_crash_note_kernels(session->backend->kernels);
+    name_device(session);
+    return CB_OK;
+}
+
+cb_status cb_session_enter(cb_session *session, cb_status (*body)(void *context), void *context) {
+    cb_note_kernels(session->backend->kernels);
     // On a GPU, --memory-limit is about the device.
     const uint64_t free = session->machine.memory_bytes;
     const uint64_t limit =
         session->backend->has_own_memory ? free : cb_memory_limit(free, &session->settings);
     cb_memory_set_limit(limit, limit != free);
-    return CB_OK;
+    return session->only_describes && !session->machine.topology
+               ? body(context)
+               : cb_plan_run(&session->machine, &session->plan, body, context);
+}
+
+void cb_session_close(cb_session *session) {
+    if (session->backend)
+        session->backend->destroy(session->backend);
+    session->backend = NULL;
+    cb_machine_free(&session->machine);
 }
 
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
                          cb_error *err) {
-    cb_status status = start(session, err);
+    cb_status status = cb_session_open(session, err);
     if (status == CB_OK)
-        status = session->only_describes && !session->machine.topology
-                     ? body(context)
-                     : cb_plan_run(&session->machine, &session->plan, body, context);
-    if (session->backend)
-        session->backend->destroy(session->backend);
-    cb_machine_free(&session->machine);
+        status = cb_session_enter(session, body, context);
+    cb_session_close(session);
     return status;
 }
 
@@ -98,14 +116,7 @@ const char *cb_session_precision(const cb_session *session) {
 }
 
 const char *cb_session_device(const cb_session *session) {
-    static char text[sizeof(cb_error) + 256];
-    const cb_backend *backend = session->backend;
-    const char *reason = session->device.obstacle.reason.message;
-    snprintf(text, sizeof text, "%s: %s", backend->device,
-             session->device.module ? backend->hardware : session->machine.name);
-    if (!session->device.module && reason[0])
-        cb_string_append(text, sizeof text, " (%s)", reason);
-    return text;
+    return session->device_name;
 }
 
 uint64_t cb_session_free_bytes(const cb_session *session) {

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
-#include "core/base/thread_pool.h"
+#include "lib/context.h"
 
 #define CORE_SWITCH "COREBERT_CORE_DUMP"
 
@@ -32,11 +32,10 @@ static const struct {
 };
 
 static struct {
-    char kernels[128];
-    atomic_llong step, checkpoint_step;
+    const corebert_context *_Atomic context;
     bool wants_core;
     atomic_flag is_reporting;
-} known = {.kernels = "not chosen yet", .is_reporting = ATOMIC_FLAG_INIT};
+} known = {.is_reporting = ATOMIC_FLAG_INIT};
 
 // Formatting strings and integers takes no lock and no memory.
 static CB_PRINTF(1) void put(const char *format, ...) {
@@ -46,23 +45,27 @@ static CB_PRINTF(1) void put(const char *format, ...) {
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     const ssize_t written = write(STDERR_FILENO, text, strlen(text));
-    (void)written; // there is nobody else to tell
+    (void)written; // there is nowhere else to report
 }
 
 static void report(size_t kind) {
-    const char *operation = cb_pool_operation();
+    long long step = 0, checkpoint_step = -1;
+    const char *operation = NULL, *kernels = NULL;
+    const corebert_context *context = known.context;
+    if (context)
+        corebert_activity(context, &step, &checkpoint_step, &operation, &kernels);
     put("\nerror: corebert " PACKAGE_VERSION " was ended by %s.\n", FATAL[kind].cause);
-    if (known.step > 0)
-        put("  step       %lld\n", (long long)known.step);
+    if (step > 0)
+        put("  step       %lld\n", step);
     put("  operation  %s\n  kernels    %s\n", operation ? operation : "none: between operations",
-        known.kernels);
+        kernels ? kernels : "not chosen yet");
     void *frames[48];
     put("Backtrace (addr2line -f -e corebert OFFSET names a line):\n");
     backtrace_symbols_fd(frames, backtrace(frames, CB_COUNT(frames)), STDERR_FILENO);
-    if (known.step > 0 && known.checkpoint_step >= 0)
+    if (step > 0 && checkpoint_step >= 0)
         put("Run the same command again to resume from the checkpoint of step %lld.\n",
-            (long long)known.checkpoint_step);
-    else if (known.step > 0)
+            checkpoint_step);
+    else if (step > 0)
         put("There is no checkpoint to resume from yet: the same command starts again.\n");
     put("%sIf it happens again, please report it with these lines.%s\n", FATAL[kind].advice,
         known.wants_core ? "" : " " CORE_SWITCH "=1 also leaves a core file.");
@@ -102,11 +105,10 @@ void cb_catch_crashes(void) {
         sigaction(FATAL[i].number, &catch, NULL);
 }
 
-void cb_crash_note_kernels(const char *kernels) {
-    snprintf(known.kernels, sizeof known.kernels, "%s", kernels);
+void cb_report_crashes_of(const corebert_context *context) {
+    known.context = context;
 }
 
 void cb_crash_note_training(int64_t step, int64_t checkpoint_step) {
-    known.step = step;
-    known.checkpoint_step = checkpoint_step;
+    cb_note_training(step, checkpoint_step);
 }

@@ -2,12 +2,13 @@
 #ifndef CB_CLI_TERMINAL_CRASH_H
 #define CB_CLI_TERMINAL_CRASH_H
 
+#include <corebert.h>
 #include <stdint.h>
 
 void cb_catch_crashes(void);
+// The report says what this context is doing. NULL is none.
+void cb_report_crashes_of(const corebert_context *context);
 
-// What the report is to say. A step of 0 is none; so is a checkpoint of -1.
-void cb_crash_note_kernels(const char *kernels);
 void cb_crash_note_training(int64_t step, int64_t checkpoint_step);
 
 #endif
