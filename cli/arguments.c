@@ -75,9 +75,14 @@ cb_status cb_arguments_parse(cb_arguments *a, const cb_usage *usage, int count, 
     cb_option_match found = {0};
     for (int i = 0; i < count; i++) {
         const char *word = words[i];
-        if (usage->takes_operands && (word[0] != '-' || !word[1])) {
-            CB_TRY(add(a, cb_text_of(""), word, err));
+        if (a->operand && (word[0] != '-' || !word[1])) {
+            CB_TRY(add(a, cb_text_of(usage->takes_operands ? "" : a->operand), word, err));
             continue;
+        }
+        if (strcmp(word, "--json") == 0) {
+            a->json = true;
+            if (!has_option(usage, "json"))
+                continue;
         }
         const cb_text flag = {word, strcspn(word, "=")};
         CB_TRY(find_option(usage, word, flag, &found, err));

@@ -8,6 +8,8 @@
 typedef struct {
     char **items; // names and values in turn, then NULL; each its own allocation
     size_t count, capacity;
+    const char *operand;
+    bool json;
 } cb_arguments;
 
 // Whether the words after the command's name ask for help.

@@ -5,32 +5,31 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
+#include "cli/commands/command.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/crash.h"
+#include "cli/terminal/results.h"
 #include "cli/terminal/signals.h"
 #include "core/base/arithmetic.h"
 #include "lib/command.h"
 
-typedef struct {
-    const cb_command *command;
-    corebert_command *run;
-} entry;
+static const cb_command *const LIBRARY[] = {&CB_TRAIN,    &CB_EVAL,  &CB_PREDICT, &CB_TOKENIZE,
+                                            &CB_EXPORT,   &CB_VOCAB, &CB_PREPARE, &CB_AUDIT,
+                                            &CB_PRETRAIN, &CB_TUNE,  &CB_REPORT,  &CB_DOCTOR};
+#define COMMANDS LIBRARY
+typedef cb_cli_command entry;
 
-static const entry COMMANDS[] = {
-    {&CB_TRAIN, corebert_train},       {&CB_EVAL, corebert_eval},
-    {&CB_PREDICT, corebert_predict},   {&CB_TOKENIZE, corebert_tokenize},
-    {&CB_EXPORT, corebert_export},     {&CB_VOCAB, corebert_vocab},
-    {&CB_PREPARE, corebert_prepare},   {&CB_AUDIT, corebert_audit},
-    {&CB_PRETRAIN, corebert_pretrain}, {&CB_TUNE, corebert_tune},
-    {&CB_REPORT, corebert_report},     {&CB_DOCTOR, corebert_doctor},
-};
+static cb_usage usage_of(const entry *c) {
+    const cb_usage *usage = &LIBRARY[c - CB_CLI_COMMANDS]->usage;
+    return (cb_usage){c->name,     c->synopsis,   c->summary,
+                      c->examples, usage->groups, usage->takes_operands};
+}
 
 static void print_overview(FILE *stream) {
     fprintf(stream, "corebert trains BERT models on the CPU.\n\n"
                     "Usage: corebert COMMAND [flags]\n\nCommands:\n");
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        fprintf(stream, "  %-10s%s\n", COMMANDS[i].command->usage.name,
-                COMMANDS[i].command->usage.summary);
+        fprintf(stream, "  %-10s%s\n", CB_CLI_COMMANDS[i].name, CB_CLI_COMMANDS[i].summary);
     fprintf(stream, "\n`corebert COMMAND --help` explains a command's flags.\n");
 }
 
@@ -39,8 +38,8 @@ static cb_status find_command(const char *name, const entry **command, cb_error 
     if (strcmp(name, "experiment") == 0) // Ludwig's name for it
         name = CB_TRAIN.usage.name;
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++) {
-        *command = &COMMANDS[i];
-        names[i] = COMMANDS[i].command->usage.name;
+        *command = &CB_CLI_COMMANDS[i];
+        names[i] = CB_CLI_COMMANDS[i].name;
         if (strcmp(name, names[i]) == 0)
             return CB_OK;
     }
@@ -55,9 +54,10 @@ static cb_status find_command(const char *name, const entry **command, cb_error 
 
 // `help --man` and `help --completion`, which `make install` installs.
 static bool print_generated(const char *flag) {
+    cb_usage all[CB_COUNT(COMMANDS)];
     const cb_usage *usages[CB_COUNT(COMMANDS) + 1] = {0};
     for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        usages[i] = &COMMANDS[i].command->usage;
+        all[i] = usage_of(&CB_CLI_COMMANDS[i]), usages[i] = &all[i];
     const bool is_man = strcmp(flag, "--man") == 0;
     if (!is_man && strcmp(flag, "--completion") != 0)
         return false;
@@ -68,19 +68,34 @@ static bool print_generated(const char *flag) {
 static int stop_signal;
 
 static cb_status run(const entry *command, int count, char *const *words, cb_error *err) {
-    cb_arguments arguments = {0};
+    cb_arguments arguments = {.operand = command->operand};
+    const cb_usage usage = usage_of(command);
     corebert_context *context = NULL;
-    cb_status status = cb_arguments_parse(&arguments, &command->command->usage, count, words, err);
+    cb_status status = cb_arguments_parse(&arguments, &usage, count, words, err);
     if (status == CB_OK && !(context = corebert_context_new()))
         status = CB_FAIL(err, CB_FAILED, "out of memory, or of threads. Close other programs.");
     if (status == CB_OK) {
         corebert_on_log(context, cb_console_log, NULL);
         corebert_on_progress(context, cb_console_show_progress, NULL);
+        corebert_on_output(context, cb_print_output, NULL);
+        cb_console_facts_are_results(
+            !arguments.json && (command->facts_are_results ||
+                                cb_options_have(&usage, (cb_given)arguments.items, "dry-run")));
         cb_cancel_on_signals(context);
         status = (cb_status)command->run(context, (const char *const *)arguments.items);
         cb_error_set(err, "%s", corebert_error(context));
         stop_signal = corebert_cancel_reason(context);
         cb_cancel_on_signals(NULL);
+        json_t *result = command->print && corebert_result(context)
+                             ? json_loads(corebert_result(context), JSON_ALLOW_NUL, NULL)
+                             : NULL;
+        if (result && arguments.json)
+            cb_print_json(json_incref(result), err);
+        else if (result)
+            command->print(result);
+        if (result && status == CB_OK && command->check)
+            status = command->check(result, err);
+        json_decref(result);
     }
     corebert_context_free(context);
     cb_arguments_free(&arguments);
@@ -103,7 +118,8 @@ static cb_status dispatch(int count, char *const *words, cb_error *err) {
     CB_TRY(find_command(words[is_help], &command, err));
     if (!is_help && !cb_arguments_want_help(count - 1, words + 1))
         return run(command, count - 1, words + 1, err);
-    cb_options_help(&command->command->usage);
+    const cb_usage usage = usage_of(command);
+    cb_options_help(&usage);
     return CB_OK;
 }
 

@@ -4,7 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/terminal/console.h"
 #include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
@@ -39,6 +41,57 @@ void cb_print_line(const char *format, ...) {
     puts(shown);
 }
 
+void cb_print_fact(const char *topic, const char *format, ...) {
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    cb_console_facts_are_results(true);
+    cb_console_fact(topic, "%s", text);
+}
+
+static cb_status escape_cells(cb_text lines, cb_buffer *shown, cb_error *err) {
+    char *copy = cb_text_copy(lines, err);
+    cb_status status = copy ? CB_OK : CB_FAILED;
+    for (char *rest = copy; rest && status == CB_OK;) {
+        status = cb_display_append(shown, strsep(&rest, "\t\n"), err);
+        if (rest && status == CB_OK)
+            status = cb_buffer_printf(shown, err, "%c", lines.bytes[rest - 1 - copy]);
+    }
+    free(copy);
+    return status;
+}
+
+bool cb_print_output(void *user, const char *bytes, size_t size) {
+    (void)user;
+    cb_buffer shown = {0};
+    cb_error err;
+    bool is_ready = true;
+    if (isatty(STDOUT_FILENO)) {
+        cb_console_progress_end();
+        is_ready = escape_cells((cb_text){bytes, size}, &shown, &err) == CB_OK;
+        bytes = shown.bytes, size = shown.size;
+    }
+    const bool is_written =
+        is_ready && fwrite(bytes, 1, size, stdout) == size && fflush(stdout) == 0;
+    cb_buffer_free(&shown);
+    return is_written;
+}
+
+void cb_print_findings_json(const json_t *findings, const char *all_clear) {
+    bool are_harmless = true;
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        putchar('\n');
+        cb_print_line("%s: %s", cb_string_at(finding, "id"), cb_string_at(finding, "message"));
+        cb_print_line("  %s", cb_string_at(finding, "fix"));
+        are_harmless &= json_is_true(json_object_get(finding, "harmless"));
+    }
+    if (are_harmless)
+        printf("\n%s\n", all_clear);
+}
+
 void cb_print_findings(const cb_findings *findings, const char *verdict) {
     for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++) {
         putchar('\n');
@@ -49,7 +102,7 @@ void cb_print_findings(const cb_findings *findings, const char *verdict) {
         printf("\n%s\n", verdict);
 }
 
-json_t *cb_findings_json(const cb_findings *findings) {
+__attribute__((weak)) json_t *cb_findings_json(const cb_findings *findings) {
     json_t *list = json_array();
     for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
         json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:b}", "id", f->id, "message",

@@ -2,6 +2,7 @@
 #ifndef CB_CLI_TERMINAL_RESULTS_H
 #define CB_CLI_TERMINAL_RESULTS_H
 
+#include <corebert.h>
 #include <jansson.h>
 
 #include "core/base/findings.h"
@@ -15,6 +16,14 @@ cb_status cb_print_json(json_t *value, cb_error *err);
 // Prints a line that may hold anybody's text.
 void cb_print_line(const char *format, ...) CB_PRINTF(1);
 
+// A line like those of a plan: "  rows       770 train".
+void cb_print_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
+// A terminal gets control characters as escapes, but for tabs and newlines.
+corebert_output_callback cb_print_output;
+
+// Of a list of objects with id, message, fix and harmless: each with its fix, and then `all_clear`
+// if all are harmless.
+void cb_print_findings_json(const json_t *findings, const char *all_clear);
 // Each with its fix; then the verdict, if all are harmless.
 void cb_print_findings(const cb_findings *findings, const char *verdict);
 json_t *cb_findings_json(const cb_findings *findings);
