@@ -91,6 +91,19 @@ corebert_command corebert_eval, corebert_predict, corebert_tokenize, corebert_ex
 corebert_command corebert_vocab, corebert_prepare, corebert_audit;
 corebert_command corebert_report, corebert_doctor;
 
+// ---- Rows in memory
+
+// Copies a table into the context. Any option that takes a data file then takes its `name`, which
+// must start with "memory:", and gives the results that the same rows would in a CSV file.
+// `column_names` is [columns], or NULL for none. `cells` is [rows][columns], where NULL is an empty
+// cell. Numbers and lists are written as in such a file, and messages count the rows from 1.
+// It replaces a table of the same name, unless it fails.
+corebert_status corebert_add_table(corebert_context *context, const char *name, size_t rows,
+                                   size_t columns, const char *const *column_names,
+                                   const char *const *cells);
+// Does nothing if there is no such table. Freeing a context frees its tables too.
+void corebert_remove_table(corebert_context *context, const char *name);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

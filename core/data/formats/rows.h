@@ -1,5 +1,5 @@
-// The two ways to cut a table's text into rows. Each takes the whole rows that the text has after
-// `used`, and adds them to the table's stores.
+// Where a table's rows come from. The two parsers take the whole rows that its text has after
+// `used`, and add them to its stores.
 #ifndef CB_DATA_FORMATS_ROWS_H
 #define CB_DATA_FORMATS_ROWS_H
 
@@ -14,6 +14,10 @@ cb_status cb_delimited_read(cb_table *table, cb_error *err);
 cb_status cb_json_rows_start(cb_table *table, cb_error *err);
 cb_status cb_json_rows_read(cb_table *table, cb_error *err);
 void cb_json_rows_free(struct cb_json_rows *json);
+
+// memory_table.c: loads all the rows at once.
+bool cb_is_memory_table(const char *path);
+cb_status cb_memory_table_load(cb_table *table, const char *name, cb_error *err);
 
 // table.c: the error for a row past CB_LONGEST_ROW.
 cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error *err);

@@ -75,6 +75,8 @@ static cb_status load(cb_table *table, cb_error *err) {
 cb_status cb_table_load(cb_table *table, const char *path, const char *encoding, size_t window,
                         cb_error *err) {
     *table = (cb_table){.window = window};
+    if (cb_is_memory_table(path))
+        return cb_memory_table_load(table, path, err);
     if (cb_is_folder(path))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: this is a folder, not a table. Name a file inside it. If it has a "
@@ -86,10 +88,15 @@ cb_status cb_table_load(cb_table *table, const char *path, const char *encoding,
     return load(table, err);
 }
 
+double cb_table_share(const cb_table *table) {
+    return table->is_in_memory ? 1 : cb_stream_share(&table->content.stream);
+}
+
 void cb_table_free(cb_table *table) {
     cb_text_reader_close(&table->content);
     cb_json_rows_free(table->json);
     cb_buffer_free(&table->name_bytes);
+    cb_buffer_free(&table->cell_bytes);
     free(table->name_store);
     free(table->cell_store);
     free(table->line_store);
@@ -114,7 +121,7 @@ static cb_status check_one_header(const cb_table *table, cb_error *err) {
 
 cb_status cb_table_next(cb_table *table, cb_error *err) {
     cb_text_reader *content = &table->content;
-    for (table->rows = 0;;) {
+    for (table->rows = 0; !table->is_in_memory;) {
         CB_TRY(table->json ? cb_json_rows_read(table, err) : cb_delimited_read(table, err));
         table->cells = table->cell_store;
         table->lines = table->line_store;
@@ -127,6 +134,7 @@ cb_status cb_table_next(cb_table *table, cb_error *err) {
         CB_TRY(fill(
             table, CB_MAX(table->window, CB_MIN(2 * content->text.size, CB_LONGEST_ROW + 1)), err));
     }
+    return CB_OK;
 }
 
 cb_status cb_table_name_columns(cb_table *table, const cb_text *names, cb_error *err) {
@@ -167,6 +175,8 @@ static cb_status take_header(cb_table *table, const cb_table_hints *hints, cb_er
 }
 
 cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error *err) {
+    if (table->is_in_memory)
+        return CB_OK;
     table->hints = *hints;
     table->hints.names = NULL;
     if (!hints->dialect.delimiter)

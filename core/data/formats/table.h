@@ -1,4 +1,4 @@
-// CSV, TSV and JSON files as rows of cells: read whole, or a window at a time.
+// CSV, TSV and JSON files, and tables in memory, as rows of cells: whole, or a window at a time.
 #ifndef CB_DATA_FORMATS_TABLE_H
 #define CB_DATA_FORMATS_TABLE_H
 
@@ -51,6 +51,7 @@ typedef struct {
     const size_t *lines;    // [rows]: where each starts, from 1
     const cb_text *objects; // [rows]: each as it stands in a file of JSON objects; else NULL
 
+    bool is_in_memory; // so it has no text, and `lines` counts its rows
     cb_text_reader content;
     size_t window;        // bytes of text to hold; 0 for all
     size_t used;          // of that text, by the rows so far
@@ -68,6 +69,7 @@ typedef struct {
     size_t *line_store;
     size_t cell_capacity, line_capacity;
     cb_buffer name_bytes;
+    cb_buffer cell_bytes; // of a table in memory
 } cb_table;
 
 // Reading has two steps, so that the text can suggest the hints. `path` must outlive the table. A
@@ -77,6 +79,8 @@ cb_status cb_table_load(cb_table *table, const char *path, const char *encoding,
 cb_status cb_table_split(cb_table *table, const cb_table_hints *hints, cb_error *err);
 // Puts the next window's rows in their place. There are none only at the end.
 cb_status cb_table_next(cb_table *table, cb_error *err);
+// How much has been read, from 0 to 1; 0 for a pipe.
+double cb_table_share(const cb_table *table);
 void cb_table_free(cb_table *table);
 
 static inline cb_text cb_table_cell(const cb_table *table, size_t row, size_t column) {
