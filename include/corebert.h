@@ -51,6 +51,12 @@ bool corebert_cancel(corebert_context *context, int reason);
 // The reason for which the last call was cancelled, here or on another rank; or 0.
 int corebert_cancel_reason(const corebert_context *context);
 
+// What the running call is doing, for a crash report: its training step (0 if none), the step of
+// its last checkpoint (-1 if none), the operation on its thread pool and its kernels (NULL if
+// none). It is async-signal-safe.
+void corebert_activity(const corebert_context *context, long long *step, long long *checkpoint_step,
+                       const char **operation, const char **kernels);
+
 // ---- Callbacks
 //
 // They run on the thread that made the call, while the call waits. They may cancel it, but make no
@@ -103,6 +109,13 @@ corebert_status corebert_add_table(corebert_context *context, const char *name, 
                                    const char *const *cells);
 // Does nothing if there is no such table. Freeing a context frees its tables too.
 void corebert_remove_table(corebert_context *context, const char *name);
+
+// ---- This build
+
+// Such as "0.2.0".
+const char *corebert_version(void);
+// Its result is the version, and the libraries, modules and kernels of this build.
+corebert_status corebert_build_info(corebert_context *context);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus
