@@ -4,16 +4,15 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include $(BLIS_CFLAGS) $(CMO
     $(HDF5_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(SENTENCEPIECE_CFLAGS) $(UTF8PROC_CFLAGS) \
     $(XXHASH_CFLAGS) $(YAML_CFLAGS) $(ZLIB_CFLAGS)
 DEFS = @DEFS@ -DCB_MODULE_FOLDER='"$(pkglibdir)"'
-AM_CFLAGS = $(CB_CFLAGS) $(OPENMP_CFLAGS)
-AM_CXXFLAGS = $(CB_CXXFLAGS)
+AM_CFLAGS = $(CB_CFLAGS) $(OPENMP_CFLAGS) -fPIC -fvisibility=hidden
+AM_CXXFLAGS = $(CB_CXXFLAGS) -fPIC -fvisibility=hidden
 ARFLAGS = cr
 
-# Everything but main() is in one archive, which the program and the tests link.
-noinst_LIBRARIES = libcorebert.a
-libcorebert_a_SOURCES =
-libcorebert_a_LIBADD =
-LDADD = libcorebert.a $(BLIS_LIBS) $(CURL_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) \
-    $(SENTENCEPIECE_LIBS) $(UTF8PROC_LIBS) $(XXHASH_LIBS) $(YAML_LIBS) $(ZLIB_LIBS)
+# The program and the tests link these two. libcorebert is the first, with its inner names hidden.
+noinst_LIBRARIES = libengine.a libcli.a
+libengine_a_SOURCES =
+libengine_a_LIBADD =
+LDADD = libcli.a libengine.a libcli.a $(CB_LIBS)
 
 bin_PROGRAMS =
 EXTRA_PROGRAMS =

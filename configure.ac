@@ -15,6 +15,8 @@ AC_PROG_CXX
 AC_PROG_AWK
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AS_IF([test -z "$OBJCOPY"], [AC_MSG_ERROR([objcopy was not found. Install binutils.])])
 PKG_PROG_PKG_CONFIG
 
 AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs what is built])
@@ -48,7 +50,13 @@ CB_OPTIONAL([cmocka], [CMOCKA], [cmocka], [libcmocka-dev], [unit tests])
 
 AC_ARG_VAR([PYTHON], [a Python with PyTorch, for check-oracle and bench (default: one is set up)])
 
-AC_CONFIG_FILES([Makefile])
+AC_SUBST([CB_LIBS], ["$BLIS_LIBS $CURL_LIBS $HWLOC_LIBS $JANSSON_LIBS $SENTENCEPIECE_LIBS $UTF8PROC_LIBS $XXHASH_LIBS $YAML_LIBS $ZLIB_LIBS"])
+# A program that is built with pkg-config then runs, wherever the library is installed.
+AS_IF([test "$prefix" != /usr], [CB_CLIENT_LDFLAGS='-Wl,-rpath,${libdir}'])
+AS_IF([test "$enable_sanitizers" = yes], [CB_CLIENT_LDFLAGS="$CB_CLIENT_LDFLAGS -fsanitize=address,undefined"])
+AC_SUBST([CB_CLIENT_LDFLAGS])
+
+AC_CONFIG_FILES([Makefile lib/corebert.pc])
 AC_OUTPUT
 
 cat <<SUMMARY
