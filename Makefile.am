@@ -22,7 +22,7 @@ module_headers = config.h core/base/arithmetic.h core/base/error.h core/comm.h
 CLEANFILES = $(EXTRA_PROGRAMS) $(module_DATA)
 unit_tests =
 command_tests =
-EXTRA_DIST = CHANGELOG.md LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .clang-tidy docs \
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE README.md Dockerfile .dockerignore .ci/run .clang-format .clang-tidy docs \
     bootstrap autotools/arm64-sysroot autotools/setup.sh tests/inputs
 
 include core/local.am

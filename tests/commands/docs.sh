@@ -14,6 +14,10 @@ prepare() {
     train --train train.conll --max-steps 0 --output tagger
     train --train <(cat reviews.csv && sed -n 's/.$/&,dull/p' text.txt) --max-steps 0 --output base
     behead base
+    sed '1s/.*/question,answer,label/; 2,$s/ /,/' reviews.csv >pairs.csv
+    sed '1s/label/price/; s/warm/1.5/; s/cold/2.5/; s/dull/4/' reviews.csv >flats.csv
+    sed '1s/label/topics/; s/warm/a|b/; s/cold/a/; s/dull/b/' reviews.csv >posts.csv
+    ln -s "$CB_SOURCE/examples" examples
     ln -s "$corebert" corebert
 }
 
@@ -23,6 +27,7 @@ follow() {
     local line count=0
     cache_model base google-bert/bert-base-uncased
     cache_model base google-bert/bert-base-cased
+    cache_model base sentence-transformers/all-MiniLM-L6-v2
     cache_model tagger dslim/bert-base-NER
     while IFS= read -r line; do
         PATH=$PWD:$PATH bash -e -o pipefail -c "$line" </dev/null >"$out" 2>"$err" || fail "$line" "$(<"$err")"
@@ -36,8 +41,17 @@ test_the_readme() {
     follow README.md
 }
 
+test_the_tutorial_and_the_guides() {
+    follow docs/tutorial.md
+    follow docs/classify.md
+    follow docs/improving.md
+}
+
 test_commands() {
-    follow docs/commands.md
+    follow docs/train.md
+    follow docs/predict.md
+    follow docs/run-folder.md
+    follow docs/data.md
 }
 
 test_tasks_models_and_checkpoints() {
@@ -54,7 +68,7 @@ test_pretraining_and_searching() {
 test_links_lead_somewhere() {
     local page link file anchor
     cd "$CB_SOURCE"
-    for page in README.md docs/*.md examples/README.md; do
+    for page in README.md CHANGELOG.md CONTRIBUTING.md docs/*.md examples/README.md; do
         while read -r link; do
             file=${link%%#*} anchor=${link#*#}
             file=${file:+$(dirname "$page")/$file}

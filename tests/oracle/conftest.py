@@ -29,10 +29,10 @@ MEASUREMENTS = []
 def data():
     folder = Path(os.environ.get("CB_DATA") or ".").resolve()
     if not os.environ.get("CB_DATA"):
-        pytest.skip("set CB_DATA to the folder of data that docs/building.md describes.")
+        pytest.skip("set CB_DATA to the folder of data that CONTRIBUTING.md describes.")
     missing = [name for name in DATA_SETS if not (folder / name).is_dir()]
     if missing:
-        pytest.exit(f"CB_DATA is {folder}, which lacks {missing}. See docs/building.md.", 2)
+        pytest.exit(f"CB_DATA is {folder}, which lacks {missing}. See CONTRIBUTING.md.", 2)
     return folder
 
 
