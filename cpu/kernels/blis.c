@@ -133,3 +133,10 @@ cb_micro_kernel cb_blis_micro_kernel(cb_isa ceiling) {
     snprintf(tile.name, sizeof tile.name, "BLIS %s", bli_arch_string(bli_arch_query_id()));
     return tile;
 }
+
+bool cb_blis_find_micro_kernel(cb_isa ceiling, cb_micro_kernel *kernel) {
+    if (cb_isa_prefers_own_fp32(cb_isa_choose(ceiling)))
+        return false;
+    *kernel = cb_blis_micro_kernel(ceiling);
+    return true;
+}

@@ -11,6 +11,8 @@ cb_micro_kernel cb_blis_micro_kernel(cb_isa ceiling);
 // A tile over bli_sgemm, which cb_blis_micro_kernel gives for a BLIS whose insides it cannot trust.
 cb_micro_kernel cb_blis_fallback_micro_kernel(void);
 
+bool cb_blis_find_micro_kernel(cb_isa ceiling, cb_micro_kernel *kernel);
+
 const char *cb_blis_version(void);
 
 #endif
