@@ -1,4 +1,4 @@
-// What a device offers the model: memory, fused operations and the update.
+// What a device offers the model: memory, fused operations and the optimizer step.
 //
 // Operations may run asynchronously, in the order of the calls. They allocate nothing and return
 // nothing; a device's failure is reported by the next call that returns a status. Their results
@@ -31,27 +31,27 @@ typedef struct {
 typedef struct {
     int count, sequences;
     const int32_t *start;     // [sequences + 1] each sequence's first row
-    const int32_t *batch_row; // [count] the sequence's place in the update's whole batch
+    const int32_t *batch_row; // [count] the sequence's place in the step's whole batch
     const int32_t *position;  // [count] the token's place in its sequence
     const int32_t *source;    // [count] of a selection: the row that it was picked from, ascending
 } cb_rows;
 
 typedef enum {
-    CB_VECTOR, // [columns] a bias or a norm's weight; never decayed
-    CB_MATRIX, // [outputs, inputs]; it may serve as a table too
-    CB_TABLE,  // [entries, columns] embeddings
+    CB_VECTOR,    // [columns] a bias or a norm's weight; never decayed
+    CB_MATRIX,    // [outputs, inputs]; it may be a tied embedding matrix too
+    CB_EMBEDDING, // [entries, columns] an embedding matrix
 } cb_param_kind;
 
 typedef struct {
     char name[96]; // in the model's file
     cb_param_kind kind;
     int rows, columns;
-    int most_rows; // of a product with it; 0 for as many as the plan has
-    bool frozen;   // has no gradient and no optimiser state
+    int most_rows; // of a GEMM with it; 0 for the plan's max_rows
+    bool frozen;   // has no gradient and no optimizer state
     void *storage; // the backend's, in its own layout
 } cb_param;
 
-// The fp32 arrays that a parameter has.
+// A parameter's fp32 arrays. The moments are its optimizer state.
 typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_PARAM_BUFFERS } cb_param_buffer;
 
 // Everything that a model will ask of the backend's memory.
@@ -68,15 +68,15 @@ typedef struct {
 
 typedef enum { CB_IDENTITY, CB_GELU, CB_GELU_TANH, CB_RELU, CB_TANH } cb_activation;
 
-// A linear layer. Forward passes fill `slope`, if there is one, for the backward pass.
+// A linear layer. The forward pass saves `derivative`, if there is one, for the backward pass.
 typedef struct {
     cb_param *weight, *bias;
     cb_activation activation;
-    cb_tensor slope; // [rows, outputs] the activation's derivative
+    cb_tensor derivative; // [rows, outputs] the activation's derivative
 } cb_dense;
 
-// One of the linear layers that read the same input. Where there are several, each has as many
-// outputs as inputs.
+// One of the linear layers that read the same input, as query, key and value do. Where there are
+// several, each has as many outputs as inputs.
 typedef struct {
     const cb_dense *layer;
     cb_tensor values; // [rows, outputs]
@@ -84,18 +84,18 @@ typedef struct {
 
 enum { CB_MOST_BRANCHES = 3 };
 
-// LayerNorm. Forward passes fill the tensors, if there are any, for the backward pass.
+// LayerNorm. The forward pass saves the tensors, if there are any, for the backward pass.
 typedef struct {
     cb_param *weight, *bias;
     float epsilon;
-    cb_tensor normalized;        // [rows, width] before the weight and bias
-    cb_tensor inverse_deviation; // [rows, 1] fp32
-    cb_tensor input_slope;       // if any, that of the activation before it
+    cb_tensor normalized;       // [rows, width] before the weight and bias
+    cb_tensor rstd;             // [rows, 1] fp32: 1 / sqrt(variance + epsilon)
+    cb_tensor input_derivative; // if any, that of the activation before the norm
 } cb_norm;
 
-// A row of a table for each token.
+// An embedding lookup: a row of the matrix for each token.
 typedef struct {
-    cb_param *table;
+    cb_param *embedding;
     const int32_t *ids; // [rows] in the backend's memory
     int32_t padding_id; // an entry that gets no gradient, or -1
 } cb_lookup;
@@ -106,23 +106,24 @@ typedef struct {
     cb_dropout dropout;
     cb_tensor query;      // [queries, hidden]
     cb_tensor key, value; // [keys, hidden]
-    cb_tensor log_sum;    // [queries, heads] fp32, of each softmax; kept for the backward pass
+    cb_tensor logsumexp;  // [queries, heads] fp32, of each softmax; saved for the backward pass
     cb_tensor context;    // likewise: what attend() gave
 } cb_attention;
 
 // Where the gradient of a linear layer's input goes.
 typedef struct {
-    cb_tensor into;  // none if it is not needed
-    cb_tensor slope; // if any, a factor: takes the gradient back through an activation
-    bool add;        // to what `into` holds
+    cb_tensor into;       // none if it is not needed
+    cb_tensor derivative; // if any, multiplied in: that of the activation that made the input
+    bool add;             // to what `into` holds
 } cb_input_gradient;
 
 typedef enum {
     CB_CROSS_ENTROPY,        // a target is a class's id
     CB_SQUARED_ERROR,        // a target is a value
     CB_BINARY_CROSS_ENTROPY, // a target is 0 or 1 for each class; a row's loss is their mean
-    // Each of two columns is a choice among a sequence's rows, and its target is 1 in the right
-    // one. The loss is their mean. It is a sequence's, and so are the weight and the hit.
+    // Two columns, for an answer's start and end. Each is a softmax over a sequence's rows, with a
+    // target of 1 in the right row. Their mean loss, the weight and the hit count once per
+    // sequence.
     CB_SPAN_CROSS_ENTROPY,
 } cb_loss;
 
@@ -134,34 +135,33 @@ typedef struct {
     cb_tensor class_weights;    // [1, outputs] or none: of a class's rows, or of its positive terms
     float weight;               // of every row
     bool counts_hits;
-    // With this the rows are only scored, and add nothing to the update: [rows, 2] receives each
-    // one's loss, and 1 if it was predicted right. Cross-entropy then needs no d_logits.
+    // For evaluation: with this the rows add nothing to the step's loss, and [rows, 2] receives
+    // each one's loss, and 1 if it was predicted right. Cross-entropy then needs no d_logits.
     cb_tensor scores;
 } cb_objective;
 
 enum { CB_HITS_K = 3 };
 
-// Of some rows, those that were predicted right, and those whose class was among the best
-// CB_HITS_K. Of equal logits the first counts as the larger.
+// Top-1 and top-CB_HITS_K counts over some rows. Of equal logits the first counts as the larger.
 typedef struct {
     int64_t rows, right, near;
 } cb_hits;
 
 typedef enum { CB_ADAM_STEP, CB_LAMB_STEP, CB_MOMENTUM_STEP, CB_NESTEROV_STEP } cb_method;
 
-// One step of an optimiser. Vectors have no decay.
+// One optimizer step, with decoupled weight decay. Vectors have no decay.
 //     g = gradient * min(1, clip / (norm + 1e-6))
 //     w = w - rate * trust * (direction + decay * w)
 // For Adam and LAMB:
 //     m = beta1 * m + (1 - beta1) * g            v = beta2 * v + (1 - beta2) * g * g
 //     direction = (m / correction1) / (sqrt(v / correction2) + epsilon)
-// For the other two, m = beta1 * m + g, and the direction is m, or g + beta1 * m for Nesterov's.
-// The trust is 1, except for LAMB on a matrix or a table: there it is |w| / |direction + decay * w|
-// over the whole parameter, unless either is 0.
+// For SGD, m = beta1 * m + g, and the direction is m, or g + beta1 * m with Nesterov momentum.
+// `trust` is LAMB's trust ratio, |w| / |direction + decay * w| over the whole parameter. It is 1
+// if either norm is 0, for vectors, and for the other methods.
 typedef struct {
     double rate, decay, beta1, beta2, epsilon;
-    double correction1, correction2;
-    double clip; // 0 for none
+    double correction1, correction2; // Adam's bias corrections, 1 - beta^t
+    double clip;                     // 0 for none
     cb_method method;
     bool decays_last; // w = (w - rate * direction) * (1 - rate * decay) instead
 } cb_optimizer_step;
@@ -171,7 +171,7 @@ typedef struct {
     double gradient_norm; // before clipping
     bool applied;         // false if either is not finite: nothing was changed
     cb_hits hits;
-    double waiting_seconds, summed_bytes; // for other ranks; and of gradients, with them
+    double waiting_seconds, summed_bytes; // for the all-reduces, and their gradients' size
 } cb_update_result;
 
 typedef struct cb_backend cb_backend;
@@ -179,8 +179,8 @@ struct cb_backend {
     const char *device;      // "cpu" or "cuda"
     char hardware[128];      // its name, unless it is the host
     char kernels[128];       // which ones were chosen
-    cb_type activation_type; // of stored activations, and of the inputs of products
-    int token_budget;        // a piece this large keeps it efficient; more would only cost memory
+    cb_type activation_type; // of stored activations, and of the GEMMs' operands
+    int token_budget;        // tokens in a micro-batch; more would only cost memory
     bool has_own_memory;     // apart from the host's; and if so:
     size_t free_bytes;
 
@@ -199,7 +199,7 @@ struct cb_backend {
     void (*upload)(cb_backend *, cb_tensor into, const void *host, size_t bytes);
     cb_status (*download)(cb_backend *, cb_tensor from, void *host, size_t bytes, cb_error *err);
 
-    // Backward operations add to their parameters' gradients, so they take no frozen ones.
+    // Backward operations accumulate into their parameters' gradients, so they take no frozen ones.
 
     // output = norm(sum of the lookups)
     void (*embed)(cb_backend *, const cb_rows *, const cb_lookup *, int lookups, const cb_norm *,
@@ -210,15 +210,15 @@ struct cb_backend {
     // values = activation(input * weight' + bias), in each branch. Here and in the backward pass,
     // no result may overwrite an operand.
     void (*dense)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *, int branches);
-    // Here a branch's values are given: the gradient before its activation.
+    // Here a branch's values are an input: the gradient before its activation.
     void (*dense_backward)(cb_backend *, const cb_rows *, cb_tensor input, const cb_branch *,
                            int branches, cb_input_gradient d_input);
 
     // output = norm(dropout(activation(input * weight' + bias)) + residual), if there is a residual
     void (*dense_norm)(cb_backend *, const cb_rows *, const cb_dense *, cb_dropout, const cb_norm *,
                        cb_tensor input, cb_tensor residual, cb_tensor output);
-    // d_sum, fp32, is the gradient of what was normalised, and so of the residual. d_linear, if
-    // any, is that taken back through the dropout and the slope. The three tensors are distinct.
+    // d_sum, fp32, is the gradient of the norm's input, and so of the residual. d_linear, if any,
+    // is d_sum times the dropout mask and input_derivative. The three tensors are distinct.
     void (*norm_backward)(cb_backend *, const cb_rows *, const cb_norm *, cb_dropout,
                           cb_tensor d_output, cb_tensor d_sum, cb_tensor d_linear);
 
@@ -235,17 +235,19 @@ struct cb_backend {
     void (*scatter_add)(cb_backend *, const cb_rows *selection, cb_tensor picked, cb_tensor all);
     void (*clear)(cb_backend *, const cb_rows *, cb_tensor values);
 
-    // Adds weight * (each row's loss) to the update's loss, and gives the gradient of that.
+    // Adds weight * (each row's loss) to the step's loss, and writes the gradient of that to
+    // d_logits.
     void (*loss)(cb_backend *, const cb_rows *, const cb_objective *);
 
-    // Starts an update's gradient phase from zero, whatever became of the last one.
+    // Zeroes the gradients, the loss and the hits, whether or not the last step was finished.
     void (*clear_gradients)(cb_backend *);
-    // Takes the norm of all gradients, clips and updates. It cannot be interrupted.
+    // The optimizer step: takes the global gradient norm, clips and updates. It cannot be
+    // interrupted.
     cb_status (*update)(cb_backend *, const cb_optimizer_step *, cb_update_result *, cb_error *err);
 
-    // Makes an allocated backend one of several ranks'. In each update, all of them then share the
-    // same final gradients in the same order, which starts their sums, and finish. The update sees
-    // the sums, also of the losses and hits.
+    // Data parallelism. join() makes an allocated backend one rank of a group. In each step, every
+    // rank then starts the all-reduces of its final gradients in the same order, and waits for them
+    // to finish. update() sees the sums, also of the losses and hits.
     cb_status (*join)(cb_backend *, cb_comm *, cb_error *err);
     void (*share)(cb_backend *, cb_param *params, size_t count);
     cb_status (*finish_sharing)(cb_backend *, cb_error *err);

@@ -12,8 +12,8 @@
 typedef enum {
     CB_SITE_EMBEDDINGS,
     CB_SITE_ATTENTION,    // element: head * keys + key
-    CB_SITE_PROJECTION,   // after attention's output product
-    CB_SITE_FEED_FORWARD, // after the second product
+    CB_SITE_PROJECTION,   // after attention's output projection
+    CB_SITE_FEED_FORWARD, // after FFN down
     CB_SITE_HEAD,         // its "layer" is the head's index
 } cb_dropout_site;
 

@@ -13,31 +13,31 @@ static void destroy(cb_backend *backend) {
     free(cpu);
 }
 
-// Multiplies small whole numbers, for which every precision is exact, adds them again, and compares
-// the result with plain C's.
-static bool tile_works(const cb_kernels *kernels, const cb_micro_kernel *tile) {
+// Multiplies small integers, for which every precision is exact, once overwriting c and once
+// accumulating, and compares the result with plain C's.
+static bool ukernel_works(const cb_kernels *kernels, const cb_micro_kernel *ukernel) {
     enum { DEPTH = 38, WIDTH = CB_MICRO_TILE_MOST };
     float numbers[2][DEPTH][WIDTH];
     _Alignas(64) cb_word words[2][DEPTH * WIDTH + CB_PANEL_SLACK] = {{0}};
     _Alignas(64) float c[WIDTH][WIDTH];
     cb_packing packing = {.depth_first = true};
     for (cb_side side = CB_SIDE_A; side <= CB_SIDE_B; side++) {
-        const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
+        const int width = side == CB_SIDE_A ? ukernel->rows : ukernel->columns;
         for (int k = 0; k < DEPTH; k++)
             for (int i = 0; i < width; i++)
                 numbers[side][k][i] = (float)(cb_random(side, k * WIDTH + i) % 16) - 8;
-        packing.panels = cb_panels_at(words[side], tile, side, width, DEPTH);
+        packing.panels = cb_panels_at(words[side], ukernel, side, width, DEPTH);
         packing.from = cb_view_of_floats(numbers[side][0], WIDTH);
-        for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
-            cb_packing_run(kernels, &packing, task);
+        for (size_t item = 0; item < cb_packing_items(&packing); item++)
+            cb_packing_run(kernels, &packing, item);
     }
-    cb_micro_kernel_args call = {{words[0], 1, tile->rows},    words[1], c[0], WIDTH, tile->rows,
+    cb_micro_kernel_args call = {{words[0], 1, ukernel->rows}, words[1], c[0], WIDTH, ukernel->rows,
                                  .steps = packing.panels.steps};
-    tile->multiply(tile, &call);
+    ukernel->multiply(ukernel, &call);
     call.add = true;
-    tile->multiply(tile, &call);
-    for (int i = 0; i < tile->rows; i++) {
-        for (int j = 0; j < tile->columns; j++) {
+    ukernel->multiply(ukernel, &call);
+    for (int i = 0; i < ukernel->rows; i++) {
+        for (int j = 0; j < ukernel->columns; j++) {
             for (int k = 0; k < DEPTH; k++)
                 c[i][j] -= 2 * numbers[0][k][i] * numbers[1][k][j];
             if (c[i][j] != 0)
@@ -47,20 +47,20 @@ static bool tile_works(const cb_kernels *kernels, const cb_micro_kernel *tile) {
     return true;
 }
 
-cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *tile,
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *ukernel,
                            cb_backend **backend, cb_error *err) {
-    if (!tile_works(kernels, tile))
+    if (!ukernel_works(kernels, ukernel))
         return CB_FAIL(err, CB_FAILED,
-                       "the %s matrix kernel gives wrong results on this processor. Choose another "
-                       "with --precision or a lower --isa, and report this.",
-                       tile->name);
+                       "the %s GEMM micro-kernel gives wrong results on this processor. Choose "
+                       "another with --precision or a lower --isa, and report this.",
+                       ukernel->name);
     cb_cpu *cpu;
     CB_TRY(CB_NEW(cpu, 1, err));
     cpu->kernels = *kernels;
-    cpu->tile = *tile;
+    cpu->ukernel = *ukernel;
     *backend = &cpu->backend;
     **backend = (cb_backend){.device = "cpu",
-                             .activation_type = tile->type,
+                             .activation_type = ukernel->type,
                              .token_budget = CB_CPU_TOKEN_BUDGET,
                              .destroy = destroy};
     cb_cpu_fill_memory(*backend);
@@ -71,7 +71,7 @@ cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *til
     cb_cpu_fill_rows(*backend);
     cb_cpu_fill_loss(*backend);
     cb_cpu_fill_ranks(*backend);
-    cb_cpu_fill_update(*backend);
+    cb_cpu_fill_optimizer(*backend);
     return CB_OK;
 }
 
@@ -79,16 +79,17 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
     cb_isa isa = cb_isa_choose(ceiling);
     cb_kernels kernels;
     cb_kernels_fill(&kernels, isa);
-    const bool amx_fails = isa == CB_ISA_AMX && !tile_works(&kernels, &kernels.bf16_tile);
+    const bool amx_fails = isa == CB_ISA_AMX && !ukernel_works(&kernels, &kernels.bf16_ukernel);
     if (amx_fails)
         cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
-    const cb_micro_kernel tile = is_bf16                        ? kernels.bf16_tile
-                                 : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_tile
-                                                                : cb_blis_micro_kernel(ceiling);
-    CB_TRY(cb_cpu_open_with(&kernels, &tile, backend, err));
+    const cb_micro_kernel ukernel = is_bf16                        ? kernels.bf16_ukernel
+                                    : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_ukernel
+                                                                   : cb_blis_micro_kernel(ceiling);
+    CB_TRY(cb_cpu_open_with(&kernels, &ukernel, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
-             tile.name, tile.rows, tile.columns, amx_fails ? " (AMX failed its check)" : "");
+             ukernel.name, ukernel.rows, ukernel.columns,
+             amx_fails ? " (AMX failed its check)" : "");
     return CB_OK;
 }

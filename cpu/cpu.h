@@ -1,4 +1,4 @@
-// The CPU backend. Use it from the body of a team (core/base/thread_pool.h).
+// The CPU backend. Use it from thread 0 of a thread pool (core/base/thread_pool.h).
 #ifndef CB_CPU_H
 #define CB_CPU_H
 
@@ -12,7 +12,7 @@ enum { CB_CPU_TOKEN_BUDGET = 768 };
 cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backend, cb_error *err);
 
 // The same over given kernels, for testing those that the processor would not choose.
-cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *tile,
+cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *ukernel,
                            cb_backend **backend, cb_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-// Moves parameters between Transformers' layout and ours, and keeps the matrices' operands.
+// Moves parameters between Transformers' layout and ours, and keeps the weight matrices packed.
 #include "cpu/state.h"
 
 static size_t forward_offset(const cb_square *q) {
@@ -6,27 +6,27 @@ static size_t forward_offset(const cb_square *q) {
     return q->panel * forward->stride + cb_steps_of(forward->type, q->input) * forward->width;
 }
 
-void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix, cb_param_buffer slot,
-                    int panel, int input) {
-    const int width = cpu->tile.columns;
-    q->matrix = matrix, q->slot = slot, q->panel = panel, q->input = input;
+void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix,
+                    cb_param_buffer buffer, int panel, int input) {
+    const int width = cpu->ukernel.columns;
+    q->matrix = matrix, q->buffer = buffer, q->panel = panel, q->input = input;
     q->inputs = CB_MIN(width, matrix->param->columns - input);
     q->offset = panel * matrix->unit_floats + (size_t)input * width;
-    q->values = matrix->slots[slot] ? matrix->slots[slot] + q->offset : q->joined;
-    if (!matrix->slots[slot])
+    q->values = matrix->buffers[buffer] ? matrix->buffers[buffer] + q->offset : q->joined;
+    if (!matrix->buffers[buffer])
         cpu->kernels.join(q->joined, matrix->forward.words + forward_offset(q),
                           matrix->remainders + forward_offset(q), cb_steps_of(CB_BF16, q->inputs),
                           width);
 }
 
-// The backward operand is packed in L1 and streamed out: it will not be read before the rest of the
-// model has passed through the caches.
+// The backward operand is packed in L1 and written with non-temporal stores: it will not be read
+// before the rest of the model has passed through the caches.
 void cb_square_close(cb_square *q, const cb_cpu *cpu) {
     const cb_kernels *kernels = &cpu->kernels;
     const cb_panels *backward = &q->matrix->backward;
-    const cb_type type = cpu->tile.type;
-    const int width = cpu->tile.columns;
-    if (q->slot != CB_VALUE)
+    const cb_type type = cpu->ukernel.type;
+    const int width = cpu->ukernel.columns;
+    if (q->buffer != CB_VALUE)
         return;
     _Alignas(64) uint16_t rounded[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     if (type == CB_BF16)
@@ -35,16 +35,16 @@ void cb_square_close(cb_square *q, const cb_cpu *cpu) {
                        cb_steps_of(type, q->inputs), width);
     if (!backward->words)
         return;
-    _Alignas(64) cb_word turned[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
+    _Alignas(64) cb_word transposed[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     const cb_view operand = {type == CB_BF16 ? (void *)rounded : q->values, width, type};
     const size_t words = cb_steps_of(type, width) * width;
-    cb_pack_rows(kernels, turned, type, width, operand, q->inputs, width);
+    cb_pack_rows(kernels, transposed, type, width, operand, q->inputs, width);
     kernels->stream(backward->words + q->input / width * backward->stride + q->panel * words,
-                    turned, words);
+                    transposed, words);
 }
 
 void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, float *values) {
-    const int width = cpu->tile.columns;
+    const int width = cpu->ukernel.columns;
     cb_square q;
     for (int input = 0; input < matrix->param->columns; input += width) {
         cb_square_open(&q, cpu, matrix, CB_VALUE, row / width, input);
@@ -55,8 +55,8 @@ void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, fl
 
 void cb_matrix_add_to_row(const cb_cpu *cpu, const cb_storage *matrix, int row, cb_block columns,
                           cb_view gradient) {
-    const size_t width = cpu->tile.columns;
-    float *first = matrix->slots[CB_GRADIENT] + row / width * matrix->unit_floats + row % width;
+    const size_t width = cpu->ukernel.columns;
+    float *first = matrix->buffers[CB_GRADIENT] + row / width * matrix->unit_floats + row % width;
     for (int j = columns.column; j < columns.column + columns.columns; j++)
         first[j * width] += cb_view_get(gradient, 0, j);
 }
@@ -64,18 +64,18 @@ void cb_matrix_add_to_row(const cb_cpu *cpu, const cb_storage *matrix, int row, 
 typedef struct {
     const cb_cpu *cpu;
     const cb_storage *storage;
-    cb_param_buffer slot;
+    cb_param_buffer buffer;
     int first, count; // rows
     float *rows;
     bool is_write;
 } transfer;
 
 static void transfer_panel(const transfer *t, cb_word *outside, int row, int rows) {
-    const int width = t->cpu->tile.columns, columns = t->storage->param->columns;
+    const int width = t->cpu->ukernel.columns, columns = t->storage->param->columns;
     const cb_kernels *kernels = &t->cpu->kernels;
     cb_square q;
     for (int input = 0; input < columns; input += width) {
-        cb_square_open(&q, t->cpu, t->storage, t->slot, row / width, input);
+        cb_square_open(&q, t->cpu, t->storage, t->buffer, row / width, input);
         cb_word *inside = (cb_word *)q.values + row % width;
         if (t->is_write) {
             kernels->transpose(inside, width, outside + input, columns, rows, q.inputs);
@@ -91,12 +91,12 @@ static bool is_all_zero(const cb_word *words, int count) {
     return words[0] == 0 && memcmp(words, words + 1, (count - 1) * sizeof *words) == 0;
 }
 
-// A task moves the rows that lie in one run of as many rows as a panel has.
-static void transfer_rows(void *context, size_t task, int thread) {
+// A work item moves the rows of one panel, or as many of a parameter that has no panels.
+static void transfer_rows(void *context, size_t item, int thread) {
     const transfer *t = context;
     (void)thread;
-    const int width = t->cpu->tile.columns, columns = t->storage->param->columns;
-    const int panel = t->first / width + (int)task;
+    const int width = t->cpu->ukernel.columns, columns = t->storage->param->columns;
+    const int panel = t->first / width + (int)item;
     const int row = CB_MAX(t->first, panel * width);
     const int rows = CB_MIN(t->first + t->count, (panel + 1) * width) - row;
     float *outside = t->rows + (size_t)(row - t->first) * columns;
@@ -106,34 +106,34 @@ static void transfer_rows(void *context, size_t task, int thread) {
     }
     for (int i = row; i < row + rows; i++)
         cb_cpu_catch_up(t->cpu, t->storage, i);
-    float *inside = t->storage->slots[t->slot] + (size_t)row * columns;
+    float *inside = t->storage->buffers[t->buffer] + (size_t)row * columns;
     memcpy(t->is_write ? inside : outside, t->is_write ? outside : inside,
            (size_t)rows * columns * sizeof *inside);
     uint8_t *states = t->storage->row_states;
-    for (int i = 0; t->is_write && t->slot != CB_VALUE && states && i < rows; i++)
+    for (int i = 0; t->is_write && t->buffer != CB_VALUE && states && i < rows; i++)
         if (!is_all_zero((const cb_word *)inside + (size_t)i * columns, columns))
-            states[row + i] = CB_MAX(states[row + i], CB_ROW_COASTING);
+            states[row + i] = CB_MAX(states[row + i], CB_ROW_HAS_MOMENTS);
 }
 
 static void run_transfer(transfer t) {
-    const int width = t.cpu->tile.columns;
+    const int width = t.cpu->ukernel.columns;
     cb_parallel_for(CB_CEIL_DIV(t.first + t.count, width) - t.first / width, transfer_rows, &t);
 }
 
-static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first,
+static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer buffer, int first,
                         int count, const float *rows) {
-    run_transfer((transfer){cb_cpu_of(backend), cb_storage_of(param), slot, first, count,
+    run_transfer((transfer){cb_cpu_of(backend), cb_storage_of(param), buffer, first, count,
                             (float *)rows, true});
 }
 
-static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot,
+static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer buffer,
                             int first, int count, float *rows, cb_error *err) {
     (void)err;
     const cb_storage *storage = param->storage;
-    if (slot == CB_GRADIENT && param->kind == CB_MATRIX && !storage->has_gradient)
+    if (buffer == CB_GRADIENT && param->kind == CB_MATRIX && !storage->has_gradient)
         memset(rows, 0, (size_t)count * param->columns * sizeof *rows);
     else
-        run_transfer((transfer){cb_cpu_of(backend), storage, slot, first, count, rows, false});
+        run_transfer((transfer){cb_cpu_of(backend), storage, buffer, first, count, rows, false});
     return CB_OK;
 }
 

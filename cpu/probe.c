@@ -8,7 +8,7 @@
 #include "core/base/thread_pool.h"
 
 enum {
-    ROUNDS = 20000,         // of one exercise: a small part of a millisecond
+    ROUNDS = 20000,         // of one peak loop: a small fraction of a millisecond
     WINDOWS = 5,            // the best of which counts, because disturbances only slow
     MEMORY_BYTES = 1 << 28, // more than most caches hold
     CHUNK_BYTES = 1 << 20,
@@ -18,7 +18,7 @@ enum {
 typedef struct probe probe;
 struct probe {
     cb_kernels kernels;
-    double (*exercise)(int rounds);
+    double (*peak_loop)(int rounds);
     char *memory;
     atomic_size_t next_chunk;
     double (*unit)(probe *); // does a little work, and returns how much
@@ -27,7 +27,7 @@ struct probe {
 };
 
 static double multiply_registers(probe *p) {
-    return p->exercise(ROUNDS);
+    return p->peak_loop(ROUNDS);
 }
 
 static double read_chunk(probe *p) {
@@ -36,14 +36,14 @@ static double read_chunk(probe *p) {
     return CHUNK_BYTES;
 }
 
-static void fill_chunk(void *context, size_t task, int thread) {
+static void fill_chunk(void *context, size_t item, int thread) {
     (void)thread;
-    memset(((probe *)context)->memory + task * CHUNK_BYTES, 0x30, CHUNK_BYTES);
+    memset(((probe *)context)->memory + item * CHUNK_BYTES, 0x30, CHUNK_BYTES);
 }
 
-static void repeat_unit(void *context, size_t task, int thread) {
+static void repeat_unit(void *context, size_t item, int thread) {
     probe *p = context;
-    (void)task, (void)thread;
+    (void)item, (void)thread;
     do
         p->done += (long long)p->unit(p);
     while (cb_wall_seconds() < p->end);
@@ -67,7 +67,7 @@ cb_status cb_cpu_probe(cb_isa ceiling, cb_type type, double seconds, cb_peak *pe
     if (!p.memory)
         return CB_FAILED;
     cb_kernels_fill(&p.kernels, cb_isa_choose(ceiling));
-    p.exercise = type == CB_BF16 ? p.kernels.exercise_bf16 : p.kernels.exercise_fp32;
+    p.peak_loop = type == CB_BF16 ? p.kernels.peak_loop_bf16 : p.kernels.peak_loop_fp32;
     cb_parallel_for(CHUNKS, fill_chunk, &p);
     peak->bytes = best_rate(&p, read_chunk, cb_pool_threads(), seconds / 4);
     peak->thread_flops = best_rate(&p, multiply_registers, 1, seconds / 4);

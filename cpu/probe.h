@@ -1,4 +1,4 @@
-// What the processor can do at best, measured with the team's threads.
+// The processor's peak FLOP rate and memory bandwidth, measured on the thread pool.
 #ifndef CB_CPU_PROBE_H
 #define CB_CPU_PROBE_H
 

@@ -1,5 +1,5 @@
-// Gradients are summed over the ranks as they lie, so all ranks need the same tile. Of a table,
-// only the rows that some rank has looked up travel.
+// Gradients are all-reduced in their packed layout, so all ranks need the same micro-kernel shape.
+// An embedding matrix's all-reduce is sparse: only the rows that some rank has looked up.
 #include "core/base/clock.h"
 #include "cpu/state.h"
 
@@ -9,18 +9,18 @@ static cb_status join(cb_backend *backend, cb_comm *comm, cb_error *err) {
     return CB_OK;
 }
 
-static void share(cb_backend *backend, cb_param *params, size_t count) {
+static void start_all_reduce(cb_backend *backend, cb_param *params, size_t count) {
     cb_comm *comm = cb_cpu_of(backend)->comm;
     for (const cb_param *param = params; param < params + count; param++) {
         cb_storage *s = cb_storage_of(param);
-        float *gradient = s->slots[CB_GRADIENT];
+        float *gradient = s->buffers[CB_GRADIENT];
         if (param->kind == CB_MATRIX) {
             if (!s->has_gradient)
                 memset(gradient, 0, s->units * s->unit_floats * sizeof *gradient);
             s->has_gradient = s->has_stale_squares = true;
         }
-        comm->start_all_reduce(
-            comm, (cb_span){gradient, s->units, s->unit_floats, s->row_states, CB_ROW_DRIVEN});
+        comm->start_all_reduce(comm, (cb_span){gradient, s->units, s->unit_floats, s->row_states,
+                                               CB_ROW_HAS_GRADIENT});
     }
 }
 
@@ -28,11 +28,12 @@ static double summed_bytes(const cb_cpu *cpu) {
     size_t floats = 0;
     for (const cb_storage *s = cpu->storage; s < cpu->storage + cpu->param_count; s++)
         for (int unit = 0; !s->param->frozen && unit < s->units; unit++)
-            floats += !s->row_states || s->row_states[unit] == CB_ROW_DRIVEN ? s->unit_floats : 0;
+            floats +=
+                !s->row_states || s->row_states[unit] == CB_ROW_HAS_GRADIENT ? s->unit_floats : 0;
     return (double)(floats * sizeof(float));
 }
 
-static cb_status finish_sharing(cb_backend *backend, cb_error *err) {
+static cb_status finish_all_reduces(cb_backend *backend, cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     const double start = cb_wall_seconds();
     double totals[] = {cpu->loss, (double)cpu->hits.rows, (double)cpu->hits.right,
@@ -48,6 +49,6 @@ static cb_status finish_sharing(cb_backend *backend, cb_error *err) {
 
 void cb_cpu_fill_ranks(cb_backend *backend) {
     backend->join = join;
-    backend->share = share;
-    backend->finish_sharing = finish_sharing;
+    backend->share = start_all_reduce;
+    backend->finish_sharing = finish_all_reduces;
 }

@@ -22,14 +22,14 @@ typedef struct {
 } trial;
 
 static cb_status take_steps(trial *t, cb_error *err) {
-    static const cb_optimizer_step rule = {.rate = 3e-3,
-                                           .decay = 0.1,
-                                           .beta1 = 0.9,
-                                           .beta2 = 0.99,
-                                           .epsilon = 1e-3,
-                                           .correction1 = 0.1,
-                                           .correction2 = 0.01,
-                                           .clip = 1};
+    static const cb_optimizer_step adamw = {.rate = 3e-3,
+                                            .decay = 0.1,
+                                            .beta1 = 0.9,
+                                            .beta2 = 0.99,
+                                            .epsilon = 1e-3,
+                                            .correction1 = 0.1,
+                                            .correction2 = 0.01,
+                                            .clip = 1};
     int32_t ids[LONGEST];
     cb_mark marks[MARKS];
     for (int i = 0; i < LONGEST; i++)
@@ -41,7 +41,7 @@ static cb_status take_steps(trial *t, cb_error *err) {
         batch[i] = (cb_example){ids, LONGEST, 8 * i, (float)(i % 2), MARKS, .marks = marks};
     for (int step = 0; step < STEPS; step++) {
         cb_model_gradients(&t->model, batch, ROWS, cb_dropout_step_key(1, step), NULL);
-        CB_TRY(t->model.backend->update(t->model.backend, &rule, &t->steps[step], err));
+        CB_TRY(t->model.backend->update(t->model.backend, &adamw, &t->steps[step], err));
     }
     return CB_OK;
 }
@@ -69,7 +69,7 @@ static cb_status run_trial(trial *t, const cb_config *config, cb_backend *b, cb_
 }
 
 // The second step's gradient depends on all that the first one did.
-static cb_status judge(const trial *want, const trial *got, cb_error *err) {
+static cb_status compare_trials(const trial *want, const trial *got, cb_error *err) {
     const double tolerance = got->model.backend->activation_type == CB_BF16 ? 0.05 : 1e-3;
     const cb_update_result *wanted = &want->steps[STEPS - 1];
     const cb_registry *registry = &want->model.registry;
@@ -98,7 +98,7 @@ cb_status cb_gpu_compare(cb_backend *trusted, cb_backend *tested, cb_error *err)
     for (int i = 0; i < 2 && status == CB_OK; i++)
         status = run_trial(&trials[i], &config, i == 0 ? trusted : tested, err);
     if (status == CB_OK)
-        status = judge(&trials[0], &trials[1], err);
+        status = compare_trials(&trials[0], &trials[1], err);
     for (int i = 0; i < 2; i++) {
         cb_model_free(&trials[i].model);
         free(trials[i].gradient);

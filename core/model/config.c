@@ -251,8 +251,8 @@ bool cb_config_is_tied(const cb_config *config) {
 cb_status cb_config_check_tied(const cb_config *config, const char *path, cb_error *err) {
     if (!cb_config_is_tied(config))
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "%s: \"tie_word_embeddings\" is false, but corebert guesses masked words "
-                       "with the table of embeddings. Choose a model that ties them.",
+                       "%s: \"tie_word_embeddings\" is false, but corebert's MLM head uses "
+                       "the word embedding matrix. Choose a model that ties them.",
                        path);
     return CB_OK;
 }

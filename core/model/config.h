@@ -10,22 +10,23 @@
 
 typedef struct {
     const cb_family *family;
-    int vocabulary, positions, types; // rows of the three tables; there may be no types
+    int vocabulary, positions, types; // rows of the embedding matrices; types may be 0
     int first_position;               // the row for a sequence's first token
-    int embedding;                    // their width
+    int embedding;                    // the embeddings' width
     int layers, hidden, heads, intermediate;
     int32_t padding_id; // the word that gets no gradient, or -1
     cb_activation activation;
     double epsilon;             // of LayerNorm
-    double initial_deviation;   // of new weights
-    bool starts_with_sinusoids; // in a new table of positions
+    double initial_deviation;   // the standard deviation of new weights
+    bool starts_with_sinusoids; // in new position embeddings
     double hidden_dropout, attention_dropout;
     double head_dropout, tag_dropout, span_dropout; // in the heads for sequences, tags and spans
-    const char
-        *stored_head; // where the file names no class, the ending that the weights show; or NULL
-    json_t *json;     // the whole file, so that what we do not read is passed on
+    // If the file names no class: the suffix, such as "ForMaskedLM", that the weights imply; or
+    // NULL.
+    const char *stored_head;
+    json_t *json; // the whole file, so that what we do not read is passed on
     bool is_first_format;
-    char ignored[CB_IGNORED_SIZE]; // what it and its tokenizer lost for that reason
+    char ignored[CB_IGNORED_SIZE]; // the settings that format 1 did not apply
 } cb_config;
 
 // Free the config whatever the result; freeing a zeroed one does nothing.
@@ -39,9 +40,9 @@ cb_status cb_config_read_shape(cb_config *config, const char *path, int vocabula
                                int32_t padding_id, cb_error *err);
 void cb_config_free(cb_config *config);
 
-// Whether the head for masked words shares the table of embeddings.
+// Whether the MLM head's output weight is tied to the word embeddings.
 bool cb_config_is_tied(const cb_config *config);
-// Refuses a model whose head for masked words has weights of its own.
+// Refuses a model in which it is not.
 cb_status cb_config_check_tied(const cb_config *config, const char *path, cb_error *err);
 
 // The file of weights that the config names in place of the usual ones, or NULL.
@@ -55,7 +56,7 @@ cb_status cb_config_write(const cb_config *config, json_t *entries, const char *
 
 // Transformers' class for the model with some head, such as "ForMaskedLM".
 json_t *cb_config_architectures(const cb_config *config, const char *head);
-// Whether the model's class ends so.
+// Whether the model's class has that suffix.
 bool cb_config_has_head(const cb_config *config, const char *head);
 
 // uer_config.c: if the JSON is UER-py's, replaces it with Transformers' for the same shape.

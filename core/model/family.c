@@ -1,5 +1,7 @@
 #include "core/model/family.h"
 
+#include "core/model/blocks/block.h"
+
 #define BERT_KEYS                                                                                  \
     .layers = "num_hidden_layers", .hidden = "hidden_size", .heads = "num_attention_heads",        \
     .intermediate = "intermediate_size", .activation = "hidden_act",                               \
@@ -29,8 +31,8 @@ static const cb_layer_names NAMES = {
     .value = "attention.self.value",
     .projection = "attention.output.dense",
     .attention_norm = "attention.output.LayerNorm",
-    .expansion = "intermediate.dense",
-    .contraction = "output.dense",
+    .ffn_up = "intermediate.dense",
+    .ffn_down = "output.dense",
     .output_norm = "output.LayerNorm",
 };
 
@@ -41,36 +43,39 @@ static const cb_layer_names DISTILBERT_NAMES = {
     .value = "attention.v_lin",
     .projection = "attention.out_lin",
     .attention_norm = "sa_layer_norm",
-    .expansion = "ffn.lin1",
-    .contraction = "ffn.lin2",
+    .ffn_up = "ffn.lin1",
+    .ffn_down = "ffn.lin2",
     .output_norm = "output_layer_norm",
 };
 
 #define LIKE_ROBERTA                                                                               \
-    .prefix = "roberta.", .keys = &KEYS, .names = &NAMES, .counts_from_padding = true,             \
-    .pooler = "classifier.dense", .classifier = "classifier.out_proj", .pooling = CB_TANH,         \
-    .drops_before_pooling = true, .word_transform = "lm_head.dense",                               \
-    .word_norm = "lm_head.layer_norm", .word_output = "lm_head", .transforms_with_gelu = true
+    .prefix = "roberta.", .block = &CB_POST_NORM_BLOCK, .keys = &KEYS, .names = &NAMES,            \
+    .counts_from_padding = true, .pooler = "classifier.dense",                                     \
+    .classifier = "classifier.out_proj", .pooling = CB_TANH, .drops_before_pooling = true,         \
+    .word_transform = "lm_head.dense", .mlm_norm = "lm_head.layer_norm", .mlm_output = "lm_head",  \
+    .transforms_with_gelu = true
 
 const cb_family CB_FAMILIES[] = {
     {
         .model_type = "bert",
         .class = "Bert",
         .prefix = "bert.",
+        .block = &CB_POST_NORM_BLOCK,
         .keys = &KEYS,
         .names = &NAMES,
         .pooler = "bert.pooler.dense",
         .classifier = "classifier",
         .pooling = CB_TANH,
         .word_transform = "cls.predictions.transform.dense",
-        .word_norm = "cls.predictions.transform.LayerNorm",
-        .word_output = "cls.predictions",
+        .mlm_norm = "cls.predictions.transform.LayerNorm",
+        .mlm_output = "cls.predictions",
         .pair_classifier = "cls.seq_relationship",
     },
     {
         .model_type = "distilbert",
         .class = "DistilBert",
         .prefix = "distilbert.",
+        .block = &CB_POST_NORM_BLOCK,
         .keys = &DISTILBERT_KEYS,
         .names = &DISTILBERT_NAMES,
         .lacks_types = true,
@@ -79,8 +84,8 @@ const cb_family CB_FAMILIES[] = {
         .classifier = "classifier",
         .pooling = CB_RELU,
         .word_transform = "vocab_transform",
-        .word_norm = "vocab_layer_norm",
-        .word_output = "vocab_projector",
+        .mlm_norm = "vocab_layer_norm",
+        .mlm_output = "vocab_projector",
     },
     {.model_type = "roberta", .class = "Roberta", LIKE_ROBERTA},
     {.model_type = "xlm-roberta", .class = "XLMRoberta", LIKE_ROBERTA},
@@ -88,6 +93,7 @@ const cb_family CB_FAMILIES[] = {
         .model_type = "electra",
         .class = "Electra",
         .prefix = "electra.",
+        .block = &CB_POST_NORM_BLOCK,
         .keys = &ELECTRA_KEYS,
         .names = &NAMES,
         .pooler = "classifier.dense",
@@ -95,8 +101,8 @@ const cb_family CB_FAMILIES[] = {
         .pooling = CB_GELU,
         .drops_before_pooling = true,
         .word_transform = "generator_predictions.dense",
-        .word_norm = "generator_predictions.LayerNorm",
-        .word_output = "generator_lm_head",
+        .mlm_norm = "generator_predictions.LayerNorm",
+        .mlm_output = "generator_lm_head",
         .transforms_with_gelu = true,
     },
     {0},

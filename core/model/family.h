@@ -1,9 +1,11 @@
-// A model family is a row of data over the one encoder: its names in Transformers' files, and the
-// few ways in which it differs.
+// A model family is a row of data: its encoder block, its names in Transformers' files, and the few
+// other ways in which it differs.
 #ifndef CB_MODEL_FAMILY_H
 #define CB_MODEL_FAMILY_H
 
 #include "core/backend.h"
+
+typedef struct cb_block_kind cb_block_kind; // blocks/block.h
 
 // In config.json. A dropout without a key is the hidden one, except for spans, which have none.
 typedef struct {
@@ -18,17 +20,18 @@ typedef struct {
 typedef struct {
     const char *layer; // followed by its number, a dot and one of these:
     const char *query, *key, *value, *projection, *attention_norm;
-    const char *expansion, *contraction, *output_norm;
+    const char *ffn_up, *ffn_down, *output_norm;
 } cb_layer_names;
 
 typedef struct {
     const char *model_type; // in config.json
     const char *class;      // starts the names of Transformers' classes
     const char *prefix;     // of the encoder's modules, which a bare encoder's file leaves out
+    const cb_block_kind *block;
     const cb_config_keys *keys;
     const cb_layer_names *names;
     bool lacks_types, lacks_projection_dropout;
-    bool transforms_with_gelu; // for masked words, whatever the layers' activation
+    bool transforms_with_gelu; // in the MLM head, whatever the layers' activation
     bool counts_from_padding;  // positions start after the padding token's id
 
     // The head for sequences.
@@ -36,10 +39,11 @@ typedef struct {
     cb_activation pooling;
     bool drops_before_pooling;
 
-    // Those for pre-training. The words' output has only a bias of its own.
-    const char *word_transform, *word_norm, *word_output;
+    // The MLM head. Its output weight is tied to the word embeddings, so that module has only a
+    // bias.
+    const char *word_transform, *mlm_norm, *mlm_output;
 
-    const char *pair_classifier; // or NULL
+    const char *pair_classifier; // for next-sentence or sentence-order prediction; or NULL
 } cb_family;
 
 // Ends with a row whose model_type is NULL.

@@ -5,34 +5,34 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-// The arrays in `numbers`, each of budget + 1 entries: the three lookups, then four for each set
+// The arrays in `indices`, each of budget + 1 entries: the three lookups, then four for each set
 // of rows.
 enum { WORDS, POSITIONS, TYPES, LOOKUPS };
 enum { START, BATCH_ROW, POSITION, SOURCE, ARRAYS_PER_SET };
 enum { TOKENS, WANTED, FIRST_HEAD, SETS = FIRST_HEAD + CB_MAX_HEADS };
 enum { ARRAYS = LOOKUPS + SETS * ARRAYS_PER_SET };
 
-cb_status cb_micro_batch_declare(cb_micro_batch *piece, cb_registry *registry,
+cb_status cb_micro_batch_declare(cb_micro_batch *mb, cb_registry *registry,
                                  const cb_head_spec *heads, int head_count, cb_error *err) {
     const size_t budget = registry->max_rows;
-    piece->config = registry->config;
-    piece->budget = registry->max_rows;
-    cb_declare_tensor(registry, &piece->numbers, CB_I32, ARRAYS);
-    piece->numbers.capacity++;
-    CB_TRY(CB_NEW(piece->host_numbers, ARRAYS * (budget + 1), err));
+    mb->config = registry->config;
+    mb->budget = registry->max_rows;
+    cb_declare_tensor(registry, &mb->indices, CB_I32, ARRAYS);
+    mb->indices.capacity++;
+    CB_TRY(CB_NEW(mb->host_indices, ARRAYS * (budget + 1), err));
     for (int h = 0; h < head_count; h++)
-        CB_TRY(CB_NEW(piece->host_targets[h], budget * cb_target_columns(heads[h]), err));
-    CB_TRY(CB_NEW(piece->host_scores, 2 * budget, err));
-    return CB_NEW(piece->wanted_rows, budget, err);
+        CB_TRY(CB_NEW(mb->host_targets[h], budget * cb_target_columns(heads[h]), err));
+    CB_TRY(CB_NEW(mb->host_scores, 2 * budget, err));
+    return CB_NEW(mb->wanted_rows, budget, err);
 }
 
-void cb_micro_batch_free(cb_micro_batch *piece) {
-    free(piece->host_numbers);
+void cb_micro_batch_free(cb_micro_batch *mb) {
+    free(mb->host_indices);
     for (int h = 0; h < CB_MAX_HEADS; h++)
-        free(piece->host_targets[h]);
-    free(piece->host_scores);
-    free(piece->wanted_rows);
-    *piece = (cb_micro_batch){0};
+        free(mb->host_targets[h]);
+    free(mb->host_scores);
+    free(mb->wanted_rows);
+    *mb = (cb_micro_batch){0};
 }
 
 int cb_micro_batch_take(const cb_example *examples, int count, int budget, int most_marks) {
@@ -50,58 +50,58 @@ int cb_micro_batch_take(const cb_example *examples, int count, int budget, int m
     return taken;
 }
 
-static int32_t *array_of(const cb_micro_batch *piece, int32_t *numbers, int array) {
-    return numbers + (size_t)array * (piece->budget + 1);
+static int32_t *array_of(const cb_micro_batch *mb, int32_t *indices, int array) {
+    return indices + (size_t)array * (mb->budget + 1);
 }
 
-static int32_t *set_array(const cb_micro_batch *piece, int32_t *numbers, int set, int array) {
-    return array_of(piece, numbers, LOOKUPS + set * ARRAYS_PER_SET + array);
+static int32_t *set_array(const cb_micro_batch *mb, int32_t *indices, int set, int array) {
+    return array_of(mb, indices, LOOKUPS + set * ARRAYS_PER_SET + array);
 }
 
-// A piece being filled, on the host.
+// A micro-batch being filled, on the host.
 typedef struct {
-    cb_micro_batch *piece;
+    cb_micro_batch *mb;
     int counts[SETS];
     int batch_row;
 } packer;
 
 static int add_row(packer *p, int set, int position, int source) {
-    int32_t *numbers = p->piece->host_numbers;
+    int32_t *indices = p->mb->host_indices;
     const int row = p->counts[set]++;
-    set_array(p->piece, numbers, set, BATCH_ROW)[row] = p->batch_row;
-    set_array(p->piece, numbers, set, POSITION)[row] = position;
-    set_array(p->piece, numbers, set, SOURCE)[row] = source;
+    set_array(p->mb, indices, set, BATCH_ROW)[row] = p->batch_row;
+    set_array(p->mb, indices, set, POSITION)[row] = position;
+    set_array(p->mb, indices, set, SOURCE)[row] = source;
     return row;
 }
 
 static void add_tokens(packer *p, const cb_example *example) {
-    const cb_micro_batch *piece = p->piece;
-    const cb_config *config = piece->config;
+    const cb_micro_batch *mb = p->mb;
+    const cb_config *config = mb->config;
     for (int i = 0, position = config->first_position; i < example->length; i++) {
         const int row = add_row(p, TOKENS, i, 0);
         const bool is_padding =
             config->family->counts_from_padding && example->ids[i] == config->padding_id;
-        array_of(piece, piece->host_numbers, WORDS)[row] = example->ids[i];
-        array_of(piece, piece->host_numbers, POSITIONS)[row] =
+        array_of(mb, mb->host_indices, WORDS)[row] = example->ids[i];
+        array_of(mb, mb->host_indices, POSITIONS)[row] =
             is_padding ? config->padding_id : position++;
-        array_of(piece, piece->host_numbers, TYPES)[row] =
+        array_of(mb, mb->host_indices, TYPES)[row] =
             i >= example->first_length && config->types > 1;
     }
 }
 
 static void add_selections(packer *p, const cb_example *example, const cb_head *heads,
                            int head_count) {
-    const cb_micro_batch *piece = p->piece;
+    const cb_micro_batch *mb = p->mb;
     const int first_token = p->counts[TOKENS] - example->length;
-    int32_t *wanted_rows = piece->wanted_rows, *positions[CB_MAX_HEADS];
+    int32_t *wanted_rows = mb->wanted_rows, *positions[CB_MAX_HEADS];
     int picks[CB_MAX_HEADS];
     for (int i = 0; i < example->length; i++)
         wanted_rows[i] = -1;
     for (int h = 0; h < head_count; h++) {
         const int row = p->counts[FIRST_HEAD + h];
-        positions[h] = set_array(piece, piece->host_numbers, FIRST_HEAD + h, POSITION) + row;
+        positions[h] = set_array(mb, mb->host_indices, FIRST_HEAD + h, POSITION) + row;
         picks[h] = heads[h].spec.kind->pick_rows(&heads[h], example, positions[h],
-                                                 piece->host_targets[h] +
+                                                 mb->host_targets[h] +
                                                      (size_t)row * heads[h].targets.columns);
         for (int n = 0; n < picks[h]; n++)
             wanted_rows[positions[h][n]] = 0;
@@ -115,37 +115,37 @@ static void add_selections(packer *p, const cb_example *example, const cb_head *
 }
 
 static cb_rows uploaded_rows(const packer *p, int set, int sequences) {
-    int32_t *numbers = p->piece->numbers.data;
+    int32_t *indices = p->mb->indices.data;
     return (cb_rows){.count = p->counts[set],
                      .sequences = sequences,
-                     .start = set_array(p->piece, numbers, set, START),
-                     .batch_row = set_array(p->piece, numbers, set, BATCH_ROW),
-                     .position = set_array(p->piece, numbers, set, POSITION),
-                     .source = set_array(p->piece, numbers, set, SOURCE)};
+                     .start = set_array(p->mb, indices, set, START),
+                     .batch_row = set_array(p->mb, indices, set, BATCH_ROW),
+                     .position = set_array(p->mb, indices, set, POSITION),
+                     .source = set_array(p->mb, indices, set, SOURCE)};
 }
 
-void cb_micro_batch_load(cb_micro_batch *piece, cb_backend *backend, cb_share share, int first,
+void cb_micro_batch_load(cb_micro_batch *mb, cb_backend *backend, cb_share share, int first,
                          int count, const cb_head *heads, int head_count) {
     const cb_example *examples = share.examples + first;
-    packer p = {.piece = piece};
+    packer p = {.mb = mb};
     for (int i = 0; i < count; i++) {
         p.batch_row = share.batch_rows ? share.batch_rows[first + i] : first + i;
         add_tokens(&p, &examples[i]);
         add_selections(&p, &examples[i], heads, head_count);
         for (int set = 0; set < SETS; set++)
-            set_array(piece, piece->host_numbers, set, START)[i + 1] = p.counts[set];
+            set_array(mb, mb->host_indices, set, START)[i + 1] = p.counts[set];
     }
 
-    backend->upload(backend, piece->numbers, piece->host_numbers,
-                    sizeof(int32_t) * ARRAYS * (piece->budget + 1));
-    piece->words = array_of(piece, piece->numbers.data, WORDS);
-    piece->positions = array_of(piece, piece->numbers.data, POSITIONS);
-    piece->types = array_of(piece, piece->numbers.data, TYPES);
-    piece->tokens = uploaded_rows(&p, TOKENS, count);
-    piece->wanted = uploaded_rows(&p, WANTED, count);
+    backend->upload(backend, mb->indices, mb->host_indices,
+                    sizeof(int32_t) * ARRAYS * (mb->budget + 1));
+    mb->words = array_of(mb, mb->indices.data, WORDS);
+    mb->positions = array_of(mb, mb->indices.data, POSITIONS);
+    mb->types = array_of(mb, mb->indices.data, TYPES);
+    mb->tokens = uploaded_rows(&p, TOKENS, count);
+    mb->wanted = uploaded_rows(&p, WANTED, count);
     for (int h = 0; h < head_count; h++) {
-        piece->of_head[h] = uploaded_rows(&p, FIRST_HEAD + h, count);
-        backend->upload(backend, heads[h].targets, piece->host_targets[h],
-                        sizeof(float) * piece->of_head[h].count * heads[h].targets.columns);
+        mb->of_head[h] = uploaded_rows(&p, FIRST_HEAD + h, count);
+        backend->upload(backend, heads[h].targets, mb->host_targets[h],
+                        sizeof(float) * mb->of_head[h].count * heads[h].targets.columns);
     }
 }

@@ -4,8 +4,8 @@
 
 #include "core/base/arithmetic.h"
 
-// A row of logits over a vocabulary is large, so there is room only for the marks that a piece is
-// likely to have. One with more ends early.
+// A row of MLM logits is large, so rows are allocated only for the masked tokens that a micro-batch
+// is likely to have. One with more is cut short.
 static int rows_for_marks(const cb_model_spec *model, int most_marks) {
     const int64_t likely =
         CB_CEIL_DIV((int64_t)most_marks * model->token_budget, model->max_length);
@@ -41,8 +41,8 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
                                      .training = spec->training}};
     const int frozen_stages = spec->training ? spec->frozen_stages : spec->config->layers + 1;
     CB_TRY(cb_registry_reserve(&model->registry, err));
-    CB_TRY(cb_micro_batch_declare(&model->piece, &model->registry, spec->heads, spec->head_count,
-                                  err));
+    CB_TRY(cb_micro_batch_declare(&model->micro_batch, &model->registry, spec->heads,
+                                  spec->head_count, err));
     CB_TRY(cb_encoder_declare(&model->encoder, &model->registry, backend, frozen_stages, err));
     for (int h = 0; h < spec->head_count; h++) {
         model->registry.head_rows = rows_for_marks(spec, spec->heads[h].most_marks);
@@ -75,7 +75,7 @@ cb_status cb_model_allocate(cb_model *model, cb_error *err) {
 
 void cb_model_free(cb_model *model) {
     cb_encoder_free(&model->encoder);
-    cb_micro_batch_free(&model->piece);
+    cb_micro_batch_free(&model->micro_batch);
     cb_registry_free(&model->registry);
 }
 
@@ -92,18 +92,18 @@ static void drop_head_input(const cb_model *model, const cb_pass *pass, int head
                             cb_tensor values) {
     const double *rate = model->heads[head].input_dropout;
     if (rate)
-        model->backend->dropout(model->backend, &model->piece.of_head[head],
+        model->backend->dropout(model->backend, &model->micro_batch.of_head[head],
                                 cb_pass_dropout(pass, CB_MAX_HEADS + head, CB_SITE_HEAD, *rate),
                                 values);
 }
 
-// Takes the next piece of the examples from `first` on. Returns the index after it.
-static int load_piece(cb_model *model, cb_share share, int first) {
+// Loads the next micro-batch, from example `first` on. Returns the index after its last.
+static int load_micro_batch(cb_model *model, cb_share share, int first) {
     const int most_marks =
         model->heads[0].spec.most_marks ? model->heads[0].logits.capacity : INT_MAX;
     const int taken = cb_micro_batch_take(share.examples + first, share.count - first,
                                           model->spec.token_budget, most_marks);
-    cb_micro_batch_load(&model->piece, model->backend, share, first, taken, model->heads,
+    cb_micro_batch_load(&model->micro_batch, model->backend, share, first, taken, model->heads,
                         model->spec.head_count);
     return first + taken;
 }
@@ -117,7 +117,7 @@ static bool forward(cb_model *model, const cb_pass *pass, const cb_hooks *hooks)
     }
     for (int h = 0; h < model->spec.head_count; h++) {
         cb_head *head = &model->heads[h];
-        const cb_rows *rows = &model->piece.of_head[h];
+        const cb_rows *rows = &model->micro_batch.of_head[h];
         b->gather(b, rows, cb_encoder_output(&model->encoder), head->input);
         drop_head_input(model, pass, h, head->input);
         head->spec.kind->forward(head, b, rows, head_dropout(model, pass, h));
@@ -127,10 +127,10 @@ static bool forward(cb_model *model, const cb_pass *pass, const cb_hooks *hooks)
 
 static void heads_backward(cb_model *model, const cb_pass *pass, const float *weights) {
     cb_backend *b = model->backend;
-    b->clear(b, &model->piece.wanted, model->encoder.d_hidden);
+    b->clear(b, &model->micro_batch.wanted, model->encoder.d_hidden);
     for (int h = 0; h < model->spec.head_count; h++) {
         cb_head *head = &model->heads[h];
-        const cb_rows *rows = &model->piece.of_head[h];
+        const cb_rows *rows = &model->micro_batch.of_head[h];
         b->loss(b, rows,
                 &(cb_objective){head->spec.loss, head->logits, head->d_logits, head->targets,
                                 head->class_weights, weights[h], .counts_hits = h == 0});
@@ -150,15 +150,15 @@ cb_param *cb_model_params(const cb_model *model, int stage, size_t *count) {
     return params;
 }
 
-static void announce(const cb_model *model, int stage, const cb_hooks *hooks) {
+static void call_gradients_ready(const cb_model *model, int stage, const cb_hooks *hooks) {
     size_t count;
     cb_param *params = cb_model_params(model, stage, &count);
     if (hooks && hooks->gradients_ready)
         hooks->gradients_ready(hooks->context, params, count);
 }
 
-static bool backward(cb_model *model, const cb_pass *pass, const float *weights, bool is_last_piece,
-                     const cb_hooks *hooks) {
+static bool backward(cb_model *model, const cb_pass *pass, const float *weights,
+                     bool is_last_micro_batch, const cb_hooks *hooks) {
     const int heads_stage = model->spec.config->layers + 1;
     for (int stage = heads_stage; stage >= model->encoder.frozen_stages; stage--) {
         if (should_stop(hooks))
@@ -167,8 +167,8 @@ static bool backward(cb_model *model, const cb_pass *pass, const float *weights,
             heads_backward(model, pass, weights);
         else
             cb_encoder_backward(&model->encoder, pass, stage);
-        if (is_last_piece)
-            announce(model, stage, hooks);
+        if (is_last_micro_batch)
+            call_gradients_ready(model, stage, hooks);
     }
     return true;
 }
@@ -181,7 +181,8 @@ bool cb_model_gradients(cb_model *model, const cb_example *batch, int count, uin
 
 bool cb_model_gradients_of(cb_model *model, const cb_example *batch, int count, cb_share share,
                            uint64_t step_key, const cb_hooks *hooks) {
-    // A term weighs the same in whichever piece it falls: one over the whole batch's count.
+    // Each term is divided by the whole batch's count, so gradient accumulation gives the exact
+    // mean.
     float weights[CB_MAX_HEADS] = {0};
     for (int h = 0; h < model->spec.head_count; h++) {
         double terms = 0;
@@ -190,10 +191,10 @@ bool cb_model_gradients_of(cb_model *model, const cb_example *batch, int count, 
         weights[h] = terms > 0 ? 1 / (float)terms : 0;
     }
 
-    const cb_pass pass = {&model->piece, .drops = true, .step_key = step_key};
+    const cb_pass pass = {&model->micro_batch, .drops = true, .step_key = step_key};
     model->backend->clear_gradients(model->backend);
     for (int next = 0; next < share.count;) {
-        next = load_piece(model, share, next);
+        next = load_micro_batch(model, share, next);
         if (!forward(model, &pass, hooks) ||
             !backward(model, &pass, weights, next == share.count, hooks))
             return false;
@@ -203,15 +204,15 @@ bool cb_model_gradients_of(cb_model *model, const cb_example *batch, int count, 
 
 cb_status cb_model_logits(cb_model *model, const cb_example *examples, int count, float *logits,
                           const cb_hooks *hooks, bool *done, cb_error *err) {
-    const cb_pass pass = {.piece = &model->piece};
+    const cb_pass pass = {.micro_batch = &model->micro_batch};
     const cb_tensor from = model->heads[0].logits;
     *done = true;
     for (int next = 0; next < count;) {
-        next = load_piece(model, (cb_share){examples, count, NULL}, next);
+        next = load_micro_batch(model, (cb_share){examples, count, NULL}, next);
         *done = forward(model, &pass, hooks);
         if (!*done)
             break;
-        const size_t floats = (size_t)model->piece.of_head[0].count * from.columns;
+        const size_t floats = (size_t)model->micro_batch.of_head[0].count * from.columns;
         CB_TRY(
             model->backend->download(model->backend, from, logits, floats * sizeof *logits, err));
         for (const float *end = logits + floats; logits < end; logits++)
@@ -223,8 +224,8 @@ cb_status cb_model_logits(cb_model *model, const cb_example *examples, int count
 static cb_status add_scores(cb_model *model, int index, cb_head_score *score, cb_error *err) {
     cb_backend *b = model->backend;
     const cb_head *head = &model->heads[index];
-    const cb_rows *rows = &model->piece.of_head[index];
-    float *scores = model->piece.host_scores;
+    const cb_rows *rows = &model->micro_batch.of_head[index];
+    float *scores = model->micro_batch.host_scores;
     b->loss(b, rows,
             &(cb_objective){head->spec.loss, head->logits, .targets = head->targets,
                             .scores = head->scores});
@@ -237,10 +238,10 @@ static cb_status add_scores(cb_model *model, int index, cb_head_score *score, cb
 
 cb_status cb_model_score(cb_model *model, const cb_example *examples, int count,
                          cb_head_score *scores, const cb_hooks *hooks, bool *done, cb_error *err) {
-    const cb_pass pass = {.piece = &model->piece};
+    const cb_pass pass = {.micro_batch = &model->micro_batch};
     *done = true;
     for (int next = 0; next < count && *done;) {
-        next = load_piece(model, (cb_share){examples, count, NULL}, next);
+        next = load_micro_batch(model, (cb_share){examples, count, NULL}, next);
         *done = forward(model, &pass, hooks);
         for (int h = 0; *done && h < model->spec.head_count; h++)
             CB_TRY(add_scores(model, h, &scores[h], err));

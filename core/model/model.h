@@ -11,14 +11,14 @@ typedef struct {
     bool training;
     int frozen_stages; // when training: the embeddings count as one, then each layer
     int max_length;    // of a sequence
-    int token_budget;  // of a piece; at least max_length
+    int token_budget;  // of a micro-batch; at least max_length
 } cb_model_spec;
 
 typedef struct {
     cb_model_spec spec;
     cb_backend *backend;
     cb_registry registry;
-    cb_micro_batch piece;
+    cb_micro_batch micro_batch;
     cb_encoder encoder;
     cb_head heads[CB_MAX_HEADS];
 } cb_model;
@@ -33,24 +33,24 @@ size_t cb_model_weight_count(const cb_model *model);
 cb_status cb_model_allocate(cb_model *model, cb_error *err);
 void cb_model_free(cb_model *model);
 
-// How a caller takes part in a pass. Either function may be NULL, and so may the whole.
+// Callbacks during a pass. Either function may be NULL, and so may the whole struct.
 typedef struct {
     void *context;
     // Asked between layers; true abandons the pass.
     bool (*should_stop)(void *context);
-    // These parameters' gradients are now final for the update.
+    // These parameters' gradients are final for the step, so their all-reduce can start.
     void (*gradients_ready)(void *context, cb_param *params, size_t count);
 } cb_hooks;
 
-// The gradient phase of a step: leaves in the backend the sum of the heads' mean losses over the
-// batch, its gradient, and the first head's hits. Returns false if abandoned. Either way no weight
-// has changed.
+// Forward and backward over a batch, with gradient accumulation over its micro-batches. Leaves in
+// the backend the sum of the heads' mean losses, its gradient, and the first head's hits. Returns
+// false if abandoned. Either way no weight has changed.
 bool cb_model_gradients(cb_model *model, const cb_example *batch, int count, uint64_t step_key,
                         const cb_hooks *hooks);
-// The part of that which comes from some of the batch's examples.
+// The same for one rank's examples. The means are still over the whole batch.
 bool cb_model_gradients_of(cb_model *model, const cb_example *batch, int count, cb_share share,
                            uint64_t step_key, const cb_hooks *hooks);
-// The parameters of one of the encoder's stages, or after those of the heads.
+// The parameters of one of the encoder's stages. The stage after the last layer is the heads.
 cb_param *cb_model_params(const cb_model *model, int stage, size_t *count);
 
 // The first head's logits for each of its rows, in order, with no dropout. If the pass is
@@ -63,8 +63,8 @@ typedef struct {
     double terms, loss, right;
 } cb_head_score;
 
-// Like that, but adds to a score for each head, and leaves the logits on the device. The heads'
-// losses must be cross-entropy.
+// Evaluates with no dropout, adding to a score for each head. The logits stay on the device, and
+// the heads' losses must be cross-entropy.
 cb_status cb_model_score(cb_model *model, const cb_example *examples, int count,
                          cb_head_score *scores, const cb_hooks *hooks, bool *done, cb_error *err);
 

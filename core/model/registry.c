@@ -7,7 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-enum { MOST_IN_A_LAYER = 16, MOST_OUTSIDE_LAYERS = 64 };
+enum { MOST_IN_A_LAYER = 16, MOST_OUTSIDE_LAYERS = 64 }; // parameters, or tensors
 
 cb_status cb_registry_reserve(cb_registry *registry, cb_error *err) {
     registry->capacity = MOST_OUTSIDE_LAYERS + MOST_IN_A_LAYER * (size_t)registry->config->layers;
@@ -59,9 +59,9 @@ static cb_param *declare_param(cb_registry *registry, const char *module, const 
     return param;
 }
 
-cb_param *cb_declare_table(cb_registry *registry, const char *module, int entries) {
-    return declare_param(registry, module, "weight", CB_TABLE, entries, registry->config->embedding,
-                         CB_START_NORMAL);
+cb_param *cb_declare_embedding(cb_registry *registry, const char *module, int entries) {
+    return declare_param(registry, module, "weight", CB_EMBEDDING, entries,
+                         registry->config->embedding, CB_START_NORMAL);
 }
 
 void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module, int inputs,
@@ -71,7 +71,7 @@ void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module
     dense->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, outputs, CB_START_ZERO);
     dense->activation = activation;
     if (activation != CB_IDENTITY && !registry->frozen)
-        cb_declare_tensor(registry, &dense->slope, registry->activation_type, outputs);
+        cb_declare_tensor(registry, &dense->derivative, registry->activation_type, outputs);
 }
 
 void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *module) {
@@ -88,6 +88,6 @@ void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, i
     norm->epsilon = (float)registry->config->epsilon;
     if (!registry->frozen) {
         cb_declare_tensor(registry, &norm->normalized, registry->activation_type, width);
-        cb_declare_tensor(registry, &norm->inverse_deviation, CB_F32, 1);
+        cb_declare_tensor(registry, &norm->rstd, CB_F32, 1);
     }
 }

@@ -1,5 +1,5 @@
-// The list of a model's parameters and tensors. The encoder and the heads declare what they need
-// here, and the backend then allocates it all at once.
+// The parameter registry: a model's parameters and tensors. The encoder and the heads declare what
+// they need here, and the backend then allocates it all at once.
 #ifndef CB_MODEL_REGISTRY_H
 #define CB_MODEL_REGISTRY_H
 
@@ -9,7 +9,7 @@
 // Decides what happens when a model's file lacks a parameter.
 typedef enum { CB_PART_ENCODER, CB_PART_POOLER, CB_PART_HEAD } cb_part;
 
-// How a parameter starts when it is new.
+// How a new parameter is initialised.
 typedef enum { CB_START_ZERO, CB_START_ONE, CB_START_NORMAL } cb_start;
 
 typedef struct {
@@ -27,15 +27,15 @@ typedef struct {
     cb_type activation_type;
     int max_rows;
     bool training;
-    cb_param *words; // their table, once declared
-    // Of what is declared next.
+    cb_param *words; // the word embedding matrix, once declared
+    // These apply to whatever is declared next.
     int head_rows; // if not 0, instead of max_rows
     cb_part part;
     bool frozen;
-    char scope[48]; // starts their names
+    char scope[48]; // the prefix of parameters' names
 } cb_registry;
 
-// Makes room for everything that a model of `inventory->config` can declare.
+// Allocates the lists for everything that a model of `registry->config` can declare.
 cb_status cb_registry_reserve(cb_registry *registry, cb_error *err);
 void cb_registry_free(cb_registry *registry);
 // What to ask of the backend once all is declared, for sequences of up to `max_length` tokens.
@@ -43,11 +43,11 @@ cb_memory_plan cb_registry_plan(const cb_registry *registry, int max_length);
 
 // A tensor of max_rows rows. It must stay at its address until the backend has allocated it.
 void cb_declare_tensor(cb_registry *registry, cb_tensor *tensor, cb_type type, int columns);
-cb_param *cb_declare_table(cb_registry *registry, const char *module, int entries);
+cb_param *cb_declare_embedding(cb_registry *registry, const char *module, int entries);
 // Unless frozen, these two also declare what their backward passes need.
 void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module, int inputs,
                       int outputs, cb_activation activation);
-// A layer whose weights are the table of words.
+// A layer whose weight is tied to the word embeddings.
 void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *module);
 void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, int width);
 

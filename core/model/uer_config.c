@@ -33,13 +33,13 @@ cb_status cb_config_translate_uer(json_t **json, const char *path, cb_error *err
         return CB_OK;
     for (size_t i = 0; i < CB_COUNT(FIXED); i++) {
         const json_t *value = json_object_get(*json, FIXED[i][0]);
-        const cb_json_excerpt spelling = cb_json_format(value);
+        const cb_json_excerpt given = cb_json_format(value);
         CB_TRY(cb_json_memory(err));
-        if (value && strcmp(spelling.text, FIXED[i][1]) != 0)
+        if (value && strcmp(given.text, FIXED[i][1]) != 0)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: \"%s\" is %s, which makes this another model than BERT. Set it to "
                            "%s, or choose one of the configs under models/bert.",
-                           path, FIXED[i][0], spelling.text, FIXED[i][1]);
+                           path, FIXED[i][0], given.text, FIXED[i][1]);
     }
     if (strstr(cb_json_format(json_object_get(*json, "embedding")).text, "sinusoidal"))
         return CB_FAIL(err, CB_BAD_INPUT,

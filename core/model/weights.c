@@ -11,14 +11,14 @@
 #include "core/base/text.h"
 #include "core/base/thread_pool.h"
 
-enum { CHUNK_FLOATS = 1 << 20, TASK_FLOATS = 1 << 16 }; // no row is longer than a chunk
+enum { CHUNK_FLOATS = 1 << 20, ITEM_FLOATS = 1 << 16 }; // no row is longer than a chunk
 
 static const char *without_prefix(const char *name, const char *prefix) {
     return strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
 }
 
 // Files differ in having the family's prefix, older ones call a norm's members gamma and beta, and
-// some keep the bias of masked words only under its second name.
+// some keep the MLM head's bias only under its second name.
 static bool names_match(const char *stored, const char *ours, const char *prefix) {
     stored = without_prefix(stored, prefix);
     ours = without_prefix(ours, prefix);
@@ -68,7 +68,7 @@ static cb_stored_tensor describe(const cb_param *param) {
         .name = param->name, .rank = 2, .shape = {param->rows, param->columns}};
 }
 
-static const char *spell_shape(const cb_stored_tensor *tensor, char text[static 64]) {
+static const char *format_shape(const cb_stored_tensor *tensor, char text[static 64]) {
     text[0] = '\0';
     for (int i = 0; i < tensor->rank; i++)
         cb_string_append(text, 64, "%s%lld", i ? " x " : "", (long long)tensor->shape[i]);
@@ -85,7 +85,7 @@ static cb_status check_shape(const char *path, const cb_stored_tensor *stored,
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: tensor %s is %s, but config.json calls for %s. Use the config that belongs "
                    "to these weights.",
-                   path, stored->name, spell_shape(stored, has), spell_shape(&wanted, needs));
+                   path, stored->name, format_shape(stored, has), format_shape(&wanted, needs));
 }
 
 // The tensor that parameter `index` is loaded from, or NULL if it is new.
@@ -101,7 +101,7 @@ static cb_status find_tensor(const cb_model *model, cb_weight_source source, siz
     *found = find_named(file, config->family, param->name);
     // safetensors keeps a tied weight under the first of its names, which may be the head's.
     if (!*found && param == model->encoder.words && cb_config_is_tied(config))
-        *found = find_weight(file, config->family, config->family->word_output);
+        *found = find_weight(file, config->family, config->family->mlm_output);
     if (*found)
         return check_shape(file->path, *found, param, err);
     if (part != CB_PART_ENCODER && source.head != CB_HEAD_STORED)
@@ -180,7 +180,7 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
         const bool is_tied =
             model->encoder.words->kind == CB_MATRIX &&
             (strstr(name, ".decoder.") ||
-             cb_text_starts_with(cb_text_of(name), cb_text_of(family->word_output)));
+             cb_text_starts_with(cb_text_of(name), cb_text_of(family->mlm_output)));
         if (is_used[i] || is_tied || strstr(name, "position_ids") || strstr(name, "token_type_ids"))
             continue;
         CB_TRY(check_unused(model->spec.config, source.file->path, name, unused.tensors == 0, err));
@@ -205,7 +205,7 @@ cb_status cb_weights_check(const cb_model *model, cb_weight_source source, cb_er
     return status;
 }
 
-// Some rows of one parameter, on their way in.
+// Some rows of one parameter, being loaded or initialised.
 typedef struct {
     const cb_tensor_file *file;
     const cb_stored_tensor *tensor; // or else:
@@ -214,8 +214,8 @@ typedef struct {
     float deviation;
     size_t first, count; // elements
     float *values;
-    cb_status statuses[CHUNK_FLOATS / TASK_FLOATS];
-    cb_error errors[CHUNK_FLOATS / TASK_FLOATS];
+    cb_status statuses[CHUNK_FLOATS / ITEM_FLOATS];
+    cb_error errors[CHUNK_FLOATS / ITEM_FLOATS];
 } chunk;
 
 static cb_status read_values(const chunk *c, size_t begin, size_t end, cb_error *err) {
@@ -229,12 +229,12 @@ static cb_status read_values(const chunk *c, size_t begin, size_t end, cb_error 
     return CB_OK;
 }
 
-static void fill_chunk(void *context, size_t task, int thread) {
+static void fill_chunk(void *context, size_t item, int thread) {
     chunk *c = context;
     (void)thread;
-    const size_t begin = task * TASK_FLOATS, end = CB_MIN(begin + TASK_FLOATS, c->count);
+    const size_t begin = item * ITEM_FLOATS, end = CB_MIN(begin + ITEM_FLOATS, c->count);
     if (c->tensor) {
-        c->statuses[task] = read_values(c, begin, end, &c->errors[task]);
+        c->statuses[item] = read_values(c, begin, end, &c->errors[item]);
         return;
     }
     for (size_t i = begin; i < end; i++)
@@ -243,11 +243,11 @@ static void fill_chunk(void *context, size_t task, int thread) {
                            : (float)(c->start == CB_START_ONE);
 }
 
-// What a file's values of the parameter are to those in memory.
-static float stored_scale(const cb_model *model, const cb_param *param, cb_param_buffer slot) {
+// A file's values of the parameter are those in memory times this.
+static float stored_scale(const cb_model *model, const cb_param *param, cb_param_buffer buffer) {
     const cb_head *head = model->heads;
     const bool is_output = param == head->output.weight || param == head->output.bias;
-    return is_output && slot == CB_VALUE ? cb_head_scale(head->spec) : 1;
+    return is_output && buffer == CB_VALUE ? cb_head_scale(head->spec) : 1;
 }
 
 static void rescale(float *values, size_t count, float factor) {
@@ -255,31 +255,31 @@ static void rescale(float *values, size_t count, float factor) {
         values[i] *= factor;
 }
 
-// Of a new parameter.
-static void set_special_rows(cb_model *model, cb_param *param, float *buffer) {
+// Initialises what is not random in a new parameter: the padding row, sinusoids and a head's bias.
+static void set_special_rows(cb_model *model, cb_param *param, float *values) {
     cb_backend *b = model->backend;
     if (param == model->encoder.words && model->spec.config->padding_id >= 0) {
-        memset(buffer, 0, param->columns * sizeof *buffer);
-        b->write_param(b, param, CB_VALUE, model->spec.config->padding_id, 1, buffer);
+        memset(values, 0, param->columns * sizeof *values);
+        b->write_param(b, param, CB_VALUE, model->spec.config->padding_id, 1, values);
     }
     if (param == model->encoder.positions && model->spec.config->starts_with_sinusoids)
         for (int row = 0; row < param->rows; row++) {
             for (int i = 0; i < param->columns; i++) {
                 const double angle = row / pow(10000, (double)(i - i % 2) / param->columns);
-                buffer[i] = (float)(i % 2 ? cos(angle) : sin(angle));
+                values[i] = (float)(i % 2 ? cos(angle) : sin(angle));
             }
-            b->write_param(b, param, CB_VALUE, row, 1, buffer);
+            b->write_param(b, param, CB_VALUE, row, 1, values);
         }
     for (const cb_head *head = model->heads; head < model->heads + model->spec.head_count; head++)
         if (param == head->output.bias && head->spec.new_bias) {
-            memcpy(buffer, head->spec.new_bias, param->columns * sizeof *buffer);
-            rescale(buffer, param->columns, 1 / cb_head_scale(head->spec));
-            b->write_param(b, param, CB_VALUE, 0, 1, buffer);
+            memcpy(values, head->spec.new_bias, param->columns * sizeof *values);
+            rescale(values, param->columns, 1 / cb_head_scale(head->spec));
+            b->write_param(b, param, CB_VALUE, 0, 1, values);
         }
 }
 
 static cb_status load_param(cb_model *model, cb_weight_source source, size_t index,
-                            cb_param_buffer slot, float *buffer, cb_error *err) {
+                            cb_param_buffer buffer, float *values, cb_error *err) {
     const cb_config *config = model->spec.config;
     cb_param *param = &model->registry.params[index];
     // New weights are keyed by name, so that they do not depend on what else the model has.
@@ -288,48 +288,48 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
                .key = cb_random(cb_random(source.seed, CB_STREAM_WEIGHTS),
                                 cb_hash(0, param->name, strlen(param->name))),
                .deviation = (float)config->initial_deviation,
-               .values = buffer};
+               .values = values};
     CB_TRY(find_tensor(model, source, index, &c.tensor, err));
     const int chunk_rows = CHUNK_FLOATS / param->columns;
     for (int row = 0; row < param->rows; row += chunk_rows) {
         const int rows = CB_MIN(chunk_rows, param->rows - row);
         c.first = (size_t)row * param->columns;
         c.count = (size_t)rows * param->columns;
-        cb_parallel_for(CB_CEIL_DIV(c.count, TASK_FLOATS), fill_chunk, &c);
-        for (size_t task = 0; task < CB_COUNT(c.statuses); task++)
-            if (c.statuses[task] != CB_OK)
-                return CB_FAIL(err, c.statuses[task], "%s", c.errors[task].message);
+        cb_parallel_for(CB_CEIL_DIV(c.count, ITEM_FLOATS), fill_chunk, &c);
+        for (size_t item = 0; item < CB_COUNT(c.statuses); item++)
+            if (c.statuses[item] != CB_OK)
+                return CB_FAIL(err, c.statuses[item], "%s", c.errors[item].message);
         if (c.tensor)
-            rescale(buffer, c.count, 1 / stored_scale(model, param, slot));
-        model->backend->write_param(model->backend, param, slot, row, rows, buffer);
+            rescale(values, c.count, 1 / stored_scale(model, param, buffer));
+        model->backend->write_param(model->backend, param, buffer, row, rows, values);
     }
     if (!c.tensor)
-        set_special_rows(model, param, buffer);
+        set_special_rows(model, param, values);
     return CB_OK;
 }
 
-static cb_status load_slot(cb_model *model, cb_weight_source source, cb_param_buffer slot,
-                           cb_error *err) {
-    float *buffer;
-    CB_TRY(CB_NEW(buffer, CHUNK_FLOATS, err));
+static cb_status load_buffer(cb_model *model, cb_weight_source source, cb_param_buffer buffer,
+                             cb_error *err) {
+    float *values;
+    CB_TRY(CB_NEW(values, CHUNK_FLOATS, err));
     cb_status status = CB_OK;
     for (size_t i = 0; i < model->registry.param_count && status == CB_OK; i++)
-        if (slot == CB_VALUE || !model->registry.params[i].frozen)
-            status = load_param(model, source, i, slot, buffer, err);
-    free(buffer);
+        if (buffer == CB_VALUE || !model->registry.params[i].frozen)
+            status = load_param(model, source, i, buffer, values, err);
+    free(values);
     return status;
 }
 
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err) {
-    return load_slot(model, source, CB_VALUE, err);
+    return load_buffer(model, source, CB_VALUE, err);
 }
 
-cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path,
+cb_status cb_weights_restore(cb_model *model, cb_param_buffer buffer, const char *path,
                              cb_error *err) {
     cb_tensor_file file = {0};
     cb_status status = cb_tensor_file_open(&file, path, err);
     if (status == CB_OK)
-        status = load_slot(model, (cb_weight_source){&file, CB_HEAD_STORED, 0}, slot, err);
+        status = load_buffer(model, (cb_weight_source){&file, CB_HEAD_STORED, 0}, buffer, err);
     cb_tensor_file_close(&file);
     return status;
 }
@@ -337,31 +337,31 @@ cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *
 typedef struct {
     const cb_model *model;
     const cb_param *params;
-    cb_param_buffer slot;
+    cb_param_buffer buffer;
 } saving;
 
-static cb_status give_rows(void *context, size_t index, size_t first, size_t count, float *values,
+static cb_status read_rows(void *context, size_t index, size_t first, size_t count, float *values,
                            cb_error *err) {
     const saving *s = context;
     const cb_param *param = &s->params[index];
     cb_backend *b = s->model->backend;
-    CB_TRY(b->read_param(b, param, s->slot, (int)(first / param->columns),
+    CB_TRY(b->read_param(b, param, s->buffer, (int)(first / param->columns),
                          (int)(count / param->columns), values, err));
-    rescale(values, count, stored_scale(s->model, param, s->slot));
+    rescale(values, count, stored_scale(s->model, param, s->buffer));
     return CB_OK;
 }
 
-cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path,
+cb_status cb_weights_save(const cb_model *model, cb_param_buffer buffer, const char *path,
                           cb_error *err) {
-    saving s = {model, model->registry.params, slot};
+    saving s = {model, model->registry.params, buffer};
     size_t count = model->registry.param_count;
-    for (; slot != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first
+    for (; buffer != CB_VALUE && count > 0 && s.params->frozen; count--) // the frozen come first
         s.params++;
     cb_stored_tensor *tensors;
     CB_TRY(CB_NEW(tensors, count, err));
     for (size_t i = 0; i < count; i++)
         tensors[i] = describe(&s.params[i]);
-    const cb_status status = cb_safetensors_write(path, tensors, count, give_rows, &s, err);
+    const cb_status status = cb_safetensors_write(path, tensors, count, read_rows, &s, err);
     free(tensors);
     return status;
 }

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t seed; // of the new weights
 } cb_weight_source;
 
-// The ending of Transformers' class for the task's head that the tensors hold, or NULL.
+// The suffix of Transformers' class for the task head that the tensors hold, or NULL.
 const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config);
 
 // Checks a planned model's names and shapes against the file, and says in one line which tensors
@@ -28,11 +28,11 @@ const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config)
 cb_status cb_weights_check(const cb_model *model, cb_weight_source source, cb_error *err);
 // Fills an allocated model.
 cb_status cb_weights_load(cb_model *model, cb_weight_source source, cb_error *err);
-// Writes one slot of every parameter that has it, as fp32 safetensors.
-cb_status cb_weights_save(const cb_model *model, cb_param_buffer slot, const char *path,
+// Writes one buffer (the values, or a moment) of every parameter that has it, as fp32 safetensors.
+cb_status cb_weights_save(const cb_model *model, cb_param_buffer buffer, const char *path,
                           cb_error *err);
 // Reads that back.
-cb_status cb_weights_restore(cb_model *model, cb_param_buffer slot, const char *path,
+cb_status cb_weights_restore(cb_model *model, cb_param_buffer buffer, const char *path,
                              cb_error *err);
 
 #endif

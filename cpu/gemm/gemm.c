@@ -5,67 +5,67 @@
 enum { LEAST_BLOCK_ROWS = 24 };
 
 // The size of the fewest equal parts of at most `most` that cover `total`, in whole units.
-static int even_part(int total, int most, int unit) {
+static int even_split(int total, int most, int unit) {
     const int units = CB_CEIL_DIV(total, unit), most_units = CB_MAX(most / unit, 1);
     return CB_CEIL_DIV(units, CB_CEIL_DIV(units, most_units)) * unit;
 }
 
-static size_t count_tasks(const cb_gemm *p) {
+static size_t count_items(const cb_gemm *p) {
     return (size_t)CB_CEIL_DIV(p->terms->a.breadth, p->block_rows) *
            CB_CEIL_DIV(p->terms->b.breadth, p->block_columns);
 }
 
-size_t cb_gemm_partition(const cb_micro_kernel *tile, cb_gemm *p, size_t wanted) {
+size_t cb_gemm_partition(const cb_micro_kernel *ukernel, cb_gemm *p, size_t wanted) {
     const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
-    const int row_unit = p->panels.values ? cb_band_rows(tile) : tile->rows;
-    const bool is_wide = tile->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
-    p->block_rows = even_part(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
+    const int row_unit = p->panels.values ? cb_band_rows(ukernel) : ukernel->rows;
+    const bool is_wide = ukernel->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
+    p->block_rows = even_split(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
     p->block_columns =
-        even_part(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, tile->columns);
+        even_split(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, ukernel->columns);
     // Narrow blocks first: each weight is then still fetched from memory only once.
-    while (count_tasks(p) < wanted && p->block_columns > tile->columns)
-        p->block_columns = even_part(columns, p->block_columns - 1, tile->columns);
-    while (count_tasks(p) < wanted && p->block_rows > CB_MAX(row_unit, LEAST_BLOCK_ROWS))
-        p->block_rows = even_part(rows, p->block_rows - 1, row_unit);
-    return count_tasks(p);
+    while (count_items(p) < wanted && p->block_columns > ukernel->columns)
+        p->block_columns = even_split(columns, p->block_columns - 1, ukernel->columns);
+    while (count_items(p) < wanted && p->block_rows > CB_MAX(row_unit, LEAST_BLOCK_ROWS))
+        p->block_rows = even_split(rows, p->block_rows - 1, row_unit);
+    return count_items(p);
 }
 
 double cb_gemm_flops(const cb_gemm *p) {
     return 2.0 * p->term_count * p->terms->a.breadth * p->terms->b.breadth * p->terms->a.depth;
 }
 
-// Past the last task, the block has no columns.
-static cb_block block_of(const cb_gemm *p, size_t task) {
+// Past the last work item, the block has no columns.
+static cb_block block_of(const cb_gemm *p, size_t item) {
     const int row_blocks = CB_CEIL_DIV(p->terms->a.breadth, p->block_rows);
-    cb_block block = {.row = (int)(task % row_blocks) * p->block_rows,
-                      .column = (int)(task / row_blocks) * p->block_columns};
+    cb_block block = {.row = (int)(item % row_blocks) * p->block_rows,
+                      .column = (int)(item / row_blocks) * p->block_columns};
     block.rows = CB_MIN(p->block_rows, p->terms->a.breadth - block.row);
     block.columns = CB_MIN(p->block_columns, CB_MAX(p->terms->b.breadth - block.column, 0));
     return block;
 }
 
-// Memory that the map will soon need. It is fetched a few rows before each tile, so that the tiles'
-// arithmetic hides the wait.
+// Memory that the epilogue will soon need. A few rows are prefetched before each micro-kernel call,
+// whose arithmetic hides the wait.
 typedef struct {
     cb_view view;
     int rows, columns, rows_per_tile;
-} errand;
+} prefetch;
 
-static errand errand_for(cb_view view, cb_block block, int tiles) {
-    return (errand){cb_view_at(view, block.row, block.column), view.data ? block.rows : 0,
-                    block.columns, CB_CEIL_DIV(block.rows, tiles)};
+static prefetch prefetch_for(cb_view view, cb_block block, int tiles) {
+    return (prefetch){cb_view_at(view, block.row, block.column), view.data ? block.rows : 0,
+                      block.columns, CB_CEIL_DIV(block.rows, tiles)};
 }
 
-static inline void run_errand(errand *e) {
-    if (e->rows == 0)
+static inline void advance_prefetch(prefetch *f) {
+    if (f->rows == 0)
         return;
-    const int rows = CB_MIN(e->rows, e->rows_per_tile);
-    cb_view_prefetch(e->view, rows, e->columns);
-    e->view = cb_view_at(e->view, rows, 0);
-    e->rows -= rows;
+    const int rows = CB_MIN(f->rows, f->rows_per_tile);
+    cb_view_prefetch(f->view, rows, f->columns);
+    f->view = cb_view_at(f->view, rows, 0);
+    f->rows -= rows;
 }
 
-// Some steps of a block's first panels.
+// A slice of the depth (BLIS's KC), in a block's first panels.
 typedef struct {
     const cb_panels *panels; // of a
     cb_strided a;
@@ -88,59 +88,62 @@ static slice slice_of(const cb_gemm *p, cb_block block, int length, int index) {
         CB_MIN(length, a->steps - step)};
 }
 
-// Where a block of c is summed.
+// Where a block of c is accumulated.
 typedef struct {
     float *values;
     size_t row_stride, panel_stride;
     bool add;
-} sums;
+} accumulator;
 
-enum { MAPPED_VIEWS = 3 };
+enum { EPILOGUE_VIEWS = 3 };
 
-// A slice of one b panel stays close while the block's a panels pass by. Each of their tiles
-// fetches a share of the slice `ahead`, which usually holds weights and comes from memory.
-static void multiply_panel(const cb_micro_kernel *tile, slice now, slice ahead, int rows, sums c,
-                           errand errands[MAPPED_VIEWS]) {
-    const int ahead_count = ahead.steps * tile->columns;
-    const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, tile->rows)) * tile->columns;
+// BLIS's IR loop: a slice of one b panel stays in the cache while the block's a panels stream past.
+// Each micro-kernel call prefetches a share of the slice `ahead`, which usually holds weights and
+// comes from memory.
+static void multiply_panel(const cb_micro_kernel *ukernel, slice now, slice ahead, int rows,
+                           accumulator c, prefetch prefetches[EPILOGUE_VIEWS]) {
+    const int ahead_count = ahead.steps * ukernel->columns;
+    const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, ukernel->rows)) * ukernel->columns;
     cb_micro_kernel_args call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps,
                                  .add = c.add};
-    for (int row = 0, i = 0; row < rows; row += tile->rows, i++) {
-        for (int v = 0; v < MAPPED_VIEWS; v++)
-            run_errand(&errands[v]);
+    for (int row = 0, i = 0; row < rows; row += ukernel->rows, i++) {
+        for (int v = 0; v < EPILOGUE_VIEWS; v++)
+            advance_prefetch(&prefetches[v]);
         call.a.words = now.a.words + i * now.panels->stride;
         call.c = c.values + row * c.row_stride;
-        call.rows = now.panels->is_in_place ? CB_MIN(tile->rows, rows - row) : tile->rows;
+        call.rows = now.panels->is_in_place ? CB_MIN(ukernel->rows, rows - row) : ukernel->rows;
         call.ahead_count = CB_MIN(share, CB_MAX(ahead_count - i * share, 0));
         call.ahead = call.ahead_count > 0 ? ahead.b + i * share : now.b;
-        tile->multiply(tile, &call);
+        ukernel->multiply(ukernel, &call);
     }
 }
 
-// What the map will read and write is fetched with the last slice. Tasks are taken in order, so
-// this thread's next is likely a team further on.
-static void multiply_block(const cb_micro_kernel *tile, const cb_gemm *p, size_t task, sums c) {
-    const cb_block block = block_of(p, task), next_block = block_of(p, task + cb_pool_threads());
-    const int tiles = CB_CEIL_DIV(block.rows, tile->rows),
-              panels = CB_CEIL_DIV(block.columns, tile->columns);
-    const int length = even_part(p->terms->a.steps, tile->steps, CB_RUN);
+// BLIS's PC loop over slices, around its JR loop over b's panels. The epilogue's operands are
+// prefetched during the last slice. Work items are taken in order, so this thread's next one is
+// likely the thread count further on.
+static void multiply_block(const cb_micro_kernel *ukernel, const cb_gemm *p, size_t item,
+                           accumulator c) {
+    const cb_block block = block_of(p, item), next_block = block_of(p, item + cb_pool_threads());
+    const int tiles = CB_CEIL_DIV(block.rows, ukernel->rows),
+              panels = CB_CEIL_DIV(block.columns, ukernel->columns);
+    const int length = even_split(p->terms->a.steps, ukernel->steps, CB_RUN);
     const size_t b_stride = p->terms->b.stride;
-    const cb_epilogue *m = &p->map;
-    const cb_view mapped[MAPPED_VIEWS] = {m->output, m->slope.data ? m->slope : m->factor,
-                                          m->addend.data == m->output.data ? (cb_view){0}
-                                                                           : m->addend};
+    const cb_epilogue *e = &p->epilogue;
+    const cb_view views[EPILOGUE_VIEWS] = {
+        e->output, e->derivative.data ? e->derivative : e->factor,
+        e->addend.data == e->output.data ? (cb_view){0} : e->addend};
 
     slice now = slice_of(p, block, length, 0);
     for (int index = 1; now.steps > 0; index++, c.add = true) {
         const slice next = slice_of(p, block, length, index);
         const slice after = next.steps > 0 ? next : slice_of(p, next_block, length, 0);
-        errand errands[MAPPED_VIEWS] = {0};
-        for (int v = 0; next.steps == 0 && v < MAPPED_VIEWS; v++)
-            errands[v] = errand_for(mapped[v], block, tiles * panels);
-        sums part = c;
-        for (int j = 0; j < panels; j++, now.b += b_stride, part.values += c.panel_stride) {
+        prefetch prefetches[EPILOGUE_VIEWS] = {0};
+        for (int v = 0; next.steps == 0 && v < EPILOGUE_VIEWS; v++)
+            prefetches[v] = prefetch_for(views[v], block, tiles * panels);
+        accumulator panel = c;
+        for (int j = 0; j < panels; j++, now.b += b_stride, panel.values += c.panel_stride) {
             const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
-            multiply_panel(tile, now, ahead, block.rows, part, errands);
+            multiply_panel(ukernel, now, ahead, block.rows, panel, prefetches);
         }
         now = next;
     }
@@ -158,14 +161,14 @@ static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_bloc
     }
 }
 
-static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *tile,
-                            const cb_gemm *p, size_t task) {
-    const cb_block block = block_of(p, task);
+static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *ukernel,
+                            const cb_gemm *p, size_t item) {
+    const cb_block block = block_of(p, item);
     const cb_panel_result *result = &p->panels;
-    const size_t width = tile->columns;
+    const size_t width = ukernel->columns;
     float *first = result->values + block.column / width * result->stride + block.row * width;
-    multiply_block(tile, p, task, (sums){first, width, result->stride, result->add});
-    const int band = cb_band_rows(tile), bands = cb_bands_of(tile, p->terms->a.breadth);
+    multiply_block(ukernel, p, item, (accumulator){first, width, result->stride, result->add});
+    const int band = cb_band_rows(ukernel), bands = cb_bands_of(ukernel, p->terms->a.breadth);
     double *squares = result->squares + block.column / width * bands + block.row / band;
     for (size_t j = 0; j * width < (size_t)block.columns; j++)
         for (int i = 0; i < block.rows; i += band)
@@ -175,15 +178,15 @@ static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *ti
         add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
 }
 
-void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *tile, const cb_gemm *p,
-                 size_t task, float *scratch) {
+void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *ukernel, const cb_gemm *p,
+                 size_t item, float *scratch) {
     if (p->panels.values) {
-        sum_into_panels(kernels, tile, p, task);
+        sum_into_panels(kernels, ukernel, p, item);
         return;
     }
     const size_t stride = p->block_columns + CB_BLOCK_GAP;
-    multiply_block(tile, p, task, (sums){scratch, stride, tile->columns, false});
-    cb_epilogue map = p->map;
-    map.input = cb_view_of_floats(scratch, stride);
-    kernels->map(&map, block_of(p, task));
+    multiply_block(ukernel, p, item, (accumulator){scratch, stride, ukernel->columns, false});
+    cb_epilogue epilogue = p->epilogue;
+    epilogue.input = cb_view_of_floats(scratch, stride);
+    kernels->epilogue(&epilogue, block_of(p, item));
 }

@@ -2,27 +2,27 @@
 
 #include "core/base/arithmetic.h"
 
-// The part of the depth that one task packs. Both are whole runs.
+// The depth that one work item packs. Both are whole runs.
 enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
 
-cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth,
+cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *ukernel, cb_side side, int breadth,
                        int depth) {
-    const int width = side == CB_SIDE_A ? tile->rows : tile->columns;
-    const int unit = tile->takes_runs ? CB_RUN : 1;
-    const int steps = CB_ROUND_UP(cb_steps_of(tile->type, depth), unit);
+    const int width = side == CB_SIDE_A ? ukernel->rows : ukernel->columns;
+    const int unit = ukernel->takes_runs ? CB_RUN : 1;
+    const int steps = CB_ROUND_UP(cb_steps_of(ukernel->type, depth), unit);
     return (cb_panels){.words = words,
                        .stride = CB_ROUND_UP((size_t)steps * width, 16),
-                       .type = tile->type,
+                       .type = ukernel->type,
                        .width = width,
                        .steps = steps,
                        .breadth = breadth,
                        .depth = depth,
-                       .has_turned_runs = tile->takes_runs && side == CB_SIDE_A};
+                       .has_transposed_runs = ukernel->takes_runs && side == CB_SIDE_A};
 }
 
-cb_panels cb_panels_in_place(const cb_micro_kernel *tile, cb_view from, int rows, int depth) {
-    cb_panels panels = cb_panels_at(from.data, tile, CB_SIDE_A, rows, depth);
-    panels.stride = from.stride / cb_depth_of_step(from.type) * tile->rows;
+cb_panels cb_panels_in_place(const cb_micro_kernel *ukernel, cb_view from, int rows, int depth) {
+    cb_panels panels = cb_panels_at(from.data, ukernel, CB_SIDE_A, rows, depth);
+    panels.stride = from.stride / cb_depth_of_step(from.type) * ukernel->rows;
     panels.is_in_place = true;
     return panels;
 }
@@ -39,7 +39,7 @@ void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_
                       cb_view from, int rows, int depth) {
     for (int i = 0; type == CB_BF16 && depth % 2 != 0 && i < rows; i++)
         to[i * stride + depth / 2] = 0;
-    kernels->map(
+    kernels->epilogue(
         &(cb_epilogue){.input = from, .output = {to, stride * cb_depth_of_step(type), type}},
         (cb_block){.rows = rows, .columns = depth});
 }
@@ -65,21 +65,21 @@ void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int w
     }
 }
 
-// The breadth and depth that one task packs.
-static cb_block task_shape(const cb_packing *packing) {
+// The breadth and depth that one work item packs.
+static cb_block item_shape(const cb_packing *packing) {
     const int width = packing->panels.width;
     if (packing->depth_first)
         return (cb_block){.rows = CB_STRIP_MOST / width * width, .columns = DEPTH_OF_COLUMNS};
     return (cb_block){.rows = width, .columns = DEPTH_OF_ROWS};
 }
 
-size_t cb_packing_tasks(const cb_packing *packing) {
-    const cb_block shape = task_shape(packing);
+size_t cb_packing_items(const cb_packing *packing) {
+    const cb_block shape = item_shape(packing);
     return (size_t)CB_CEIL_DIV(packing->panels.breadth, shape.rows) *
            CB_CEIL_DIV(packing->panels.depth, shape.columns);
 }
 
-// A turned run is a piece of each row as it stands.
+// A transposed run holds CB_RUN consecutive words of each row, so this only copies.
 static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_view from, int rows,
                       int depth) {
     enum { RUN_DEPTH = 2 * CB_RUN };
@@ -92,30 +92,31 @@ static void copy_runs(const cb_kernels *kernels, cb_word *panel, int width, cb_v
                 memcpy(panel + i * CB_RUN, (const uint16_t *)from.data + i * from.stride + k,
                        sizeof *panel * CB_RUN);
         else
-            kernels->map(&(cb_epilogue){.input = cb_view_at(from, 0, k),
-                                        .output = {panel, RUN_DEPTH, CB_BF16}},
-                         (cb_block){.rows = rows, .columns = count});
+            kernels->epilogue(&(cb_epilogue){.input = cb_view_at(from, 0, k),
+                                             .output = {panel, RUN_DEPTH, CB_BF16}},
+                              (cb_block){.rows = rows, .columns = count});
     }
 }
 
-// Pads one panel's part of `steps` steps to `padded`, and turns its run if it is to be turned.
-static void finish_part(const cb_kernels *kernels, const cb_panels *p, cb_word *part, int steps,
-                        int padded) {
+// Pads a panel's slice of `steps` steps to `padded`, and transposes its run if the panel needs
+// that.
+static void finish_slice(const cb_kernels *kernels, const cb_panels *p, cb_word *slice, int steps,
+                         int padded) {
     if (steps < padded)
-        memset(part + steps * p->width, 0, sizeof *part * (padded - steps) * p->width);
-    if (p->has_turned_runs) {
+        memset(slice + steps * p->width, 0, sizeof *slice * (padded - steps) * p->width);
+    if (p->has_transposed_runs) {
         _Alignas(64) cb_word run[CB_RUN * CB_MICRO_TILE_MOST];
-        memcpy(run, part, sizeof *run * CB_RUN * p->width);
-        kernels->transpose(part, CB_RUN, run, p->width, CB_RUN, p->width);
+        memcpy(run, slice, sizeof *run * CB_RUN * p->width);
+        kernels->transpose(slice, CB_RUN, run, p->width, CB_RUN, p->width);
     }
 }
 
-void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task) {
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item) {
     const cb_panels *p = &packing->panels;
-    const cb_block shape = task_shape(packing);
-    const int depth_parts = CB_CEIL_DIV(p->depth, shape.columns);
-    const int line = (int)(task / depth_parts) * shape.rows;
-    const int k = (int)(task % depth_parts) * shape.columns;
+    const cb_block shape = item_shape(packing);
+    const int slices = CB_CEIL_DIV(p->depth, shape.columns);
+    const int line = (int)(item / slices) * shape.rows;
+    const int k = (int)(item % slices) * shape.columns;
     const int lines = CB_MIN(shape.rows, p->breadth - line);
     const int depth = CB_MIN(shape.columns, p->depth - k), step = cb_steps_of(p->type, k);
     const int padded = CB_MIN(cb_steps_of(p->type, shape.columns), p->steps - step);
@@ -124,12 +125,12 @@ void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t
                                               : cb_view_at(packing->from, line, k);
     if (packing->depth_first) {
         kernels->pack_columns(to, p->stride, p->type, p->width, from, depth, lines);
-    } else if (p->has_turned_runs) {
+    } else if (p->has_transposed_runs) {
         copy_runs(kernels, to, p->width, from, lines, depth);
         return;
     } else {
         cb_pack_rows(kernels, to, p->type, p->width, from, lines, depth);
     }
     for (int done = 0; done < lines; done += p->width, to += p->stride)
-        finish_part(kernels, p, to, cb_steps_of(p->type, depth), padded);
+        finish_slice(kernels, p, to, cb_steps_of(p->type, depth), padded);
 }

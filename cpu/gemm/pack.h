@@ -1,4 +1,5 @@
-// Turns matrices into the panels that a tile multiplies (kernels/tile.h).
+// Packing, as in BLIS: copies matrices into the panels that a micro-kernel multiplies
+// (cpu/kernels/micro_kernel.h).
 #ifndef CB_CPU_GEMM_PACK_H
 #define CB_CPU_GEMM_PACK_H
 
@@ -7,7 +8,7 @@
 // A gives the result's rows, and b its columns.
 typedef enum { CB_SIDE_A, CB_SIDE_B } cb_side;
 
-// A matrix as one side of a product sees it: `breadth` lines of the result by the shared depth.
+// A GEMM operand: `breadth` (M for a, N for b) by `depth` (K).
 typedef struct {
     cb_word *words;
     size_t stride; // from one panel to the next; if packed, a multiple of 16
@@ -15,17 +16,18 @@ typedef struct {
     int width; // of a panel
     int steps; // of a panel, with its padding
     int breadth, depth;
-    bool has_turned_runs;
+    bool has_transposed_runs;
     bool is_in_place; // then each panel is [width][steps], and the last may be short
 } cb_panels;
 
 // Lays panels out at `words`.
-cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *tile, cb_side side, int breadth,
+cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *ukernel, cb_side side, int breadth,
                        int depth);
-// Side a as it stands in from[rows][depth], which is in words, for a tile that takes strides.
-cb_panels cb_panels_in_place(const cb_micro_kernel *tile, cb_view from, int rows, int depth);
-// The words that packed panels take, with the slack that a tile may read after them; a multiple
-// of 16.
+// Side a as it stands in from[rows][depth], which is in words, for a micro-kernel that takes
+// strides.
+cb_panels cb_panels_in_place(const cb_micro_kernel *ukernel, cb_view from, int rows, int depth);
+// The words that packed panels take, with the slack that a micro-kernel may read after them; a
+// multiple of 16.
 size_t cb_panels_size(cb_panels panels);
 
 // Whether each row of from[][depth] is whole words of this type as it stands.
@@ -38,14 +40,14 @@ void cb_copy_to_words(const cb_kernels *kernels, cb_word *to, size_t stride, cb_
 void cb_pack_rows(const cb_kernels *kernels, cb_word *panel, cb_type type, int width, cb_view from,
                   int rows, int depth);
 
-// A whole matrix to pack, as tasks for a parallel-for.
+// A whole matrix to pack, as work items for a parallel-for.
 typedef struct {
     cb_panels panels;
     cb_view from;
     bool depth_first; // from is [depth][breadth]; otherwise [breadth][depth]
 } cb_packing;
 
-size_t cb_packing_tasks(const cb_packing *packing);
-void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t task);
+size_t cb_packing_items(const cb_packing *packing);
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item);
 
 #endif

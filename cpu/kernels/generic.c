@@ -3,31 +3,31 @@
 
 #include "core/base/arithmetic.h"
 
-static float activate(cb_activation activation, float x, float *slope) {
+static float activate(cb_activation activation, float x, float *derivative) {
     switch (activation) {
     case CB_GELU: {
-        const float below = 0.5f * erfcf(-x * (float)M_SQRT1_2);
-        *slope = below + x * expf(-0.5f * x * x) * (float)(0.5 * M_2_SQRTPI * M_SQRT1_2);
-        return x * below;
+        const float cdf = 0.5f * erfcf(-x * (float)M_SQRT1_2);
+        *derivative = cdf + x * expf(-0.5f * x * x) * (float)(0.5 * M_2_SQRTPI * M_SQRT1_2);
+        return x * cdf;
     }
     case CB_GELU_TANH: {
         const float k = (float)(M_2_SQRTPI * M_SQRT1_2);
         const float t = tanhf(k * x * (1 + 0.044715f * x * x));
-        *slope = 0.5f * (1 + t) + 0.5f * x * (1 - t * t) * k * (1 + 3 * 0.044715f * x * x);
+        *derivative = 0.5f * (1 + t) + 0.5f * x * (1 - t * t) * k * (1 + 3 * 0.044715f * x * x);
         return 0.5f * x * (1 + t);
     }
     case CB_RELU:
-        *slope = x > 0 ? 1 : 0;
-        return x * *slope;
+        *derivative = x > 0 ? 1 : 0;
+        return x * *derivative;
     case CB_TANH: {
         const float t = tanhf(x);
-        *slope = 1 - t * t;
+        *derivative = 1 - t * t;
         return t;
     }
     case CB_IDENTITY:
         break;
     }
-    *slope = 1;
+    *derivative = 1;
     return x;
 }
 
@@ -37,22 +37,22 @@ static float mask(cb_dropout token, uint32_t element) {
     return cb_dropout_keeps(token, element) ? token.scale : 0;
 }
 
-static void map(const cb_epilogue *m, cb_block block) {
+static void epilogue(const cb_epilogue *e, cb_block block) {
     for (int i = block.row; i < block.row + block.rows; i++) {
-        cb_dropout token = m->dropout;
+        cb_dropout token = e->dropout;
         if (token.threshold > 0)
-            token = cb_dropout_of_token(token, m->tokens->batch_row[i], m->tokens->position[i]);
+            token = cb_dropout_of_token(token, e->tokens->batch_row[i], e->tokens->position[i]);
         for (int j = block.column; j < block.column + block.columns; j++) {
-            float slope, x = cb_view_get(m->input, i - block.row, j - block.column);
-            x = activate(m->activation, m->bias ? x + m->bias[j] : x, &slope);
-            if (m->slope.data)
-                cb_view_set(m->slope, i, j, slope);
-            if (m->factor.data)
-                x *= cb_view_get(m->factor, i, j);
+            float derivative, x = cb_view_get(e->input, i - block.row, j - block.column);
+            x = activate(e->activation, e->bias ? x + e->bias[j] : x, &derivative);
+            if (e->derivative.data)
+                cb_view_set(e->derivative, i, j, derivative);
+            if (e->factor.data)
+                x *= cb_view_get(e->factor, i, j);
             x *= mask(token, j);
-            if (m->addend.data)
-                x += cb_view_get(m->addend, i, j);
-            cb_view_set(m->output, i, j, x);
+            if (e->addend.data)
+                x += cb_view_get(e->addend, i, j);
+            cb_view_set(e->output, i, j, x);
         }
     }
 }
@@ -65,27 +65,27 @@ static float normalize(const float *input, int width, const float *weight, const
     const float mean = (float)(sum / width);
     for (int j = 0; j < width; j++)
         squares += (input[j] - mean) * (input[j] - mean);
-    const float inverse_deviation = 1 / sqrtf((float)(squares / width) + epsilon);
+    const float rstd = 1 / sqrtf((float)(squares / width) + epsilon);
     for (int j = 0; j < width; j++) {
-        const float x = (input[j] - mean) * inverse_deviation;
+        const float x = (input[j] - mean) * rstd;
         if (normalized.data)
             cb_view_set(normalized, 0, j, x);
         cb_view_set(output, 0, j, x * weight[j] + bias[j]);
     }
-    return inverse_deviation;
+    return rstd;
 }
 
 static void normalize_backward(cb_view d_output, cb_view normalized, int width, const float *weight,
-                               float inverse_deviation, float *d_input) {
-    double sum = 0, along = 0;
+                               float rstd, float *d_input) {
+    double sum = 0, dot = 0;
     for (int j = 0; j < width; j++) {
         d_input[j] = cb_view_get(d_output, 0, j) * weight[j];
         sum += d_input[j];
-        along += d_input[j] * cb_view_get(normalized, 0, j);
+        dot += d_input[j] * cb_view_get(normalized, 0, j);
     }
     for (int j = 0; j < width; j++) {
-        const double absorbed = (sum + along * cb_view_get(normalized, 0, j)) / width;
-        d_input[j] = (d_input[j] - (float)absorbed) * inverse_deviation;
+        const double correction = (sum + dot * cb_view_get(normalized, 0, j)) / width;
+        d_input[j] = (d_input[j] - (float)correction) * rstd;
     }
 }
 
@@ -168,11 +168,11 @@ static float softmax(float *scores, int count, float scale, cb_dropout dropout, 
     return largest + logf(sum);
 }
 
-static void softmax_backward(float *scores, float *gradient, int count, float scale, float log_sum,
-                             cb_dropout dropout, uint32_t element) {
+static void softmax_backward(float *scores, float *gradient, int count, float scale,
+                             float logsumexp, cb_dropout dropout, uint32_t element) {
     float expected = 0;
     for (int j = 0; j < count; j++) {
-        scores[j] = expf(scores[j] * scale - log_sum);
+        scores[j] = expf(scores[j] * scale - logsumexp);
         gradient[j] *= mask(dropout, element + j);
         expected += scores[j] * gradient[j];
     }
@@ -198,15 +198,16 @@ static float cross_entropy(const float *logits, int count, int target, float wei
     return (float)(log(sum) - (logits[target] - largest));
 }
 
-static void adam(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count) {
+static void adam(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
+                 size_t count) {
     for (size_t i = 0; i < count; i++) {
-        w[i] *= rule->keep;
+        w[i] *= args->keep;
         if (!m)
             continue;
-        const float gradient = g ? g[i] * rule->clip : 0;
-        m[i] = rule->beta1 * m[i] + rule->rest1 * gradient;
-        v[i] = rule->beta2 * v[i] + rule->rest2 * gradient * gradient;
-        w[i] -= rule->step * m[i] / (sqrtf(v[i]) * rule->unbias + rule->epsilon);
+        const float gradient = g ? g[i] * args->clip : 0;
+        m[i] = args->beta1 * m[i] + args->rest1 * gradient;
+        v[i] = args->beta2 * v[i] + args->rest2 * gradient * gradient;
+        w[i] -= args->step * m[i] / (sqrtf(v[i]) * args->unbias + args->epsilon);
     }
 }
 
@@ -235,7 +236,7 @@ static void join(float *values, const cb_word *uppers, const cb_word *lowers, in
 }
 
 // In the vectors that every processor has, as BLIS's plainest kernels are.
-static double exercise(int rounds) {
+static double peak_loop(int rounds) {
     enum { CHAINS = 12, LANES = 4 };
     typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
     volatile float unknown = 1;
@@ -255,8 +256,8 @@ static double exercise(int rounds) {
 
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
 
-static void multiply_bf16(const cb_micro_kernel *tile, const cb_micro_kernel_args *t) {
-    (void)tile;
+static void multiply_bf16(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *t) {
+    (void)ukernel;
     float sums[TILE_ROWS][TILE_COLUMNS];
     multiply_small(sums[0], CB_BF16, t->a, t->b, t->rows, TILE_COLUMNS, t->steps, false);
     float *c = t->c;
@@ -267,7 +268,7 @@ static void multiply_bf16(const cb_micro_kernel *tile, const cb_micro_kernel_arg
 
 void cb_kernels_fill_generic(cb_kernels *kernels) {
     *kernels = (cb_kernels){
-        .map = map,
+        .epilogue = epilogue,
         .normalize = normalize,
         .normalize_backward = normalize_backward,
         .sum_columns = sum_columns,
@@ -284,9 +285,9 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .adam = adam,
         .split = split,
         .join = join,
-        .bf16_tile = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16,
-                      .takes_strides = true},
-        .exercise_fp32 = exercise,
-        .exercise_bf16 = exercise,
+        .bf16_ukernel = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16,
+                         .takes_strides = true},
+        .peak_loop_fp32 = peak_loop,
+        .peak_loop_bf16 = peak_loop,
     };
 }

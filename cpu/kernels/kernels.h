@@ -1,4 +1,4 @@
-// The CPU's kernels other than the fp32 tile. generic.c is their specification; the vector
+// The CPU's kernels, but for BLIS's micro-kernel. generic.c is their specification; the vector
 // versions agree with it to rounding. All arithmetic is fp32, whatever the views' types.
 #ifndef CB_CPU_KERNELS_H
 #define CB_CPU_KERNELS_H
@@ -11,14 +11,15 @@ enum {
     CB_STRIP_MOST = 256, // columns in one call of pack_columns, unless CB_PAD divides the width
 };
 
-// What happens to each element on its way from `input` to `output`, in this order. All but those
-// two are optional, and `output` may be the input or the addend.
+// A GEMM's fused epilogue, which also serves for copies and dropout on their own: what happens to
+// each element between `input` and `output`, in this order. All but those two are optional, and
+// `output` may be the input or the addend.
 typedef struct {
     cb_view input;
     const float *bias; // [columns] added
     cb_activation activation;
-    cb_view slope;  // receives the activation's derivative
-    cb_view factor; // multiplied in
+    cb_view derivative; // receives the activation's derivative
+    cb_view factor;     // multiplied in
     cb_dropout dropout;
     const cb_rows *tokens; // what the rows are, for dropout
     cb_view addend;
@@ -30,21 +31,23 @@ typedef struct {
 } cb_block;
 
 // w = w * keep - step * m / (sqrt(v) * unbias + epsilon), after the moments take in g * clip.
+// `keep` is the weight decay's factor, `step` the learning rate over the first bias correction, and
+// `unbias` one over the root of the second.
 typedef struct {
     float clip, beta1, beta2, rest1, rest2; // rest = 1 - beta
     float keep, step, unbias, epsilon;
-} cb_adam;
+} cb_adam_args;
 
 typedef struct {
-    // Maps one block of the views. `input` starts at the block; the rest are indexed by it.
+    // Works on one block of the views. `input` starts at the block; the rest are indexed by it.
     // An element's result does not depend on the block that it is in.
-    void (*map)(const cb_epilogue *map, cb_block block);
+    void (*epilogue)(const cb_epilogue *epilogue, cb_block block);
 
-    // LayerNorm of one row. Returns the inverse deviation; `normalized` is optional.
+    // LayerNorm of one row. Returns rstd; `normalized` is optional.
     float (*normalize)(const float *input, int width, const float *weight, const float *bias,
                        float epsilon, cb_view normalized, cb_view output);
     void (*normalize_backward)(cb_view d_output, cb_view normalized, int width, const float *weight,
-                               float inverse_deviation, float *d_input);
+                               float rstd, float *d_input);
 
     // sums[j] += the sum over i of values[i][j] * factor[i][j]; `factor` is optional.
     void (*sum_columns)(cb_view values, cb_view factor, int rows, int columns, float *sums);
@@ -58,8 +61,8 @@ typedef struct {
     // Cuts from[depth][columns] into panels of `width` columns that lie `panel_stride` words apart.
     void (*pack_columns)(cb_word *panels, size_t panel_stride, cb_type type, int width,
                          cb_view from, int depth, int columns);
-    // Copies past the caches, to memory that will not be read soon. Other threads are sure to see
-    // it only after stream_fence().
+    // Copies with non-temporal stores, to memory that will not be read soon. Other threads are sure
+    // to see it only after stream_fence().
     void (*stream)(cb_word *to, const cb_word *from, size_t count);
     void (*stream_fence)(void);
 
@@ -67,15 +70,15 @@ typedef struct {
     // `columns` is a multiple of CB_PAD and also the stride of b and c.
     void (*multiply_small)(float *c, cb_type type, cb_strided a, const cb_word *b, int rows,
                            int columns, int steps, bool add);
-    bool is_slow_on_small_bf16; // slower than on fp32, though the bf16 tile is faster
-    // Turns one query's scores into dropout(softmax(scores * scale)); returns the log of the
-    // softmax's denominator. `element` numbers the first score for the token's dropout.
-    // This and the next may overwrite the rows' padding.
+    bool is_slow_on_small_bf16; // slower than on fp32, though the bf16 micro-kernel is faster
+    // Turns one query's scores into dropout(softmax(scores * scale)), and returns their logsumexp.
+    // `element` numbers the first score for the token's dropout. This and the next may overwrite
+    // the rows' padding.
     float (*softmax)(float *scores, int count, float scale, cb_dropout dropout, uint32_t element);
-    // Does the same to `scores` from the known log_sum, and turns `gradient` from that of the
+    // Recomputes that in `scores` from the saved logsumexp, and turns `gradient` from that of the
     // result into that of the scores.
-    void (*softmax_backward)(float *scores, float *gradient, int count, float scale, float log_sum,
-                             cb_dropout dropout, uint32_t element);
+    void (*softmax_backward)(float *scores, float *gradient, int count, float scale,
+                             float logsumexp, cb_dropout dropout, uint32_t element);
 
     // Returns -log(softmax(logits)[target]), and the target's rank among the logits, in which the
     // first of equals is the larger. d_logits, if not NULL, receives the gradient times `weight`.
@@ -83,21 +86,22 @@ typedef struct {
                            float *d_logits, int *rank);
 
     // A NULL g is zero. NULL moments are zero and stay so, which leaves only the decay.
-    void (*adam)(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count);
+    void (*adam)(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
+                 size_t count);
 
-    // An fp32 weight is kept as two halves: the nearest bf16 (ties away from zero), which products
-    // use as it stands, and the low 16 bits, which read as signed are the rest. `values` and
+    // An fp32 master weight is kept as two halves: the nearest bf16 (ties away from zero), which
+    // GEMMs use as it stands, and the low 16 bits, which read as signed are the rest. `values` and
     // `rounded`, a copy of the upper halves, are [2 * steps][width]; the others are bf16 panels.
     void (*split)(const float *values, cb_word *uppers, cb_word *lowers, uint16_t *rounded,
                   int steps, int width);
     void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
 
-    cb_micro_kernel bf16_tile;
-    cb_micro_kernel fp32_tile; // from AVX-512 up, in the place of BLIS's where it is the faster
+    cb_micro_kernel bf16_ukernel;
+    cb_micro_kernel fp32_ukernel; // from AVX-512 up; replaces BLIS's where it is faster
 
     // Multiply registers as fast as the processor can, and return the operations done.
-    double (*exercise_fp32)(int rounds);
-    double (*exercise_bf16)(int rounds);
+    double (*peak_loop_fp32)(int rounds);
+    double (*peak_loop_bf16)(int rounds);
 } cb_kernels;
 
 // Each overwrites the entries that it does better, over those of the level below it.

@@ -29,8 +29,8 @@ static inline cb_view cb_view_at(cb_view view, size_t row, size_t column) {
     return view;
 }
 
-// Starts fetching the view's first rows and columns, which are too short and too far apart for the
-// processor to foresee.
+// Prefetches the view's first rows and columns, which are too short and too far apart for the
+// hardware prefetcher.
 static inline void cb_view_prefetch(cb_view view, int rows, int columns) {
     const size_t size = cb_type_size(view.type);
     for (int i = 0; i < rows; i++)

@@ -1,10 +1,11 @@
-// Attention over packed sequences. A task is one head of one sequence. It goes through the queries
-// a band at a time, so only a band's scores ever exist; the backward pass computes them again.
+// Attention over packed sequences. A work item is one head of one sequence. It takes a band of
+// queries at a time, so only a band's scores ever exist. As in FlashAttention, the backward pass
+// recomputes them from the saved logsumexp.
 #include "cpu/state.h"
 
 enum { BAND = 48 }; // queries
 
-// One head of one sequence, in a thread's scratch. The products' operands are words of `type`, and
+// One head of one sequence, in a thread's scratch. The GEMMs' operands are words of `type`, and
 // all else is fp32. D and K are the head size and the number of keys, padded; what the padding
 // holds reaches no result.
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     float scale;
     cb_word *by_key;          // [steps of keys][D]: the values, or backward the keys
     cb_word *key_t, *value_t; // [steps of size][K]
-    cb_word *left, *right;    // room for [BAND][D or K] and [BAND][D]
+    cb_word *left, *right;    // packed operands: [BAND][D or K] and [BAND][D]
     float *d_key, *d_value;   // [keys][D]
     float *band;              // [BAND][D]
     float *scores, *d_scores; // [BAND][K]
@@ -34,13 +35,13 @@ size_t cb_cpu_attention_scratch(int max_length, int head_size) {
     return 5 * keys * size + 3 * BAND * (size + keys);
 }
 
-static head find_head(const job *j, size_t task, int thread) {
+static head find_head(const job *j, size_t item, int thread) {
     const cb_attention *op = j->op;
-    const size_t sequence = task / op->heads;
+    const size_t sequence = item / op->heads;
     head h = {.kernels = &j->cpu->kernels,
               .op = op,
-              .type = j->cpu->kernels.is_slow_on_small_bf16 ? CB_F32 : j->cpu->tile.type,
-              .head = (int)(task % op->heads),
+              .type = j->cpu->kernels.is_slow_on_small_bf16 ? CB_F32 : j->cpu->ukernel.type,
+              .head = (int)(item % op->heads),
               .size = op->query.columns / op->heads,
               .first_query = op->queries->start[sequence],
               .first_key = op->keys->start[sequence]};
@@ -69,9 +70,9 @@ static cb_view columns_of_head(const head *h, cb_tensor tensor, int row) {
 }
 
 static void put(const head *h, cb_tensor to, int row, int rows, const float *from) {
-    h->kernels->map(&(cb_epilogue){.input = cb_view_of_floats(from, h->padded_size),
-                                   .output = columns_of_head(h, to, row)},
-                    (cb_block){.rows = rows, .columns = h->size});
+    h->kernels->epilogue(&(cb_epilogue){.input = cb_view_of_floats(from, h->padded_size),
+                                        .output = columns_of_head(h, to, row)},
+                         (cb_block){.rows = rows, .columns = h->size});
 }
 
 // to[steps of rows][D] = from[rows][size]
@@ -130,12 +131,12 @@ static cb_dropout dropout_of(const head *h, int query) {
     return cb_dropout_of_token(h->op->dropout, queries->batch_row[query], queries->position[query]);
 }
 
-static float *log_sum_of(const head *h, int query) {
-    return (float *)h->op->log_sum.data + (size_t)query * h->op->heads + h->head;
+static float *logsumexp_of(const head *h, int query) {
+    return (float *)h->op->logsumexp.data + (size_t)query * h->op->heads + h->head;
 }
 
-static head start_head(const job *j, size_t task, int thread) {
-    const head h = find_head(j, task, thread);
+static head start_head(const job *j, size_t item, int thread) {
+    const head h = find_head(j, item, thread);
     // All at once, so that the waits for memory overlap.
     const cb_tensor by_key[] = {j->op->key, j->op->value, j->d_key, j->d_value};
     const cb_tensor by_query[] = {j->op->query, j->context, j->d_query};
@@ -148,15 +149,15 @@ static head start_head(const job *j, size_t task, int thread) {
     return h;
 }
 
-static void forward_task(void *context, size_t task, int thread) {
+static void forward_item(void *context, size_t item, int thread) {
     const job *j = context;
-    const head h = start_head(j, task, thread);
+    const head h = start_head(j, item, thread);
     pack_down(&h, h.by_key, columns_of_head(&h, j->op->value, h.first_key), h.keys);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
         against_keys(&h, h.scores, columns_of_head(&h, j->op->query, first), h.key_t, rows);
         for (int i = 0; i < rows; i++)
-            *log_sum_of(&h, first + i) =
+            *logsumexp_of(&h, first + i) =
                 h.kernels->softmax(h.scores + i * h.padded_keys, h.keys, h.scale,
                                    dropout_of(&h, first + i), h.head * h.keys);
         mix_keys(&h, h.scores, rows);
@@ -164,9 +165,9 @@ static void forward_task(void *context, size_t task, int thread) {
     }
 }
 
-static void backward_task(void *context, size_t task, int thread) {
+static void backward_item(void *context, size_t item, int thread) {
     const job *j = context;
-    const head h = start_head(j, task, thread);
+    const head h = start_head(j, item, thread);
     pack_across(&h, h.value_t, j->op->value);
     pack_down(&h, h.by_key, columns_of_head(&h, j->op->key, h.first_key), h.keys);
     memset(h.d_key, 0, sizeof(float) * h.keys * h.padded_size);
@@ -180,7 +181,7 @@ static void backward_task(void *context, size_t task, int thread) {
         for (int i = 0; i < rows; i++)
             h.kernels->softmax_backward(
                 h.scores + i * h.padded_keys, h.d_scores + i * h.padded_keys, h.keys, h.scale,
-                *log_sum_of(&h, first + i), dropout_of(&h, first + i), h.head * h.keys);
+                *logsumexp_of(&h, first + i), dropout_of(&h, first + i), h.head * h.keys);
         spread_to_keys(&h, h.d_value, h.scores, d_context, rows);
         spread_to_keys(&h, h.d_key, h.d_scores, query, rows);
         mix_keys(&h, h.d_scores, rows);
@@ -190,8 +191,8 @@ static void backward_task(void *context, size_t task, int thread) {
     put(&h, j->d_value, h.first_key, h.keys, h.d_value);
 }
 
-// Of one product of queries with keys.
-static double product_flops(const cb_attention *op) {
+// Of one GEMM of queries with keys.
+static double gemm_flops(const cb_attention *op) {
     const int32_t *queries = op->queries->start, *keys = op->keys->start;
     double pairs = 0;
     for (int i = 0; i < op->keys->sequences; i++)
@@ -201,15 +202,15 @@ static double product_flops(const cb_attention *op) {
 
 static void attend(cb_backend *backend, const cb_attention *op, cb_tensor context) {
     job j = {.cpu = cb_cpu_of(backend), .op = op, .context = context};
-    cb_parallel_work((cb_work){"attention, forward", .flops = 2 * product_flops(op)},
-                     (size_t)op->keys->sequences * op->heads, forward_task, &j);
+    cb_parallel_work((cb_work){"attention, forward", .flops = 2 * gemm_flops(op)},
+                     (size_t)op->keys->sequences * op->heads, forward_item, &j);
 }
 
 static void attend_backward(cb_backend *backend, const cb_attention *op, cb_tensor d_context,
                             cb_tensor d_query, cb_tensor d_key, cb_tensor d_value) {
     job j = {cb_cpu_of(backend), op, d_context, d_query, d_key, d_value};
-    cb_parallel_work((cb_work){"attention, backward", .flops = 5 * product_flops(op)},
-                     (size_t)op->keys->sequences * op->heads, backward_task, &j);
+    cb_parallel_work((cb_work){"attention, backward", .flops = 5 * gemm_flops(op)},
+                     (size_t)op->keys->sequences * op->heads, backward_item, &j);
 }
 
 void cb_cpu_fill_attention(cb_backend *backend) {

@@ -19,24 +19,24 @@ typedef struct {
 
 static cb_row_loss cross_entropy(row r) {
     const int target = (int)r.targets[0];
-    const float emphasis = r.class_weights ? r.class_weights[target] : 1;
+    const float term_weight = r.class_weights ? r.class_weights[target] : 1;
     int rank;
-    const double loss =
-        r.kernels->cross_entropy(r.logits, r.width, target, emphasis * r.weight, r.d_logits, &rank);
-    return (cb_row_loss){emphasis * loss, rank == 0, rank < CB_HITS_K};
+    const double loss = r.kernels->cross_entropy(r.logits, r.width, target, term_weight * r.weight,
+                                                 r.d_logits, &rank);
+    return (cb_row_loss){term_weight * loss, rank == 0, rank < CB_HITS_K};
 }
 
 static cb_row_loss binary_cross_entropy(row r) {
     cb_row_loss result = {.is_right = true};
     for (int c = 0; c < r.width; c++) {
         const bool is_positive = r.targets[c] > 0;
-        const double emphasis =
+        const double term_weight =
             (is_positive && r.class_weights ? r.class_weights[c] : 1.0) / r.width;
         const double against = is_positive ? -r.logits[c] : r.logits[c]; // the wrong answer's logit
-        const double slope = emphasis * r.weight / (1 + exp(-against));
-        result.loss += emphasis * (fmax(against, 0) + log1p(exp(-fabs(against))));
+        const double derivative = term_weight * r.weight / (1 + exp(-against));
+        result.loss += term_weight * (fmax(against, 0) + log1p(exp(-fabs(against))));
         result.is_right &= (r.logits[c] > 0) == is_positive;
-        r.d_logits[c] = (float)(is_positive ? -slope : slope);
+        r.d_logits[c] = (float)(is_positive ? -derivative : derivative);
     }
     return result;
 }
@@ -51,21 +51,21 @@ static float *row_of(cb_tensor tensor, int index) {
     return cb_view_at(cb_view_of(tensor), index, 0).data;
 }
 
-static void loss_task(void *context, size_t task, int thread) {
+static void loss_item(void *context, size_t item, int thread) {
     static cb_row_loss (*const losses[])(row) = {[CB_CROSS_ENTROPY] = cross_entropy,
                                                  [CB_SQUARED_ERROR] = squared_error,
                                                  [CB_BINARY_CROSS_ENTROPY] = binary_cross_entropy};
     const job *j = context;
     const cb_objective *o = j->objective;
     (void)thread;
-    const cb_block block = cb_row_task_block(task, j->rows->count, o->logits.columns);
+    const cb_block block = cb_row_item_block(item, j->rows->count, o->logits.columns);
     for (int i = block.row; i < block.row + block.rows; i++)
         j->results[i] = losses[o->loss]((row){j->kernels, block.columns, row_of(o->logits, i),
                                               row_of(o->targets, i), o->class_weights.data,
                                               o->weight, row_of(o->d_logits, i)});
 }
 
-static void span_task(void *context, size_t sequence, int thread) {
+static void span_item(void *context, size_t sequence, int thread) {
     const job *j = context;
     const cb_objective *o = j->objective;
     const int first = j->rows->start[sequence], end = j->rows->start[sequence + 1];
@@ -97,8 +97,8 @@ static void loss(cb_backend *backend, const cb_rows *rows, const cb_objective *o
     const int terms = has_spans ? rows->sequences : rows->count;
     cb_parallel_work((cb_work){"loss", .bytes = cb_bytes_of(objective->logits, rows->count) +
                                                 cb_bytes_of(objective->d_logits, rows->count)},
-                     has_spans ? (size_t)terms : cb_row_tasks(terms),
-                     has_spans ? span_task : loss_task, &j);
+                     has_spans ? (size_t)terms : cb_row_items(terms),
+                     has_spans ? span_item : loss_item, &j);
     for (int i = 0; i < terms; i++) {
         float *scores = row_of(objective->scores, i);
         if (scores) {

@@ -8,27 +8,27 @@ typedef struct {
     cb_tensor output;
 } forward_job;
 
-static void forward_task(void *context, size_t task, int thread) {
+static void forward_item(void *context, size_t item, int thread) {
     const forward_job *j = context;
     const cb_norm *norm = j->norm;
     (void)thread;
-    const cb_block block = cb_row_task_block(task, j->rows, j->output.columns);
+    const cb_block block = cb_row_item_block(item, j->rows, j->output.columns);
     for (int i = block.row; i < block.row + block.rows; i++) {
-        const float inverse_deviation = j->cpu->kernels.normalize(
-            j->cpu->sums + (size_t)i * block.columns, block.columns,
-            cb_slot_of(norm->weight, CB_VALUE), cb_slot_of(norm->bias, CB_VALUE), norm->epsilon,
-            cb_view_at(cb_view_of(norm->normalized), i, 0),
+        const float rstd = j->cpu->kernels.normalize(
+            j->cpu->norm_input + (size_t)i * block.columns, block.columns,
+            cb_param_data(norm->weight, CB_VALUE), cb_param_data(norm->bias, CB_VALUE),
+            norm->epsilon, cb_view_at(cb_view_of(norm->normalized), i, 0),
             cb_view_at(cb_view_of(j->output), i, 0));
-        if (norm->inverse_deviation.data)
-            ((float *)norm->inverse_deviation.data)[i] = inverse_deviation;
+        if (norm->rstd.data)
+            ((float *)norm->rstd.data)[i] = rstd;
     }
 }
 
-void cb_cpu_normalize_sums(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output) {
-    const cb_work work = {"norm, forward", .bytes = cb_bytes_of(cb_sums_for(cpu, output), rows) +
-                                                    cb_bytes_of(norm->normalized, rows) +
-                                                    cb_bytes_of(output, rows)};
-    cb_parallel_work(work, cb_row_tasks(rows), forward_task,
+void cb_cpu_normalize(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output) {
+    const cb_work work = {"norm, forward",
+                          .bytes = cb_bytes_of(cb_norm_input_for(cpu, output), rows) +
+                                   cb_bytes_of(norm->normalized, rows) + cb_bytes_of(output, rows)};
+    cb_parallel_work(work, cb_row_items(rows), forward_item,
                      &(forward_job){cpu, rows, norm, output});
 }
 
@@ -46,35 +46,35 @@ static void sum_parameter_gradients(const backward_job *j, cb_block strip) {
     const cb_view d_output = cb_view_at(j->d_output, 0, strip.column);
     const cb_view normalized = cb_view_at(cb_view_of(j->norm->normalized), 0, strip.column);
     j->kernels->sum_columns(d_output, normalized, strip.rows, strip.columns,
-                            cb_slot_of(j->norm->weight, CB_GRADIENT) + strip.column);
+                            cb_param_data(j->norm->weight, CB_GRADIENT) + strip.column);
     j->kernels->sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
-                            cb_slot_of(j->norm->bias, CB_GRADIENT) + strip.column);
+                            cb_param_data(j->norm->bias, CB_GRADIENT) + strip.column);
 }
 
-static void pass_gradient_down(const backward_job *j, cb_block block) {
-    const float *inverse_deviation = j->norm->inverse_deviation.data;
+static void find_input_gradient(const backward_job *j, cb_block block) {
+    const float *rstd = j->norm->rstd.data;
     for (int i = block.row; i < block.row + block.rows; i++)
         j->kernels->normalize_backward(cb_view_at(j->d_output, i, 0),
                                        cb_view_at(cb_view_of(j->norm->normalized), i, 0), j->width,
-                                       cb_slot_of(j->norm->weight, CB_VALUE), inverse_deviation[i],
+                                       cb_param_data(j->norm->weight, CB_VALUE), rstd[i],
                                        cb_view_at(j->d_sum, i, 0).data);
     if (j->d_linear.data)
-        j->kernels->map(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
-                                       .factor = cb_view_of(j->norm->input_slope),
-                                       .dropout = j->dropout,
-                                       .tokens = j->rows,
-                                       .output = j->d_linear},
-                        block);
+        j->kernels->epilogue(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
+                                            .factor = cb_view_of(j->norm->input_derivative),
+                                            .dropout = j->dropout,
+                                            .tokens = j->rows,
+                                            .output = j->d_linear},
+                             block);
 }
 
-static void backward_task(void *context, size_t task, int thread) {
+static void backward_item(void *context, size_t item, int thread) {
     const backward_job *j = context;
     (void)thread;
-    const size_t strips = cb_column_tasks(j->width);
-    if (task < strips)
-        sum_parameter_gradients(j, cb_column_task_block(task, j->rows->count, j->width));
+    const size_t strips = cb_column_items(j->width);
+    if (item < strips)
+        sum_parameter_gradients(j, cb_column_item_block(item, j->rows->count, j->width));
     else
-        pass_gradient_down(j, cb_row_task_block(task - strips, j->rows->count, j->width));
+        find_input_gradient(j, cb_row_item_block(item - strips, j->rows->count, j->width));
 }
 
 static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_norm *norm,
@@ -92,7 +92,7 @@ static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_nor
     const cb_tensor moved[] = {d_output, norm->normalized, d_sum, d_linear};
     for (size_t i = 0; i < CB_COUNT(moved); i++)
         work.bytes += cb_bytes_of(moved[i], rows->count);
-    cb_parallel_work(work, cb_column_tasks(j.width) + cb_row_tasks(rows->count), backward_task, &j);
+    cb_parallel_work(work, cb_column_items(j.width) + cb_row_items(rows->count), backward_item, &j);
 }
 
 void cb_cpu_fill_norm(cb_backend *backend) {

@@ -1,63 +1,65 @@
-// The optimiser. It is bound by memory, so it reads each parameter once, and makes the matrices'
-// operands in the same pass.
+// The optimizer step. It is bound by memory, so it reads each parameter once, and repacks the
+// weight matrices in the same pass.
 //
-// Most rows of a vocabulary are in no batch. Such a row falls behind, and takes the updates that it
-// has missed all together, from L1, when it is read or when its turn comes. The arithmetic is the
-// same, and so is every bit of the result. LAMB needs every row's direction, so none falls behind.
+// Embedding matrices use lazy Adam, as most of their rows are in no batch. Such a row falls behind,
+// and takes the steps that it has missed all together, from L1, when it is read or at least every
+// CB_MOST_BEHIND steps. Unlike SparseAdam it skips no step, so every bit is dense Adam's. LAMB
+// needs every row's direction, so none falls behind.
 #include "cpu/state.h"
 
-enum { TASKS_PER_CHORE = 16 }; // clearing and measuring are far lighter than updating
+enum { LIGHT_PASS_GROUP = 16 }; // of the update's work items make one of a light pass
 
-static int end_unit(const cb_update_task *task) {
-    return CB_MIN(task->first_unit + task->storage->units_per_task, task->storage->units);
+static int end_unit(const cb_update_item *item) {
+    return CB_MIN(item->first_unit + item->storage->units_per_item, item->storage->units);
 }
 
-static float *unit_of(const cb_storage *s, cb_param_buffer slot, int unit) {
-    return s->slots[slot] + unit * s->unit_floats;
+static float *unit_of(const cb_storage *s, cb_param_buffer buffer, int unit) {
+    return s->buffers[buffer] + unit * s->unit_floats;
 }
 
-// Whether a unit may have a gradient.
-static bool is_driven(const cb_storage *s, int unit) {
-    return !s->row_states || s->row_states[unit] == CB_ROW_DRIVEN;
+static bool may_have_gradient(const cb_storage *s, int unit) {
+    return !s->row_states || s->row_states[unit] == CB_ROW_HAS_GRADIENT;
 }
 
 static bool has_moments(const cb_storage *s, int unit) {
-    return !s->row_states || s->row_states[unit] != CB_ROW_STILL;
+    return !s->row_states || s->row_states[unit] != CB_ROW_NEVER_USED;
 }
 
-// Whether the unit takes part in this update.
+// Whether the unit is updated in this step.
 static bool is_due(const cb_cpu *cpu, const cb_storage *s, int unit) {
-    return is_driven(s, unit) || cpu->method == CB_LAMB_STEP ||
-           (unit / s->units_per_task + cpu->updates) % CB_MOST_BEHIND == 0;
+    return may_have_gradient(s, unit) || cpu->method == CB_LAMB_STEP ||
+           (unit / s->units_per_item + cpu->updates) % CB_MOST_BEHIND == 0;
 }
 
+// Clearing the gradients, or taking their norm: far less work than the update.
 typedef struct {
     cb_cpu *cpu;
-    void (*tend)(const cb_cpu *cpu, cb_update_task *task);
-} chore;
+    void (*visit)(const cb_cpu *cpu, cb_update_item *item);
+} light_pass;
 
-static void chore_task(void *context, size_t index, int thread) {
-    const chore *c = context;
+static void light_pass_item(void *context, size_t index, int thread) {
+    const light_pass *pass = context;
     (void)thread;
-    const size_t end = CB_MIN((index + 1) * TASKS_PER_CHORE, c->cpu->update_task_count);
-    for (size_t i = index * TASKS_PER_CHORE; i < end; i++)
-        c->tend(c->cpu, &c->cpu->update_tasks[i]);
+    const size_t end = CB_MIN((index + 1) * LIGHT_PASS_GROUP, pass->cpu->update_item_count);
+    for (size_t i = index * LIGHT_PASS_GROUP; i < end; i++)
+        pass->visit(pass->cpu, &pass->cpu->update_items[i]);
 }
 
-static void run_chore(chore c) {
+static void run_light_pass(light_pass pass) {
     cb_parallel_work((cb_work){.name = "gradient norm and clearing"},
-                     CB_CEIL_DIV(c.cpu->update_task_count, TASKS_PER_CHORE), chore_task, &c);
+                     CB_CEIL_DIV(pass.cpu->update_item_count, LIGHT_PASS_GROUP), light_pass_item,
+                     &pass);
 }
 
-static void clear_units(const cb_cpu *cpu, cb_update_task *task) {
-    const cb_storage *s = task->storage;
+static void clear_units(const cb_cpu *cpu, cb_update_item *item) {
+    const cb_storage *s = item->storage;
     (void)cpu;
-    for (int row = task->first_unit; s->param->kind != CB_MATRIX && row < end_unit(task); row++) {
-        if (!is_driven(s, row))
+    for (int row = item->first_unit; s->param->kind != CB_MATRIX && row < end_unit(item); row++) {
+        if (!may_have_gradient(s, row))
             continue;
         memset(unit_of(s, CB_GRADIENT, row), 0, s->unit_floats * sizeof(float));
         if (s->row_states)
-            s->row_states[row] = CB_ROW_COASTING;
+            s->row_states[row] = CB_ROW_HAS_MOMENTS;
     }
 }
 
@@ -67,15 +69,15 @@ static void clear_gradients(cb_backend *backend) {
     cpu->hits = (cb_hits){0};
     for (size_t i = 0; i < cpu->param_count; i++)
         cpu->storage[i].has_gradient = cpu->storage[i].has_stale_squares = false;
-    run_chore((chore){cpu, clear_units});
+    run_light_pass((light_pass){cpu, clear_units});
 }
 
 static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit) {
     if (s->param->kind != CB_MATRIX || s->has_stale_squares)
-        return is_driven(s, unit)
+        return may_have_gradient(s, unit)
                    ? cpu->kernels.sum_squares(unit_of(s, CB_GRADIENT, unit), s->unit_floats)
                    : 0;
-    const int bands = cb_bands_of(&cpu->tile, s->param->columns);
+    const int bands = cb_bands_of(&cpu->ukernel, s->param->columns);
     double squares = 0;
     for (int band = 0; s->has_gradient && band < bands; band++)
         squares += s->gradient_squares[unit * bands + band];
@@ -84,25 +86,25 @@ static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit)
 
 // What updating a unit reads and writes.
 static size_t update_bytes(const cb_storage *s, int unit) {
-    const size_t floats = 2 + 4 * has_moments(s, unit) + is_driven(s, unit);
+    const size_t floats = 2 + 4 * has_moments(s, unit) + may_have_gradient(s, unit);
     const size_t operand = s->backward.words ? cb_type_size(s->backward.type) : 0;
     return s->unit_floats * (floats * sizeof(float) + operand);
 }
 
-static void measure_units(const cb_cpu *cpu, cb_update_task *task) {
-    const cb_storage *s = task->storage;
-    task->squares = task->bytes = 0;
-    for (int unit = task->first_unit; unit < end_unit(task); unit++) {
-        task->squares += gradient_squares(cpu, s, unit);
-        task->bytes += is_due(cpu, s, unit) ? (double)update_bytes(s, unit) : 0;
+static void measure_units(const cb_cpu *cpu, cb_update_item *item) {
+    const cb_storage *s = item->storage;
+    item->squares = item->bytes = 0;
+    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
+        item->squares += gradient_squares(cpu, s, unit);
+        item->bytes += is_due(cpu, s, unit) ? (double)update_bytes(s, unit) : 0;
     }
 }
 
 // A step of SGD. NULL stands for zero, as in adam().
-static void descend(const cb_adam *rule, bool looks_ahead, float *w, const float *g, float *m,
-                    size_t count) {
-    const cb_adam r = *rule;
-    const float fresh = looks_ahead ? r.clip : 0, held = looks_ahead ? r.beta1 : 1;
+static void sgd(const cb_adam_args *args, bool is_nesterov, float *w, const float *g, float *m,
+                size_t count) {
+    const cb_adam_args r = *args;
+    const float fresh = is_nesterov ? r.clip : 0, held = is_nesterov ? r.beta1 : 1;
     for (size_t i = 0; i < count; i++) {
         const float gradient = g ? g[i] : 0, velocity = m ? r.beta1 * m[i] + gradient * r.clip : 0;
         w[i] = w[i] * r.keep - r.step * (fresh * gradient + held * velocity);
@@ -111,25 +113,25 @@ static void descend(const cb_adam *rule, bool looks_ahead, float *w, const float
     }
 }
 
-// `values` holds the weights from element `first` of the slots on.
+// `values` holds the weights from element `first` of the buffers on.
 static void step_floats(const cb_cpu *cpu, const cb_storage *s, uint32_t update, float *values,
                         size_t first, size_t count, bool with_gradient, bool with_moments) {
     const float *g =
-        with_gradient && cpu->method != CB_LAMB_STEP ? s->slots[CB_GRADIENT] + first : NULL;
-    float *m = with_moments ? s->slots[CB_MOMENT_1] + first : NULL;
-    cb_adam rule = cpu->recent_rules[update % CB_MOST_BEHIND];
+        with_gradient && cpu->method != CB_LAMB_STEP ? s->buffers[CB_GRADIENT] + first : NULL;
+    float *m = with_moments ? s->buffers[CB_MOMENT_1] + first : NULL;
+    cb_adam_args args = cpu->recent_steps[update % CB_MOST_BEHIND];
     if (cpu->method == CB_LAMB_STEP) {
-        rule.keep = (float)(1 - cpu->lamb_decay * s->trust);
-        rule.step *= s->trust;
+        args.keep = (float)(1 - cpu->lamb_decay * s->trust_ratio);
+        args.step *= s->trust_ratio;
     }
     if (s->param->kind == CB_VECTOR)
-        rule.keep = 1;
+        args.keep = 1;
     if (cpu->decays_last)
-        rule.step *= rule.keep;
+        args.step *= args.keep;
     if (cpu->method == CB_MOMENTUM_STEP || cpu->method == CB_NESTEROV_STEP)
-        descend(&rule, cpu->method == CB_NESTEROV_STEP, values, g, m, count);
+        sgd(&args, cpu->method == CB_NESTEROV_STEP, values, g, m, count);
     else
-        cpu->kernels.adam(&rule, values, g, m, m ? s->slots[CB_MOMENT_2] + first : NULL, count);
+        cpu->kernels.adam(&args, values, g, m, m ? s->buffers[CB_MOMENT_2] + first : NULL, count);
 }
 
 static void step_row(const cb_cpu *cpu, const cb_storage *s, uint32_t update, int row,
@@ -146,9 +148,9 @@ void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *s, int row) {
         step_row(cpu, s, update, row, false);
 }
 
-// A square at a time, which is still in L1 when the operands are made from it.
+// A square at a time, which is still in L1 when it is repacked.
 static void step_panel(const cb_cpu *cpu, const cb_storage *s, int panel) {
-    const int width = cpu->tile.columns;
+    const int width = cpu->ukernel.columns;
     cb_square q;
     for (int input = 0; input < s->param->columns; input += width) {
         cb_square_open(&q, cpu, s, CB_VALUE, panel, input);
@@ -158,17 +160,17 @@ static void step_panel(const cb_cpu *cpu, const cb_storage *s, int panel) {
     }
 }
 
-static void step_task(void *context, size_t index, int thread) {
+static void step_item(void *context, size_t index, int thread) {
     const cb_cpu *cpu = context;
-    const cb_update_task *task = &cpu->update_tasks[index];
-    const cb_storage *s = task->storage;
+    const cb_update_item *item = &cpu->update_items[index];
+    const cb_storage *s = item->storage;
     (void)thread;
-    for (int unit = task->first_unit; unit < end_unit(task); unit++) {
+    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
         if (s->param->kind == CB_MATRIX) {
             step_panel(cpu, s, unit);
         } else if (is_due(cpu, s, unit)) {
             cb_cpu_catch_up(cpu, s, unit);
-            step_row(cpu, s, cpu->updates, unit, is_driven(s, unit));
+            step_row(cpu, s, cpu->updates, unit, may_have_gradient(s, unit));
             if (s->row_updates)
                 atomic_store_explicit(&s->row_updates[unit], cpu->updates + 1,
                                       memory_order_relaxed);
@@ -179,82 +181,82 @@ static void step_task(void *context, size_t index, int thread) {
 
 typedef struct {
     const cb_cpu *cpu;
-    cb_adam rule; // turns a copy of the weights into their direction, negated
-} survey;
+    cb_adam_args args; // turns a copy of the weights into their direction, negated
+} lamb_pass;
 
-// `weights` are those from element `first` of the slots on, and stay as they are.
-static void survey_floats(const survey *v, cb_update_task *task, const float *weights, size_t first,
-                          size_t count, bool with_gradient, bool with_moments) {
-    enum { PART = 1024 };
+// `weights` are those from element `first` of the buffers on, and stay as they are.
+static void add_lamb_norms(const lamb_pass *v, cb_update_item *item, const float *weights,
+                           size_t first, size_t count, bool with_gradient, bool with_moments) {
+    enum { CHUNK = 1024 };
     const cb_kernels *kernels = &v->cpu->kernels;
-    float *const *slots = task->storage->slots;
-    _Alignas(64) float direction[PART];
-    for (size_t at = first; at < first + count; at += PART, weights += PART) {
-        const size_t size = CB_MIN(PART, first + count - at);
+    float *const *buffers = item->storage->buffers;
+    _Alignas(64) float direction[CHUNK];
+    for (size_t at = first; at < first + count; at += CHUNK, weights += CHUNK) {
+        const size_t size = CB_MIN(CHUNK, first + count - at);
         memcpy(direction, weights, size * sizeof *weights);
-        kernels->adam(&v->rule, direction, with_gradient ? slots[CB_GRADIENT] + at : NULL,
-                      with_moments ? slots[CB_MOMENT_1] + at : NULL,
-                      with_moments ? slots[CB_MOMENT_2] + at : NULL, size);
-        task->weight_squares += kernels->sum_squares(weights, size);
-        task->direction_squares += kernels->sum_squares(direction, size);
+        kernels->adam(&v->args, direction, with_gradient ? buffers[CB_GRADIENT] + at : NULL,
+                      with_moments ? buffers[CB_MOMENT_1] + at : NULL,
+                      with_moments ? buffers[CB_MOMENT_2] + at : NULL, size);
+        item->weight_squares += kernels->sum_squares(weights, size);
+        item->direction_squares += kernels->sum_squares(direction, size);
     }
 }
 
-static void survey_task(void *context, size_t index, int thread) {
-    const survey *v = context;
-    cb_update_task *task = &v->cpu->update_tasks[index];
-    const cb_storage *s = task->storage;
-    const int width = v->cpu->tile.columns;
+static void lamb_norms_item(void *context, size_t index, int thread) {
+    const lamb_pass *v = context;
+    cb_update_item *item = &v->cpu->update_items[index];
+    const cb_storage *s = item->storage;
+    const int width = v->cpu->ukernel.columns;
     (void)thread;
-    task->weight_squares = task->direction_squares = 0;
+    item->weight_squares = item->direction_squares = 0;
     cb_square q;
-    for (int unit = task->first_unit; unit < end_unit(task); unit++) {
+    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
         if (s->param->kind != CB_MATRIX)
-            survey_floats(v, task, unit_of(s, CB_VALUE, unit), unit * s->unit_floats,
-                          s->unit_floats, is_driven(s, unit), has_moments(s, unit));
+            add_lamb_norms(v, item, unit_of(s, CB_VALUE, unit), unit * s->unit_floats,
+                           s->unit_floats, may_have_gradient(s, unit), has_moments(s, unit));
         for (int input = 0; s->param->kind == CB_MATRIX && input < s->param->columns;
              input += width) {
             cb_square_open(&q, v->cpu, s, CB_VALUE, unit, input);
-            survey_floats(v, task, q.values, q.offset, (size_t)q.inputs * width, s->has_gradient,
-                          true);
+            add_lamb_norms(v, item, q.values, q.offset, (size_t)q.inputs * width, s->has_gradient,
+                           true);
         }
     }
 }
 
-// LAMB's first pass moves the moments and measures. The rule that it leaves for the second holds
-// the moments still.
-static void find_trusts(cb_cpu *cpu, const cb_optimizer_step *rule, cb_work work) {
-    cb_adam *second = &cpu->recent_rules[cpu->updates % CB_MOST_BEHIND];
-    survey first = {cpu, *second};
-    first.rule.keep = (float)-rule->decay;
-    first.rule.step = (float)(1 / rule->correction1);
-    cb_parallel_work(work, cpu->update_task_count, survey_task, &first);
-    const cb_update_task *end = cpu->update_tasks + cpu->update_task_count;
-    for (const cb_update_task *task = cpu->update_tasks; task < end;) {
-        cb_storage *s = task->storage;
+// LAMB's norm pass updates the moments, and takes the norms of the weights and of their directions.
+// The arguments that it leaves for the second pass keep the moments as they are.
+static void find_trust_ratios(cb_cpu *cpu, const cb_optimizer_step *step, cb_work work) {
+    cb_adam_args *second = &cpu->recent_steps[cpu->updates % CB_MOST_BEHIND];
+    lamb_pass first = {cpu, *second};
+    first.args.keep = (float)-step->decay;
+    first.args.step = (float)(1 / step->correction1);
+    cb_parallel_work(work, cpu->update_item_count, lamb_norms_item, &first);
+    const cb_update_item *end = cpu->update_items + cpu->update_item_count;
+    for (const cb_update_item *item = cpu->update_items; item < end;) {
+        cb_storage *s = item->storage;
         double weights = 0, direction = 0;
-        for (; task < end && task->storage == s; task++)
-            weights += task->weight_squares, direction += task->direction_squares;
+        for (; item < end && item->storage == s; item++)
+            weights += item->weight_squares, direction += item->direction_squares;
         const bool adapts = s->param->kind != CB_VECTOR && weights > 0 && direction > 0;
-        s->trust = adapts ? (float)sqrt(weights / direction) : 1;
+        s->trust_ratio = adapts ? (float)sqrt(weights / direction) : 1;
     }
     second->beta1 = second->beta2 = 1;
     second->rest1 = second->rest2 = 0;
-    cpu->lamb_decay = rule->rate * rule->decay;
+    cpu->lamb_decay = step->rate * step->decay;
 }
 
-static cb_status update(cb_backend *backend, const cb_optimizer_step *rule,
+static cb_status update(cb_backend *backend, const cb_optimizer_step *step,
                         cb_update_result *result, cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     (void)err;
-    cpu->method = rule->method;
-    cpu->decays_last = rule->decays_last;
-    run_chore((chore){cpu, measure_units});
+    cpu->method = step->method;
+    cpu->decays_last = step->decays_last;
+    run_light_pass((light_pass){cpu, measure_units});
     cb_work work = {.name = "update"};
     double squares = 0;
-    for (size_t i = 0; i < cpu->update_task_count; i++) {
-        squares += cpu->update_tasks[i].squares;
-        work.bytes += cpu->update_tasks[i].bytes;
+    for (size_t i = 0; i < cpu->update_item_count; i++) {
+        squares += cpu->update_items[i].squares;
+        work.bytes += cpu->update_items[i].bytes;
     }
     const double norm = sqrt(squares);
     *result = (cb_update_result){cpu->loss,
@@ -266,24 +268,24 @@ static cb_status update(cb_backend *backend, const cb_optimizer_step *rule,
     if (!result->applied)
         return CB_OK;
 
-    cpu->recent_rules[cpu->updates % CB_MOST_BEHIND] =
-        (cb_adam){.clip = rule->clip > 0 ? (float)fmin(1, rule->clip / (norm + 1e-6)) : 1,
-                  .beta1 = (float)rule->beta1,
-                  .beta2 = (float)rule->beta2,
-                  .rest1 = (float)(1 - rule->beta1),
-                  .rest2 = (float)(1 - rule->beta2),
-                  .keep = (float)(1 - rule->rate * rule->decay),
-                  .step = (float)(rule->rate / rule->correction1),
-                  .unbias = (float)(1 / sqrt(rule->correction2)),
-                  .epsilon = (float)rule->epsilon};
-    if (rule->method == CB_LAMB_STEP)
-        find_trusts(cpu, rule, work);
-    cb_parallel_work(work, cpu->update_task_count, step_task, cpu);
+    cpu->recent_steps[cpu->updates % CB_MOST_BEHIND] =
+        (cb_adam_args){.clip = step->clip > 0 ? (float)fmin(1, step->clip / (norm + 1e-6)) : 1,
+                       .beta1 = (float)step->beta1,
+                       .beta2 = (float)step->beta2,
+                       .rest1 = (float)(1 - step->beta1),
+                       .rest2 = (float)(1 - step->beta2),
+                       .keep = (float)(1 - step->rate * step->decay),
+                       .step = (float)(step->rate / step->correction1),
+                       .unbias = (float)(1 / sqrt(step->correction2)),
+                       .epsilon = (float)step->epsilon};
+    if (step->method == CB_LAMB_STEP)
+        find_trust_ratios(cpu, step, work);
+    cb_parallel_work(work, cpu->update_item_count, step_item, cpu);
     cpu->updates++;
     return CB_OK;
 }
 
-void cb_cpu_fill_update(cb_backend *backend) {
+void cb_cpu_fill_optimizer(cb_backend *backend) {
     backend->clear_gradients = clear_gradients;
     backend->update = update;
 }

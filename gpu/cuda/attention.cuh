@@ -1,6 +1,7 @@
-// Attention over packed sequences. A block takes one tile of one head of one sequence, and goes
-// through the other side's tiles, so only a tile of scores ever exists. No two blocks add to the
-// same result: the backward pass runs once for the queries, and once for the keys and values.
+// FlashAttention over packed sequences. A thread block takes one tile of one head of one sequence,
+// and goes through the other side's tiles, so only a tile of scores ever exists. The backward pass
+// recomputes them. It runs once for the queries, and once for the keys and values, so that no two
+// blocks add to the same result.
 #pragma once
 
 #include <initializer_list>
@@ -9,18 +10,18 @@
 
 namespace cb {
 
-// A cb_attention that the device can follow.
+// A cb_attention with no host pointers, to pass to a kernel.
 struct attention {
     cb_rows queries, keys;
     int size; // of a head
     cb_dropout dropout;
-    cb_tensor query, key, value, log_sum, context;
+    cb_tensor query, key, value, logsumexp, context;
     cb_tensor d_context = {}, d_query = {}, d_key = {}, d_value = {};
 
     attention(const cb_attention *a, cb_tensor result)
         : queries(*a->queries), keys(*a->keys), size(a->query.columns / a->heads),
-          dropout(a->dropout), query(a->query), key(a->key), value(a->value), log_sum(a->log_sum),
-          context(result) {}
+          dropout(a->dropout), query(a->query), key(a->key), value(a->value),
+          logsumexp(a->logsumexp), context(result) {}
 
     __device__ int length(const cb_rows &side) const {
         return side.start[blockIdx.x + 1] - side.start[blockIdx.x];
@@ -72,7 +73,7 @@ template <typename Operand> struct attention_tiles {
 
 constexpr int WARP_ROWS = TILE / WARPS; // a warp has rows warp(), warp() + WARPS, ...
 
-// The softmax is kept relative to the largest score so far, and rescaled when that grows.
+// Online softmax: it is kept relative to the largest score so far, and rescaled when that grows.
 template <typename Operand> __global__ void attend_kernel(attention a) {
     CB_SHARED_MEMORY(memory);
     const attention_tiles<Operand> t(memory, a.size, false);
@@ -89,7 +90,7 @@ template <typename Operand> __global__ void attend_kernel(attention a) {
         load(t.key, a.key, keys);
         load(t.value, a.value, keys);
         __syncthreads();
-        multiply<PLAIN, TURNED>(t.scores, t.query, t.key, false);
+        multiply<PLAIN, TRANSPOSED>(t.scores, t.query, t.key, false);
         __syncthreads();
         for (int n = 0, i = warp(); n < WARP_ROWS; n++, i += WARPS) {
             if (i >= queries.rows) {
@@ -113,7 +114,7 @@ template <typename Operand> __global__ void attend_kernel(attention a) {
         for (int j = lane(); i < queries.rows && j < a.size; j += LANES)
             t.result(i, j) /= total[n];
         if (i < queries.rows && lane() == 0)
-            set(a.log_sum, queries.first_row + i, static_cast<int>(blockIdx.y),
+            set(a.logsumexp, queries.first_row + i, static_cast<int>(blockIdx.y),
                 largest[n] + logf(total[n]));
     }
     store(a.context, queries, t.result);
@@ -133,9 +134,9 @@ __device__ void find_score_gradients(const attention &a, const attention_tiles<O
                  j += LANES)
                 expected += get(a.context, row, j) * get(a.d_context, row, j);
             expected = warp_sum(expected);
-            const float log_sum = get(a.log_sum, row, static_cast<int>(blockIdx.y));
+            const float logsumexp = get(a.logsumexp, row, static_cast<int>(blockIdx.y));
             const float p =
-                lane() < keys.rows ? expf(t.scores(i, lane()) * a.scale() - log_sum) : 0;
+                lane() < keys.rows ? expf(t.scores(i, lane()) * a.scale() - logsumexp) : 0;
             q = p * a.kept(row, first_key);
             gradient = (q * t.d_weights(i, lane()) - p * expected) * a.scale();
         }
@@ -166,14 +167,14 @@ template <typename Operand> __global__ void attend_backward_kernel(attention a, 
             load(t.value, a.value, keys);
         }
         __syncthreads();
-        multiply<PLAIN, TURNED>(t.scores, t.query, t.key, false);
-        multiply<PLAIN, TURNED>(t.d_weights, t.d_context, t.value, false);
+        multiply<PLAIN, TRANSPOSED>(t.scores, t.query, t.key, false);
+        multiply<PLAIN, TRANSPOSED>(t.d_weights, t.d_context, t.value, false);
         __syncthreads();
         find_score_gradients(a, t, queries, keys, first_key);
         __syncthreads();
         if (is_for_keys) {
-            multiply<TURNED, PLAIN>(t.result, t.d_scores, t.query, true);
-            multiply<TURNED, PLAIN>(t.second_result, t.weights, t.d_context, true);
+            multiply<TRANSPOSED, PLAIN>(t.result, t.d_scores, t.query, true);
+            multiply<TRANSPOSED, PLAIN>(t.second_result, t.weights, t.d_context, true);
         } else {
             multiply<PLAIN, PLAIN>(t.result, t.d_scores, t.key, true);
         }

@@ -1,4 +1,4 @@
-// What the backend's parts share: its state, its checks, and how kernels are launched.
+// What the backend's files share: its state, its checks, and how kernels are launched.
 #pragma once
 
 #include <cublas_v2.h>
@@ -35,8 +35,8 @@ constexpr unsigned ALL_LANES = 0xffffffff;
 
 // A parameter, in Transformers' layout.
 struct storage {
-    float *slots[CB_PARAM_BUFFERS]; // a frozen one has only its value
-    bf16 *operand;                  // in bf16, a matrix's value as the products take it
+    float *buffers[CB_PARAM_BUFFERS]; // a frozen one has only its value
+    bf16 *operand;                    // in bf16, a matrix's value as the GEMMs take it
 };
 
 // Some of a parameter, for one warp to update.
@@ -52,7 +52,7 @@ struct row_loss {
     int is_right, is_near;
 };
 
-// Of the update so far.
+// Of the step so far.
 struct totals {
     cb_update_result result;
     float clip; // the gradient's factor
@@ -80,19 +80,19 @@ struct device {
     chunk *chunks;
     int chunk_count;
     float *chunk_squares; // [chunks][2]
-    totals *sums_so_far;
+    totals *step_totals;
     row_loss *losses;    // [rows]
-    float *sums;         // a product, before it is finished
-    bf16 *narrowed;      // an fp32 gradient, as the products take it
+    float *sums;         // a GEMM's result, before its epilogue
+    bf16 *narrowed;      // an fp32 gradient, as the GEMMs take it
     float *partial_sums; // [bands of rows][columns]
     int32_t *leaders;    // [rows] for the embeddings' gradient
 
     // As one of several ranks.
     cb_comm *comm;
     struct ncclComm *nccl;
-    cudaStream_t sum_stream;
-    cudaEvent_t ready, summed; // on the first stream: gradients are final, and their sums have come
-    cudaEvent_t sums_done;     // on the second
+    cudaStream_t comm_stream;
+    cudaEvent_t ready, reduced;   // on `stream`: the gradients are final, and all-reduced
+    cudaEvent_t all_reduces_done; // on `comm_stream`
 };
 
 inline device &device_of(cb_backend *backend) {
@@ -103,7 +103,7 @@ inline storage &storage_of(const cb_param *param) {
     return *static_cast<storage *>(param->storage);
 }
 
-inline bool note(device &d, bool is_ok, const char *what, const char *cause) {
+inline bool record_failure(device &d, bool is_ok, const char *what, const char *cause) {
     if (!is_ok && !d.failure[0])
         snprintf(d.failure, sizeof d.failure, "%.*s gave \"%s\"",
                  static_cast<int>(strcspn(what, "(")), what, cause);
@@ -111,11 +111,11 @@ inline bool note(device &d, bool is_ok, const char *what, const char *cause) {
 }
 
 inline bool check(device &d, cudaError_t status, const char *what) {
-    return note(d, status == cudaSuccess, what, cudaGetErrorString(status));
+    return record_failure(d, status == cudaSuccess, what, cudaGetErrorString(status));
 }
 
 inline bool check(device &d, cublasStatus_t status, const char *what) {
-    return note(d, status == CUBLAS_STATUS_SUCCESS, what, cublasGetStatusString(status));
+    return record_failure(d, status == CUBLAS_STATUS_SUCCESS, what, cublasGetStatusString(status));
 }
 
 // Makes the call unless the device has failed, and says whether all is still well.
@@ -188,8 +188,8 @@ inline cb_tensor floats_at(float *data, int columns) {
     return {data, CB_F32, 0, columns};
 }
 
-inline cb_tensor slot_of(const cb_param *param, cb_param_buffer slot) {
-    return floats_at(storage_of(param).slots[slot], param->columns);
+inline cb_tensor buffer_of(const cb_param *param, cb_param_buffer buffer) {
+    return floats_at(storage_of(param).buffers[buffer], param->columns);
 }
 
 __device__ inline cb_dropout dropout_of_row(cb_dropout site, const cb_rows &rows, int row) {

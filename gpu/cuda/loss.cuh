@@ -11,7 +11,7 @@ __device__ inline float class_weight(const cb_objective &o, int id) {
 
 __device__ inline row_loss cross_entropy(const cb_objective &o, int row) {
     const int width = o.logits.columns, target = static_cast<int>(get(o.targets, row, 0));
-    const float own = get(o.logits, row, target), emphasis = class_weight(o, target);
+    const float own = get(o.logits, row, target), term_weight = class_weight(o, target);
     float largest = own, others = 0;
     int rank = 0;
     for (int j = lane(); j < width; j += LANES) {
@@ -24,11 +24,11 @@ __device__ inline row_loss cross_entropy(const cb_objective &o, int row) {
     for (int j = lane(); j < width; j += LANES)
         others += j == target ? 0 : expf(get(o.logits, row, j) - largest);
     others = warp_sum(others);
-    const float sum = others + expf(own - largest), share = emphasis * o.weight / sum;
+    const float sum = others + expf(own - largest), share = term_weight * o.weight / sum;
     for (int j = lane(); o.d_logits.data && j < width; j += LANES)
         set(o.d_logits, row, j,
             share * (j == target ? -others : expf(get(o.logits, row, j) - largest)));
-    return {emphasis * (logf(sum) - (own - largest)), rank == 0, rank < CB_HITS_K};
+    return {term_weight * (logf(sum) - (own - largest)), rank == 0, rank < CB_HITS_K};
 }
 
 __device__ inline row_loss binary_cross_entropy(const cb_objective &o, int row) {
@@ -37,12 +37,12 @@ __device__ inline row_loss binary_cross_entropy(const cb_objective &o, int row) 
     for (int j = lane(); j < o.logits.columns; j += LANES) {
         const bool is_positive = get(o.targets, row, j) > 0;
         const float logit = get(o.logits, row, j), against = is_positive ? -logit : logit;
-        const float emphasis =
+        const float term_weight =
             (is_positive ? class_weight(o, j) : 1) / static_cast<float>(o.logits.columns);
-        const float slope = emphasis * o.weight / (1 + expf(-against));
-        loss += emphasis * (fmaxf(against, 0) + log1pf(expf(-fabsf(against))));
+        const float derivative = term_weight * o.weight / (1 + expf(-against));
+        loss += term_weight * (fmaxf(against, 0) + log1pf(expf(-fabsf(against))));
         mistakes += (logit > 0) != is_positive;
-        set(o.d_logits, row, j, is_positive ? -slope : slope);
+        set(o.d_logits, row, j, is_positive ? -derivative : derivative);
     }
     loss = warp_sum(loss);
     return {loss, warp_sum(mistakes) == 0, 0};
@@ -129,7 +129,7 @@ inline void loss(cb_backend *backend, const cb_rows *rows, const cb_objective *o
         launch(d, loss_kernel, rows->count, *o, d.losses);
     if (!o->scores.data)
         launch(d, add_losses_kernel, 1, has_spans ? rows->sequences : rows->count, d.losses,
-               o->weight, o->counts_hits, d.sums_so_far);
+               o->weight, o->counts_hits, d.step_totals);
 }
 
 } // namespace cb

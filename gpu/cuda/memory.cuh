@@ -1,5 +1,5 @@
-// The device's memory, and the ways in and out. One walk over the plan lays it out: a first time to
-// measure it, and a second to allocate it.
+// The device's memory, and copies to and from it. One walk over the plan lays it out: a first time
+// to measure it, and a second to allocate it.
 #pragma once
 
 #include "gpu/cuda/attention.cuh"
@@ -58,21 +58,21 @@ inline cb_status download(cb_backend *backend, cb_tensor from, void *host, size_
     return wait(d, err);
 }
 
-inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer slot, int first,
+inline void write_param(cb_backend *backend, cb_param *param, cb_param_buffer buffer, int first,
                         int count, const float *rows) {
     device &d = device_of(backend);
     const storage &s = storage_of(param);
     const size_t offset = static_cast<size_t>(first) * param->columns;
-    send(d, s.slots[slot] + offset, rows, sizeof(float) * count * param->columns);
-    if (slot == CB_VALUE && s.operand)
-        launch(d, map_kernel, count,
-               mapping{floats_at(s.slots[slot] + offset, param->columns),
-                       {s.operand + offset, CB_BF16, 0, param->columns}});
+    send(d, s.buffers[buffer] + offset, rows, sizeof(float) * count * param->columns);
+    if (buffer == CB_VALUE && s.operand)
+        launch(d, epilogue_kernel, count,
+               epilogue{floats_at(s.buffers[buffer] + offset, param->columns),
+                        {s.operand + offset, CB_BF16, 0, param->columns}});
 }
 
-inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer slot,
+inline cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer buffer,
                             int first, int count, float *rows, cb_error *err) {
-    float *from = storage_of(param).slots[slot] + static_cast<size_t>(first) * param->columns;
+    float *from = storage_of(param).buffers[buffer] + static_cast<size_t>(first) * param->columns;
     return download(backend, floats_at(from, param->columns), rows,
                     sizeof(float) * count * param->columns, err);
 }
@@ -111,7 +111,7 @@ struct allocator {
 
 constexpr size_t MOST_OWN_ALLOCATIONS = 16;
 
-// Gives the start of each slot's block, and of the operands'.
+// Gives the start of each buffer's block, and of the operands'.
 inline storage lay_out(allocator &from, const cb_memory_plan *plan) {
     device &d = from.d;
     const bool is_bf16 = d.backend.activation_type == CB_BF16;
@@ -132,13 +132,13 @@ inline storage lay_out(allocator &from, const cb_memory_plan *plan) {
         narrowed = CB_MAX(narrowed, is_bf16 && !p->frozen ? rows * p->rows : 0);
     }
     storage blocks;
-    for (int slot = 0; slot < CB_PARAM_BUFFERS; slot++)
-        from.take(blocks.slots[slot], slot == CB_VALUE ? values : d.gradient_count);
+    for (int buffer = 0; buffer < CB_PARAM_BUFFERS; buffer++)
+        from.take(blocks.buffers[buffer], buffer == CB_VALUE ? values : d.gradient_count);
     from.take(blocks.operand, operands);
-    d.gradients = blocks.slots[CB_GRADIENT];
+    d.gradients = blocks.buffers[CB_GRADIENT];
     from.take(d.chunks, d.chunk_count);
     from.take(d.chunk_squares, size_t{2} * d.chunk_count);
-    from.take(d.sums_so_far, 1);
+    from.take(d.step_totals, 1);
     from.take(d.losses, plan->max_rows);
     from.take(d.leaders, plan->max_rows);
     from.take(d.sums, sums);
@@ -159,8 +159,8 @@ inline size_t measure(cb_backend *backend, const cb_memory_plan *plan) {
 }
 
 inline storage advanced(storage s, size_t floats) {
-    for (float *&slot : s.slots)
-        slot = slot ? slot + floats : nullptr;
+    for (float *&buffer : s.buffers)
+        buffer = buffer ? buffer + floats : nullptr;
     s.operand = s.operand ? s.operand + floats : nullptr;
     return s;
 }
@@ -168,9 +168,9 @@ inline storage advanced(storage s, size_t floats) {
 // `next` moves past the parameter.
 inline storage place(const cb_param &param, bool has_operand, storage &next) {
     storage own = {};
-    for (int slot = 0; slot < (param.frozen ? 1 : CB_PARAM_BUFFERS); slot++) {
-        own.slots[slot] = next.slots[slot];
-        next.slots[slot] += padded_size(param);
+    for (int buffer = 0; buffer < (param.frozen ? 1 : CB_PARAM_BUFFERS); buffer++) {
+        own.buffers[buffer] = next.buffers[buffer];
+        next.buffers[buffer] += padded_size(param);
     }
     own.operand = has_operand ? next.operand : nullptr;
     next.operand += has_operand ? padded_size(param) : 0;

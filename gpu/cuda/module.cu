@@ -9,22 +9,22 @@
 
 namespace cb {
 
-// A piece this large fills the largest cards.
+// A micro-batch this large fills the largest cards.
 constexpr int TOKEN_BUDGET = 32768;
 
 __global__ void probe_kernel(int /*items*/) {}
 
-// What fails here has no one left to tell.
+// Failures here cannot be reported.
 inline void destroy(cb_backend *backend) {
     device &d = device_of(backend);
     leave(d);
     if (d.stream)
         check(d, cudaStreamSynchronize(d.stream), "");
-    for (cudaEvent_t event : {d.ready, d.summed, d.sums_done})
+    for (cudaEvent_t event : {d.ready, d.reduced, d.all_reduces_done})
         if (event)
             check(d, cudaEventDestroy(event), "");
-    if (d.sum_stream)
-        check(d, cudaStreamDestroy(d.sum_stream), "");
+    if (d.comm_stream)
+        check(d, cudaStreamDestroy(d.comm_stream), "");
     for (size_t i = 0; i < d.allocation_count; i++)
         check(d, cudaFree(d.allocations[i]), "");
     if (d.blas)
@@ -49,7 +49,7 @@ inline void fill_operations(cb_backend &b) {
     b.attend = attend, b.attend_backward = attend_backward;
     b.dropout = dropout, b.gather = gather, b.scatter_add = scatter_add, b.clear = clear;
     b.loss = loss, b.clear_gradients = clear_gradients, b.update = update;
-    b.join = join, b.share = share, b.finish_sharing = finish_sharing;
+    b.join = join, b.share = start_all_reduce, b.finish_sharing = finish_all_reduces;
 }
 
 inline cb_status advise(cb_error *fix, const char *advice) {

@@ -1,5 +1,5 @@
-// Sums between GPUs. NCCL has a stream of its own, and takes each stage's gradients, which lie side
-// by side, while the first stream goes on with the next.
+// All-reduces between GPUs. NCCL has a stream of its own, and reduces each stage's gradients, which
+// are contiguous, while the backward pass goes on with the next stage.
 #pragma once
 
 #include <ctime>
@@ -10,14 +10,14 @@ namespace cb {
 
 #ifdef CB_WITH_NCCL
 
-inline void nap() {
+inline void sleep_briefly() {
     constexpr timespec MOMENT = {0, 50000};
     nanosleep(&MOMENT, nullptr);
 }
 
-inline bool is_patient(device &d, time_t start) {
-    return note(d, difftime(time(nullptr), start) <= d.comm->patience, "NCCL",
-                "no answer from another rank within --rank-timeout");
+inline bool is_within_timeout(device &d, time_t start) {
+    return record_failure(d, difftime(time(nullptr), start) <= d.comm->patience, "NCCL",
+                          "no answer from another rank within --rank-timeout");
 }
 
 // NCCL's kernels wait for ever for a rank that has gone, and only an abort ends them.
@@ -30,23 +30,23 @@ inline void leave(device &d) {
 // NCCL is set not to block, so that a rank that has gone cannot hold this one in a call.
 inline bool check(device &d, ncclResult_t status, const char *what) {
     for (const time_t start = time(nullptr); status == ncclInProgress;) {
-        if (!is_patient(d, start))
+        if (!is_within_timeout(d, start))
             return false;
         const ncclResult_t asked = ncclCommGetAsyncError(d.nccl, &status);
         status = asked == ncclSuccess ? status : asked;
         if (status == ncclInProgress)
-            nap();
+            sleep_briefly();
     }
-    return note(d, status == ncclSuccess, what, ncclGetErrorString(status));
+    return record_failure(d, status == ncclSuccess, what, ncclGetErrorString(status));
 }
 
 inline cb_status join(cb_backend *backend, cb_comm *comm, cb_error *err) {
     device &d = device_of(backend);
     ncclUniqueId id = {};
-    CB_CUDA(d, cudaStreamCreateWithFlags(&d.sum_stream, cudaStreamNonBlocking));
+    CB_CUDA(d, cudaStreamCreateWithFlags(&d.comm_stream, cudaStreamNonBlocking));
     CB_CUDA(d, cudaEventCreate(&d.ready));
-    CB_CUDA(d, cudaEventCreate(&d.summed));
-    CB_CUDA(d, cudaEventCreate(&d.sums_done));
+    CB_CUDA(d, cudaEventCreate(&d.reduced));
+    CB_CUDA(d, cudaEventCreate(&d.all_reduces_done));
     if (comm->rank == 0)
         CB_CUDA(d, ncclGetUniqueId(&id));
     CB_TRY(wait(d, err));
@@ -63,43 +63,44 @@ inline cb_status join(cb_backend *backend, cb_comm *comm, cb_error *err) {
                 d.failure);
 }
 
-inline void follow(device &d, cudaStream_t later, cudaStream_t earlier, cudaEvent_t event) {
+inline void make_stream_wait(device &d, cudaStream_t later, cudaStream_t earlier,
+                             cudaEvent_t event) {
     CB_CUDA(d, cudaEventRecord(event, earlier));
     CB_CUDA(d, cudaStreamWaitEvent(later, event, 0));
 }
 
-inline void sum(device &d, void *values, size_t count, ncclDataType_t type) {
-    CB_CUDA(d, ncclAllReduce(values, values, count, type, ncclSum, d.nccl, d.sum_stream));
+inline void all_reduce(device &d, void *values, size_t count, ncclDataType_t type) {
+    CB_CUDA(d, ncclAllReduce(values, values, count, type, ncclSum, d.nccl, d.comm_stream));
 }
 
-inline void share(cb_backend *backend, cb_param *params, size_t count) {
+inline void start_all_reduce(cb_backend *backend, cb_param *params, size_t count) {
     device &d = device_of(backend);
     size_t floats = 0;
     for (size_t i = 0; i < count; i++)
         floats += padded_size(params[i]);
-    follow(d, d.sum_stream, d.stream, d.ready);
-    sum(d, storage_of(params).slots[CB_GRADIENT], floats, ncclFloat);
+    make_stream_wait(d, d.comm_stream, d.stream, d.ready);
+    all_reduce(d, storage_of(params).buffers[CB_GRADIENT], floats, ncclFloat);
 }
 
-inline cb_status finish_sharing(cb_backend *backend, cb_error *err) {
+inline cb_status finish_all_reduces(cb_backend *backend, cb_error *err) {
     device &d = device_of(backend);
-    cb_update_result *so_far = &d.sums_so_far->result;
-    sum(d, &so_far->loss, 1, ncclDouble);
-    sum(d, &so_far->hits, sizeof so_far->hits / sizeof(int64_t), ncclInt64);
-    follow(d, d.stream, d.sum_stream, d.sums_done);
-    CB_CUDA(d, cudaEventRecord(d.summed, d.stream));
+    cb_update_result *so_far = &d.step_totals->result;
+    all_reduce(d, &so_far->loss, 1, ncclDouble);
+    all_reduce(d, &so_far->hits, sizeof so_far->hits / sizeof(int64_t), ncclInt64);
+    make_stream_wait(d, d.stream, d.comm_stream, d.all_reduces_done);
+    CB_CUDA(d, cudaEventRecord(d.reduced, d.stream));
     return d.failure[0] ? wait(d, err) : CB_OK;
 }
 
-// Once the group is broken, the sums of the abandoned step will never end.
+// Once the group is broken, the all-reduces of the abandoned step will never end.
 inline void await_ranks(device &d) {
     if (d.nccl && d.comm->is_broken)
         leave(d);
     const time_t start = time(nullptr);
     while (d.nccl && !d.failure[0] && cudaStreamQuery(d.stream) == cudaErrorNotReady) {
         check(d, ncclInProgress, "NCCL");
-        is_patient(d, start);
-        nap();
+        is_within_timeout(d, start);
+        sleep_briefly();
     }
     if (d.failure[0])
         leave(d);
@@ -109,12 +110,12 @@ inline void await_ranks(device &d) {
 
 inline cb_status join(cb_backend * /*backend*/, cb_comm * /*comm*/, cb_error *err) {
     return fail(err, CB_FAILED, "%s",
-                "sums between GPUs need NCCL, and this corebert was built without it. Build it "
-                "again with --with-nccl, or add --device cpu.");
+                "all-reduces between GPUs need NCCL, and this corebert was built without it. "
+                "Build it again with --with-nccl, or add --device cpu.");
 }
 
-constexpr decltype(cb_backend::share) share = nullptr;
-constexpr decltype(cb_backend::finish_sharing) finish_sharing = nullptr;
+constexpr decltype(cb_backend::share) start_all_reduce = nullptr;
+constexpr decltype(cb_backend::finish_sharing) finish_all_reduces = nullptr;
 inline void leave(device & /*d*/) {}
 inline void await_ranks(device & /*d*/) {}
 
@@ -123,7 +124,7 @@ inline void await_ranks(device & /*d*/) {}
 // After the update has been waited for.
 inline void measure_traffic(device &d, cb_update_result *result) {
     float milliseconds = 0;
-    if (!d.nccl || !CB_CUDA(d, cudaEventElapsedTime(&milliseconds, d.ready, d.summed)))
+    if (!d.nccl || !CB_CUDA(d, cudaEventElapsedTime(&milliseconds, d.ready, d.reduced)))
         return;
     result->waiting_seconds = milliseconds / 1e3;
     result->summed_bytes = static_cast<double>(d.gradient_count * sizeof(float));

@@ -6,36 +6,36 @@
 
 namespace cb {
 
-__device__ inline float activate(cb_activation activation, float x, float &slope) {
+__device__ inline float activate(cb_activation activation, float x, float &derivative) {
     constexpr float ROOT_HALF = 0.70710678f, ROOT_2_OVER_PI = 0.79788456f;
-    slope = 1;
+    derivative = 1;
     if (activation == CB_GELU) {
-        const float below = 0.5f * erfcf(-x * ROOT_HALF);
-        slope = below + x * expf(-0.5f * x * x) * (0.5f * ROOT_2_OVER_PI);
-        return x * below;
+        const float cdf = 0.5f * erfcf(-x * ROOT_HALF);
+        derivative = cdf + x * expf(-0.5f * x * x) * (0.5f * ROOT_2_OVER_PI);
+        return x * cdf;
     }
     if (activation == CB_GELU_TANH) {
         const float cubic = 0.044715f * x * x, t = tanhf(ROOT_2_OVER_PI * x * (1 + cubic));
-        slope = 0.5f * (1 + t) + 0.5f * ROOT_2_OVER_PI * x * (1 - t * t) * (1 + 3 * cubic);
+        derivative = 0.5f * (1 + t) + 0.5f * ROOT_2_OVER_PI * x * (1 - t * t) * (1 + 3 * cubic);
         return 0.5f * x * (1 + t);
     }
     if (activation == CB_TANH) {
         const float t = tanhf(x);
-        slope = 1 - t * t;
+        derivative = 1 - t * t;
         return t;
     }
     if (activation == CB_RELU)
-        slope = x > 0 ? 1 : 0;
-    return x * slope;
+        derivative = x > 0 ? 1 : 0;
+    return x * derivative;
 }
 
 // What happens to each element on its way from `input` to `output`, in this order.
-struct mapping {
+struct epilogue {
     cb_tensor input, output;
     const int32_t *input_rows = nullptr; // which they are, if not all
     const float *bias = nullptr;
     cb_activation activation = CB_IDENTITY;
-    cb_tensor slope = {}; // receives the activation's derivative
+    cb_tensor derivative = {}; // receives the activation's derivative
     cb_tensor factor = {};
     cb_dropout dropout = {};
     cb_rows tokens = {}; // what the rows are, for dropout
@@ -43,86 +43,86 @@ struct mapping {
     cb_tensor addend = {}; // has the output's rows
 };
 
-__device__ inline void map_row(const mapping &m, int row) {
-    const int from = m.input_rows ? m.input_rows[row] : row,
-              to = m.output_rows ? m.output_rows[row] : row;
-    const cb_dropout token = dropout_of_row(m.dropout, m.tokens, row);
-    for (int j = lane(); j < m.output.columns; j += LANES) {
-        float slope,
-            x = activate(m.activation, get(m.input, from, j) + (m.bias ? m.bias[j] : 0), slope);
-        if (m.slope.data)
-            set(m.slope, row, j, slope);
-        if (m.factor.data)
-            x *= get(m.factor, row, j);
+__device__ inline void epilogue_row(const epilogue &e, int row) {
+    const int from = e.input_rows ? e.input_rows[row] : row,
+              to = e.output_rows ? e.output_rows[row] : row;
+    const cb_dropout token = dropout_of_row(e.dropout, e.tokens, row);
+    for (int j = lane(); j < e.output.columns; j += LANES) {
+        float derivative,
+            x = activate(e.activation, get(e.input, from, j) + (e.bias ? e.bias[j] : 0),
+                         derivative);
+        if (e.derivative.data)
+            set(e.derivative, row, j, derivative);
+        if (e.factor.data)
+            x *= get(e.factor, row, j);
         x *= dropout_factor(token, j);
-        set(m.output, to, j, m.addend.data ? x + get(m.addend, to, j) : x);
+        set(e.output, to, j, e.addend.data ? x + get(e.addend, to, j) : x);
     }
 }
 
-__global__ void map_kernel(int rows, mapping m) {
+__global__ void epilogue_kernel(int rows, epilogue e) {
     if (item() < rows)
-        map_row(m, item());
+        epilogue_row(e, item());
 }
 
-// A cb_norm whose parameters the device can follow.
+// A cb_norm with device pointers, to pass to a kernel.
 struct norm_layer {
     const float *weight, *bias;
     float epsilon;
-    cb_tensor normalized, inverse_deviation;
+    cb_tensor normalized, rstd;
 
     explicit norm_layer(const cb_norm *n)
-        : weight(storage_of(n->weight).slots[CB_VALUE]), bias(storage_of(n->bias).slots[CB_VALUE]),
-          epsilon(n->epsilon), normalized(n->normalized), inverse_deviation(n->inverse_deviation) {}
+        : weight(storage_of(n->weight).buffers[CB_VALUE]),
+          bias(storage_of(n->bias).buffers[CB_VALUE]), epsilon(n->epsilon),
+          normalized(n->normalized), rstd(n->rstd) {}
 };
 
-// The mapping's output, which is fp32, is then normalised.
-__global__ void norm_kernel(int rows, mapping m, norm_layer norm, cb_tensor output) {
+// The epilogue, whose output is fp32, and then LayerNorm.
+__global__ void norm_kernel(int rows, epilogue e, norm_layer norm, cb_tensor output) {
     const int row = item(), width = output.columns;
     if (row >= rows)
         return;
-    map_row(m, row);
+    epilogue_row(e, row);
     float sum = 0, squares = 0;
     for (int j = lane(); j < width; j += LANES)
-        sum += get(m.output, row, j);
+        sum += get(e.output, row, j);
     const float mean = warp_sum(sum) / static_cast<float>(width);
     for (int j = lane(); j < width; j += LANES) {
-        const float x = get(m.output, row, j) - mean;
+        const float x = get(e.output, row, j) - mean;
         squares += x * x;
     }
-    const float inverse_deviation =
-        1 / sqrtf(warp_sum(squares) / static_cast<float>(width) + norm.epsilon);
+    const float rstd = 1 / sqrtf(warp_sum(squares) / static_cast<float>(width) + norm.epsilon);
     for (int j = lane(); j < width; j += LANES) {
-        const float x = (get(m.output, row, j) - mean) * inverse_deviation;
+        const float x = (get(e.output, row, j) - mean) * rstd;
         if (norm.normalized.data)
             set(norm.normalized, row, j, x);
         set(output, row, j, x * norm.weight[j] + norm.bias[j]);
     }
-    if (norm.inverse_deviation.data && lane() == 0)
-        set(norm.inverse_deviation, row, 0, inverse_deviation);
+    if (norm.rstd.data && lane() == 0)
+        set(norm.rstd, row, 0, rstd);
 }
 
-// Leaves the gradient of what was normalised in the mapping's input, and maps it if it has an
-// output.
-__global__ void norm_backward_kernel(int rows, cb_tensor d_output, norm_layer norm, mapping m) {
+// Leaves the gradient of the norm's input in the epilogue's input, and applies the epilogue if it
+// has an output.
+__global__ void norm_backward_kernel(int rows, cb_tensor d_output, norm_layer norm, epilogue e) {
     const int row = item(), width = d_output.columns;
     if (row >= rows)
         return;
-    float sum = 0, along = 0;
+    float sum = 0, dot = 0;
     for (int j = lane(); j < width; j += LANES) {
         const float d = get(d_output, row, j) * norm.weight[j];
         sum += d;
-        along += d * get(norm.normalized, row, j);
+        dot += d * get(norm.normalized, row, j);
     }
     sum = warp_sum(sum) / static_cast<float>(width);
-    along = warp_sum(along) / static_cast<float>(width);
+    dot = warp_sum(dot) / static_cast<float>(width);
     for (int j = lane(); j < width; j += LANES) {
-        const float absorbed = sum + along * get(norm.normalized, row, j);
-        set(m.input, row, j,
-            (get(d_output, row, j) * norm.weight[j] - absorbed) *
-                get(norm.inverse_deviation, row, 0));
+        const float correction = sum + dot * get(norm.normalized, row, j);
+        set(e.input, row, j,
+            (get(d_output, row, j) * norm.weight[j] - correction) * get(norm.rstd, row, 0));
     }
-    if (m.output.data)
-        map_row(m, row);
+    if (e.output.data)
+        epilogue_row(e, row);
 }
 
 constexpr int BAND_ROWS = 128;
@@ -146,16 +146,16 @@ inline void add_column_sums(device &d, int rows, cb_tensor values, cb_tensor fac
     const cb_tensor partial = floats_at(d.partial_sums, values.columns);
     launch(d, column_kernel, strips * bands, values, factor, rows, BAND_ROWS, partial, false);
     launch(d, column_kernel, strips, partial, cb_tensor{}, bands, bands,
-           slot_of(vector, CB_GRADIENT), true);
+           buffer_of(vector, CB_GRADIENT), true);
 }
 
 inline void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_norm *norm,
                           cb_dropout dropout, cb_tensor d_output, cb_tensor d_sum,
                           cb_tensor d_linear) {
     device &d = device_of(backend);
-    mapping m = {d_sum, d_linear};
-    m.factor = norm->input_slope, m.dropout = dropout, m.tokens = *rows;
-    launch(d, norm_backward_kernel, rows->count, d_output, norm_layer(norm), m);
+    epilogue e = {d_sum, d_linear};
+    e.factor = norm->input_derivative, e.dropout = dropout, e.tokens = *rows;
+    launch(d, norm_backward_kernel, rows->count, d_output, norm_layer(norm), e);
     add_column_sums(d, rows->count, d_output, norm->normalized, norm->weight);
     add_column_sums(d, rows->count, d_output, {}, norm->bias);
 }
@@ -164,19 +164,20 @@ inline void embed(cb_backend *backend, const cb_rows *rows, const cb_lookup *loo
                   const cb_norm *norm, cb_tensor output) {
     device &d = device_of(backend);
     for (int n = 0; n < count; n++) {
-        mapping m = {slot_of(lookups[n].table, CB_VALUE), floats_at(d.sums, output.columns),
-                     lookups[n].ids};
-        m.addend = n > 0 ? m.output : cb_tensor{};
+        epilogue e = {buffer_of(lookups[n].embedding, CB_VALUE), floats_at(d.sums, output.columns),
+                      lookups[n].ids};
+        e.addend = n > 0 ? e.output : cb_tensor{};
         if (n + 1 < count)
-            launch(d, map_kernel, rows->count, m);
+            launch(d, epilogue_kernel, rows->count, e);
         else
-            launch(d, norm_kernel, rows->count, m, norm_layer(norm), output);
+            launch(d, norm_kernel, rows->count, e, norm_layer(norm), output);
     }
 }
 
-// Within each window of rows, the first with some id leads the others, and sums them in order, as
-// atomic additions would not. With `leaders`, the sum goes to the leader's own row of `to`, and
-// `leaders` gets its id, or -1 for a follower. Without, the sum is added to the id's row.
+// A deterministic scatter-add, with no atomics. Within each window of rows, the first with some id
+// is the leader, and sums all with that id in order. With `leaders`, the sum goes to the leader's
+// own row of `to`, and `leaders` gets its id, or -1 for any other row. Without, the sum is added to
+// the id's row.
 __global__ void merge_kernel(int rows, const int32_t *ids, int32_t padding_id, int window,
                              cb_tensor from, cb_tensor to, int32_t *leaders) {
     const int row = item();
@@ -210,27 +211,27 @@ inline void embed_backward(cb_backend *backend, const cb_rows *rows, const cb_lo
         launch(d, merge_kernel, rows->count, l->ids, l->padding_id, BAND_ROWS, d_sum, merged,
                d.leaders);
         launch(d, merge_kernel, rows->count, d.leaders, -1, rows->count, merged,
-               slot_of(l->table, CB_GRADIENT), nullptr);
+               buffer_of(l->embedding, CB_GRADIENT), nullptr);
     }
 }
 
 inline void dropout(cb_backend *backend, const cb_rows *rows, cb_dropout site, cb_tensor values) {
-    mapping m = {values, values};
-    m.dropout = site, m.tokens = *rows;
+    epilogue e = {values, values};
+    e.dropout = site, e.tokens = *rows;
     if (site.threshold > 0)
-        launch(device_of(backend), map_kernel, rows->count, m);
+        launch(device_of(backend), epilogue_kernel, rows->count, e);
 }
 
 inline void gather(cb_backend *backend, const cb_rows *selection, cb_tensor all, cb_tensor picked) {
-    launch(device_of(backend), map_kernel, selection->count,
-           mapping{all, picked, selection->source});
+    launch(device_of(backend), epilogue_kernel, selection->count,
+           epilogue{all, picked, selection->source});
 }
 
 inline void scatter_add(cb_backend *backend, const cb_rows *selection, cb_tensor picked,
                         cb_tensor all) {
-    mapping m = {picked, all};
-    m.output_rows = selection->source, m.addend = all;
-    launch(device_of(backend), map_kernel, selection->count, m);
+    epilogue e = {picked, all};
+    e.output_rows = selection->source, e.addend = all;
+    launch(device_of(backend), epilogue_kernel, selection->count, e);
 }
 
 inline void clear(cb_backend *backend, const cb_rows *rows, cb_tensor values) {

@@ -1,5 +1,5 @@
-// Small matrices in shared memory, and their products by a whole block: on ordinary cores in fp32,
-// and on tensor cores in bf16. The caller keeps the barriers.
+// Small matrices in shared memory, and their GEMMs by a whole thread block: on CUDA cores in fp32,
+// and on tensor cores in bf16. The caller places the barriers.
 #pragma once
 
 #include <mma.h>
@@ -69,17 +69,18 @@ __device__ inline void store(const cb_tensor &to, patch p, tile<float> from) {
             set(to, p.first_row + i, p.first_column + j, from(i, j));
 }
 
-enum form { PLAIN, TURNED };
+enum form { PLAIN, TRANSPOSED };
 
 // c = (add ? c : 0) + a * b, either of which may be stored transposed.
 template <form A, form B>
 __device__ void multiply(tile<float> c, tile<float> a, tile<float> b, bool add) {
-    const int depth = A == TURNED ? TILE : a.columns;
+    const int depth = A == TRANSPOSED ? TILE : a.columns;
     for (int i = warp(); i < TILE; i += WARPS) {
         for (int j = lane(); j < c.columns; j += LANES) {
             float sum = add ? c(i, j) : 0;
             for (int k = 0; k < depth; k++)
-                sum += (A == TURNED ? a(k, i) : a(i, k)) * (B == TURNED ? b(j, k) : b(k, j));
+                sum +=
+                    (A == TRANSPOSED ? a(k, i) : a(i, k)) * (B == TRANSPOSED ? b(j, k) : b(k, j));
             c(i, j) = sum;
         }
     }
@@ -92,12 +93,12 @@ __device__ void multiply([[maybe_unused]] tile<float> c, [[maybe_unused]] tile<b
     __trap(); // such a card is never given bf16
 #else
     namespace wmma = nvcuda::wmma;
-    using a_order = std::conditional_t<A == TURNED, wmma::col_major, wmma::row_major>;
-    using b_order = std::conditional_t<B == TURNED, wmma::col_major, wmma::row_major>;
+    using a_order = std::conditional_t<A == TRANSPOSED, wmma::col_major, wmma::row_major>;
+    using b_order = std::conditional_t<B == TRANSPOSED, wmma::col_major, wmma::row_major>;
     constexpr int F = FRAGMENT, DOWN = TILE / F;
-    const int depth = A == TURNED ? TILE : a.columns;
-    for (int part = warp(); part < DOWN * c.columns / F; part += WARPS) {
-        const int i = part % DOWN * F, j = part / DOWN * F;
+    const int depth = A == TRANSPOSED ? TILE : a.columns;
+    for (int index = warp(); index < DOWN * c.columns / F; index += WARPS) {
+        const int i = index % DOWN * F, j = index / DOWN * F;
         wmma::fragment<wmma::accumulator, F, F, F, float> sums;
         if (add)
             wmma::load_matrix_sync(sums, &c(i, j), c.stride, wmma::mem_row_major);
@@ -106,8 +107,8 @@ __device__ void multiply([[maybe_unused]] tile<float> c, [[maybe_unused]] tile<b
         for (int k = 0; k < depth; k += F) {
             wmma::fragment<wmma::matrix_a, F, F, F, bf16, a_order> left;
             wmma::fragment<wmma::matrix_b, F, F, F, bf16, b_order> right;
-            wmma::load_matrix_sync(left, A == TURNED ? &a(k, i) : &a(i, k), a.stride);
-            wmma::load_matrix_sync(right, B == TURNED ? &b(j, k) : &b(k, j), b.stride);
+            wmma::load_matrix_sync(left, A == TRANSPOSED ? &a(k, i) : &a(i, k), a.stride);
+            wmma::load_matrix_sync(right, B == TRANSPOSED ? &b(j, k) : &b(k, j), b.stride);
             wmma::mma_sync(sums, left, right, sums);
         }
         wmma::store_matrix_sync(&c(i, j), sums, c.stride, wmma::mem_row_major);

@@ -15,7 +15,7 @@ enum { MOST_LOGITS = 128, MOST_FLOATS = 2048 };
 typedef struct {
     const char *model; // its folder
     cb_isa isa;
-    bool in_pieces; // with the smallest token budget; else a batch is one piece
+    bool in_micro_batches; // with the smallest token budget; else a batch is one micro-batch
     int frozen_stages;
 } variant;
 
@@ -84,7 +84,7 @@ static void load_model(replay *r, bool training) {
     cb_model_spec spec = classifier_spec(&r->config);
     spec.training = training;
     spec.frozen_stages = r->variant.frozen_stages;
-    if (r->variant.in_pieces)
+    if (r->variant.in_micro_batches)
         spec.token_budget = spec.max_length;
     assert_ok(cb_model_plan(&r->model, &spec, r->backend, &err));
     assert_ok(cb_model_allocate(&r->model, &err));
@@ -102,10 +102,10 @@ typedef struct {
     float at[MOST_FLOATS];
 } values;
 
-static values ours(const replay *r, const cb_param *param, cb_param_buffer slot) {
+static values ours(const replay *r, const cb_param *param, cb_param_buffer buffer) {
     values v = {{0}};
     assert_in_range(param->rows * param->columns, 1, MOST_FLOATS);
-    assert_ok(r->backend->read_param(r->backend, param, slot, 0, param->rows, v.at, &err));
+    assert_ok(r->backend->read_param(r->backend, param, buffer, 0, param->rows, v.at, &err));
     return v;
 }
 
@@ -168,22 +168,22 @@ static void gradients_match(void **state) {
     assert_int_equal(compared, r->gradients.count - frozen);
 }
 
-static cb_optimizer_step adamw_rule(const replay *r, size_t step) {
-    const json_t *rule = json_object_get(r->record, "rule");
-    const double beta1 = number(rule, "beta1"), beta2 = number(rule, "beta2");
-    return (cb_optimizer_step){.rate = number(rule, "rate"),
-                               .decay = number(rule, "decay"),
+static cb_optimizer_step adamw_step(const replay *r, size_t step) {
+    const json_t *optimizer = json_object_get(r->record, "rule");
+    const double beta1 = number(optimizer, "beta1"), beta2 = number(optimizer, "beta2");
+    return (cb_optimizer_step){.rate = number(optimizer, "rate"),
+                               .decay = number(optimizer, "decay"),
                                .beta1 = beta1,
                                .beta2 = beta2,
-                               .epsilon = number(rule, "epsilon"),
+                               .epsilon = number(optimizer, "epsilon"),
                                .correction1 = 1 - pow(beta1, (double)step + 1),
                                .correction2 = 1 - pow(beta2, (double)step + 1),
-                               .clip = number(rule, "clip")};
+                               .clip = number(optimizer, "clip")};
 }
 
 // An error is set against how far training moved the tensor, plus one weight's step.
 static void check_trained_weights(const replay *r) {
-    const double rate = adamw_rule(r, 0).rate;
+    const double rate = adamw_step(r, 0).rate;
     for (size_t i = 0; i < r->model.registry.param_count; i++) {
         const cb_param *param = &r->model.registry.params[i];
         const values want = recorded(&r->trained, param);
@@ -197,11 +197,11 @@ static void adamw_steps_match(void **state) {
     load_model(r, true);
     for (size_t s = 0; recorded_step(r, s); s++) {
         const json_t *step = recorded_step(r, s);
-        const cb_optimizer_step rule = adamw_rule(r, s);
+        const cb_optimizer_step optimizer = adamw_step(r, s);
         const double loss = number(step, "loss"), norm = number(step, "gradient_norm");
         cb_update_result result;
         compute_gradients(r, step);
-        assert_ok(r->backend->update(r->backend, &rule, &result, &err));
+        assert_ok(r->backend->update(r->backend, &optimizer, &result, &err));
         assert_true(result.applied);
         assert_near(result.loss, loss, 1e-4 * loss);
         assert_near(result.gradient_norm, norm, 1e-4 * norm);
@@ -221,7 +221,7 @@ static void adamw_steps_match(void **state) {
 #define MODEL(name)                                                                                \
     REPLAY(name ", plain C", .model = (name), .isa = CB_ISA_GENERIC),                              \
         REPLAY(name ", best kernels", .model = (name)),                                            \
-        REPLAY(name ", in pieces", .model = (name), .in_pieces = true),                            \
+        REPLAY(name ", in micro-batches", .model = (name), .in_micro_batches = true),              \
         TEST(gradients_match, name ", frozen embeddings", .model = (name), .frozen_stages = 1),    \
         TEST(gradients_match, name ", a frozen layer", .model = (name), .frozen_stages = 2)
 

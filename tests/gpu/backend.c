@@ -33,8 +33,8 @@ static rig *open_on_gpu(rig_options options) {
 }
 
 // Each tensor is within a share of its own length and a hundredth of the whole's.
-static void assert_same(const rig *got, const rig *want, cb_param_buffer slot, double share) {
-    const float *a = rig_read_all(got, slot), *b = rig_read_all(want, slot);
+static void assert_same(const rig *got, const rig *want, cb_param_buffer buffer, double share) {
+    const float *a = rig_read_all(got, buffer), *b = rig_read_all(want, buffer);
     const double whole = sqrt(dot(b, b, want->weight_count));
     for (const cb_param *p = want->params; p < want->params + want->param_count;
          a += size_of(p), b += size_of(p++)) {
@@ -42,7 +42,7 @@ static void assert_same(const rig *got, const rig *want, cb_param_buffer slot, d
         for (size_t i = 0; i < size_of(p); i++)
             errors += pow(a[i] - b[i], 2);
         if (!(sqrt(errors) <= share * (sqrt(dot(b, b, size_of(p))) + whole / 100)))
-            fail_msg("slot %d of %s is off by %.3g of %.3g", slot, p->name, sqrt(errors),
+            fail_msg("buffer %d of %s is off by %.3g of %.3g", buffer, p->name, sqrt(errors),
                      sqrt(dot(b, b, size_of(p))));
     }
 }
@@ -99,9 +99,9 @@ static void every_optimiser_moves_as_on_the_cpu(void **state) {
     rig_gradients(got, 0), rig_gradients(want, 0);
     for (int kind = 0; kind < 5; kind++) {
         const double correction = kind == CB_MOMENTUM_STEP || kind == CB_NESTEROV_STEP ? 1 : 0.5;
-        const cb_optimizer_step rule = {
+        const cb_optimizer_step optimizer = {
             0.05, 2, 0.8, 0.9, 1e-2, correction, 0.3, kind % 2 ? 0.5 : 0, kind % 4, kind == 4};
-        assert_true(rig_update(got, &rule).applied && rig_update(want, &rule).applied);
+        assert_true(rig_update(got, &optimizer).applied && rig_update(want, &optimizer).applied);
         assert_same(got, want, CB_VALUE, 1e-5);
         assert_same(got, want, CB_MOMENT_1, 1e-4);
         assert_same(got, want, CB_MOMENT_2, 1e-4);
@@ -180,7 +180,7 @@ static void a_step_waits_once(void **state) {
 static void no_call_follows_one_that_failed(void **state) {
     (void)state;
     const cb_example row = {(int32_t[]){1, 2}, 2, 2, .target = 1};
-    const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    const cb_optimizer_step optimizer = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
     cb_update_result result;
     for (long call = 1, is_past_the_end = false; !is_past_the_end; call++) {
         rig *r = open_on_gpu((rig_options){.layers = 1, .vocabulary = 3});
@@ -189,7 +189,7 @@ static void no_call_follows_one_that_failed(void **state) {
         snprintf(failing, sizeof failing, "%ld", start + call);
         setenv("EMULATED_FAILING_CALL", failing, true);
         cb_model_gradients(&r->model, &row, 1, key_of(0), NULL);
-        const cb_status status = r->backend->update(r->backend, &rule, &result, &err);
+        const cb_status status = r->backend->update(r->backend, &optimizer, &result, &err);
         is_past_the_end = emulated.calls < start + call;
         if (!is_past_the_end) {
             assert_fails(status, CB_FAILED, "the GPU failed", "--device cpu");

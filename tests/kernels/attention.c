@@ -9,7 +9,7 @@ enum { QUERY, KEY, VALUE, D_CONTEXT, CONTEXT, D_QUERY, D_KEY, D_VALUE, TENSORS }
 typedef struct {
     int size; // of a head
     int32_t query_starts[SEQUENCES + 1], key_starts[SEQUENCES + 1];
-    cb_tensor tensors[TENSORS], log_sum;
+    cb_tensor tensors[TENSORS], logsumexp;
     exact_sum *wanted[TENSORS];
 } problem;
 
@@ -86,33 +86,33 @@ static void check_results(const problem *p, double tolerance) {
 }
 
 // The sequences have 1, 4 and `keys` keys, and the second has no queries.
-static void check_shape(const cb_kernels *kernels, const cb_micro_kernel *tile, int size, int keys,
-                        int queries) {
+static void check_shape(const cb_kernels *kernels, const cb_micro_kernel *ukernel, int size,
+                        int keys, int queries) {
     problem p = {size,
                  {0, 1, 1, 1 + queries},
                  {0, 1, 5, 5 + keys},
-                 .log_sum = {NULL, CB_F32, MOST_ROWS, HEADS}};
-    cb_tensor *tensors[TENSORS + 1] = {[TENSORS] = &p.log_sum}, *t = p.tensors;
+                 .logsumexp = {NULL, CB_F32, MOST_ROWS, HEADS}};
+    cb_tensor *tensors[TENSORS + 1] = {[TENSORS] = &p.logsumexp}, *t = p.tensors;
     for (int i = 0; i < TENSORS; i++) {
-        t[i] = (cb_tensor){NULL, i == D_CONTEXT ? CB_F32 : tile->type, MOST_ROWS, HEADS * size};
+        t[i] = (cb_tensor){NULL, i == D_CONTEXT ? CB_F32 : ukernel->type, MOST_ROWS, HEADS * size};
         tensors[i] = &t[i];
     }
     const cb_memory_plan plan = {NULL, 0, tensors, CB_COUNT(tensors), MOST_ROWS, keys, size, 0};
     cb_backend *b;
-    assert_ok(cb_cpu_open_with(kernels, tile, &b, &err));
+    assert_ok(cb_cpu_open_with(kernels, ukernel, &b, &err));
     assert_ok(b->allocate(b, &plan, &err));
     pose(&p);
 
     static const int32_t zeros[MOST_ROWS];
     const cb_rows query_rows = {1 + queries, SEQUENCES, p.query_starts, zeros, zeros, NULL};
     const cb_rows key_rows = {5 + keys, SEQUENCES, p.key_starts, zeros, zeros, NULL};
-    const cb_attention op = {&query_rows, &key_rows, HEADS,     {0},       t[QUERY],
-                             t[KEY],      t[VALUE],  p.log_sum, t[CONTEXT]};
+    const cb_attention op = {&query_rows, &key_rows, HEADS,       {0},       t[QUERY],
+                             t[KEY],      t[VALUE],  p.logsumexp, t[CONTEXT]};
     b->attend(b, &op, t[CONTEXT]);
     b->attend_backward(b, &op, t[D_CONTEXT], t[D_QUERY], t[D_KEY], t[D_VALUE]);
     // bf16 rounds a term's factor and the result, each by up to 2^-8. fp32's error is that of
     // scores near 90.
-    check_results(&p, tile->type == CB_BF16 ? 0x1p-7 : 2e-4);
+    check_results(&p, ukernel->type == CB_BF16 ? 0x1p-7 : 2e-4);
     b->destroy(b);
 }
 
@@ -126,8 +126,8 @@ static void attention_matches_double_precision(void **state) {
     for (const variant *v = variants; v < variants + count; v++) {
         for (size_t i = 0; i < CB_COUNT(shapes); i++) {
             const int *s = shapes[i];
-            check_shape(&v->kernels, &v->kernels.bf16_tile, s[0], s[1], s[2]);
-            check_shape(&v->kernels, &SKX_MODEL_TILE, s[0], s[1], s[2]);
+            check_shape(&v->kernels, &v->kernels.bf16_ukernel, s[0], s[1], s[2]);
+            check_shape(&v->kernels, &SKX_MODEL_UKERNEL, s[0], s[1], s[2]);
         }
     }
 }

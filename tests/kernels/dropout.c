@@ -171,7 +171,7 @@ static void every_site_keeps_its_share_and_scales_it(void **state) {
         assert_share(s->kept, s->all, 1 - s->rate);
 }
 
-static void masks_follow_the_row_of_the_whole_batch_in_any_pieces(void **state) {
+static void masks_follow_the_row_of_the_whole_batch_in_any_micro_batches(void **state) {
     (void)state;
     uint64_t all_tokens = 0, first_tokens = 0;
     for (int row = 0; row < BATCH_ROWS; row++) {
@@ -216,7 +216,7 @@ static void masks_differ_by_seed_step_layer_site_row_and_position(void **state) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(every_site_keeps_its_share_and_scales_it),
-        rig_test(masks_follow_the_row_of_the_whole_batch_in_any_pieces),
+        rig_test(masks_follow_the_row_of_the_whole_batch_in_any_micro_batches),
         rig_test(masks_differ_by_seed_step_layer_site_row_and_position),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,26 +14,26 @@ static double relu(double x) {
     return fmax(x, 0);
 }
 
-// Every variant, plain C first. The slope is checked against a difference of the same formula.
+// Every variant, plain C first. The derivative is checked against a difference of the same formula.
 static void check_activation(cb_activation activation, double (*formula)(double), double slack) {
     enum { POINTS = 2400 };
     static const float far[] = {-1e6f, -1000, -88, -20, -1e-4f, 1e-4f, 20, 88, 1000, 1e6f};
-    float x[POINTS], y[POINTS], slope[POINTS];
+    float x[POINTS], y[POINTS], derivative[POINTS];
     for (int i = 0; i < POINTS; i++)
         x[i] = 0.01f * (float)i - 11.995f;
     memcpy(x, far, sizeof far);
-    const cb_epilogue map = {.input = cb_view_of_floats(x, 0),
-                             .activation = activation,
-                             .slope = cb_view_of_floats(slope, 0),
-                             .output = cb_view_of_floats(y, 0)};
+    const cb_epilogue epilogue = {.input = cb_view_of_floats(x, 0),
+                                  .activation = activation,
+                                  .derivative = cb_view_of_floats(derivative, 0),
+                                  .output = cb_view_of_floats(y, 0)};
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
     for (int v = 0; v < count; v++) {
-        variants[v].kernels.map(&map, (cb_block){.rows = 1, .columns = POINTS});
+        variants[v].kernels.epilogue(&epilogue, (cb_block){.rows = 1, .columns = POINTS});
         for (int i = 0; i < POINTS; i++) {
             const double at = x[i], h = 1e-5 * fmax(1, fabs(at));
             assert_near(y[i], formula(at), 3e-7 * fmax(1, fabs(at)));
-            assert_near(slope[i], (formula(at + h) - formula(at - h)) / (2 * h), slack);
+            assert_near(derivative[i], (formula(at + h) - formula(at - h)) / (2 * h), slack);
         }
     }
 }
@@ -43,7 +43,7 @@ static void gelu_follows_the_error_function(void **state) {
     check_activation(CB_GELU, gelu, 5e-7);
 }
 
-// Its slope multiplies the rounding of 1 - t * t by up to 10.
+// Its derivative multiplies the rounding of 1 - t * t by up to 10.
 static void gelu_tanh_follows_its_formula(void **state) {
     (void)state;
     check_activation(CB_GELU_TANH, gelu_tanh, 3e-6);

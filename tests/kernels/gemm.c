@@ -1,5 +1,5 @@
-// Linear layers, forward and backward, against double precision, with every tile that can run here.
-// BLIS can be configured once in a process, so each tile is tested in a child of its own.
+// Linear layers, forward and backward, against double precision, with every micro-kernel that can
+// run here. BLIS can be configured once in a process, so each is tested in a child of its own.
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -13,14 +13,14 @@
 #include "tests/kernels/variants.h"
 #include "tests/support/unit.h"
 
-typedef enum { BLIS_TILE, FALLBACK_TILE, GIVEN_TILE } tile_source;
+typedef enum { BLIS_UKERNEL, FALLBACK_UKERNEL, GIVEN_UKERNEL } ukernel_source;
 
 typedef struct {
     char name[96];
-    tile_source source;
-    cb_isa ceiling; // of a BLIS tile
+    ukernel_source source;
+    cb_isa ceiling; // of a BLIS micro-kernel
     cb_kernels kernels;
-    cb_micro_kernel tile;
+    cb_micro_kernel ukernel;
 } subject;
 
 typedef struct {
@@ -62,7 +62,7 @@ static void randomize(layer *l, cb_view view, int rows, int columns) {
             cb_view_set(view, i, j, cb_random_normal(1, l->draws++));
 }
 
-// As the tile sees it.
+// As the micro-kernel sees it.
 static double operand(const layer *l, float x) {
     return l->type == CB_BF16 ? cb_bf16_widen(cb_bf16_narrow(x)) : x;
 }
@@ -121,7 +121,7 @@ static void check_backward(layer *l, int rows, bool add) {
 }
 
 // The rows after the given ones hold NaN.
-static void check_piece(layer *l, int rows, bool add) {
+static void check_micro_batch(layer *l, int rows, bool add) {
     const cb_tensor given[] = {l->input, l->d_linear};
     for (size_t i = 0; i < CB_COUNT(given); i++) {
         const cb_tensor t = given[i];
@@ -144,23 +144,23 @@ static double check_gradient(layer *l, const cb_param *param, const exact_sum *w
     return squares;
 }
 
-// Two pieces and an update, after which the products must use the new weights.
+// Two micro-batches and an update, after which the GEMMs must use the new weights.
 static void check_step(layer *l) {
-    static const cb_optimizer_step rule = {0.5, 0.1, 0.9, 0.999, 1e-6, 0.1, 0.001, .clip = 0};
+    static const cb_optimizer_step optimizer = {0.5, 0.1, 0.9, 0.999, 1e-6, 0.1, 0.001, .clip = 0};
     cb_backend *b = l->backend;
     b->clear_gradients(b);
-    check_piece(l, l->rows, false);
-    check_piece(l, CB_MIN(l->rows, 3), true);
+    check_micro_batch(l, l->rows, false);
+    check_micro_batch(l, CB_MIN(l->rows, 3), true);
     const double norm = sqrt(check_gradient(l, &l->params[0], l->d_weight) +
                              check_gradient(l, &l->params[1], l->d_bias));
     cb_update_result result;
-    require(b->update(b, &rule, &result, &err) == CB_OK && result.applied, "no update");
+    require(b->update(b, &optimizer, &result, &err) == CB_OK && result.applied, "no update");
     require_sum(l, "norm", 0, 0, result.gradient_norm, (exact_sum){norm, norm});
     const float before = l->weight[0];
     assert_ok(b->read_param(b, &l->params[0], CB_VALUE, 0, l->outputs, l->weight, &err));
     assert_ok(b->read_param(b, &l->params[1], CB_VALUE, 0, 1, l->bias, &err));
     require(l->weight[0] != before, "the update changed nothing");
-    check_piece(l, 1, false);
+    check_micro_batch(l, 1, false);
 }
 
 // In two parts, so that a panel is shared between them.
@@ -175,7 +175,7 @@ static void write_weights(layer *l) {
 }
 
 static void check_shape(const subject *s, int rows, int inputs, int outputs) {
-    const cb_type type = s->tile.type;
+    const cb_type type = s->ukernel.type;
     layer l = {.type = type,
                .rows = rows,
                .inputs = inputs,
@@ -188,7 +188,7 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
                .d_input = {NULL, CB_F32, rows + 1, inputs}};
     cb_tensor *const tensors[] = {&l.input, &l.output, &l.d_linear, &l.d_input};
     const cb_memory_plan plan = {l.params, 2, tensors, CB_COUNT(tensors), rows, 1, 1, 0};
-    require(cb_cpu_open_with(&s->kernels, &s->tile, &l.backend, &err) == CB_OK &&
+    require(cb_cpu_open_with(&s->kernels, &s->ukernel, &l.backend, &err) == CB_OK &&
                 l.backend->allocate(l.backend, &plan, &err) == CB_OK,
             err.message);
 
@@ -204,17 +204,17 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
     l.backend->destroy(l.backend);
 }
 
-// Each dimension is the depth of one of the three products and a side of the other two.
+// Each dimension is the depth of one of the three GEMMs and a side of the other two.
 static cb_status check_edges(void *context) {
     const subject *s = context;
-    const int slice = s->tile.steps * cb_depth_of_step(s->tile.type);
+    const int slice = s->ukernel.steps * cb_depth_of_step(s->ukernel.type);
     const int edges[] = {2,
-                         s->tile.rows,
-                         s->tile.columns,
+                         s->ukernel.rows,
+                         s->ukernel.columns,
                          CB_BLOCK_COLUMNS,
-                         CB_BLOCK_ROWS / s->tile.rows * s->tile.rows,
+                         CB_BLOCK_ROWS / s->ukernel.rows * s->ukernel.rows,
                          slice,
-                         1024}; // a packing task's depth
+                         1024}; // the depth of a packing work item
     for (size_t i = 0; i < CB_COUNT(edges); i++) {
         for (int size = edges[i] - 1; size <= edges[i] + 1; size++) {
             check_shape(s, size, 7, 3);
@@ -229,7 +229,7 @@ static cb_status check_edges(void *context) {
 static cb_status check_blocks(void *context) {
     check_shape(context, 259, 5, 131);
     check_shape(context, 259, 131, 6);
-    check_shape(context, 2, 259, 261); // more than one of the update's tasks
+    check_shape(context, 2, 259, 261); // more than one of the optimizer's work items
     check_shape(context, 67, 66, 65);
     for (int columns = CB_WIDE_BLOCK_COLUMNS - 1; columns <= CB_WIDE_BLOCK_COLUMNS + 1; columns++) {
         check_shape(context, 2 * CB_WIDE_BLOCK_ROWS, 2, columns);
@@ -238,16 +238,16 @@ static cb_status check_blocks(void *context) {
     return CB_OK;
 }
 
-static void products_match_double_precision(void **state) {
+static void gemms_match_double_precision(void **state) {
     subject *s = *state;
     fflush(NULL);
     const pid_t child = fork();
     assert_true(child >= 0);
     if (child == 0) {
-        if (s->source != GIVEN_TILE)
-            s->tile = s->source == BLIS_TILE ? cb_blis_micro_kernel(s->ceiling)
-                                             : cb_blis_fallback_micro_kernel();
-        printf("# %s %dx%d\n", s->tile.name, s->tile.rows, s->tile.columns);
+        if (s->source != GIVEN_UKERNEL)
+            s->ukernel = s->source == BLIS_UKERNEL ? cb_blis_micro_kernel(s->ceiling)
+                                                   : cb_blis_fallback_micro_kernel();
+        printf("# %s %dx%d\n", s->ukernel.name, s->ukernel.rows, s->ukernel.columns);
         fflush(NULL);
         cb_pool_run(&(cb_thread_pool){.threads = 1}, check_edges, s);
         cb_pool_run(&(cb_thread_pool){.threads = 1}, check_blocks, s);
@@ -259,19 +259,19 @@ static void products_match_double_precision(void **state) {
     assert_int_equal(status, 0);
 }
 
-static void multiply_wrongly(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
-    SKX_MODEL_TILE.multiply(tile, call);
-    call->c[(tile->rows - 1) * call->c_stride + tile->columns - 1] += 1;
+static void multiply_wrongly(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
+    SKX_MODEL_UKERNEL.multiply(ukernel, call);
+    call->c[(ukernel->rows - 1) * call->c_stride + ukernel->columns - 1] += 1;
 }
 
-static void a_faulty_tile_is_refused(void **state) {
+static void a_faulty_micro_kernel_is_refused(void **state) {
     (void)state;
     cb_kernels kernels;
     cb_kernels_fill_generic(&kernels);
-    cb_micro_kernel tile = SKX_MODEL_TILE;
-    tile.multiply = multiply_wrongly;
+    cb_micro_kernel ukernel = SKX_MODEL_UKERNEL;
+    ukernel.multiply = multiply_wrongly;
     cb_backend *backend;
-    assert_fails(cb_cpu_open_with(&kernels, &tile, &backend, &err), CB_FAILED, "skx model",
+    assert_fails(cb_cpu_open_with(&kernels, &ukernel, &backend, &err), CB_FAILED, "skx model",
                  "wrong results", "--isa");
 }
 
@@ -279,45 +279,48 @@ static subject subjects[CB_ISA_COUNT + MOST_VARIANTS + 4];
 static struct CMUnitTest tests[CB_COUNT(subjects) + 1];
 static size_t test_count;
 
-static void add_subject(const char *tile, const char *kernels, subject s) {
+static void add_subject(const char *ukernel, const char *kernels, subject s) {
     subject *kept = &subjects[test_count];
     *kept = s;
-    snprintf(kept->name, sizeof kept->name, "%s, %s", tile, kernels);
+    snprintf(kept->name, sizeof kept->name, "%s, %s", ukernel, kernels);
     tests[test_count++] =
-        (struct CMUnitTest){kept->name, products_match_double_precision, .initial_state = kept};
+        (struct CMUnitTest){kept->name, gemms_match_double_precision, .initial_state = kept};
 }
 
 int main(void) {
     // On x86-64 the ceiling "neon" lies between generic and AVX2, so it selects BLIS's Sandy Bridge
     // kernel. Like the AVX-512 one, that computes the transposed tile.
     for (cb_isa ceiling = CB_ISA_GENERIC; ceiling <= CB_ISA_AVX512; ceiling++) {
-        subject s = {.source = BLIS_TILE, .ceiling = ceiling};
+        subject s = {.source = BLIS_UKERNEL, .ceiling = ceiling};
         cb_kernels_fill(&s.kernels, cb_isa_choose(ceiling));
         if (cb_isa_choose(ceiling) == ceiling || ceiling == CB_ISA_NEON)
-            add_subject("BLIS's tile", CB_ISA_NAMES[ceiling], s);
+            add_subject("BLIS's micro-kernel", CB_ISA_NAMES[ceiling], s);
     }
-    subject fallback = {.source = FALLBACK_TILE};
+    subject fallback = {.source = FALLBACK_UKERNEL};
     cb_kernels_fill(&fallback.kernels, cb_isa_choose(CB_ISA_BEST));
     add_subject("bli_sgemm", CB_ISA_NAMES[CB_ISA_BEST], fallback);
 
     const variant model = model_of(CB_ISA_AVX512);
-    add_subject("a tile of skx's shape", model.name,
-                (subject){.source = GIVEN_TILE, .kernels = model.kernels, .tile = SKX_MODEL_TILE});
     add_subject(
-        "fp32 tile", model.name,
-        (subject){.source = GIVEN_TILE, .kernels = model.kernels, .tile = model.kernels.fp32_tile});
+        "a micro-kernel of skx's shape", model.name,
+        (subject){.source = GIVEN_UKERNEL, .kernels = model.kernels, .ukernel = SKX_MODEL_UKERNEL});
+    add_subject("fp32 micro-kernel", model.name,
+                (subject){.source = GIVEN_UKERNEL,
+                          .kernels = model.kernels,
+                          .ukernel = model.kernels.fp32_ukernel});
     if (cb_isa_choose(CB_ISA_AVX512) == CB_ISA_AVX512) {
-        subject s = {.source = GIVEN_TILE};
+        subject s = {.source = GIVEN_UKERNEL};
         cb_kernels_fill(&s.kernels, CB_ISA_AVX512);
-        s.tile = s.kernels.fp32_tile;
-        add_subject("fp32 tile", CB_ISA_NAMES[CB_ISA_AVX512], s);
+        s.ukernel = s.kernels.fp32_ukernel;
+        add_subject("fp32 micro-kernel", CB_ISA_NAMES[CB_ISA_AVX512], s);
     }
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
     for (const variant *v = variants; v < variants + count; v++)
-        add_subject(
-            "bf16 tile", v->name,
-            (subject){.source = GIVEN_TILE, .kernels = v->kernels, .tile = v->kernels.bf16_tile});
-    tests[test_count++] = (struct CMUnitTest)cmocka_unit_test(a_faulty_tile_is_refused);
-    return _cmocka_run_group_tests("products", tests, test_count, NULL, NULL);
+        add_subject("bf16 micro-kernel", v->name,
+                    (subject){.source = GIVEN_UKERNEL,
+                              .kernels = v->kernels,
+                              .ukernel = v->kernels.bf16_ukernel});
+    tests[test_count++] = (struct CMUnitTest)cmocka_unit_test(a_faulty_micro_kernel_is_refused);
+    return _cmocka_run_group_tests("gemm", tests, test_count, NULL, NULL);
 }

@@ -36,9 +36,10 @@ static void check_direction(rig *r, cb_param *param, const float *gradient, cons
     }
     r->backend->write_param(r->backend, param, CB_VALUE, 0, param->rows, start);
     // The constant is the loss's rounding over h.
-    const double slope = dot(gradient, towards, count) / length;
-    if (!(fabs(measured - slope) <= 1e-3 * length_of(gradient, count) + 5e-5))
-        fail_msg("%s: the slope is %.6g, but the gradient says %.6g", param->name, measured, slope);
+    const double derivative = dot(gradient, towards, count) / length;
+    if (!(fabs(measured - derivative) <= 1e-3 * length_of(gradient, count) + 5e-5))
+        fail_msg("%s: the finite difference is %.6g, but the gradient says %.6g", param->name,
+                 measured, derivative);
 }
 
 // Along the gradient, which tests its size, and along a random direction, which finds what it
@@ -71,7 +72,7 @@ static void regression_matches_finite_differences(void **state) {
     check_finite_differences((rig_options){.heads = {REGRESSOR}, .activation = "gelu_new"});
 }
 
-static void two_heads_in_pieces_match_finite_differences(void **state) {
+static void two_heads_in_micro_batches_match_finite_differences(void **state) {
     (void)state;
     check_finite_differences((rig_options){.heads = {CLASSIFIER, tagger()}, .budget = RIG_LONGEST});
 }
@@ -194,8 +195,8 @@ static void the_norm_of_a_tied_gradient_counts_the_lookups(void **state) {
             assert_true(
                 cb_model_gradients(&r->model, batch_of(0)->examples + first, 2, key_of(0), NULL));
             const double norm = length_of(rig_read_all(r, CB_GRADIENT), r->weight_count);
-            const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
-            assert_near(rig_update(r, &rule).gradient_norm, norm, 1e-5 * norm);
+            const cb_optimizer_step optimizer = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+            assert_near(rig_update(r, &optimizer).gradient_norm, norm, 1e-5 * norm);
             assert_true(first == 0 || length_of(rig_read(r, r->model.encoder.words, CB_GRADIENT),
                                                 r->config.hidden) == 0);
             rig_close(r);
@@ -228,16 +229,18 @@ static void the_padding_row_gets_no_gradient(void **state) {
     const float *words = rig_read(r, r->model.encoder.words, CB_GRADIENT);
     assert_near(length_of(words, width), 0, 0);
     assert_true(length_of(words + width, width) > 0.01);
-    // Row 0 of the other tables is an ordinary one.
+    // Row 0 of the other embedding matrices is an ordinary one.
     assert_true(length_of(rig_read(r, r->model.encoder.positions, CB_GRADIENT), width) > 0.01);
     assert_true(length_of(rig_read(r, r->model.encoder.types, CB_GRADIENT), width) > 0.01);
     rig_close(r);
 }
 
 // Two steps, so that the second uses the operands that the update made.
-static rig *trained(const variant *v, const cb_micro_kernel *tile, bool is_even, double *loss) {
-    rig *r = rig_open((rig_options){
-        .is_wide = true, .is_even = is_even, .kernels = v ? &v->kernels : NULL, .tile = tile});
+static rig *trained(const variant *v, const cb_micro_kernel *ukernel, bool is_even, double *loss) {
+    rig *r = rig_open((rig_options){.is_wide = true,
+                                    .is_even = is_even,
+                                    .kernels = v ? &v->kernels : NULL,
+                                    .ukernel = ukernel});
     assert_true(rig_train(r, 0).applied);
     *loss = rig_gradients(r, 0);
     return r;
@@ -263,7 +266,7 @@ static void every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32(void **stat
         double want_loss, loss;
         rig *want = trained(NULL, NULL, is_even, &want_loss);
         for (const variant *v = variants; v < variants + count; v++) {
-            rig *r = trained(v, &v->kernels.bf16_tile, is_even, &loss);
+            rig *r = trained(v, &v->kernels.bf16_ukernel, is_even, &loss);
             assert_near(loss, want_loss, 0.02);
             assert_aligned_with(r, want);
             rig_close(r);
@@ -277,11 +280,11 @@ static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void *
     double want_loss, loss;
     rig *want = trained(NULL, NULL, false, &want_loss);
     variant variants[] = {{.name = "generic"}, model_of(CB_ISA_AVX512), model_of(CB_ISA_AVX512)};
-    const cb_micro_kernel *tiles[] = {&SKX_MODEL_TILE, &SKX_MODEL_TILE,
-                                      &variants[2].kernels.fp32_tile};
+    const cb_micro_kernel *ukernels[] = {&SKX_MODEL_UKERNEL, &SKX_MODEL_UKERNEL,
+                                         &variants[2].kernels.fp32_ukernel};
     cb_kernels_fill_generic(&variants[0].kernels);
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
-        rig *r = trained(&variants[i], tiles[i], false, &loss);
+        rig *r = trained(&variants[i], ukernels[i], false, &loss);
         assert_near(loss, want_loss, 1e-5);
         assert_same_gradients(r, want, 1e-4);
         rig_close(r);
@@ -333,7 +336,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(cross_entropy_matches_finite_differences),
         rig_test(regression_matches_finite_differences),
-        rig_test(two_heads_in_pieces_match_finite_differences),
+        rig_test(two_heads_in_micro_batches_match_finite_differences),
         rig_test(masked_words_with_tied_weights_match_finite_differences),
         rig_test(the_norm_of_a_tied_gradient_counts_the_lookups),
         rig_test(scoring_gives_the_loss_of_training),

@@ -254,7 +254,7 @@ int run_checks(const kernel_check *checks, int count, int argc, char **argv) {
     }
     suite s = {.checks = checks, .check_count = count};
     s.variant_count = list_variants(s.variants);
-    // In a team, for its floating-point mode.
+    // In a thread pool, for its floating-point mode.
     return cb_pool_run(&(cb_thread_pool){.threads = 1}, is_timed ? time_all : test_all, &s) !=
            CB_OK;
 }

@@ -17,12 +17,12 @@ static void poison_floats(float *values, int count) {
     poison(cb_view_of_floats(values, 0), 1, count);
 }
 
-enum { BIAS = 1, SLOPE = 2, FACTOR = 4, DROPOUT = 8, ADDEND = 16, OPTIONS = 32 };
+enum { BIAS = 1, DERIVATIVE = 2, FACTOR = 4, DROPOUT = 8, ADDEND = 16, OPTIONS = 32 };
 typedef enum { APART, ONTO_INPUT, ONTO_ADDEND, PLACES } output_place;
 
 // Without a curved activation the result is exact, and so are dropout's masks.
-static void map_block(const cb_kernels *k, cb_activation activation, int options,
-                      output_place place, int width) {
+static void epilogue_block(const cb_kernels *k, cb_activation activation, int options,
+                           output_place place, int width) {
     enum { MOST_ROWS = 16 };
     static const int32_t batch_rows[MOST_ROWS] = {0, 0, 1, 7, 70000, 70000};
     static const int32_t positions[MOST_ROWS] = {0, 1, 0, 511, 2, 3};
@@ -31,34 +31,34 @@ static void map_block(const cb_kernels *k, cb_activation activation, int options
     const int rows = b.row + b.rows, columns = b.column + b.columns;
     const double tolerance = activation == CB_IDENTITY || activation == CB_RELU ? EXACT : 1e-5;
 
-    cb_epilogue m = {.activation = activation, .dropout = any_dropout(options & DROPOUT)};
-    m.tokens = &(cb_rows){.batch_row = batch_rows, .position = positions};
-    m.output = result_view(any_type(), rows, columns, tolerance);
-    m.input = place == ONTO_INPUT ? cb_view_at(m.output, b.row, b.column)
+    cb_epilogue e = {.activation = activation, .dropout = any_dropout(options & DROPOUT)};
+    e.tokens = &(cb_rows){.batch_row = batch_rows, .position = positions};
+    e.output = result_view(any_type(), rows, columns, tolerance);
+    e.input = place == ONTO_INPUT ? cb_view_at(e.output, b.row, b.column)
                                   : given_view(any_type(), b.rows, b.columns);
     if (options & BIAS)
-        m.bias = given_floats(columns);
-    if (options & SLOPE)
-        m.slope = result_view(any_type(), rows, columns, tolerance);
+        e.bias = given_floats(columns);
+    if (options & DERIVATIVE)
+        e.derivative = result_view(any_type(), rows, columns, tolerance);
     if (options & FACTOR)
-        m.factor = given_view(any_type(), rows, columns);
+        e.factor = given_view(any_type(), rows, columns);
     if (options & ADDEND)
-        m.addend = place == ONTO_ADDEND ? m.output : given_view(any_type(), rows, columns);
-    poison(m.input, b.rows, b.columns);
-    CALL(k->map(&m, b));
+        e.addend = place == ONTO_ADDEND ? e.output : given_view(any_type(), rows, columns);
+    poison(e.input, b.rows, b.columns);
+    CALL(k->epilogue(&e, b));
 }
 
-static void map_options(const cb_kernels *k) {
+static void epilogue_options(const cb_kernels *k) {
     const cb_activation activation = each(CB_TANH + 1, CB_IDENTITY);
     const int options = each(OPTIONS, BIAS | DROPOUT | ADDEND);
     const output_place place = each(PLACES, APART);
-    map_block(k, activation, options, place, any_edge(128));
+    epilogue_block(k, activation, options, place, any_edge(128));
 }
 
-static void map_edges(const cb_kernels *k) {
+static void epilogue_edges(const cb_kernels *k) {
     const cb_activation activation = each(CB_TANH + 1, CB_GELU);
     const int width = each_edge(128);
-    map_block(k, activation, each(2, 0) ? OPTIONS - 1 : BIAS | SLOPE, APART, width);
+    epilogue_block(k, activation, each(2, 0) ? OPTIONS - 1 : BIAS | DERIVATIVE, APART, width);
 }
 
 // Ties, their neighbours, the largest floats and NaNs whose payload would round to infinity.
@@ -70,9 +70,9 @@ static void narrowing(const cb_kernels *k) {
     float *from = given_floats(count);
     for (int i = 0; i < count; i++)
         memcpy(&from[i], &bits[i % CB_COUNT(bits)], sizeof *from);
-    const cb_epilogue m = {.input = cb_view_of_floats(from, 0),
+    const cb_epilogue e = {.input = cb_view_of_floats(from, 0),
                            .output = result_view(CB_BF16, 1, count, EXACT)};
-    CALL(k->map(&m, (cb_block){.rows = 1, .columns = count}));
+    CALL(k->epilogue(&e, (cb_block){.rows = 1, .columns = count}));
 }
 
 static void normalize(const cb_kernels *k) {
@@ -194,12 +194,12 @@ static void softmax(const cb_kernels *k) {
     const int count = each_edge(128), element = any(5000, 0);
     const float spread = each(2, 0) ? 400 : 4, middle = 1000 * (float)(each(3, 1) - 1);
     const cb_dropout dropout = any_dropout(each(2, 1));
-    float *scores = any_scores(count, spread, middle), *log_sum = result_floats(1, CLOSE);
+    float *scores = any_scores(count, spread, middle), *logsumexp = result_floats(1, CLOSE);
     if (each(2, 0)) // the padding may hold large numbers too
         for (int j = count; j % CB_PAD != 0; j++)
             scores[j] = 1e30f;
     poison_floats(scores, count);
-    CALL(*log_sum = k->softmax(scores, count, 0.25f, dropout, element));
+    CALL(*logsumexp = k->softmax(scores, count, 0.25f, dropout, element));
 }
 
 static void softmax_backward(const cb_kernels *k) {
@@ -212,8 +212,8 @@ static void softmax_backward(const cb_kernels *k) {
     double sum = 0;
     for (int j = 0; j < count; j++)
         sum += exp(0.25 * scores[j]);
-    const float log_sum = isfinite(log(sum)) ? (float)log(sum) : NAN; // as softmax gives it
-    CALL(k->softmax_backward(scores, gradient, count, 0.25f, log_sum, dropout, element));
+    const float logsumexp = isfinite(log(sum)) ? (float)log(sum) : NAN; // as softmax gives it
+    CALL(k->softmax_backward(scores, gradient, count, 0.25f, logsumexp, dropout, element));
 }
 
 // The logits take few values, so that there are ties for the rank.
@@ -231,16 +231,16 @@ static void cross_entropy(const cb_kernels *k) {
 }
 
 static void adam(const cb_kernels *k) {
-    static const cb_adam rule = {0.5f, 0.9f, 0.99f, 0.1f, 0.01f, 0.97f, 0.3f, 1.7f, 0.05f};
-    enum { STILL, COASTING, DRIVEN };
-    const int count = each_edge(4096), kind = each(3, DRIVEN);
-    float *w = result_floats(count, CLOSE), *g = kind == DRIVEN ? given_floats(count) : NULL;
-    float *m = kind == STILL ? NULL : result_floats(count, CLOSE);
-    float *v = kind == STILL ? NULL : result_floats(count, CLOSE);
+    static const cb_adam_args args = {0.5f, 0.9f, 0.99f, 0.1f, 0.01f, 0.97f, 0.3f, 1.7f, 0.05f};
+    enum { NEVER_USED, HAS_MOMENTS, HAS_GRADIENT };
+    const int count = each_edge(4096), kind = each(3, HAS_GRADIENT);
+    float *w = result_floats(count, CLOSE), *g = kind == HAS_GRADIENT ? given_floats(count) : NULL;
+    float *m = kind == NEVER_USED ? NULL : result_floats(count, CLOSE);
+    float *v = kind == NEVER_USED ? NULL : result_floats(count, CLOSE);
     for (int i = 0; v && i < count; i++)
         v[i] *= v[i];
     poison_floats(g ? g : w, count);
-    CALL(k->adam(&rule, w, g, m, v, count));
+    CALL(k->adam(&args, w, g, m, v, count));
 }
 
 // Halves are compared as numbers, so that none is taken for a NaN. Joined, they give the same bits.
@@ -264,24 +264,25 @@ static void split_and_join(const cb_kernels *k) {
         abort();
 }
 
-static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *tile, cb_side side,
+static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *ukernel, cb_side side,
                               cb_view from, int breadth, int depth) {
     cb_kernels plain;
     cb_kernels_fill_generic(&plain);
-    const cb_packing packing = {cb_panels_at(words, tile, side, breadth, depth), from, true};
-    for (size_t task = 0; task < cb_packing_tasks(&packing); task++)
-        cb_packing_run(&plain, &packing, task);
+    const cb_packing packing = {cb_panels_at(words, ukernel, side, breadth, depth), from, true};
+    for (size_t item = 0; item < cb_packing_items(&packing); item++)
+        cb_packing_run(&plain, &packing, item);
     return packing.panels;
 }
 
-// Tiles differ in shape, so each covers the same block, from panels that plain C packs for it.
-static void bf16_tile(const cb_kernels *k) {
+// Micro-kernels differ in shape, so each covers the same block, from panels that plain C packs for
+// it.
+static void bf16_ukernel(const cb_kernels *k) {
     enum { ROWS = 96, COLUMNS = 64, MOST_STEPS = 128 };
     static _Alignas(64) cb_word a_words[ROWS * MOST_STEPS], b_words[COLUMNS * MOST_STEPS];
-    const cb_micro_kernel *tile = &k->bf16_tile;
+    const cb_micro_kernel *ukernel = &k->bf16_ukernel;
     const int depth = each_edge(2 * MOST_STEPS);
     const bool add = each(2, 1);
-    if (ROWS % tile->rows != 0 || COLUMNS % tile->columns != 0)
+    if (ROWS % ukernel->rows != 0 || COLUMNS % ukernel->columns != 0)
         abort();
     const cb_view left = given_view(CB_BF16, depth, ROWS);
     const cb_view right = given_view(CB_BF16, depth, COLUMNS);
@@ -290,26 +291,26 @@ static void bf16_tile(const cb_kernels *k) {
         memset((float *)c.data + i * c.stride, 0xff, COLUMNS * sizeof(float));
     poison(left, depth, ROWS);
 
-    const cb_panels a = pack_plainly(a_words, tile, CB_SIDE_A, left, ROWS, depth);
-    const cb_panels b = pack_plainly(b_words, tile, CB_SIDE_B, right, COLUMNS, depth);
+    const cb_panels a = pack_plainly(a_words, ukernel, CB_SIDE_A, left, ROWS, depth);
+    const cb_panels b = pack_plainly(b_words, ukernel, CB_SIDE_B, right, COLUMNS, depth);
     while (call_again())
         for (int i = 0; i < ROWS; i += a.width)
             for (int j = 0; j < COLUMNS; j += b.width)
-                tile->multiply(
-                    tile, &(cb_micro_kernel_args){{a.words + i / a.width * a.stride, 1, a.width},
-                                                  b.words + j / b.width * b.stride,
-                                                  cb_view_at(c, i, j).data,
-                                                  c.stride,
-                                                  a.width,
-                                                  a.steps,
-                                                  .add = add,
-                                                  .ahead = b.words});
+                ukernel->multiply(
+                    ukernel, &(cb_micro_kernel_args){{a.words + i / a.width * a.stride, 1, a.width},
+                                                     b.words + j / b.width * b.stride,
+                                                     cb_view_at(c, i, j).data,
+                                                     c.stride,
+                                                     a.width,
+                                                     a.steps,
+                                                     .add = add,
+                                                     .ahead = b.words});
 }
 
 int main(int argc, char **argv) {
     static const kernel_check checks[] = {
-        {"map options", map_options},
-        {"map edges", map_edges},
+        {"epilogue options", epilogue_options},
+        {"epilogue edges", epilogue_edges},
         {"narrowing", narrowing},
         {"normalize", normalize},
         {"normalize_backward", normalize_backward},
@@ -325,7 +326,7 @@ int main(int argc, char **argv) {
         {"cross_entropy", cross_entropy},
         {"adam", adam},
         {"split and join", split_and_join},
-        {"bf16 tile", bf16_tile},
+        {"bf16 micro-kernel", bf16_ukernel},
     };
     return run_checks(checks, CB_COUNT(checks), argc, argv);
 }

@@ -44,7 +44,7 @@ static void read_config(cb_config *config, rig_options o) {
     assert_ok(cb_config_read(config, scratch_file("config.json", text), &err));
 }
 
-// New biases are 0 and new norm weights 1, which would hide a slip in their use.
+// New biases are 0 and new norm weights 1, which would hide a mistake in their use.
 static void disturb_vectors(rig *r) {
     for (cb_param *param = r->params; param < r->params + r->param_count; param++) {
         if (param->kind != CB_VECTOR)
@@ -62,7 +62,7 @@ rig *rig_open(rig_options o) {
     const cb_precision precision = o.is_bf16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32;
     r->backend = o.backend;
     if (!r->backend)
-        assert_ok(o.kernels ? cb_cpu_open_with(o.kernels, o.tile, &r->backend, &err)
+        assert_ok(o.kernels ? cb_cpu_open_with(o.kernels, o.ukernel, &r->backend, &err)
                             : cb_cpu_open(CB_ISA_BEST, precision, &r->backend, &err));
     const cb_head_spec classifier = {&CB_SEQUENCE_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
     const cb_model_spec spec = {.config = &r->config,
@@ -124,8 +124,8 @@ const cb_head_kind *token_head(void) {
 }
 
 batch *batch_of(int step) {
-    // Two are longer than attention's band. At the least budget the last two are a piece of their
-    // own, in which the token head reads nothing.
+    // Two are longer than attention's band. At the least budget the last two are a micro-batch of
+    // their own, in which the token head reads nothing.
     static const int lengths[BATCH_ROWS] = {17, 2, 16, 49, RIG_LONGEST, 1, 5};
     static batch b;
     for (int i = 0; i < BATCH_TOKENS; i++)
@@ -148,22 +148,22 @@ uint64_t key_of(int step) {
     return cb_dropout_step_key(42, step);
 }
 
-cb_update_result rig_update(rig *r, const cb_optimizer_step *rule) {
+cb_update_result rig_update(rig *r, const cb_optimizer_step *optimizer) {
     cb_update_result result;
-    assert_ok(r->backend->update(r->backend, rule, &result, &err));
+    assert_ok(r->backend->update(r->backend, optimizer, &result, &err));
     return result;
 }
 
-static cb_update_result run_step(rig *r, int step, const cb_optimizer_step *rule) {
+static cb_update_result run_step(rig *r, int step, const cb_optimizer_step *optimizer) {
     assert_true(
         cb_model_gradients(&r->model, batch_of(step)->examples, BATCH_ROWS, key_of(step), NULL));
-    return rig_update(r, rule);
+    return rig_update(r, optimizer);
 }
 
 double rig_gradients(rig *r, int step) {
-    static const cb_optimizer_step stand_still = {
+    static const cb_optimizer_step no_change = {
         .beta1 = 1, .beta2 = 1, .epsilon = 1, .correction1 = 1, .correction2 = 1};
-    return run_step(r, step, &stand_still).loss;
+    return run_step(r, step, &no_change).loss;
 }
 
 cb_update_result rig_train(rig *r, int step) {
@@ -178,21 +178,21 @@ cb_update_result rig_train(rig *r, int step) {
     return run_step(r, step, &adamw);
 }
 
-static void read_into(float *values, const rig *r, const cb_param *param, cb_param_buffer slot) {
-    if (slot == CB_VALUE || !param->frozen)
-        assert_ok(r->backend->read_param(r->backend, param, slot, 0, param->rows, values, &err));
+static void read_into(float *values, const rig *r, const cb_param *param, cb_param_buffer buffer) {
+    if (buffer == CB_VALUE || !param->frozen)
+        assert_ok(r->backend->read_param(r->backend, param, buffer, 0, param->rows, values, &err));
 }
 
-float *rig_read(const rig *r, const cb_param *param, cb_param_buffer slot) {
+float *rig_read(const rig *r, const cb_param *param, cb_param_buffer buffer) {
     float *values = rig_memory(size_of(param), sizeof *values);
-    read_into(values, r, param, slot);
+    read_into(values, r, param, buffer);
     return values;
 }
 
-float *rig_read_all(const rig *r, cb_param_buffer slot) {
+float *rig_read_all(const rig *r, cb_param_buffer buffer) {
     float *all = rig_memory(r->weight_count, sizeof *all), *values = all;
     for (size_t i = 0; i < r->param_count; values += size_of(&r->params[i++]))
-        read_into(values, r, &r->params[i], slot);
+        read_into(values, r, &r->params[i], buffer);
     return all;
 }
 

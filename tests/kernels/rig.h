@@ -19,12 +19,12 @@ typedef struct {
     const char *activation;           // gelu
     const cb_kernels *kernels;        // the processor's best
     cb_backend *backend;              // the CPU's; the rig takes it over
-    const cb_micro_kernel *tile;      // goes with the kernels
+    const cb_micro_kernel *ukernel;   // goes with the kernels
     int layers;                       // 2
     int vocabulary;                   // RIG_WORDS
     int budget;                       // enough for a batch
     int frozen_stages;
-    bool is_wide; // 69 x 131 instead of 21 x 37: more than a task or a tile covers
+    bool is_wide; // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
     bool is_even; // 3 more each way, so that bf16 rows are whole words, as in real models
     bool is_bf16, without_dropout, for_inference;
 } rig_options;
@@ -57,21 +57,21 @@ typedef struct {
 batch *batch_of(int step);
 uint64_t key_of(int step);
 
-// Runs the gradient phase on a step's batch, and returns the loss. No weight or moment changes.
+// Runs forward and backward on a step's batch, and returns the loss. No weight or moment changes.
 double rig_gradients(rig *r, int step);
-// A gradient phase and an AdamW update.
+// Forward, backward and an AdamW step.
 cb_update_result rig_train(rig *r, int step);
-cb_update_result rig_update(rig *r, const cb_optimizer_step *rule);
+cb_update_result rig_update(rig *r, const cb_optimizer_step *optimizer);
 
 static inline size_t size_of(const cb_param *param) {
     return (size_t)param->rows * param->columns;
 }
 
-// Zeroed memory, and copies of a slot. They last until rig_teardown. A frozen parameter has
-// zeros in the slots that it lacks.
+// Zeroed memory, and copies of a parameter's buffer. They last until rig_teardown. A frozen
+// parameter has zeros in the buffers that it lacks.
 void *rig_memory(size_t count, size_t item_size);
-float *rig_read(const rig *r, const cb_param *param, cb_param_buffer slot);
-float *rig_read_all(const rig *r, cb_param_buffer slot); // [weight_count]
+float *rig_read(const rig *r, const cb_param *param, cb_param_buffer buffer);
+float *rig_read_all(const rig *r, cb_param_buffer buffer); // [weight_count]
 int rig_teardown(void **state);
 
 #define rig_test(test) cmocka_unit_test_teardown(test, rig_teardown)

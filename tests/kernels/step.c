@@ -3,19 +3,19 @@
 #include "core/base/thread_pool.h"
 #include "tests/kernels/rig.h"
 
-static const cb_param_buffer KEPT_SLOTS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
+static const cb_param_buffer KEPT_BUFFERS[] = {CB_VALUE, CB_MOMENT_1, CB_MOMENT_2};
 
 // All that one step hands to the next.
 typedef struct {
-    float *slots[CB_COUNT(KEPT_SLOTS)];
+    float *buffers[CB_COUNT(KEPT_BUFFERS)];
     size_t count;
     double loss; // of the step that led here, or 0
 } snapshot;
 
 static snapshot snapshot_of(const rig *r) {
     snapshot s = {.count = r->weight_count};
-    for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
-        s.slots[i] = rig_read_all(r, KEPT_SLOTS[i]);
+    for (size_t i = 0; i < CB_COUNT(KEPT_BUFFERS); i++)
+        s.buffers[i] = rig_read_all(r, KEPT_BUFFERS[i]);
     return s;
 }
 
@@ -28,8 +28,8 @@ static snapshot snapshot_after_step(rig *r, int step) {
 }
 
 static void assert_identical(snapshot got, snapshot want) {
-    for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
-        assert_memory_equal(got.slots[i], want.slots[i], want.count * sizeof(float));
+    for (size_t i = 0; i < CB_COUNT(KEPT_BUFFERS); i++)
+        assert_memory_equal(got.buffers[i], want.buffers[i], want.count * sizeof(float));
     assert_near(got.loss, want.loss, 0);
 }
 
@@ -38,10 +38,10 @@ typedef struct {
     int threads;
     cb_update_result last;
     snapshot end;
-} team_run;
+} pool_run;
 
-static cb_status train_in_team(void *context) {
-    team_run *run = context;
+static cb_status train_in_pool(void *context) {
+    pool_run *run = context;
     rig *r = rig_open((rig_options){.is_wide = true,
                                     .is_even = run->is_even,
                                     .is_bf16 = run->is_bf16,
@@ -58,13 +58,13 @@ static cb_status train_in_team(void *context) {
 static void weights_are_identical_for_any_thread_count(void **state) {
     (void)state;
     static const int threads[] = {1, 2, 3, 64};
-    static const team_run kinds[] = {{0}, {.is_bf16 = true}, {.is_bf16 = true, .is_even = true}};
+    static const pool_run kinds[] = {{0}, {.is_bf16 = true}, {.is_bf16 = true, .is_even = true}};
     for (size_t kind = 0; kind < CB_COUNT(kinds); kind++) {
-        team_run runs[CB_COUNT(threads)];
+        pool_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
             runs[i] = kinds[kind];
             assert_ok(
-                cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_team, &runs[i]));
+                cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_pool, &runs[i]));
             assert_int_equal(runs[i].threads, threads[i]);
             assert_true(runs[i].last.applied);
             assert_near(runs[i].last.loss, runs[0].last.loss, 0);
@@ -94,7 +94,7 @@ static bool train_around(rig_options options, int stop_after, snapshot *end) {
 
 static void an_abandoned_gradient_phase_changes_nothing_that_follows(void **state) {
     (void)state;
-    enum { PIECES = 2, LAYERS = 2 };
+    enum { MICRO_BATCHES = 2, LAYERS = 2 };
     for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
         const rig_options options = {.layers = LAYERS, .is_bf16 = is_bf16, .budget = 90};
         snapshot want, got;
@@ -103,11 +103,11 @@ static void an_abandoned_gradient_phase_changes_nothing_that_follows(void **stat
         for (; train_around(options, points, &got); points++)
             assert_identical(got, want);
         assert_identical(got, want); // nor does a finished one with no update
-        assert_int_equal(points, PIECES * (2 * (LAYERS + 1) + 1));
+        assert_int_equal(points, MICRO_BATCHES * (2 * (LAYERS + 1) + 1));
     }
 }
 
-// The copy's tables do not know which rows have never had a gradient.
+// The copy's embedding matrices do not know which rows have never had a gradient.
 static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
     (void)state;
     for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
@@ -115,25 +115,25 @@ static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
         rig *copy = rig_open((rig_options){.is_bf16 = is_bf16});
         rig_train(r, 0);
         for (size_t p = 0; p < r->param_count; p++)
-            for (size_t i = 0; i < CB_COUNT(KEPT_SLOTS); i++)
-                copy->backend->write_param(copy->backend, &copy->params[p], KEPT_SLOTS[i], 0,
+            for (size_t i = 0; i < CB_COUNT(KEPT_BUFFERS); i++)
+                copy->backend->write_param(copy->backend, &copy->params[p], KEPT_BUFFERS[i], 0,
                                            r->params[p].rows,
-                                           rig_read(r, &r->params[p], KEPT_SLOTS[i]));
+                                           rig_read(r, &r->params[p], KEPT_BUFFERS[i]));
         assert_identical(snapshot_after_step(copy, 1), snapshot_after_step(r, 1));
         rig_close(r);
         rig_close(copy);
     }
 }
 
-// Reading a table brings all its rows up to date, as a dense optimiser keeps them.
-static void rows_that_fall_behind_end_with_the_same_bits(void **state) {
+// Reading an embedding matrix brings all its rows up to date, as dense Adam keeps them.
+static void lazy_adam_gives_the_bits_of_dense_adam(void **state) {
     (void)state;
-    static const cb_optimizer_step rule = {1e-2, 0.1, 0.9, 0.999, 1e-6, 1, 1, .clip = 1};
+    static const cb_optimizer_step optimizer = {1e-2, 0.1, 0.9, 0.999, 1e-6, 1, 1, .clip = 1};
     snapshot ends[2];
     for (int is_read = 0; is_read < 2; is_read++) {
         rig *r = rig_open((rig_options){.layers = 1, .vocabulary = 20 * RIG_WORDS});
         for (int step = 0; step < 200; step++) {
-            cb_optimizer_step now = rule;
+            cb_optimizer_step now = optimizer;
             now.rate /= 1 + step;
             const cb_example *example = &batch_of(step)->examples[1];
             assert_true(cb_model_gradients(&r->model, example, 1, key_of(step), NULL));
@@ -152,7 +152,7 @@ typedef struct {
     float **gradients; // of each parameter, as it was announced
 } listener;
 
-static void hear_gradients(void *context, cb_param *params, size_t count) {
+static void copy_gradients(void *context, cb_param *params, size_t count) {
     const listener *l = context;
     for (cb_param *param = params; param < params + count; param++) {
         assert_false(param->frozen);
@@ -169,7 +169,7 @@ static void each_trainable_parameter_is_announced_once_with_its_final_gradient(v
                                    .budget = RIG_LONGEST,
                                    .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
         listener l = {r, rig_memory(r->param_count, sizeof *l.gradients)};
-        const cb_hooks hooks = {.context = &l, .gradients_ready = hear_gradients};
+        const cb_hooks hooks = {.context = &l, .gradients_ready = copy_gradients};
         assert_true(
             cb_model_gradients(&r->model, batch_of(0)->examples, BATCH_ROWS, key_of(0), &hooks));
         for (size_t p = 0; p < r->param_count; p++) {
@@ -233,39 +233,39 @@ typedef struct {
     double w, m, v, direction;
 } adam_state;
 
-static bool is_sgd(cb_optimizer_step rule) {
-    return rule.method == CB_MOMENTUM_STEP || rule.method == CB_NESTEROV_STEP;
+static bool is_sgd(cb_optimizer_step optimizer) {
+    return optimizer.method == CB_MOMENTUM_STEP || optimizer.method == CB_NESTEROV_STEP;
 }
 
-// The rule of core/backend.h on every weight, with no regard to which rows had a gradient. SGD has
-// no v, which then only gives the scale of m, a sum of about ten gradients.
-static void dense_adam(const rig *r, adam_state *s, const float *gradient, cb_optimizer_step rule,
-                       double clip) {
+// The optimizer step of core/backend.h on every weight, with no regard to which rows had a
+// gradient. SGD has no v, which then only gives the scale of m, a sum of about ten gradients.
+static void dense_adam(const rig *r, adam_state *s, const float *gradient,
+                       cb_optimizer_step optimizer, double clip) {
     for (const cb_param *param = r->params; param < r->params + r->param_count;
          s += size_of(param++)) {
-        const double decay = param->kind == CB_VECTOR ? 0 : rule.decay;
+        const double decay = param->kind == CB_VECTOR ? 0 : optimizer.decay;
         double weights = 0, directions = 0;
         for (adam_state *e = s; e < s + size_of(param); e++) {
             const double g = *gradient++ * clip;
-            e->m = rule.beta1 * e->m + (is_sgd(rule) ? g : (1 - rule.beta1) * g);
-            e->v = rule.beta2 * e->v + (1 - rule.beta2) * g * g;
-            e->direction =
-                rule.method == CB_MOMENTUM_STEP ? e->m
-                : rule.method == CB_NESTEROV_STEP
-                    ? g + rule.beta1 * e->m
-                    : e->m / rule.correction1 / (sqrt(e->v / rule.correction2) + rule.epsilon);
+            e->m = optimizer.beta1 * e->m + (is_sgd(optimizer) ? g : (1 - optimizer.beta1) * g);
+            e->v = optimizer.beta2 * e->v + (1 - optimizer.beta2) * g * g;
+            e->direction = optimizer.method == CB_MOMENTUM_STEP ? e->m
+                           : optimizer.method == CB_NESTEROV_STEP
+                               ? g + optimizer.beta1 * e->m
+                               : e->m / optimizer.correction1 /
+                                     (sqrt(e->v / optimizer.correction2) + optimizer.epsilon);
             e->direction += decay * e->w;
             weights += e->w * e->w, directions += e->direction * e->direction;
         }
-        const bool adapts = rule.method == CB_LAMB_STEP && param->kind != CB_VECTOR;
+        const bool adapts = optimizer.method == CB_LAMB_STEP && param->kind != CB_VECTOR;
         for (adam_state *e = s; e < s + size_of(param); e++)
-            e->w -= rule.rate * (adapts ? sqrt(weights / directions) : 1) * e->direction;
+            e->w -= optimizer.rate * (adapts ? sqrt(weights / directions) : 1) * e->direction;
     }
 }
 
 // A step has two tokens, so a word is seen about twice in the run and some never are. They are
-// `spacing` rows apart in the table.
-static void check_adam(cb_optimizer_step rule, bool corrects_bias, int spacing) {
+// `spacing` rows apart in the embedding matrix.
+static void check_adam(cb_optimizer_step optimizer, bool corrects_bias, int spacing) {
     enum { STEPS = 200 };
     rig *r = rig_open((rig_options){.layers = 1, .vocabulary = RIG_WORDS * spacing});
     const size_t count = r->weight_count;
@@ -275,27 +275,28 @@ static void check_adam(cb_optimizer_step rule, bool corrects_bias, int spacing) 
         want[i].w = start[i];
     int clipped = 0;
     for (int step = 0; step < STEPS; step++) {
-        rule.rate = 1e-3 * (STEPS - step) / STEPS;
-        rule.correction1 = corrects_bias && !is_sgd(rule) ? 1 - pow(rule.beta1, step + 1) : 1;
-        rule.correction2 = corrects_bias ? 1 - pow(rule.beta2, step + 1) : 1;
+        optimizer.rate = 1e-3 * (STEPS - step) / STEPS;
+        optimizer.correction1 =
+            corrects_bias && !is_sgd(optimizer) ? 1 - pow(optimizer.beta1, step + 1) : 1;
+        optimizer.correction2 = corrects_bias ? 1 - pow(optimizer.beta2, step + 1) : 1;
         cb_example example = batch_of(step)->examples[1];
         const int32_t ids[] = {example.ids[0] * spacing, example.ids[1] * spacing};
         example.ids = ids;
         assert_true(cb_model_gradients(&r->model, &example, 1, key_of(step), NULL));
         const float *gradient = rig_read_all(r, CB_GRADIENT);
         const double norm = sqrt(dot(gradient, gradient, count));
-        const double clip = rule.clip > 0 ? fmin(1, rule.clip / (norm + 1e-6)) : 1;
+        const double clip = optimizer.clip > 0 ? fmin(1, optimizer.clip / (norm + 1e-6)) : 1;
         clipped += clip < 1;
-        assert_near(rig_update(r, &rule).gradient_norm, norm, 1e-6 * norm);
-        dense_adam(r, want, gradient, rule, clip);
+        assert_near(rig_update(r, &optimizer).gradient_norm, norm, 1e-6 * norm);
+        dense_adam(r, want, gradient, optimizer, clip);
     }
-    assert_true(rule.clip == 0 || (clipped > 10 && clipped < STEPS - 10));
+    assert_true(optimizer.clip == 0 || (clipped > 10 && clipped < STEPS - 10));
     const snapshot got = snapshot_of(r);
     for (size_t i = 0; i < count; i++) {
-        assert_near(got.slots[0][i], want[i].w, 5e-6);
-        assert_near(got.slots[1][i], want[i].m,
-                    1e-5 * sqrt(want[i].v) * (is_sgd(rule) ? 10 : 1) + 1e-20);
-        assert_near(got.slots[2][i], is_sgd(rule) ? 0 : want[i].v, 1e-5 * want[i].v + 1e-30);
+        assert_near(got.buffers[0][i], want[i].w, 5e-6);
+        assert_near(got.buffers[1][i], want[i].m,
+                    1e-5 * sqrt(want[i].v) * (is_sgd(optimizer) ? 10 : 1) + 1e-20);
+        assert_near(got.buffers[2][i], is_sgd(optimizer) ? 0 : want[i].v, 1e-5 * want[i].v + 1e-30);
     }
     rig_close(r);
 }
@@ -308,7 +309,7 @@ static void updates_match_a_dense_adam_in_double_precision(void **state) {
                                        .epsilon = 1e-6,
                                        .decay = i & 1 ? 0.1 : 0,
                                        .clip = i & 2 ? 5 : 0},
-                   i & 4, i == 7 ? 20 : 1); // the last table takes more than one task
+                   i & 4, i == 7 ? 20 : 1); // the last has several work items
 }
 
 static void so_do_lamb_and_sgd(void **state) {
@@ -325,7 +326,7 @@ int main(void) {
         rig_test(weights_are_identical_for_any_thread_count),
         rig_test(an_abandoned_gradient_phase_changes_nothing_that_follows),
         rig_test(a_copy_of_the_weights_and_moments_trains_identically),
-        rig_test(rows_that_fall_behind_end_with_the_same_bits),
+        rig_test(lazy_adam_gives_the_bits_of_dense_adam),
         rig_test(each_trainable_parameter_is_announced_once_with_its_final_gradient),
         rig_test(frozen_stages_never_change_and_the_rest_do),
         rig_test(a_gradient_that_is_not_finite_changes_nothing),

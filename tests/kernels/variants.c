@@ -39,12 +39,12 @@ int list_variants(variant variants[MOST_VARIANTS]) {
 enum { SKX_ROWS = 12, SKX_COLUMNS = 32 };
 
 // The real kernel reads b with aligned loads, and one step ahead of its sums.
-static void multiply_skx(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
+static void multiply_skx(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
     const cb_word *a = call->a.words, *b = call->b;
     const int steps = call->steps;
     float *c = call->c;
-    if ((uintptr_t)a % 64 != 0 || (uintptr_t)b % 64 != 0 || steps < 1 || steps > tile->steps) {
-        fprintf(stderr, "a tile was given %d steps of panels at %p and %p\n", steps,
+    if ((uintptr_t)a % 64 != 0 || (uintptr_t)b % 64 != 0 || steps < 1 || steps > ukernel->steps) {
+        fprintf(stderr, "a micro-kernel was given %d steps of panels at %p and %p\n", steps,
                 (const void *)a, (const void *)b);
         abort();
     }
@@ -63,5 +63,5 @@ static void multiply_skx(const cb_micro_kernel *tile, const cb_micro_kernel_args
     }
 }
 
-const cb_micro_kernel SKX_MODEL_TILE = {"skx model", CB_F32, SKX_ROWS,
-                                        SKX_COLUMNS, 384,    .multiply = multiply_skx};
+const cb_micro_kernel SKX_MODEL_UKERNEL = {"skx model", CB_F32, SKX_ROWS,
+                                           SKX_COLUMNS, 384,    .multiply = multiply_skx};

@@ -23,7 +23,8 @@ int list_variants(variant variants[MOST_VARIANTS]);
 // `isa` is CB_ISA_AVX512 or above.
 variant model_of(cb_isa isa);
 
-// An fp32 tile in plain C with the shape of BLIS's AVX-512 kernel, and as strict about alignment.
-extern const cb_micro_kernel SKX_MODEL_TILE;
+// An fp32 micro-kernel in plain C with the shape of BLIS's AVX-512 kernel, and as strict about
+// alignment.
+extern const cb_micro_kernel SKX_MODEL_UKERNEL;
 
 #endif

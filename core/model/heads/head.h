@@ -1,4 +1,5 @@
-// A head reads some of the encoder's output rows and makes logits of them.
+// A head reads some of the encoder's output rows and makes logits of them. An example's marks are
+// its labelled positions: masked tokens, tagged words, or the ends of an answer.
 #ifndef CB_MODEL_HEADS_HEAD_H
 #define CB_MODEL_HEADS_HEAD_H
 
@@ -32,8 +33,8 @@ typedef struct {
     const float *class_weights; // [outputs], or NULL
     const float *new_bias;      // [outputs] what a new output layer starts with; NULL for zeros
     int most_marks;             // of a head that reads an example's marks: how many one can have
-    // In regression, the head in memory gives values over this. It is a power of two, so that files
-    // hold the same head in the targets' own units exactly. 0 for none.
+    // In regression, the head in memory predicts the target divided by this. It is a power of two,
+    // so that the saved head predicts in the targets' own units with no rounding. 0 for none.
     float scale;
 } cb_head_spec;
 
@@ -41,7 +42,7 @@ struct cb_head {
     cb_head_spec spec;
     cb_tensor input, d_input;                    // [rows, hidden]
     cb_tensor logits, d_logits;                  // [rows, outputs] fp32
-    cb_tensor targets, class_weights;            // as the objective has them
+    cb_tensor targets, class_weights;            // as in cb_objective
     cb_tensor scores;                            // likewise
     const double *input_dropout, *inner_dropout; // the config's rates; NULL for none
     // For the kind's own use: a head is an output layer, most often after a transform.
@@ -59,7 +60,7 @@ static inline int cb_target_columns(cb_head_spec spec) {
                                                                                       : 1;
 }
 
-// In the examples' rows of logits.
+// How many logits the head gives for the examples.
 static inline size_t cb_count_logits(cb_head_spec spec, const cb_example *examples, int count) {
     size_t rows = 0;
     for (int i = 0; i < count; i++)
@@ -69,16 +70,16 @@ static inline size_t cb_count_logits(cb_head_spec spec, const cb_example *exampl
 
 // One row of logits for each sequence, from its first token.
 extern const cb_head_kind CB_SEQUENCE_HEAD;
-// The same, as pre-training has it for pairs of texts.
+// The same, for next-sentence or sentence-order prediction.
 extern const cb_head_kind CB_PAIR_HEAD;
-// One row of logits over the vocabulary for each mark.
+// The MLM head: one row of logits over the vocabulary for each masked token.
 extern const cb_head_kind CB_MLM_HEAD;
 // One row of logits over the tags for each mark.
 extern const cb_head_kind CB_TAG_HEAD;
 // For each token, the logits of an answer's starting and ending there.
 extern const cb_head_kind CB_SPAN_HEAD;
 
-// token_heads.c: for the kinds that read marks.
+// token.c: for the kinds that read marks.
 int cb_pick_marks(const cb_head *head, const cb_example *example, int32_t *positions,
                   float *targets);
 double cb_weigh_marks(const cb_head *head, const cb_example *example);

@@ -1,4 +1,4 @@
-// logits = norm(gelu(transform(masked token))) * words' + bias
+// The MLM head: logits = norm(gelu(transform(masked token))) * word_embeddings' + bias
 #include "core/model/heads/head.h"
 
 static void declare(cb_head *head, cb_registry *registry) {
@@ -8,8 +8,8 @@ static void declare(cb_head *head, cb_registry *registry) {
     registry->scope[0] = '\0';
     cb_declare_dense(registry, &head->transform, f->word_transform, c->hidden, c->embedding,
                      f->transforms_with_gelu ? CB_GELU : c->activation);
-    cb_declare_norm(registry, &head->norm, f->word_norm, c->embedding);
-    cb_declare_tied_dense(registry, &head->output, f->word_output);
+    cb_declare_norm(registry, &head->norm, f->mlm_norm, c->embedding);
+    cb_declare_tied_dense(registry, &head->output, f->mlm_output);
     cb_declare_tensor(registry, &head->transformed, registry->activation_type, c->embedding);
     if (registry->training) {
         cb_declare_tensor(registry, &head->d_transformed, CB_F32, c->embedding);
@@ -25,7 +25,7 @@ static void forward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropou
 }
 
 static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropout none) {
-    head->norm.input_slope = head->transform.slope;
+    head->norm.input_derivative = head->transform.derivative;
     cb_dense_backward(b, rows, &head->output, head->transformed, head->d_logits,
                       (cb_input_gradient){.into = head->d_transformed});
     b->norm_backward(b, rows, &head->norm, none, head->d_transformed, head->d_sum, head->d_linear);

@@ -1,4 +1,4 @@
-// logits = output(dropout(token)): of each word's first piece for tags, and of all tokens for
+// logits = output(dropout(token)): of each word's first subword for tags, and of all tokens for
 // spans.
 #include "core/model/heads/head.h"
 

@@ -1,5 +1,5 @@
-// AMX: a 32 x 32 bf16 tile. Of the eight matrix registers, each 16 rows of 16 words, four hold
-// the sums, two a run of a and two a run of b.
+// AMX: a 32 x 32 bf16 micro-kernel. Of the eight tile registers, each 16 rows of 16 words, four
+// accumulate c, two hold a run of a and two a run of b.
 #include <immintrin.h>
 
 #include "cpu/kernels/kernels.h"
@@ -26,8 +26,8 @@ static void configure_once(void) {
     is_configured = true;
 }
 
-static void multiply(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
-    (void)tile;
+static void multiply(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
+    (void)ukernel;
     const cb_word *a = call->a.words, *b = call->b;
     float *c = call->c, *lower = c + HALF * call->c_stride;
     const size_t c_bytes = call->c_stride * sizeof *c;
@@ -64,7 +64,7 @@ static void multiply(const cb_micro_kernel *tile, const cb_micro_kernel_args *ca
 }
 
 // The operands are not zero, which would save power and so raise the clock.
-static double exercise(int rounds) {
+static double peak_loop(int rounds) {
     _Alignas(64) cb_word operand[HALF * HALF];
     for (int i = 0; i < HALF * HALF; i++)
         operand[i] = 0x3c003c00 | ((uint32_t)cb_random(0, i) & 0x807f807f);
@@ -83,8 +83,8 @@ static double exercise(int rounds) {
 }
 
 void cb_kernels_fill_amx(cb_kernels *kernels) {
-    kernels->bf16_tile =
+    kernels->bf16_ukernel =
         (cb_micro_kernel){"AMX bf16", CB_BF16, SIZE, SIZE, 256, multiply, .takes_runs = true};
-    kernels->exercise_bf16 = exercise;
+    kernels->peak_loop_bf16 = peak_loop;
     kernels->is_slow_on_small_bf16 = true;
 }

@@ -53,7 +53,7 @@ static void transpose(cb_word *to, size_t to_stride, const cb_word *from, size_t
     int i = 0;
     for (; i + 8 <= rows; i += 8)
         transpose_band(to + i, to_stride, from + i * from_stride, from_stride, 8, columns);
-    if (rows - i == 6) // the usual tile's height
+    if (rows - i == 6) // the usual MR
         transpose_band(to + i, to_stride, from + i * from_stride, from_stride, 6, columns);
     else if (i < rows)
         transpose_band(to + i, to_stride, from + i * from_stride, from_stride, rows - i, columns);

@@ -1,4 +1,5 @@
-// AVX-512 BF16: a 6 x 64 tile of VDPBF16PS, and the other kernels again with native rounding.
+// AVX-512 BF16: a 6 x 64 micro-kernel of VDPBF16PS, and the other kernels again with native
+// rounding.
 #define NATIVE_BF16
 #include "cpu/kernels/avx512/primitives.h"
 

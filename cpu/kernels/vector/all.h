@@ -3,12 +3,12 @@
 #define CB_CPU_VECTOR_ALL_H
 
 #include "cpu/kernels/vector/blockwise.h"
-#include "cpu/kernels/vector/exercise.h"
 #include "cpu/kernels/vector/gemm.h"
+#include "cpu/kernels/vector/peak.h"
 #include "cpu/kernels/vector/rowwise.h"
 
 static void fill_vector_kernels(cb_kernels *kernels) {
-    kernels->map = map;
+    kernels->epilogue = epilogue;
     kernels->normalize = normalize;
     kernels->normalize_backward = normalize_backward;
     kernels->sum_columns = sum_columns;
@@ -24,9 +24,9 @@ static void fill_vector_kernels(cb_kernels *kernels) {
     kernels->adam = adam;
     kernels->split = split;
     kernels->join = join;
-    kernels->bf16_tile = BF16_TILE;
-    kernels->exercise_fp32 = exercise_fp32;
-    kernels->exercise_bf16 = exercise_bf16;
+    kernels->bf16_ukernel = BF16_UKERNEL;
+    kernels->peak_loop_fp32 = peak_loop_fp32;
+    kernels->peak_loop_bf16 = peak_loop_bf16;
 }
 
 #endif

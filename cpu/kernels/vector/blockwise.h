@@ -4,7 +4,7 @@
 
 #include "cpu/kernels/vector/lanes.h"
 
-enum { ROWS_AHEAD = 8 }; // to fetch, as the processor does not foresee them
+enum { ROWS_AHEAD = 8 }; // to prefetch, as the hardware prefetcher misses them
 
 // The words of one step from column j on, of which `count` exist. In bf16 they pair two rows.
 INLINE words step_of(cb_type type, cb_view first, cb_view second, int j, int count) {
@@ -76,7 +76,7 @@ static void pack_columns(cb_word *panels, size_t panel_stride, cb_type type, int
 #undef WIDTH
 }
 
-// Several chains, each over every fourth step, hide the latency of adding.
+// Several accumulators, each over every fourth step, hide the latency of adding.
 static void sum_panel(const cb_word *panel, cb_type type, int width, int steps, float *sums) {
     enum { CHAINS = 4 };
     for (int j = 0; j < width; j += LANES) {
@@ -94,7 +94,7 @@ static void sum_panel(const cb_word *panel, cb_type type, int width, int steps, 
     }
 }
 
-// The width is that of this instruction set's tile or a later one's, so whole vectors.
+// The width is that of this instruction set's micro-kernel or a later one's, so whole vectors.
 static void split(const float *values, cb_word *uppers, cb_word *lowers, uint16_t *rounded,
                   int steps, int width) {
     for (int step = 0; step < steps; step++, values += 2 * width, rounded += 2 * width) {

@@ -33,8 +33,8 @@ INLINE floats hyperbolic_tangent(floats x) {
 
 // The normal distribution's tail is formula 7.1.26 of Abramowitz and Stegun, halved. Its
 // exponential is also the density that the derivative needs.
-INLINE floats gelu(floats x, floats *slope) {
-    const floats bell = exponential(-0.5f * x * x);
+INLINE floats gelu(floats x, floats *derivative) {
+    const floats density = exponential(-0.5f * x * x);
     const floats t =
         1.0f / multiply_add(magnitude(x), splat((float)(0.3275911 * M_SQRT1_2)), splat(1));
     floats tail = splat(0.5f * 1.061405429f);
@@ -42,35 +42,35 @@ INLINE floats gelu(floats x, floats *slope) {
     tail = multiply_add(tail, t, splat(0.5f * 1.421413741f));
     tail = multiply_add(tail, t, splat(0.5f * -0.284496736f));
     tail = multiply_add(tail, t, splat(0.5f * 0.254829592f));
-    tail = tail * t * bell;
-    const floats below = choose(x < 0.0f, tail, 1.0f - tail);
-    *slope = multiply_add(x * (float)(0.5 * M_2_SQRTPI * M_SQRT1_2), bell, below);
-    return x * below;
+    tail = tail * t * density;
+    const floats cdf = choose(x < 0.0f, tail, 1.0f - tail);
+    *derivative = multiply_add(x * (float)(0.5 * M_2_SQRTPI * M_SQRT1_2), density, cdf);
+    return x * cdf;
 }
 
-INLINE floats activate(cb_activation activation, floats x, floats *slope) {
+INLINE floats activate(cb_activation activation, floats x, floats *derivative) {
     switch (activation) {
     case CB_GELU:
-        return gelu(x, slope);
+        return gelu(x, derivative);
     case CB_GELU_TANH: {
         const float k = (float)(M_2_SQRTPI * M_SQRT1_2);
         const floats cubic = 0.044715f * x * x;
         const floats t = hyperbolic_tangent(k * x * (1.0f + cubic));
-        *slope = 0.5f * (1.0f + t) + 0.5f * k * x * (1.0f - t * t) * (1.0f + 3.0f * cubic);
+        *derivative = 0.5f * (1.0f + t) + 0.5f * k * x * (1.0f - t * t) * (1.0f + 3.0f * cubic);
         return 0.5f * x * (1.0f + t);
     }
     case CB_RELU:
-        *slope = zero_unless(x > 0.0f, splat(1));
-        return x * *slope;
+        *derivative = zero_unless(x > 0.0f, splat(1));
+        return x * *derivative;
     case CB_TANH: {
         const floats t = hyperbolic_tangent(x);
-        *slope = 1.0f - t * t;
+        *derivative = 1.0f - t * t;
         return t;
     }
     case CB_IDENTITY:
         break;
     }
-    *slope = splat(1);
+    *derivative = splat(1);
     return x;
 }
 

@@ -1,5 +1,5 @@
-// Our tiles, and attention's small products. Where the processor does not multiply bf16 itself,
-// each pair is widened, which gives the same sums more slowly.
+// Our micro-kernels, and attention's small GEMMs. Where the processor does not multiply bf16
+// itself, each pair is widened to fp32, which gives the same sums more slowly.
 #ifndef CB_CPU_KERNELS_VECTOR_GEMM_H
 #define CB_CPU_KERNELS_VECTOR_GEMM_H
 
@@ -17,8 +17,8 @@ INLINE int height_of(cb_type type) {
     return type == CB_BF16 ? BF16_ROWS : TILE_ROWS;
 }
 
-// A short tile computes its last row again in the place of those that it lacks. The memory ahead is
-// fetched a little at each step: a burst would fill the queue of misses, and stall the arithmetic.
+// For a tile with too few rows, the last is computed again in place of the others. The memory ahead
+// is prefetched a little at each step: a burst would fill the miss queue, and stall the arithmetic.
 INLINE void multiply_tile(cb_micro_kernel_args t, cb_type type, int vectors, int b_stride,
                           bool fetches) {
     const cb_word *a_rows[TILE_ROWS];
@@ -28,11 +28,11 @@ INLINE void multiply_tile(cb_micro_kernel_args t, cb_type type, int vectors, int
         EACH_VECTOR sums[i][v] = splat(0);
     }
     uintptr_t ahead = (uintptr_t)t.ahead;
-    const size_t throughput = fetches ? CB_CEIL_DIV(t.ahead_count * sizeof(cb_word), t.steps) : 0;
+    const size_t ahead_stride = fetches ? CB_CEIL_DIV(t.ahead_count * sizeof(cb_word), t.steps) : 0;
     for (size_t k = 0; k < t.steps * t.a.step_stride; k += t.a.step_stride, t.b += b_stride) {
         if (fetches)
             __builtin_prefetch((const void *)ahead, 0, 2);
-        ahead += throughput;
+        ahead += ahead_stride;
         UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
             const words x = splat_word(a_rows[i][k]);
             EACH_VECTOR {
@@ -61,12 +61,12 @@ INLINE void multiply_panels(const cb_micro_kernel_args *call, cb_type type) {
     multiply_tile(*call, type, TILE_VECTORS, SPAN, true);
 }
 
-static void multiply_bf16(const cb_micro_kernel *tile, const cb_micro_kernel_args *call) {
-    (void)tile;
+static void multiply_bf16(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
+    (void)ukernel;
     multiply_panels(call, CB_BF16);
 }
 
-static const cb_micro_kernel BF16_TILE = {
+static const cb_micro_kernel BF16_UKERNEL = {
     BF16_NAME, CB_BF16, BF16_ROWS, SPAN, 384, multiply_bf16, .takes_strides = true};
 
 // Down a strip of the result, so that its part of b stays in L1.

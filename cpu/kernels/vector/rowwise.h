@@ -1,21 +1,21 @@
-// The vector kernels that walk along rows: maps, LayerNorm, sums, softmax, loss and Adam.
+// The vector kernels that walk along rows: the epilogue, LayerNorm, sums, softmax, loss and Adam.
 #ifndef CB_CPU_VECTOR_ROWWISE_H
 #define CB_CPU_VECTOR_ROWWISE_H
 
 #include "cpu/kernels/vector/functions.h"
 
-// Maps `vectors` of one row from column j on, each of `count` lanes. Taking several at once
-// overlaps their chains, and tests each option once for them all. `row` starts at the block.
-INLINE void map_span(const cb_epilogue *row, cb_activation activation, int first_column, int j,
-                     int vectors, int count) {
-    floats x[TILE_VECTORS], slope[TILE_VECTORS];
+// The epilogue on `vectors` of one row from column j on, each of `count` lanes. Taking several at
+// once overlaps their dependency chains, and tests each option once. `row` starts at the block.
+INLINE void epilogue_span(const cb_epilogue *row, cb_activation activation, int first_column, int j,
+                          int vectors, int count) {
+    floats x[TILE_VECTORS], derivative[TILE_VECTORS];
     EACH_VECTOR x[v] = view_load(row->input, j + v * LANES, count);
     if (row->bias) {
         EACH_VECTOR x[v] += load(row->bias + first_column + j + v * LANES, count);
     }
-    EACH_VECTOR x[v] = activate(activation, x[v], &slope[v]);
-    if (row->slope.data) {
-        EACH_VECTOR view_store(row->slope, j + v * LANES, slope[v], count);
+    EACH_VECTOR x[v] = activate(activation, x[v], &derivative[v]);
+    if (row->derivative.data) {
+        EACH_VECTOR view_store(row->derivative, j + v * LANES, derivative[v], count);
     }
     if (row->factor.data) {
         EACH_VECTOR x[v] *= view_load(row->factor, j + v * LANES, count);
@@ -29,28 +29,29 @@ INLINE void map_span(const cb_epilogue *row, cb_activation activation, int first
     EACH_VECTOR view_store(row->output, j + v * LANES, x[v], count);
 }
 
-INLINE void map_with(const cb_epilogue *m, cb_block block, cb_activation activation, int vectors) {
+INLINE void epilogue_with(const cb_epilogue *e, cb_block block, cb_activation activation,
+                          int vectors) {
     for (int i = block.row; i < block.row + block.rows; i++) {
-        cb_epilogue row = {.input = cb_view_at(m->input, i - block.row, 0),
-                           .bias = m->bias,
-                           .slope = cb_view_at(m->slope, i, block.column),
-                           .factor = cb_view_at(m->factor, i, block.column),
-                           .dropout = m->dropout,
-                           .addend = cb_view_at(m->addend, i, block.column),
-                           .output = cb_view_at(m->output, i, block.column)};
+        cb_epilogue row = {.input = cb_view_at(e->input, i - block.row, 0),
+                           .bias = e->bias,
+                           .derivative = cb_view_at(e->derivative, i, block.column),
+                           .factor = cb_view_at(e->factor, i, block.column),
+                           .dropout = e->dropout,
+                           .addend = cb_view_at(e->addend, i, block.column),
+                           .output = cb_view_at(e->output, i, block.column)};
         if (row.dropout.threshold > 0)
             row.dropout =
-                cb_dropout_of_token(row.dropout, m->tokens->batch_row[i], m->tokens->position[i]);
+                cb_dropout_of_token(row.dropout, e->tokens->batch_row[i], e->tokens->position[i]);
         int j = 0;
         for (; j + vectors * LANES <= block.columns; j += vectors * LANES)
-            map_span(&row, activation, block.column, j, vectors, LANES);
+            epilogue_span(&row, activation, block.column, j, vectors, LANES);
         for (; j < block.columns; j += LANES)
-            map_span(&row, activation, block.column, j, 1, block.columns - j);
+            epilogue_span(&row, activation, block.column, j, 1, block.columns - j);
     }
 }
 
-INLINE void copy_as(const cb_epilogue *m, cb_block block, cb_type from_type, cb_type to_type) {
-    cb_view from = m->input, to = cb_view_at(m->output, block.row, block.column);
+INLINE void copy_as(const cb_epilogue *e, cb_block block, cb_type from_type, cb_type to_type) {
+    cb_view from = e->input, to = cb_view_at(e->output, block.row, block.column);
     from.type = from_type, to.type = to_type;
     const int whole = block.columns / LANES * LANES, rest = block.columns - whole;
     for (int i = 0; i < block.rows; i++, from = cb_view_at(from, 1, 0), to = cb_view_at(to, 1, 0)) {
@@ -62,21 +63,21 @@ INLINE void copy_as(const cb_epilogue *m, cb_block block, cb_type from_type, cb_
 }
 
 // The common cases get loops of their own.
-static void map(const cb_epilogue *m, cb_block block) {
-    const bool is_copy = m->activation == CB_IDENTITY && !m->bias && !m->slope.data &&
-                         !m->factor.data && m->dropout.threshold == 0 && !m->addend.data;
-    if (is_copy && m->input.type == CB_BF16)
-        copy_as(m, block, CB_BF16, m->output.type);
-    else if (is_copy && m->output.type == CB_BF16)
-        copy_as(m, block, CB_F32, CB_BF16);
+static void epilogue(const cb_epilogue *e, cb_block block) {
+    const bool is_copy = e->activation == CB_IDENTITY && !e->bias && !e->derivative.data &&
+                         !e->factor.data && e->dropout.threshold == 0 && !e->addend.data;
+    if (is_copy && e->input.type == CB_BF16)
+        copy_as(e, block, CB_BF16, e->output.type);
+    else if (is_copy && e->output.type == CB_BF16)
+        copy_as(e, block, CB_F32, CB_BF16);
     else if (is_copy)
-        copy_as(m, block, CB_F32, CB_F32);
-    else if (m->activation == CB_IDENTITY)
-        map_with(m, block, CB_IDENTITY, TILE_VECTORS);
-    else if (m->activation == CB_GELU)
-        map_with(m, block, CB_GELU, TILE_VECTORS);
+        copy_as(e, block, CB_F32, CB_F32);
+    else if (e->activation == CB_IDENTITY)
+        epilogue_with(e, block, CB_IDENTITY, TILE_VECTORS);
+    else if (e->activation == CB_GELU)
+        epilogue_with(e, block, CB_GELU, TILE_VECTORS);
     else
-        map_with(m, block, m->activation, 1);
+        epilogue_with(e, block, e->activation, 1);
 }
 
 static float normalize(const float *input, int width, const float *weight, const float *bias,
@@ -89,39 +90,39 @@ static float normalize(const float *input, int width, const float *weight, const
         const floats x = zero_unless(first_lanes(width - j), load(input + j, width - j) - mean);
         squares = multiply_add(x, x, squares);
     }
-    const float inverse_deviation = 1 / sqrtf(sum_lanes(squares) / (float)width + epsilon);
+    const float rstd = 1 / sqrtf(sum_lanes(squares) / (float)width + epsilon);
     for (int j = 0; j < width; j += LANES) {
         const int left = width - j;
-        const floats x = (load(input + j, left) - mean) * inverse_deviation;
+        const floats x = (load(input + j, left) - mean) * rstd;
         if (normalized.data)
             view_store(normalized, j, x, left);
         view_store(output, j, multiply_add(x, load(weight + j, left), load(bias + j, left)), left);
     }
-    return inverse_deviation;
+    return rstd;
 }
 
 static void normalize_backward(cb_view d_output, cb_view normalized, int width, const float *weight,
-                               float inverse_deviation, float *d_input) {
-    floats sums = {0}, alongs = {0};
+                               float rstd, float *d_input) {
+    floats sums = {0}, dots = {0};
     for (int j = 0; j < width; j += LANES) {
         const int left = width - j;
         const floats d = view_load(d_output, j, left) * load(weight + j, left);
         sums += d;
-        alongs = multiply_add(d, view_load(normalized, j, left), alongs);
+        dots = multiply_add(d, view_load(normalized, j, left), dots);
         store(d_input + j, d, left);
     }
     const floats mean = splat(sum_lanes(sums) / (float)width);
-    const floats along = splat(sum_lanes(alongs) / (float)width);
+    const floats dot = splat(sum_lanes(dots) / (float)width);
     for (int j = 0; j < width; j += LANES) {
         const int left = width - j;
-        const floats absorbed = multiply_add(along, view_load(normalized, j, left), mean);
-        store(d_input + j, (load(d_input + j, left) - absorbed) * inverse_deviation, left);
+        const floats correction = multiply_add(dot, view_load(normalized, j, left), mean);
+        store(d_input + j, (load(d_input + j, left) - correction) * rstd, left);
     }
 }
 
 INLINE void sum_span(cb_view values, cb_view factor, int rows, float *sums, int vectors,
                      int count) {
-    enum { AHEAD = 16 }; // rows, which lie too far apart for the processor to foresee
+    enum { AHEAD = 16 }; // rows, which lie too far apart for the hardware prefetcher
     floats total[TILE_VECTORS], x[TILE_VECTORS];
     EACH_VECTOR total[v] = load(sums + v * LANES, count);
     for (int i = 0; i < rows; i++) {
@@ -185,11 +186,11 @@ static float softmax(float *scores, int count, float scale, cb_dropout dropout, 
 }
 
 // With p the softmax and q what dropout leaves of it, the gradient is (q g - p sum(q g)) * scale.
-static void softmax_backward(float *scores, float *gradient, int count, float scale, float log_sum,
-                             cb_dropout dropout, uint32_t element) {
+static void softmax_backward(float *scores, float *gradient, int count, float scale,
+                             float logsumexp, cb_dropout dropout, uint32_t element) {
     floats sums = {0};
     for (int j = 0; j < count; j += LANES) {
-        const floats p = exponential(load(scores + j, LANES) * scale - log_sum);
+        const floats p = exponential(load(scores + j, LANES) * scale - logsumexp);
         const floats factor = dropout.threshold > 0 ? mask(dropout, element + j) : splat(1);
         const floats qg = p * factor * load(gradient + j, LANES);
         sums += zero_unless(first_lanes(count - j), qg);
@@ -233,14 +234,15 @@ static float cross_entropy(const float *logits, int count, int target, float wei
     return (float)(log(sum) - ((double)own - largest));
 }
 
-static void adam(const cb_adam *rule, float *w, const float *g, float *m, float *v, size_t count) {
+static void adam(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
+                 size_t count) {
     enum { AHEAD = 768 };
-    const cb_adam r = *rule;
+    const cb_adam_args r = *args;
     for (size_t i = 0; i < count; i += LANES) {
         const int left = (int)CB_MIN(count - i, LANES);
         floats weight = load(w + i, left) * r.keep;
         if (m) {
-            // Further ahead than the processor's own fetching, which leaves bandwidth unused.
+            // Further ahead than the hardware prefetcher, which leaves bandwidth unused.
             __builtin_prefetch(m + i + AHEAD, 0, 2);
             __builtin_prefetch(v + i + AHEAD, 0, 2);
             if (g)

@@ -1,5 +1,5 @@
-// The ranks meet in a file that they all map. A sum is work on a stream: each rank posts its part,
-// and adds up all of them once they are there.
+// The ranks meet in a file that they all map. An all-reduce is work on a stream: each rank posts
+// its part, and adds up all of them once they are there.
 #include <fcntl.h>
 #include <nccl.h>
 #include <sys/mman.h>
@@ -16,20 +16,20 @@ namespace {
 constexpr int MOST_RANKS = 8;
 constexpr size_t MOST_BYTES = 16 << 20;
 
-struct letter {
+struct message {
     size_t bytes;
     ncclDataType_t type;
     alignas(8) char values[MOST_BYTES];
 };
 
-// Sums take the two letters in turn: no rank can be two ahead of another.
+// All-reduces use the two messages in turn: no rank can be two ahead of another.
 struct mailbox {
     std::atomic<long> posted;
     std::atomic<int> device; // from 1
-    letter letters[2];
+    message messages[2];
 };
 
-struct post_office {
+struct shared_memory {
     std::atomic<int> arrivals;
     mailbox boxes[MOST_RANKS];
 };
@@ -37,21 +37,21 @@ struct post_office {
 } // namespace
 
 struct ncclComm {
-    post_office *office;
+    shared_memory *shared;
     int rank, ranks;
-    long sums;
+    long all_reduces;
     std::shared_ptr<bool> is_aborted;
     std::function<void()> pending; // a call takes effect only when its state is asked for
 };
 
 namespace {
 
-template <typename Number> void add_letters(const ncclComm &c, long turn, void *to, size_t count) {
+template <typename Number> void add_messages(const ncclComm &c, long turn, void *to, size_t count) {
     for (size_t i = 0; i < count; i++) {
         Number total = 0;
         for (int rank = 0; rank < c.ranks; rank++) {
             Number part;
-            memcpy(&part, c.office->boxes[rank].letters[turn % 2].values + i * sizeof part,
+            memcpy(&part, c.shared->boxes[rank].messages[turn % 2].values + i * sizeof part,
                    sizeof part);
             total += part;
         }
@@ -59,29 +59,30 @@ template <typename Number> void add_letters(const ncclComm &c, long turn, void *
     }
 }
 
-bool try_sum(const ncclComm &c, const void *from, void *to, size_t bytes, ncclDataType_t type) {
-    const long turn = c.sums, silent = emulation::setting("EMULATED_SILENT_SUM", 0);
-    mailbox &own = c.office->boxes[c.rank];
+bool try_all_reduce(const ncclComm &c, const void *from, void *to, size_t bytes,
+                    ncclDataType_t type) {
+    const long turn = c.all_reduces, silent = emulation::setting("EMULATED_SILENT_SUM", 0);
+    mailbox &own = c.shared->boxes[c.rank];
     if (own.posted < turn && !(silent > 0 && turn >= silent)) {
-        letter &l = own.letters[turn % 2];
-        l.bytes = bytes, l.type = type;
-        memcpy(l.values, from, bytes);
+        message &m = own.messages[turn % 2];
+        m.bytes = bytes, m.type = type;
+        memcpy(m.values, from, bytes);
         own.posted = turn;
     }
     for (int rank = 0; rank < c.ranks; rank++) {
-        const mailbox &box = c.office->boxes[rank];
+        const mailbox &box = c.shared->boxes[rank];
         if (box.posted < turn)
             return false;
-        emulation::require(box.letters[turn % 2].bytes == bytes &&
-                               box.letters[turn % 2].type == type,
-                           "all ranks make the same sums in the same order");
+        emulation::require(box.messages[turn % 2].bytes == bytes &&
+                               box.messages[turn % 2].type == type,
+                           "all ranks make the same all-reduces in the same order");
     }
     if (type == ncclFloat)
-        add_letters<float>(c, turn, to, bytes / 4);
+        add_messages<float>(c, turn, to, bytes / 4);
     else if (type == ncclDouble)
-        add_letters<double>(c, turn, to, bytes / 8);
+        add_messages<double>(c, turn, to, bytes / 8);
     else
-        add_letters<int64_t>(c, turn, to, bytes / 8);
+        add_messages<int64_t>(c, turn, to, bytes / 8);
     return true;
 }
 
@@ -94,7 +95,7 @@ const char *ncclGetErrorString(ncclResult_t status) {
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
     snprintf(id->internal, sizeof id->internal, "nccl-XXXXXX");
     const int file = mkstemp(id->internal);
-    const bool is_made = file >= 0 && ftruncate(file, sizeof(post_office)) == 0;
+    const bool is_made = file >= 0 && ftruncate(file, sizeof(shared_memory)) == 0;
     return is_made && close(file) == 0 ? ncclSuccess : ncclSystemError;
 }
 
@@ -103,22 +104,23 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int ranks, ncclUniqueId id
     emulation::require(config->blocking == 0, "no call can block");
     emulation::require(rank >= 0 && rank < ranks && ranks <= MOST_RANKS, "the ranks are few");
     const int file = open(id.internal, O_RDWR);
-    void *memory = mmap(nullptr, sizeof(post_office), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *memory =
+        mmap(nullptr, sizeof(shared_memory), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (memory == MAP_FAILED || close(file) != 0)
         return ncclSystemError;
-    auto *office = static_cast<post_office *>(memory);
-    office->boxes[rank].device = emulation::current_device() + 1;
-    if (++office->arrivals == ranks)
+    auto *shared = static_cast<shared_memory *>(memory);
+    shared->boxes[rank].device = emulation::current_device() + 1;
+    if (++shared->arrivals == ranks)
         unlink(id.internal);
-    *comm = new ncclComm{office, rank, ranks, 0, std::make_shared<bool>(false), nullptr};
+    *comm = new ncclComm{shared, rank, ranks, 0, std::make_shared<bool>(false), nullptr};
     return ncclInProgress;
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
-    *state = comm->office->arrivals < comm->ranks ? ncclInProgress : ncclSuccess;
+    *state = comm->shared->arrivals < comm->ranks ? ncclInProgress : ncclSuccess;
     for (int a = 0; a < comm->ranks && *state == ncclSuccess; a++)
         for (int b = 0; b < a; b++)
-            if (comm->office->boxes[a].device == comm->office->boxes[b].device)
+            if (comm->shared->boxes[a].device == comm->shared->boxes[b].device)
                 *state = ncclInvalidUsage;
     if (comm->pending)
         comm->pending();
@@ -128,7 +130,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
     *comm->is_aborted = true;
-    munmap(comm->office, sizeof(post_office));
+    munmap(comm->shared, sizeof(shared_memory));
     delete comm;
     return ncclSuccess;
 }
@@ -140,10 +142,10 @@ ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataTyp
         bytes > MOST_BYTES)
         return ncclInvalidArgument;
     emulation::require(!comm->pending, "a call waits until the last is no longer in progress");
-    comm->sums++;
+    comm->all_reduces++;
     comm->pending = [=, c = *comm] {
         emulation::enqueue_waiting(
-            stream, [=] { return *c.is_aborted || try_sum(c, from, to, bytes, type); });
+            stream, [=] { return *c.is_aborted || try_all_reduce(c, from, to, bytes, type); });
     };
     return ncclInProgress;
 }

@@ -175,14 +175,14 @@ cudaError_t cudaMalloc(void **block, size_t bytes) {
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
     arena_used = on_device.empty() ? 0 : arena_used;
     char *start = arena + arena_used;
-    const size_t room = (bytes + 2 * GAP - 1) / GAP * GAP;
-    arena_used += room, bytes_taken += bytes;
+    const size_t padded = (bytes + 2 * GAP - 1) / GAP * GAP;
+    arena_used += padded, bytes_taken += bytes;
     emulation::require(arena != MAP_FAILED && arena_used <= ADDRESS_SPACE,
                        "the emulation has address space");
     mprotect(arena, arena_used, PROT_READ | PROT_WRITE);
-    ASAN_UNPOISON_MEMORY_REGION(start, room);
-    memset(start, 0xff, room);
-    ASAN_POISON_MEMORY_REGION(start + bytes, room - bytes);
+    ASAN_UNPOISON_MEMORY_REGION(start, padded);
+    memset(start, 0xff, padded);
+    ASAN_POISON_MEMORY_REGION(start + bytes, padded - bytes);
     mprotect(arena, arena_used, PROT_NONE);
     on_device[start] = bytes;
     *block = start;

@@ -63,7 +63,7 @@ void _tile_stored(int tile, void *to, unsigned long stride) {
 }
 
 // TDPBF16PS sums the pairs' first and second halves apart, and adds both to the result at the end.
-// A product of two bf16 values is exact in fp32. The team's threads flush subnormals as it does.
+// A product of two bf16 values is exact in fp32. The pool's threads flush subnormals as it does.
 void _tile_dpbf16ps(int sums, int a, int b) {
     tile_register *c = shaped(sums);
     const tile_register *x = shaped(a), *y = shaped(b);

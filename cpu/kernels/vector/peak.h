@@ -1,11 +1,12 @@
 // Loops that only multiply registers: the processor's peak.
-#ifndef CB_CPU_VECTOR_EXERCISE_H
-#define CB_CPU_VECTOR_EXERCISE_H
+#ifndef CB_CPU_VECTOR_PEAK_H
+#define CB_CPU_VECTOR_PEAK_H
 
 #include "cpu/kernels/vector/gemm.h"
 
-// As many independent chains as a tile has. The compiler can know none of their numbers.
-INLINE double exercise(int rounds, bool in_pairs) {
+// As many independent accumulators as a micro-kernel has. The compiler can know none of their
+// values.
+INLINE double peak_loop(int rounds, bool in_pairs) {
     enum { CHAINS = TILE_ROWS * TILE_VECTORS };
     volatile float unknown = 0.001f;
     const floats x = splat(unknown), y = splat(unknown);
@@ -21,12 +22,12 @@ INLINE double exercise(int rounds, bool in_pairs) {
     return (in_pairs ? 4.0 : 2.0) * CHAINS * LANES * rounds;
 }
 
-static double exercise_fp32(int rounds) {
-    return exercise(rounds, false);
+static double peak_loop_fp32(int rounds) {
+    return peak_loop(rounds, false);
 }
 
-static double exercise_bf16(int rounds) {
-    return exercise(rounds, HAS_NATIVE_BF16);
+static double peak_loop_bf16(int rounds) {
+    return peak_loop(rounds, HAS_NATIVE_BF16);
 }
 
 #endif
