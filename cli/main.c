@@ -65,7 +65,7 @@ static bool print_generated(const char *flag) {
     return true;
 }
 
-static int stop_signal;
+static int stop_signal, output_errno;
 
 static cb_status run(const entry *command, int count, char *const *words, cb_error *err) {
     cb_arguments arguments = {.operand = command->operand};
@@ -77,13 +77,18 @@ static cb_status run(const entry *command, int count, char *const *words, cb_err
     if (status == CB_OK) {
         corebert_on_log(context, cb_console_log, NULL);
         corebert_on_progress(context, cb_console_show_progress, NULL);
-        corebert_on_output(context, cb_print_output, NULL);
+        corebert_on_output(context, cb_print_output, &output_errno);
         cb_console_facts_are_results(
             !arguments.json && (command->facts_are_results ||
                                 cb_options_have(&usage, (cb_given)arguments.items, "dry-run")));
+        if (command->prepare)
+            command->prepare((cb_given)arguments.items);
         cb_cancel_on_signals(context);
         status = (cb_status)command->run(context, (const char *const *)arguments.items);
         cb_error_set(err, "%s", corebert_error(context));
+        if (output_errno)
+            cb_error_set(err, "cannot write the result: %s. Check where it is sent.",
+                         strerror(output_errno));
         stop_signal = corebert_cancel_reason(context);
         cb_cancel_on_signals(NULL);
         json_t *result = command->print && corebert_result(context)

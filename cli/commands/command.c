@@ -19,7 +19,7 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "Predict each row's label, value, entities or answer.",
      "echo 'A fine film.' | corebert predict --model runs/reviews\n"
      "corebert predict --model runs/reviews --data new.csv --output labelled.csv",
-     "model data text output json", .run = corebert_predict},
+     "model data text output json", corebert_predict, .prepare = cb_prepare_predict},
 
     {"tokenize", "(--model M | --tokenizer T) [flags] < FILE",
      "Show the tokens of each line of standard input.",

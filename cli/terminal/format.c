@@ -1,11 +1,18 @@
 #include "cli/terminal/format.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 
-#include "cli/terminal/display.h"
 #include "core/base/arithmetic.h"
 
 enum { CELL_SIZE = 1024, COLUMN_GAP = 2 };
+
+int cb_terminal_columns(FILE *stream) {
+    struct winsize size;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0)
+        return CB_ANY_WIDTH;
+    return size.ws_col > 0 ? size.ws_col : 80;
+}
 
 // A NULL cell is empty.
 static int show_cell(char *shown, const char *cell) {

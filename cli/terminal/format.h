@@ -6,6 +6,10 @@
 #include <stdio.h>
 
 #include "core/base/figure.h"
+#include "core/io/escape.h"
+
+// How wide the stream's terminal is; CB_ANY_WIDTH if it is a file or a pipe.
+int cb_terminal_columns(FILE *stream);
 
 enum { CB_MOST_TABLE_COLUMNS = 64 };
 

@@ -63,8 +63,7 @@ static cb_status escape_cells(cb_text lines, cb_buffer *shown, cb_error *err) {
     return status;
 }
 
-bool cb_print_output(void *user, const char *bytes, size_t size) {
-    (void)user;
+bool cb_print_output(void *error_number, const char *bytes, size_t size) {
     cb_buffer shown = {0};
     cb_error err;
     bool is_ready = true;
@@ -75,6 +74,8 @@ bool cb_print_output(void *user, const char *bytes, size_t size) {
     }
     const bool is_written =
         is_ready && fwrite(bytes, 1, size, stdout) == size && fflush(stdout) == 0;
+    if (!is_written)
+        *(int *)error_number = errno;
     cb_buffer_free(&shown);
     return is_written;
 }

@@ -18,7 +18,8 @@ void cb_print_line(const char *format, ...) CB_PRINTF(1);
 
 // A line like those of a plan: "  rows       770 train".
 void cb_print_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
-// A terminal gets control characters as escapes, but for tabs and newlines.
+// A terminal gets control characters as escapes, but for tabs and newlines. `user` points to an
+// int, which gets errno if the writing fails.
 corebert_output_callback cb_print_output;
 
 // Of a list of objects with id, message, fix and harmless: each with its fix, and then `all_clear`

@@ -46,3 +46,7 @@ __attribute__((weak)) cb_status cb_check_audit(const json_t *result, cb_error *e
     (void)result, (void)err;
     return CB_OK;
 }
+
+__attribute__((weak)) void cb_prepare_predict(const char *const *options) {
+    (void)options;
+}

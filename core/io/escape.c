@@ -1,8 +1,7 @@
-#include "cli/terminal/display.h"
+#include "core/io/escape.h"
 
-#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <utf8proc.h>
 
 #include "core/io/json.h"
@@ -37,13 +36,6 @@ static glyph next_glyph(const char **text) {
         next.width = snprintf(next.bytes, sizeof next.bytes, "\\x%02x", bytes[0]);
     }
     return next;
-}
-
-int cb_terminal_columns(FILE *stream) {
-    struct winsize size;
-    if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0)
-        return CB_ANY_WIDTH;
-    return size.ws_col > 0 ? size.ws_col : 80;
 }
 
 int cb_display_width(cb_text text) {
