@@ -3,12 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/display.h"
-#include "cli/terminal/format.h"
-#include "core/base/arithmetic.h"
+#include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/base/memory.h"
-#include "core/data/schema/labels/missing.h"
+#include "core/tasks/task_type.h"
 #include "lib/model_files.h"
 
 #define AT(field) .offset = offsetof(cb_data_settings, field)
@@ -23,8 +21,7 @@ const cb_option CB_HELD_OUT_OPTIONS[] = {
 const cb_option CB_LABEL_OPTIONS[] = {
     {"task", "TASK",
      "by default the file decides: CoNLL is tag, SQuAD is qa, fractions and amounts regress, lists "
-     "are "
-     "multilabel, and other labels classify",
+     "are multilabel, and other labels classify",
      CB_CHOICE, AT(task), .initial = "auto", .choices = CB_TASK_NAMES},
     {"label-names", "FILE",
      "the classes in the order of their ids: one on each line, or a JSON array", CB_STRING,
@@ -38,7 +35,7 @@ const cb_option CB_LABEL_OPTIONS[] = {
 };
 
 // Files that were named stay. GLUE's own test files have no labels, so they are left out.
-static cb_status find_glue_files(cb_splits *parts, cb_data_settings *s, const cb_glue_task *glue,
+static cb_status find_glue_files(cb_splits *splits, cb_data_settings *s, const cb_glue_task *glue,
                                  cb_error *err) {
     const char *variable = getenv("GLUE_DIR");
     const char *folder = s->data_dir ? s->data_dir : variable && *variable ? variable : "glue_data";
@@ -46,11 +43,11 @@ static cb_status find_glue_files(cb_splits *parts, cb_data_settings *s, const cb
                                           s->paths[CB_DEV_SPLIT] ? NULL : glue->second_dev};
     if (s->data || (s->paths[CB_TRAIN_SPLIT] && !s->data_dir && !cb_is_folder(folder)))
         return CB_OK;
-    for (int part = 0; part < CB_SPLITS; part++) {
-        if (s->paths[part] || !names[part])
+    for (int split = 0; split < CB_SPLITS; split++) {
+        if (s->paths[split] || !names[split])
             continue;
-        CB_TRY(cb_glue_path(glue, folder, names[part], parts->glue_paths[part], err));
-        s->paths[part] = parts->glue_paths[part];
+        CB_TRY(cb_glue_path(glue, folder, names[split], splits->glue_paths[split], err));
+        s->paths[split] = splits->glue_paths[split];
     }
     return CB_OK;
 }
@@ -87,7 +84,7 @@ static cb_status collect_labels(cb_task *task, cb_records *rows, const cb_data_s
     return cb_labels_match(labels, rows, err);
 }
 
-// The parts share their classes, so a label must mean the same in each.
+// The splits share their classes, so a label must mean the same in each.
 static cb_status read_held_out(cb_records *rows, const char *path, const cb_layout *layout,
                                const cb_labels *labels, cb_error *err) {
     cb_labels own = *labels;
@@ -102,41 +99,41 @@ static cb_status read_held_out(cb_records *rows, const char *path, const cb_layo
                    own.only_ids ? "the names in --label-names" : "ids");
 }
 
-// A part that has a file of its own leaves its share to training.
-static cb_status assign(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
+// A split that has a file of its own leaves its share to training.
+static cb_status assign(cb_splits *splits, const cb_data_settings *s, const cb_labels *labels,
                         uint8_t *of_row, cb_error *err) {
     double shares[CB_SPLITS];
     CB_TRY(cb_split_parse(s->split ? s->split : CB_DEFAULT_SPLIT, shares, err));
     if (!s->force_split)
-        CB_TRY(cb_split_read_column(&parts->whole, s->split_column, of_row,
-                                    &parts->has_split_column, err));
-    if (parts->has_split_column) {
+        CB_TRY(cb_split_read_column(&splits->whole, s->split_column, of_row,
+                                    &splits->has_split_column, err));
+    if (splits->has_split_column) {
         cb_log(CB_NOTE,
-               "%s: its split column decides the parts; to divide it afresh, pass --force-split.",
+               "%s: its split column decides the splits; to divide it afresh, pass --force-split.",
                s->data);
         return CB_OK;
     }
-    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
-        if (s->paths[part])
-            shares[CB_TRAIN_SPLIT] += shares[part], shares[part] = 0;
-    for (int part = 0; part < CB_SPLITS; part++)
-        parts->has_share[part] = shares[part] > 0;
-    return cb_split_draw(&parts->whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
+    for (int split = CB_DEV_SPLIT; split < CB_SPLITS; split++)
+        if (s->paths[split])
+            shares[CB_TRAIN_SPLIT] += shares[split], shares[split] = 0;
+    for (int split = 0; split < CB_SPLITS; split++)
+        splits->has_share[split] = shares[split] > 0;
+    return cb_split_draw(&splits->whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
 }
 
-static cb_status take_parts(cb_splits *parts, const cb_data_settings *s, const uint8_t *of_row,
-                            cb_error *err) {
-    for (int part = 0; part < CB_SPLITS; part++) {
-        cb_records *taken = &parts->records[part];
-        CB_TRY(cb_split_take(&parts->whole, of_row, part, taken, err));
-        if (s->paths[part] && taken->count > 0)
+static cb_status take_splits(cb_splits *splits, const cb_data_settings *s, const uint8_t *of_row,
+                             cb_error *err) {
+    for (int split = 0; split < CB_SPLITS; split++) {
+        cb_records *taken = &splits->records[split];
+        CB_TRY(cb_split_take(&splits->whole, of_row, split, taken, err));
+        if (s->paths[split] && taken->count > 0)
             cb_log(CB_WARNING, "%s: leaving out the %s marked %s, as --%s names another file.",
-                   s->data, cb_format_amount(taken->count, "row").text, CB_SPLIT_NAMES[part],
-                   CB_SPLIT_NAMES[part]);
-        if (s->paths[part])
+                   s->data, cb_format_amount(taken->count, "row").text, CB_SPLIT_NAMES[split],
+                   CB_SPLIT_NAMES[split]);
+        if (s->paths[split])
             cb_records_free(taken);
     }
-    if (parts->records[CB_TRAIN_SPLIT].count == 0)
+    if (splits->records[CB_TRAIN_SPLIT].count == 0)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: the split column marks no row as train. Mark some, or pass --force-split.",
@@ -144,46 +141,46 @@ static cb_status take_parts(cb_splits *parts, const cb_data_settings *s, const u
     return CB_OK;
 }
 
-static cb_status divide(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
+static cb_status divide(cb_splits *splits, const cb_data_settings *s, const cb_labels *labels,
                         cb_error *err) {
     uint8_t *of_row;
-    CB_TRY(CB_NEW(of_row, parts->whole.count, err));
-    cb_status status = assign(parts, s, labels, of_row, err);
+    CB_TRY(CB_NEW(of_row, splits->whole.count, err));
+    cb_status status = assign(splits, s, labels, of_row, err);
     if (status == CB_OK)
-        status = take_parts(parts, s, of_row, err);
+        status = take_splits(splits, s, of_row, err);
     free(of_row);
     return status;
 }
 
-static cb_status halve_dev(cb_splits *parts, const cb_data_settings *s, const cb_labels *labels,
+static cb_status halve_dev(cb_splits *splits, const cb_data_settings *s, const cb_labels *labels,
                            cb_error *err) {
-    cb_records *whole = &parts->whole_dev;
-    *whole = parts->records[CB_DEV_SPLIT];
-    parts->records[CB_DEV_SPLIT] = (cb_records){0};
+    cb_records *whole = &splits->whole_dev;
+    *whole = splits->records[CB_DEV_SPLIT];
+    splits->records[CB_DEV_SPLIT] = (cb_records){0};
     uint8_t *of_row;
     CB_TRY(CB_NEW(of_row, whole->count, err));
     const double shares[CB_SPLITS] = {[CB_TRAIN_SPLIT] = 0.5, [CB_TEST_SPLIT] = 0.5};
     cb_status status = cb_split_draw(whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
-    if (status == CB_OK) // the first part is the one that is sure to have each class
-        status = cb_split_take(whole, of_row, CB_TRAIN_SPLIT, &parts->records[CB_DEV_SPLIT], err);
+    if (status == CB_OK) // the first split is the one that is sure to have each class
+        status = cb_split_take(whole, of_row, CB_TRAIN_SPLIT, &splits->records[CB_DEV_SPLIT], err);
     if (status == CB_OK)
-        status = cb_split_take(whole, of_row, CB_TEST_SPLIT, &parts->records[CB_TEST_SPLIT], err);
+        status = cb_split_take(whole, of_row, CB_TEST_SPLIT, &splits->records[CB_TEST_SPLIT], err);
     free(of_row);
     return status;
 }
 
-cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
+cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
                          const cb_column_settings *columns, cb_task *task, cb_error *err) {
     cb_data_settings s = *settings;
     cb_layout layout;
     CB_TRY(cb_layout_of(columns, &layout, err));
     if (layout.glue)
-        CB_TRY(find_glue_files(parts, &s, layout.glue, err));
+        CB_TRY(find_glue_files(splits, &s, layout.glue, err));
     CB_TRY(check_sources(&s, layout.glue != NULL, err));
     layout.task = s.label_separator ? CB_TASK_MULTILABEL : s.task;
 
-    parts->layout = layout;
-    cb_records *first = s.data ? &parts->whole : &parts->records[CB_TRAIN_SPLIT];
+    splits->layout = layout;
+    cb_records *first = s.data ? &splits->whole : &splits->records[CB_TRAIN_SPLIT];
     CB_TRY(cb_records_read(first, s.data ? s.data : s.paths[CB_TRAIN_SPLIT], &layout, CB_LABELLED,
                            err));
     task->glue = layout.glue;
@@ -192,81 +189,57 @@ cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
     task->is_pair = first->is_pair;
     CB_TRY(CB_WITHIN_MEMORY(first->path, collect_labels(task, first, &s, &layout, err), err));
     if (s.data)
-        CB_TRY(CB_WITHIN_MEMORY(s.data, divide(parts, &s, &task->labels, err), err));
+        CB_TRY(CB_WITHIN_MEMORY(s.data, divide(splits, &s, &task->labels, err), err));
 
     layout = cb_task_layout(task, layout);
-    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
-        if (s.paths[part])
-            CB_TRY(
-                read_held_out(&parts->records[part], s.paths[part], &layout, &task->labels, err));
-    if (s.halves_dev && parts->records[CB_DEV_SPLIT].count > 1 &&
-        parts->records[CB_TEST_SPLIT].count == 0)
-        CB_TRY(halve_dev(parts, &s, &task->labels, err));
-    for (int part = 0; part < CB_SPLITS; part++)
-        cb_task_notice_unanswered(task, &parts->records[part]);
+    for (int split = CB_DEV_SPLIT; split < CB_SPLITS; split++)
+        if (s.paths[split])
+            CB_TRY(read_held_out(&splits->records[split], s.paths[split], &layout, &task->labels,
+                                 err));
+    if (s.halves_dev && splits->records[CB_DEV_SPLIT].count > 1 &&
+        splits->records[CB_TEST_SPLIT].count == 0)
+        CB_TRY(halve_dev(splits, &s, &task->labels, err));
+    for (int split = 0; split < CB_SPLITS; split++)
+        cb_task_notice_unanswered(task, &splits->records[split]);
     return CB_WITHIN_MEMORY(
-        first->path, cb_keys_of(&parts->train_keys, &parts->records[CB_TRAIN_SPLIT], err), err);
+        first->path, cb_keys_of(&splits->train_keys, &splits->records[CB_TRAIN_SPLIT], err), err);
 }
 
 cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                   cb_error *err) {
-    const int usual = task->labels.task == CB_TASK_QA ? CB_DEFAULT_QA_LENGTH
-                      : task->glue                    ? CB_GLUE_LENGTH
-                                                      : longest;
-    if (columns->doc_stride > 0 && task->labels.task != CB_TASK_QA)
+    if (columns->doc_stride > 0 && !cb_task_type_of(task)->has_stride)
         return CB_FAIL(err, CB_BAD_INPUT, "--doc-stride is for --task qa. Leave it out.");
     task->longest = longest;
     cb_task_set_length(task,
-                       columns->max_length > 0 ? (int)columns->max_length : CB_MIN(usual, longest),
+                       columns->max_length > 0 ? (int)columns->max_length
+                                               : cb_task_default_length(task, longest),
                        (int)columns->doc_stride);
     return CB_OK;
 }
 
-cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
+cb_status cb_splits_encode(cb_splits *splits, const cb_task *task, cb_tokenizer *tokenizer,
                            bool has_vocabulary, cb_findings *findings, cb_error *err) {
-    for (int part = 0; part < CB_SPLITS; part++)
-        if (parts->records[part].count > 0)
-            CB_TRY(cb_task_encode(task, tokenizer, &parts->records[part], CB_LABELLED,
-                                  &parts->data[part], err));
-    const cb_audited audited = {parts->records, &parts->train_keys, &parts->data[CB_TRAIN_SPLIT],
-                                &task->labels,  tokenizer,          task->max_length,
-                                has_vocabulary, parts->data,        task->longest};
+    for (int split = 0; split < CB_SPLITS; split++)
+        if (splits->records[split].count > 0)
+            CB_TRY(cb_task_encode(task, tokenizer, &splits->records[split], CB_LABELLED,
+                                  &splits->data[split], err));
+    const cb_audited audited = {splits->records,
+                                &splits->train_keys,
+                                &splits->data[CB_TRAIN_SPLIT],
+                                &task->labels,
+                                tokenizer,
+                                task->max_length,
+                                has_vocabulary,
+                                splits->data,
+                                task->longest,
+                                cb_task_type_of(task)->check_labels};
     return cb_audit(&audited, findings, err);
 }
 
-static void tell_labels(const cb_task *task) {
-    const cb_labels *labels = &task->labels;
-    enum { SHOWN = 6 };
-    char names[512] = "";
-    for (int id = 0; id < CB_MIN(labels->count, SHOWN); id++) {
-        char name[80];
-        cb_display(name, sizeof name, labels->names[id], 40);
-        cb_string_append(names, sizeof names, "%s%s", id ? ", " : "", name);
-    }
-    if (labels->task == CB_TASK_REGRESS)
-        cb_log_fact("labels", "numbers, to regress on");
-    else if (labels->task == CB_TASK_QA)
-        cb_log_fact("labels", "answers in the context%s",
-                    task->allows_no_answer ? ", or none" : "");
-    else if (labels->task == CB_TASK_TAG)
-        cb_log_fact("labels", "%d tags, one to a word: %s%s", labels->count, names,
-                    labels->count > SHOWN ? ", ..." : "");
-    else
-        cb_log_fact("labels", "%d classes%s: %s%s", labels->count,
-                    labels->task == CB_TASK_MULTILABEL ? ", any number to a row" : "", names,
-                    labels->count > SHOWN ? ", ..." : "");
-    if (labels->remark)
-        cb_log_fact("task", "%s: %s", cb_task_name(task), labels->remark);
-    for (int id = 0; id < labels->count && labels->task != CB_TASK_TAG; id++)
-        if (cb_missing_may_mark(cb_text_of(labels->names[id])))
-            cb_log_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
-                        labels->names[id]);
-}
-
-size_t cb_splits_count_unlabelled(const cb_splits *parts) {
-    size_t count = parts->whole.skipped + parts->whole_dev.skipped;
-    for (int part = 0; part < CB_SPLITS; part++)
-        count += parts->records[part].skipped;
+size_t cb_splits_count_unlabelled(const cb_splits *splits) {
+    size_t count = splits->whole.skipped + splits->whole_dev.skipped;
+    for (int split = 0; split < CB_SPLITS; split++)
+        count += splits->records[split].skipped;
     return count;
 }
 
@@ -275,32 +248,32 @@ void cb_splits_log_columns(const cb_task *task) {
                 task->label);
 }
 
-void cb_splits_log(const cb_splits *parts, const cb_task *task) {
-    const cb_dataset *train = &parts->data[CB_TRAIN_SPLIT];
+void cb_splits_log(const cb_splits *splits, const cb_task *task) {
+    const cb_dataset *train = &splits->data[CB_TRAIN_SPLIT];
     char rows[256] = "";
-    for (int part = 0; part < CB_SPLITS; part++)
-        if (parts->data[part].count > 0)
-            cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
-                             cb_format_count(parts->records[part].count).text,
-                             CB_SPLIT_NAMES[part]);
+    for (int split = 0; split < CB_SPLITS; split++)
+        if (splits->data[split].count > 0)
+            cb_string_append(rows, sizeof rows, "%s%s %s", split ? ", " : "",
+                             cb_format_count(splits->records[split].count).text,
+                             CB_SPLIT_NAMES[split]);
     cb_log_fact("rows", "%s", rows);
-    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
-        if (parts->has_share[part] && parts->records[part].count == 0)
+    for (int split = CB_DEV_SPLIT; split < CB_SPLITS; split++)
+        if (splits->has_share[split] && splits->records[split].count == 0)
             cb_log_fact("split",
                         "leaves no %s rows, as too few texts differ; add some, or give --%s a file",
-                        CB_SPLIT_NAMES[part], CB_SPLIT_NAMES[part]);
+                        CB_SPLIT_NAMES[split], CB_SPLIT_NAMES[split]);
     cb_splits_log_columns(task);
-    tell_labels(task);
-    if (train->count > parts->records[CB_TRAIN_SPLIT].count)
+    cb_task_log_labels(task);
+    if (train->count > splits->records[CB_TRAIN_SPLIT].count)
         cb_log_fact("windows", "%s to train on, as long rows take several",
                     cb_format_count(train->count).text);
     size_t truncated = 0;
     rows[0] = '\0';
-    for (int part = 0; part < CB_SPLITS; part++) {
-        const size_t count = parts->data[part].truncated;
+    for (int split = 0; split < CB_SPLITS; split++) {
+        const size_t count = splits->data[split].truncated;
         if (count > 0)
             cb_string_append(rows, sizeof rows, "%s%s %s", truncated ? ", " : " (",
-                             cb_format_count(count).text, CB_SPLIT_NAMES[part]);
+                             cb_format_count(count).text, CB_SPLIT_NAMES[split]);
         truncated += count;
     }
     cb_log_fact("tokens", "%s to train on, %.1f%% unknown; %s truncated to %d%s%s",
@@ -310,12 +283,12 @@ void cb_splits_log(const cb_splits *parts, const cb_task *task) {
                 truncated ? ")" : "");
 }
 
-void cb_splits_free(cb_splits *parts) {
-    for (int part = 0; part < CB_SPLITS; part++) {
-        cb_dataset_free(&parts->data[part]);
-        cb_records_free(&parts->records[part]);
+void cb_splits_free(cb_splits *splits) {
+    for (int split = 0; split < CB_SPLITS; split++) {
+        cb_dataset_free(&splits->data[split]);
+        cb_records_free(&splits->records[split]);
     }
-    cb_records_free(&parts->whole);
-    cb_records_free(&parts->whole_dev);
-    free(parts->train_keys.items);
+    cb_records_free(&splits->whole);
+    cb_records_free(&splits->whole_dev);
+    free(splits->train_keys.items);
 }

@@ -1,4 +1,4 @@
-// Labelled data in its parts, from the flags that name it: what `train` and `audit` share.
+// Labelled data in its splits, from the flags that name it: what `train` and `audit` share.
 #ifndef CB_LIB_SPLITS_H
 #define CB_LIB_SPLITS_H
 
@@ -24,7 +24,7 @@ typedef struct {
 
 extern const cb_option CB_HELD_OUT_OPTIONS[], CB_LABEL_OPTIONS[];
 
-// Start from {0}. A part that was not given has no rows.
+// Start from {0}. A split that was not given has no rows.
 typedef struct {
     char glue_paths[CB_SPLITS][CB_PATH_SIZE];
     cb_layout layout;     // as given
@@ -37,22 +37,22 @@ typedef struct {
     cb_dataset data[CB_SPLITS];
 } cb_splits;
 
-// Reads the rows, and sets the task's labels and columns. Free the parts whatever the result.
+// Reads the rows, and sets the task's labels and columns. Free the splits whatever the result.
 // They may have a single class, which cb_labels_check_count() refuses.
-cb_status cb_splits_read(cb_splits *parts, const cb_data_settings *settings,
+cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
                          const cb_column_settings *columns, cb_task *task, cb_error *err);
 // Takes --max-length and --doc-stride, or the task's defaults for a model that reads `longest`
 // tokens.
 cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                   cb_error *err);
 // Tokenizes them and adds what is wrong with them. `has_vocabulary` is as in cb_audited.
-cb_status cb_splits_encode(cb_splits *parts, const cb_task *task, cb_tokenizer *tokenizer,
+cb_status cb_splits_encode(cb_splits *splits, const cb_task *task, cb_tokenizer *tokenizer,
                            bool has_vocabulary, cb_findings *findings, cb_error *err);
 // The rows that were skipped, in all files.
-size_t cb_splits_count_unlabelled(const cb_splits *parts);
+size_t cb_splits_count_unlabelled(const cb_splits *splits);
 void cb_splits_log_columns(const cb_task *task);
-// Tells the rows, the columns, the labels and the tokens.
-void cb_splits_log(const cb_splits *parts, const cb_task *task);
-void cb_splits_free(cb_splits *parts);
+// Logs the rows, the columns, the labels and the tokens.
+void cb_splits_log(const cb_splits *splits, const cb_task *task);
+void cb_splits_free(cb_splits *splits);
 
 #endif

@@ -8,21 +8,19 @@
 #include "core/base/memory.h"
 #include "core/data/example_builder.h"
 #include "core/data/schema/labels/census.h"
-#include "core/data/schema/labels/missing.h"
 #include "core/data/script.h"
 
 enum { FEW_ROWS = 5 }; // of a class
 static const double MANY_TRUNCATED = 0.1, MANY_UNKNOWN = 0.05, MANY_REPEATED = 0.5;
 static const double TOKENS_A_LETTER = 0.7; // from here on, words are being spelled out
-static const double FAR_OUTSIDE = 10;      // times the range of the other labels
 
-static double percent(size_t part, size_t whole) {
-    return 100 * (double)part / (double)CB_MAX(whole, 1);
+static double percent(size_t some, size_t all) {
+    return 100 * (double)some / (double)CB_MAX(all, 1);
 }
 
-static cb_status check_overlap(const cb_audited *d, cb_split part, cb_findings *findings,
+static cb_status check_overlap(const cb_audited *d, cb_split split, cb_findings *findings,
                                cb_error *err) {
-    const cb_records *records = &d->records[part];
+    const cb_records *records = &d->records[split];
     cb_keys keys = {0};
     CB_TRY(cb_keys_of(&keys, records, err));
     const cb_overlap overlap = cb_keys_overlap(&keys, d->train_keys);
@@ -31,7 +29,7 @@ static cb_status check_overlap(const cb_audited *d, cb_split part, cb_findings *
         cb_finding_fix(cb_findings_add(findings, "eval-overlap",
                                        "%zu of the %zu %s rows (%.1f%%) also stand%s in train, the "
                                        "first at %.300s:%zu. Such rows flatter the score.",
-                                       overlap.count, records->count, CB_SPLIT_NAMES[part],
+                                       overlap.count, records->count, CB_SPLIT_NAMES[split],
                                        percent(overlap.count, records->count),
                                        overlap.count == 1 ? "s" : "", records->path,
                                        records->items[overlap.first_row].line),
@@ -42,12 +40,11 @@ static cb_status check_overlap(const cb_audited *d, cb_split part, cb_findings *
 
 static bool have_same_classes(const cb_audited *d, size_t row, size_t other) {
     const cb_record *records = d->records[CB_TRAIN_SPLIT].items;
-    if (cb_has_windows(d->labels->task))
+    if (d->train->windows)
         return cb_text_equal(records[row].label, records[other].label);
     const cb_example *a = &d->train->examples[row], *b = &d->train->examples[other];
-    return a->marks ? a->mark_count == b->mark_count &&
-                          memcmp(a->marks, b->marks, a->mark_count * sizeof *a->marks) == 0
-                    : a->target == b->target;
+    return !islessgreater(a->target, b->target) && a->mark_count == b->mark_count &&
+           memcmp(a->marks, b->marks, a->mark_count * sizeof *a->marks) == 0;
 }
 
 static void check_equal_texts(const cb_audited *d, cb_findings *findings) {
@@ -104,65 +101,13 @@ static cb_status check_rare_classes(const cb_audited *d, cb_findings *findings, 
     return CB_OK;
 }
 
-// Among quantities -1 may be a value, so its rows are kept.
-static void check_marked_values(const cb_audited *d, cb_findings *findings) {
-    const cb_records *train = &d->records[CB_TRAIN_SPLIT];
-    size_t marked = 0, first_line = 0;
-    for (const cb_record *r = train->items; r < train->items + train->count; r++) {
-        double value;
-        if (cb_missing_may_mark(r->label))
-            first_line = marked++ == 0 ? r->line : first_line;
-        else if (cb_cell_number(r->label, &value) && value < 0)
-            return;
-    }
-    if (marked > 1)
-        cb_finding_fix(cb_findings_add(findings, "placeholder-values",
-                                       "The only negative labels, in %zu training rows from "
-                                       "%.300s:%zu on, are numbers that often mark a missing one. "
-                                       "They are learnt as values.",
-                                       marked, train->path, first_line),
-                       "If those rows have no label, empty their cells.");
-}
-
-// Of the largest label, or with a `sign` of -1 the smallest. Up to 1% of the rows may share it.
-static void check_outlier(const cb_audited *d, double sign, cb_findings *findings) {
-    const cb_record *outlier = NULL;
-    const char *path = NULL;
-    double most = -INFINITY, next = -INFINITY, least = INFINITY, value;
-    size_t rows = 0, copies = 0;
-    for (const cb_records *part = d->records; part < d->records + CB_SPLITS; part++) {
-        for (size_t row = 0; row < part->count; row++) {
-            if (!cb_cell_number(part->items[row].label, &value))
-                continue;
-            value *= sign;
-            if (value > most)
-                next = most, most = value, copies = 0, outlier = &part->items[row],
-                path = part->path;
-            else if (value < most)
-                next = CB_MAX(next, value);
-            least = CB_MIN(least, value);
-            rows++, copies += value == most;
-        }
-    }
-    if (!outlier || rows < 10 || copies > 1 + rows / 100 || next <= least ||
-        most - next <= FAR_OUTSIDE * (next - least))
-        return;
-    cb_finding_fix(
-        cb_findings_add(findings, "outlying-label",
-                        "The label '%s' at %.300s:%zu is far outside the others, which "
-                        "lie from %g to %g. It would outweigh them in training or in a score.",
-                        cb_cell_excerpt(outlier->label).text, path, outlier->line,
-                        CB_MIN(sign * least, sign * next), CB_MAX(sign * least, sign * next)),
-        "Correct it, or remove the row if it is a total.");
-}
-
-// Of the part that has the largest share cut.
+// Of the split that has the largest share cut.
 static void check_truncation(const cb_audited *d, cb_findings *findings) {
     cb_split worst = CB_TRAIN_SPLIT;
     double share = 0;
-    for (cb_split part = 0; part < CB_SPLITS; part++)
-        if (percent(d->data[part].truncated, d->records[part].count) > share)
-            share = percent(d->data[part].truncated, d->records[part].count), worst = part;
+    for (cb_split split = 0; split < CB_SPLITS; split++)
+        if (percent(d->data[split].truncated, d->records[split].count) > share)
+            share = percent(d->data[split].truncated, d->records[split].count), worst = split;
     if (share <= 100 * MANY_TRUNCATED)
         return;
     cb_finding *finding = cb_findings_add(
@@ -181,7 +126,7 @@ static void check_truncation(const cb_audited *d, cb_findings *findings) {
 static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
     const cb_records *train = &d->records[CB_TRAIN_SPLIT];
     const size_t tokens =
-        d->train->tokens - d->train->count * cb_framing(d->tokenizer, train->is_pair);
+        d->train->tokens - d->train->count * cb_special_tokens(d->tokenizer, train->is_pair);
     const cb_script script = cb_script_of(train);
     const bool is_unknown = (double)d->train->unknown_tokens > MANY_UNKNOWN * (double)tokens;
     const bool is_spelled_out = script.has_words && d->train->count == train->count &&
@@ -202,16 +147,13 @@ static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
 }
 
 cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err) {
-    for (int part = CB_DEV_SPLIT; part < CB_SPLITS; part++)
-        CB_TRY(check_overlap(data, part, findings, err));
+    for (int split = CB_DEV_SPLIT; split < CB_SPLITS; split++)
+        CB_TRY(check_overlap(data, split, findings, err));
     check_equal_texts(data, findings);
     CB_TRY(cb_census_report_merges(data->labels, data->records, CB_SPLITS, findings, err));
     cb_census_report_similar(data->labels, findings);
-    if (data->labels->task == CB_TASK_REGRESS) {
-        check_marked_values(data, findings);
-        check_outlier(data, 1, findings);
-        check_outlier(data, -1, findings);
-    }
+    if (data->check_labels)
+        data->check_labels(data->records, findings);
     if (data->labels->count > 0)
         CB_TRY(check_rare_classes(data, findings, err));
     check_truncation(data, findings);

@@ -1,5 +1,6 @@
 #include "core/data/dataset.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,36 +19,41 @@ typedef struct {
     cb_error error;
 } chunk;
 
-static void encode_chunk(void *chunks, size_t task, int thread) {
+static void encode_chunk(void *chunks, size_t index, int thread) {
     (void)thread;
-    chunk *c = (chunk *)chunks + task;
-    for (size_t row = c->first_row; row < c->end_row && c->status == CB_OK; row++)
-        c->status = cb_featurize_row(&c->builder, row, &c->error);
+    chunk *c = (chunk *)chunks + index;
+    cb_example_builder *b = &c->builder;
+    for (size_t row = c->first_row; row < c->end_row && c->status == CB_OK; row++) {
+        b->tokens.count = 0;
+        c->status = b->how->featurize(b, row, &c->error);
+        if (c->status == CB_OK && b->how->has_windows)
+            b->windows[b->count - 1].is_last = true;
+    }
 }
 
-// Copies the draft behind what the dataset has so far, and points its examples at their arrays.
-static void take_draft(cb_dataset *set, const cb_example_builder *d, size_t *marks) {
-    memcpy(set->ids + set->tokens, d->ids, d->id_count * sizeof *d->ids);
-    if (d->marks)
-        memcpy(set->marks + *marks, d->marks, d->mark_count * sizeof *d->marks);
+// Appends the builder's examples to the dataset, and points them at their arrays.
+static void append_examples(cb_dataset *set, const cb_example_builder *b, size_t *marks) {
+    memcpy(set->ids + set->tokens, b->ids, b->id_count * sizeof *b->ids);
+    if (b->marks)
+        memcpy(set->marks + *marks, b->marks, b->mark_count * sizeof *b->marks);
     if (set->ranges)
-        memcpy(set->ranges + set->tokens, d->ranges, d->id_count * sizeof *d->ranges);
-    for (size_t i = 0; i < d->count; i++, set->count++) {
+        memcpy(set->ranges + set->tokens, b->ranges, b->id_count * sizeof *b->ranges);
+    for (size_t i = 0; i < b->count; i++, set->count++) {
         cb_example *e = &set->examples[set->count];
-        *e = d->examples[i];
+        *e = b->examples[i];
         e->ids = set->ids + set->tokens;
-        e->marks = set->marks ? set->marks + *marks : NULL;
+        e->marks = set->marks + *marks;
         if (set->windows) {
-            set->windows[set->count] = d->windows[i];
+            set->windows[set->count] = b->windows[i];
             set->windows[set->count].ranges = set->ranges + set->tokens;
             e->window = &set->windows[set->count];
         }
         set->tokens += e->length, *marks += e->mark_count;
     }
-    set->truncated += d->truncated;
+    set->truncated += b->truncated;
 }
 
-static cb_status join_chunks(cb_dataset *set, const chunk *chunks, size_t count, cb_task_kind task,
+static cb_status join_chunks(cb_dataset *set, const chunk *chunks, size_t count, bool has_windows,
                              cb_error *err) {
     size_t examples = 0, tokens = 0, marks = 0;
     for (const chunk *c = chunks; c < chunks + count; c++) {
@@ -59,19 +65,18 @@ static cb_status join_chunks(cb_dataset *set, const chunk *chunks, size_t count,
     }
     CB_TRY(CB_NEW(set->examples, examples, err));
     CB_TRY(CB_NEW(set->ids, tokens, err));
-    if (task == CB_TASK_MULTILABEL || cb_has_windows(task))
-        CB_TRY(CB_NEW(set->marks, marks, err));
-    if (cb_has_windows(task)) {
+    CB_TRY(CB_NEW(set->marks, marks, err));
+    if (has_windows) {
         CB_TRY(CB_NEW(set->windows, examples, err));
         CB_TRY(CB_NEW(set->ranges, tokens, err));
     }
     marks = 0;
     for (const chunk *c = chunks; c < chunks + count; c++)
-        take_draft(set, &c->builder, &marks);
+        append_examples(set, &c->builder, &marks);
     return CB_OK;
 }
 
-static void sum_up(cb_dataset *dataset, int32_t unknown_id) {
+static void summarise(cb_dataset *dataset, int32_t unknown_id) {
     uint64_t hash = 0;
     for (const cb_example *e = dataset->examples; e < dataset->examples + dataset->count; e++) {
         dataset->longest = CB_MAX(dataset->longest, e->length);
@@ -88,18 +93,13 @@ static void sum_up(cb_dataset *dataset, int32_t unknown_id) {
     dataset->fingerprint = hash;
 }
 
-static cb_status check_room(const cb_featurizer *how, bool is_pair, cb_error *err) {
-    const int framing = cb_framing(how->tokenizer, is_pair);
-    if (how->max_length <= framing)
+static cb_status check_length(const cb_featurizer *how, bool is_pair, cb_error *err) {
+    const int special = cb_special_tokens(how->tokenizer, is_pair);
+    if (how->max_length <= special)
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "a length of %d leaves no room for text beside the %d special tokens. Give "
-                       "--max-length at least %d.",
-                       how->max_length, framing, framing + 1);
-    if (how->labels->task == CB_TASK_QA && how->stride >= how->max_length - framing - 1)
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "windows of %d tokens cannot share %d and hold a question. Give a larger "
-                       "--max-length, or a smaller --doc-stride.",
-                       how->max_length, how->stride);
+                       "a length of %b leaves no room for text beside the %b special tokens. Give "
+                       "--max-length at least %b.",
+                       how->max_length, special, special + 1);
     return CB_OK;
 }
 
@@ -114,19 +114,19 @@ static cb_status encode_rows(cb_dataset *dataset, const cb_records *records, cb_
         chunks[i] = (chunk){i * rows, CB_MIN((i + 1) * rows, records->count),
                             .builder = {.how = &how, .records = records}};
     cb_parallel_for(count, encode_chunk, chunks);
-    const cb_status status = join_chunks(dataset, chunks, count, how.labels->task, err);
+    const cb_status status = join_chunks(dataset, chunks, count, how.has_windows, err);
     for (size_t i = 0; i < count; i++)
-        cb_example_builder_free(&chunks[i].builder);
+        cb_builder_free(&chunks[i].builder);
     free(chunks);
     if (status == CB_OK)
-        sum_up(dataset, how.tokenizer->unknown_id);
+        summarise(dataset, how.tokenizer->unknown_id);
     return status;
 }
 
 cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                             cb_error *err) {
     *dataset = (cb_dataset){0};
-    CB_TRY(check_room(&how, records->is_pair, err));
+    CB_TRY(check_length(&how, records->is_pair, err));
     return CB_WITHIN_MEMORY(records->path ? records->path : "the input",
                             encode_rows(dataset, records, how, err), err);
 }
@@ -147,13 +147,15 @@ static cb_status fetch(void *dataset, size_t row, int64_t epoch, cb_room room, c
     return CB_OK;
 }
 
-void cb_dataset_count_classes(const cb_dataset *dataset, size_t *rows) {
+size_t cb_dataset_count_classes(const cb_dataset *dataset, size_t *counts) {
+    size_t total = 0;
     for (const cb_example *e = dataset->examples; e < dataset->examples + dataset->count; e++) {
-        if (!dataset->marks)
-            rows[(size_t)e->target]++;
+        if (!isnan(e->target))
+            counts[(size_t)e->target]++, total++;
         for (int32_t i = 0; i < e->mark_count; i++)
-            rows[e->marks[i].id]++;
+            counts[e->marks[i].id]++, total++;
     }
+    return total;
 }
 
 cb_source cb_dataset_source(const cb_dataset *dataset) {

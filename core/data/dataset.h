@@ -15,31 +15,36 @@ typedef struct {
     cb_mark *marks;        // likewise
     cb_window *windows;    // likewise, or NULL
     cb_range *ranges;      // of all windows
-    size_t tokens;         // in all examples, framing included
+    size_t tokens;         // in all examples, special ones included
     size_t unknown_tokens; // of those
     size_t truncated;      // records that were cut
     int longest;           // tokens in the longest example
     uint64_t fingerprint;  // a hash of the ids, segments and targets
 } cb_dataset;
 
+typedef struct cb_example_builder cb_example_builder;
+// Adds a row's examples. It runs on several threads, each with a builder of its own.
+typedef cb_status cb_featurize(cb_example_builder *builder, size_t row, cb_error *err);
+
 typedef struct {
+    cb_featurize *featurize;
+    bool has_windows; // each example gets one, which refers to its record
     const cb_tokenizer *tokenizer;
     const cb_labels *labels;
     cb_labelling labelling; // without labels every target is NaN
-    int max_length;         // framing included
+    int max_length;         // in tokens, special ones included
     int stride;             // tokens that a context's windows share
 } cb_featurizer;
 
-// Tokenizes on all threads. A long text is read in windows if the task has them, which refer to the
-// records, and is else cut; a pair as Transformers' "longest_first" does. Only the records' items,
-// count, path, task and is_pair are read, so a caller may fill in just those.
+// Tokenizes on all threads. Only the records' items, count, path, task and is_pair are read, so a
+// caller may fill in just those.
 // Free the dataset whatever the result; freeing a zeroed one does nothing.
 cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                             cb_error *err);
 void cb_dataset_free(cb_dataset *dataset);
 
-// Adds to rows[id] the rows, or the words, that have that class.
-void cb_dataset_count_classes(const cb_dataset *dataset, size_t *rows);
+// Adds to counts[id] the rows, or the words, that have that class. Returns how many it added.
+size_t cb_dataset_count_classes(const cb_dataset *dataset, size_t *counts);
 
 cb_source cb_dataset_source(const cb_dataset *dataset);
 

@@ -3,65 +3,118 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-int cb_framing(const cb_tokenizer *tokenizer, bool is_pair) {
+int cb_special_tokens(const cb_tokenizer *tokenizer, bool is_pair) {
     return is_pair ? 3 + tokenizer->doubles_close : 2;
 }
 
-static void put(cb_example_builder *d, int32_t id, cb_range range) {
-    if (d->ranges)
-        d->ranges[d->id_count] = range;
-    d->ids[d->id_count++] = id;
+size_t cb_builder_text_budget(const cb_example_builder *b) {
+    return (size_t)(b->how->max_length - cb_special_tokens(b->how->tokenizer, b->records->is_pair));
 }
 
-static void put_segment(cb_example_builder *d, cb_segment segment) {
+cb_status cb_builder_tokenize(cb_example_builder *b, size_t row, cb_text text, cb_error *err) {
+    const cb_status status = b->how->tokenizer->encode(b->how->tokenizer, text, &b->tokens, err);
+    if (status != CB_OK && b->records->path)
+        cb_error_set(err, "%s:%zu: %s", b->records->path, b->records->items[row].line,
+                     err->message);
+    return status;
+}
+
+static void put(cb_example_builder *b, int32_t id, cb_range range) {
+    if (b->ranges)
+        b->ranges[b->id_count] = range;
+    b->ids[b->id_count++] = id;
+}
+
+static void put_segment(cb_example_builder *b, cb_segment segment) {
     for (size_t i = segment.first; i < segment.first + segment.count; i++) {
-        const cb_token t = d->tokens.items[i];
-        put(d, t.id, (cb_range){t.begin, t.end});
+        const cb_token t = b->tokens.items[i];
+        put(b, t.id, (cb_range){t.begin, t.end});
     }
-    put(d, d->how->tokenizer->close_id, (cb_range){0});
+    put(b, b->how->tokenizer->close_id, (cb_range){0});
 }
 
-cb_status cb_example_builder_add(cb_example_builder *d, size_t row, cb_segment first,
-                                 cb_segment second, cb_error *err) {
-    const cb_tokenizer *tokenizer = d->how->tokenizer;
-    const bool is_pair = d->records->is_pair;
-    const int32_t length = (int32_t)(first.count + second.count) + cb_framing(tokenizer, is_pair);
-    CB_TRY(CB_RESERVE(d->examples, d->capacity.examples, d->count + 1, err));
-    CB_TRY(CB_RESERVE(d->ids, d->capacity.ids, d->id_count + length, err));
-    if (cb_has_windows(d->how->labels->task)) {
-        CB_TRY(CB_RESERVE(d->windows, d->capacity.windows, d->count + 1, err));
-        CB_TRY(CB_RESERVE(d->ranges, d->capacity.ranges, d->id_count + length, err));
-        d->windows[d->count] =
-            (cb_window){&d->records->items[row],
+cb_status cb_builder_add(cb_example_builder *b, size_t row, cb_segment first, cb_segment second,
+                         cb_error *err) {
+    const cb_tokenizer *tokenizer = b->how->tokenizer;
+    const bool is_pair = b->records->is_pair;
+    const int32_t length =
+        (int32_t)(first.count + second.count) + cb_special_tokens(tokenizer, is_pair);
+    CB_TRY(CB_RESERVE(b->examples, b->capacity.examples, b->count + 1, err));
+    CB_TRY(CB_RESERVE(b->ids, b->capacity.ids, b->id_count + length, err));
+    if (b->how->has_windows) {
+        CB_TRY(CB_RESERVE(b->windows, b->capacity.windows, b->count + 1, err));
+        CB_TRY(CB_RESERVE(b->ranges, b->capacity.ranges, b->id_count + length, err));
+        b->windows[b->count] =
+            (cb_window){&b->records->items[row],
                         .text_start = is_pair ? length - 1 - (int32_t)second.count : 1};
     }
-    d->examples[d->count++] =
+    b->examples[b->count++] =
         (cb_example){.length = length,
                      .first_length = tokenizer->lacks_segments ? length : (int32_t)first.count + 2,
                      .target = NAN};
-    put(d, tokenizer->open_id, (cb_range){0});
-    put_segment(d, first);
+    put(b, tokenizer->open_id, (cb_range){0});
+    put_segment(b, first);
     if (is_pair && tokenizer->doubles_close)
-        put(d, tokenizer->close_id, (cb_range){0});
+        put(b, tokenizer->close_id, (cb_range){0});
     if (is_pair)
-        put_segment(d, second);
+        put_segment(b, second);
     return CB_OK;
 }
 
-cb_status cb_example_builder_mark(cb_example_builder *d, cb_mark mark, cb_error *err) {
-    CB_TRY(CB_RESERVE(d->marks, d->capacity.marks, d->mark_count + 1, err));
-    d->marks[d->mark_count++] = mark;
-    d->examples[d->count - 1].mark_count++;
+cb_status cb_builder_add_mark(cb_example_builder *b, cb_mark mark, cb_error *err) {
+    CB_TRY(CB_RESERVE(b->marks, b->capacity.marks, b->mark_count + 1, err));
+    b->marks[b->mark_count++] = mark;
+    b->examples[b->count - 1].mark_count++;
     return CB_OK;
 }
 
-void cb_example_builder_free(cb_example_builder *d) {
-    free(d->tokens.items);
-    free(d->examples);
-    free(d->windows);
-    free(d->ids);
-    free(d->ranges);
-    free(d->marks);
+// The shorter text keeps up to half the budget, rounded down, and the longer takes the rest. Of two
+// equal texts the second counts as the longer.
+static void cut_longest_first(size_t budget, size_t *first, size_t *second) {
+    size_t *shorter = *first > *second ? second : first;
+    size_t *longer = *first > *second ? first : second;
+    *shorter = CB_MIN(*shorter, budget / 2);
+    *longer = budget - *shorter;
+}
+
+// Of a huge text, only so much of the end that is kept is tokenized as fills the budget twice over.
+// The kept tokens are then far from where it was cut.
+static cb_status tokenize_enough(cb_example_builder *b, size_t row, cb_text text, cb_error *err) {
+    const size_t before = b->tokens.count;
+    for (size_t size = 1 << 16; size < text.size; size *= 4) {
+        const size_t skipped = b->how->tokenizer->truncates_left ? text.size - size : 0;
+        CB_TRY(cb_builder_tokenize(b, row, (cb_text){text.bytes + skipped, size}, err));
+        if (b->tokens.count - before > 2 * cb_builder_text_budget(b) + 256)
+            return CB_OK;
+        b->tokens.count = before;
+    }
+    return cb_builder_tokenize(b, row, text, err);
+}
+
+cb_status cb_builder_add_truncated(cb_example_builder *b, size_t row, cb_error *err) {
+    const cb_record *record = &b->records->items[row];
+    CB_TRY(tokenize_enough(b, row, record->first, err));
+    cb_segment first = {0, b->tokens.count};
+    if (b->records->is_pair)
+        CB_TRY(tokenize_enough(b, row, record->second, err));
+    cb_segment second = {first.count, b->tokens.count - first.count};
+    if (b->tokens.count > cb_builder_text_budget(b)) {
+        cut_longest_first(cb_builder_text_budget(b), &first.count, &second.count);
+        b->truncated++;
+    }
+    if (b->how->tokenizer->truncates_left)
+        first.first = second.first - first.count, second.first = b->tokens.count - second.count;
+    return cb_builder_add(b, row, first, second, err);
+}
+
+void cb_builder_free(cb_example_builder *b) {
+    free(b->tokens.items);
+    free(b->examples);
+    free(b->windows);
+    free(b->ids);
+    free(b->ranges);
+    free(b->marks);
 }

@@ -1,11 +1,11 @@
-// The examples that one task makes of its rows, before they have their places in the dataset.
+// Collects the examples of some rows, before they have their places in the dataset.
 #ifndef CB_DATA_EXAMPLE_BUILDER_H
 #define CB_DATA_EXAMPLE_BUILDER_H
 
 #include "core/data/dataset.h"
 
 // The examples and windows hold only counts, and their arrays follow each other.
-typedef struct {
+struct cb_example_builder {
     const cb_featurizer *how;
     const cb_records *records;
     cb_tokens tokens; // of the row at hand
@@ -20,23 +20,28 @@ typedef struct {
     struct {
         size_t examples, windows, ids, ranges, marks;
     } capacity;
-} cb_example_builder;
+};
 
-// Special tokens in each example.
-int cb_framing(const cb_tokenizer *tokenizer, bool is_pair);
+// How many each example has.
+int cb_special_tokens(const cb_tokenizer *tokenizer, bool is_pair);
+
+// The tokens of text that an example can hold beside them.
+size_t cb_builder_text_budget(const cb_example_builder *builder);
+// Appends to builder->tokens.
+cb_status cb_builder_tokenize(cb_example_builder *builder, size_t row, cb_text text, cb_error *err);
 
 typedef struct {
-    size_t first, count; // of draft->tokens
+    size_t first, count; // of builder->tokens
 } cb_segment;
 
-// Frames an example. `second` is only for pairs.
-cb_status cb_example_builder_add(cb_example_builder *builder, size_t row, cb_segment first,
-                                 cb_segment second, cb_error *err);
-// Of the last example.
-cb_status cb_example_builder_mark(cb_example_builder *builder, cb_mark mark, cb_error *err);
-void cb_example_builder_free(cb_example_builder *builder);
-
-// encoding.c: adds the row's examples.
-cb_status cb_featurize_row(cb_example_builder *builder, size_t row, cb_error *err);
+// Adds an example of these tokens and the special ones. `second` is only for pairs.
+cb_status cb_builder_add(cb_example_builder *builder, size_t row, cb_segment first,
+                         cb_segment second, cb_error *err);
+// Tokenizes the row's texts and adds them as one example. A pair is truncated as by Transformers'
+// "longest_first".
+cb_status cb_builder_add_truncated(cb_example_builder *builder, size_t row, cb_error *err);
+// To the last example.
+cb_status cb_builder_add_mark(cb_example_builder *builder, cb_mark mark, cb_error *err);
+void cb_builder_free(cb_example_builder *builder);
 
 #endif

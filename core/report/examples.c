@@ -37,17 +37,16 @@ static cb_status add_example(json_t *mistake, const cb_records *records, cb_erro
         return CB_OK;
     if (records->is_pair)
         quote(mistake, "second_text", r->second);
-    if (records->task == CB_TASK_QA)
-        quote(mistake, "answer", cb_text_part(r->second, r->answer));
     const json_t *span = json_object_get(mistake, "predicted_span");
+    if (span)
+        quote(mistake, "answer", cb_text_part(r->second, r->answer));
     const cb_range range = {(uint32_t)json_integer_value(json_array_get(span, 0)),
                             (uint32_t)json_integer_value(json_array_get(span, 1))};
     if (span && range.begin <= range.end && range.end <= r->second.size)
         quote(mistake, "predicted_answer", cb_text_part(r->second, range));
     if (json_is_number(json_object_get(mistake, "predicted"))) {
         float label;
-        CB_TRY(cb_labels_target(&(cb_labels){.task = CB_TASK_REGRESS}, records,
-                                (size_t)(r - records->items), &label, err));
+        CB_TRY(cb_label_value(records, (size_t)(r - records->items), &label, err));
         json_object_set_new(mistake, "label", cb_json_number(label));
     }
     return CB_OK;

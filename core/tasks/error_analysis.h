@@ -8,14 +8,14 @@
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
 json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *labels);
 
-// The rows to show beside a part's truncated ones, of results that have its metrics object. That of
-// train counts its "n" over the last steps only.
-const json_t *cb_rows_shown(const json_t *results, const char *part);
+// The rows to show beside a split's truncated ones, of results that have its metrics object. That
+// of train counts its "n" over the last steps only.
+const json_t *cb_rows_shown(const json_t *results, const char *split);
 
 // "per_class"; "confusion", as [label's id, predicted id, rows] for each pair that occurs; and the
 // most confident "mistakes". Each has its "row" and "line", and nothing that stands there but a
 // class: "label", "predicted" and "confidence"; for an answer "predicted_span", in the context's
-// bytes, and "confidence"; for a number only the "predicted" one. The tally is that of these
+// bytes, and "confidence"; for a number only the "predicted" one. The accumulator is that of these
 // records.
 cb_status cb_error_analysis_json(const cb_accumulator *accumulator, const cb_labels *labels,
                                  const cb_records *records, json_t **analysis, cb_error *err);

@@ -6,14 +6,15 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/base/random.h"
+#include "core/tasks/task_type.h"
 
 enum { MOST_GROUPS = 128 }; // the error is then known to about 6% of itself
 
-// Whether the main metric is the share of the rows that are right.
+// Whether the main metric is the share of the rows that are right. Where a task scores other units
+// than rows, its accuracy is over words.
 static bool is_proportion(cb_scoring scoring) {
-    return !scoring.tags &&
-           (scoring.metric == CB_METRIC_ACCURACY || scoring.metric == CB_METRIC_HITS_AT_K ||
-            scoring.metric == CB_METRIC_EXACT_MATCH);
+    return (scoring.metric == CB_METRIC_ACCURACY && !scoring.type->unit) ||
+           scoring.metric == CB_METRIC_HITS_AT_K || scoring.metric == CB_METRIC_EXACT_MATCH;
 }
 
 // A few rows that are all right, or all wrong, prove little: half a row counts for the other side.

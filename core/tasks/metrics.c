@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/io/json.h"
+#include "core/tasks/task_type.h"
 
 const char *const CB_METRIC_NAMES[] = {
     "loss",          "accuracy",    "f1",        "macro_f1",    "mcc",
@@ -11,33 +12,14 @@ const char *const CB_METRIC_NAMES[] = {
     "mae",           "r2",          NULL};
 
 bool cb_metric_applies(cb_metric metric, cb_scoring scoring) {
-    switch (metric) {
-    case CB_METRIC_LOSS:
-        return true;
-    case CB_METRIC_PEARSON:
-    case CB_METRIC_SPEARMAN:
-    case CB_METRIC_RMSE:
-    case CB_METRIC_MAE:
-    case CB_METRIC_R2:
-        return scoring.classes == 0 && !scoring.is_masked && !scoring.has_answers;
-    case CB_METRIC_MASKED_ACCURACY:
-        return scoring.is_masked;
-    case CB_METRIC_MASKED_LOSS:
-    case CB_METRIC_PAIR_ACCURACY:
-        return scoring.has_pairs;
-    case CB_METRIC_F1:
-        return scoring.classes == 2 || scoring.is_multilabel || scoring.tags || scoring.has_answers;
-    case CB_METRIC_EXACT_MATCH:
-        return scoring.has_answers;
-    case CB_METRIC_PRECISION:
-    case CB_METRIC_RECALL:
-        return scoring.tags != NULL;
-    case CB_METRIC_MCC:
-    case CB_METRIC_HITS_AT_K:
-        return scoring.classes > 0 && !scoring.is_multilabel && !scoring.tags;
-    default:
-        return scoring.classes > 0;
-    }
+    unsigned metrics = CB_METRIC_BIT(LOSS);
+    if (scoring.type)
+        metrics |= scoring.type->metrics | (scoring.classes == 2 ? CB_METRIC_BIT(F1) : 0);
+    if (scoring.is_masked)
+        metrics |= CB_METRIC_BIT(MASKED_ACCURACY);
+    if (scoring.has_pairs)
+        metrics |= CB_METRIC_BIT(MASKED_LOSS) | CB_METRIC_BIT(PAIR_ACCURACY);
+    return metrics >> metric & 1;
 }
 
 bool cb_metric_is_error(cb_metric metric) {

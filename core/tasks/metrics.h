@@ -29,15 +29,18 @@ typedef enum {
 // By cb_metric; ends with NULL.
 extern const char *const CB_METRIC_NAMES[];
 
+typedef struct cb_task_type cb_task_type;
+
 // What a model's logits mean.
 typedef struct {
-    int classes;  // 0 for regression and for answers
-    int positive; // of two classes
-    bool is_multilabel;
-    char *const *tags; // the classes' names, if words are tagged with them
-    bool has_answers, allows_no_answer;
-    bool is_masked, has_pairs; // in pre-training, instead of all that
-    cb_metric metric;          // the main one, which chooses the model and gets a standard error
+    const cb_task_type *type; // NULL in pre-training
+    int classes;              // 0 for regression and for answers
+    int positive;             // of two classes
+    char *const *names;       // [classes]
+    bool allows_no_answer;
+    bool is_multilabel, tags, has_answers; // TRANSITIONAL
+    bool is_masked, has_pairs;             // in pre-training, instead of all that
+    cb_metric metric; // the main one, which chooses the model and gets a standard error
 } cb_scoring;
 
 typedef struct {

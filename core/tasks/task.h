@@ -2,22 +2,22 @@
 #ifndef CB_TASKS_TASK_H
 #define CB_TASKS_TASK_H
 
+#include "core/base/findings.h"
 #include "core/data/dataset.h"
 #include "core/model/heads/head.h"
 #include "core/tasks/metrics.h"
-#include "core/tasks/regression.h"
+#include "core/tasks/target_scale.h"
 
-// By cb_task_kind; ends with NULL.
+// By cb_task_kind. The names end with NULL.
 extern const char *const CB_TASK_NAMES[];
-
-enum { CB_GLUE_LENGTH = 128, CB_DEFAULT_QA_LENGTH = 384 };
+extern const cb_task_type *const CB_TASK_TYPES[];
 
 // Start from {0}.
 typedef struct {
     cb_labels labels;
     int positive;            // of two classes, the one that F1 and thresholds are about
     float *class_weights;    // in training: one for each class, or NULL
-    float *log_odds;         // likewise: where a new head starts
+    float *initial_bias;     // likewise, of a new head
     cb_target_scale targets; // likewise, in regression
     int longest;             // likewise: the model's own limit on the length
     int max_length;
@@ -40,19 +40,34 @@ void cb_task_free(cb_task *task);
 cb_status cb_task_write(const cb_task *task, const cb_config *config, const char *path,
                         cb_error *err);
 
-// Whether the classes have only Transformers' stand-ins for names: LABEL_0, LABEL_1, ...
+// Whether the classes have only Transformers' default names: LABEL_0, LABEL_1, ...
 bool cb_task_is_nameless(const cb_task *task);
 
+// For a model that reads at most `longest` tokens.
+int cb_task_default_length(const cb_task *task, int longest);
 // A stride of 0 is a third of the length.
 void cb_task_set_length(cb_task *task, int max_length, int stride);
 // Lets the model give no answer, if some of these questions have none.
 void cb_task_notice_unanswered(cb_task *task, const cb_records *records);
 // Takes --positive-label.
 cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err);
-// Fits the head to how common the classes are. Balancing weighs them so that each counts alike;
-// where a row may have several, so that the rows with a class count as much as those without.
+// Fits the head to the training labels: how common the classes are, or the scale of the values.
+// `balances` is --class-weights balanced.
 cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, cb_error *err);
+// Whether a `stored` head can be trained further on the task's labels, which are from `path`. The
+// task then has the head's classes, in its order. If `is_detected`, it may also take its type.
+cb_status cb_task_adopt_head(cb_task *task, cb_task *stored, bool is_detected, const char *path,
+                             bool *fits, cb_error *err);
 
+// The training loss of a model that knows only how the labels are distributed, or 0 if there is no
+// such model; and the share of the commonest class.
+double cb_task_baseline_loss(const cb_task *task, const cb_dataset *train, double *majority);
+// Adds a finding, without a fix, if a split's metrics show that nothing was learnt. Else NULL.
+cb_finding *cb_task_diagnose(const cb_task *task, const cb_metrics *metrics, const char *split,
+                             cb_findings *findings);
+void cb_task_log_labels(const cb_task *task);
+
+const cb_task_type *cb_task_type_of(const cb_task *task);
 const char *cb_task_name(const cb_task *task);
 cb_head_spec cb_task_head(const cb_task *task);
 cb_scoring cb_task_scoring(const cb_task *task);

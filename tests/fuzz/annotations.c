@@ -1,7 +1,7 @@
 // A file of tags or of questions, from its bytes through its windows to scores and predictions.
 #include "core/base/random.h"
 #include "core/tasks/error_analysis.h"
-#include "lib/predict/span_decoding.h"
+#include "core/tasks/prediction.h"
 #include "tests/fuzz/fuzz.h"
 #include "tokenizer/open.h"
 
@@ -10,8 +10,8 @@ enum { LENGTH = 12 };
 static void score(const cb_task *task, const cb_records *records, const cb_dataset *dataset) {
     const size_t outputs = cb_task_head(task).outputs;
     float *logits = malloc(LENGTH * outputs * sizeof *logits);
-    double *probabilities = malloc(outputs * sizeof *probabilities);
-    cb_spans passages = {task, .threshold = 0};
+    cb_prediction prediction = {task, .style = &(cb_prediction_style){0}};
+    REQUIRE(cb_prediction_start(&prediction, &err) == CB_OK);
     cb_accumulator accumulator;
     json_t *analysis;
     REQUIRE(cb_accumulator_start(&accumulator, cb_task_scoring(task), dataset->count, &err) ==
@@ -22,16 +22,15 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
         for (size_t i = 0; i < LENGTH * outputs; i++)
             logits[i] = cb_random_normal(dataset->fingerprint + (e - dataset->examples), i);
         cb_accumulator_add(&accumulator, logits, e);
-        cb_spans_take(&passages, logits, e, probabilities);
+        cb_prediction_take(&prediction, logits, e);
     }
     const double f1 = cb_accumulator_finish(&accumulator).values[CB_METRIC_F1];
     REQUIRE(accumulator.rows == records->count && f1 >= 0 && f1 <= 1);
     REQUIRE(cb_error_analysis_json(&accumulator, &task->labels, records, &analysis, &err) == CB_OK);
     json_decref(analysis);
     cb_accumulator_free(&accumulator);
-    cb_spans_free(&passages);
+    cb_prediction_free(&prediction);
     free(logits);
-    free(probabilities);
 }
 
 // The input's size chooses the task that is asked for.

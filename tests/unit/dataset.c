@@ -4,6 +4,7 @@
 
 #include "core/base/memory.h"
 #include "core/base/thread_pool.h"
+#include "core/tasks/task.h"
 #include "tests/support/unit.h"
 
 // Each byte is a token, and '!' cannot be encoded.
@@ -19,7 +20,7 @@ static cb_status encode_bytes(const cb_tokenizer *self, cb_text text, cb_tokens 
     return CB_OK;
 }
 
-static const cb_tokenizer tokenizer = {
+static cb_tokenizer tokenizer = {
     .size = 128, .open_id = '<', .close_id = '|', .unknown_id = '?', .encode = encode_bytes};
 static cb_dataset dataset;
 
@@ -27,11 +28,9 @@ static cb_status encode(cb_records records, const cb_labels *labels, int max_len
     cb_dataset_free(&dataset);
     records.path = "d.csv";
     static const cb_labels none = {.task = CB_TASK_CLASSIFY};
-    return cb_dataset_encode(&dataset, &records,
-                             (cb_featurizer){&tokenizer, labels ? labels : &none,
-                                             labels ? CB_LABELLED : CB_UNLABELLED,
-                                             .max_length = max_length},
-                             &err);
+    const cb_task task = {.labels = labels ? *labels : none, .max_length = max_length};
+    return cb_task_encode(&task, &tokenizer, &records, labels ? CB_LABELLED : CB_UNLABELLED,
+                          &dataset, &err);
 }
 
 // `want` has a space after the first segment.

@@ -1,4 +1,5 @@
 // Scores on cases small enough to work out by hand.
+#include "core/tasks/classes.h"
 #include "core/tasks/jackknife.h"
 
 #include <math.h>
@@ -12,6 +13,9 @@
     assert_near((metrics).values[CB_METRIC_##name], (want), 1e-12)
 
 // logits: [rows, classes], or [rows] for regression.
+#define CLASSIFY CB_TASK_TYPES[CB_TASK_CLASSIFY]
+#define REGRESS CB_TASK_TYPES[CB_TASK_REGRESS]
+
 static cb_metrics score(cb_scoring scoring, const float *logits, const float *targets,
                         size_t rows) {
     cb_accumulator accumulator;
@@ -43,7 +47,8 @@ static cb_metrics score_digits(cb_scoring scoring, const char *labelled, const c
 static void two_classes(void **state) {
     (void)state;
     // 4 true positives, 2 false negatives, 1 false positive and 3 true negatives.
-    const cb_metrics m = score_digits((cb_scoring){2, .positive = 1}, "1111110000", "1111001000");
+    const cb_metrics m =
+        score_digits((cb_scoring){CLASSIFY, 2, .positive = 1}, "1111110000", "1111001000");
     assert_score(m, LOSS, log(1 + M_E) - 0.7);
     assert_score(m, ACCURACY, 0.7);
     assert_score(m, F1, 8.0 / 11);
@@ -51,22 +56,22 @@ static void two_classes(void **state) {
     assert_score(m, MCC, (4 * 3 - 1 * 2) / sqrt(5 * 6 * 4 * 5));
     assert_near(m.majority, 0.6, 0);
     assert_near(m.favourite, 0.5, 0);
-    assert_score(score_digits((cb_scoring){2, .positive = 0}, "1111110000", "1111001000"), F1,
-                 6.0 / 9);
-    assert_score(score_digits((cb_scoring){2, .positive = 1}, "10", "01"), MCC, -1);
+    assert_score(score_digits((cb_scoring){CLASSIFY, 2, .positive = 0}, "1111110000", "1111001000"),
+                 F1, 6.0 / 9);
+    assert_score(score_digits((cb_scoring){CLASSIFY, 2, .positive = 1}, "10", "01"), MCC, -1);
 }
 
 static void a_class_counts_if_it_is_labelled_or_predicted(void **state) {
     (void)state;
     // Class 3 is only predicted, and class 4 is absent.
-    const cb_metrics m = score_digits((cb_scoring){5, .positive = 0}, "000112", "001132");
+    const cb_metrics m = score_digits((cb_scoring){CLASSIFY, 5, .positive = 0}, "000112", "001132");
     assert_score(m, MACRO_F1, (0.8 + 0.5 + 1 + 0) / 4);
     assert_score(m, MCC, (4 * 6 - 11) / sqrt((36 - 14) * (36 - 10)));
 }
 
 static void one_class_for_all_is_a_collapse(void **state) {
     (void)state;
-    const cb_metrics m = score_digits((cb_scoring){2, .positive = 1}, "0001", "0000");
+    const cb_metrics m = score_digits((cb_scoring){CLASSIFY, 2, .positive = 1}, "0001", "0000");
     assert_score(m, F1, 0);
     assert_score(m, MCC, 0);
     assert_near(m.majority, 0.75, 0);
@@ -76,7 +81,8 @@ static void one_class_for_all_is_a_collapse(void **state) {
 static void hits_are_the_best_three_and_ties_go_to_the_first(void **state) {
     (void)state;
     const float logits[] = {4, 3, 2, 1, 4, 3, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0};
-    const cb_metrics m = score((cb_scoring){4, .positive = 0}, logits, (float[]){2, 3, 0, 3}, 4);
+    const cb_metrics m =
+        score((cb_scoring){CLASSIFY, 4, .positive = 0}, logits, (float[]){2, 3, 0, 3}, 4);
     assert_score(m, HITS_AT_K, 0.5);
     assert_score(m, ACCURACY, 0.25);
 }
@@ -85,15 +91,17 @@ static void large_logits_do_not_overflow(void **state) {
     (void)state;
     const float logits[] = {-1000, 1000};
     double probabilities[2];
-    cb_probabilities((cb_scoring){.classes = 2}, logits, probabilities);
+    cb_softmax(logits, 2, probabilities);
     assert_true(probabilities[0] == 0 && probabilities[1] == 1);
-    assert_score(score((cb_scoring){2, .positive = 1}, logits, (float[]){0}, 1), LOSS, 2000);
+    assert_score(score((cb_scoring){CLASSIFY, 2, .positive = 1}, logits, (float[]){0}, 1), LOSS,
+                 2000);
 }
 
 static void tied_values_share_their_rank(void **state) {
     (void)state;
     // The ranks are 4, 1, 2.5, 2.5 and 3, 1, 4, 2.
-    const cb_metrics m = score((cb_scoring){0}, (float[]){7, 1, 2, 2}, (float[]){3, 1, 4, 2}, 4);
+    const cb_metrics m =
+        score((cb_scoring){.type = REGRESS}, (float[]){7, 1, 2, 2}, (float[]){3, 1, 4, 2}, 4);
     assert_score(m, LOSS, 5);
     assert_score(m, PEARSON, 4 / sqrt(22 * 5));
     assert_score(m, SPEARMAN, 3 / sqrt(4.5 * 5));
@@ -101,7 +109,8 @@ static void tied_values_share_their_rank(void **state) {
 
 static void undefined_scores_are_null_and_worst(void **state) {
     (void)state;
-    const cb_metrics flat = score((cb_scoring){0}, (float[]){1, 1}, (float[]){0, 2}, 2);
+    const cb_metrics flat =
+        score((cb_scoring){.type = REGRESS}, (float[]){1, 1}, (float[]){0, 2}, 2);
     json_t *json = cb_metrics_json(&flat);
     json_t *wanted = json_pack("{s:i, s:f, s:n, s:n, s:f, s:f, s:f, s:s, s:n, s:i}", "n", 2, "loss",
                                1.0, "pearson", "spearman", "rmse", 1.0, "mae", 1.0, "r2", 0.0,
@@ -111,7 +120,7 @@ static void undefined_scores_are_null_and_worst(void **state) {
     json_decref(wanted);
 
     const cb_metrics lost =
-        score((cb_scoring){2, .positive = 1}, (float[]){NAN, NAN}, (float[]){0}, 1);
+        score((cb_scoring){CLASSIFY, 2, .positive = 1}, (float[]){NAN, NAN}, (float[]){0}, 1);
     assert_true(isnan(lost.values[CB_METRIC_ACCURACY]));
     assert_true(cb_metric_is_better(CB_METRIC_PEARSON, -1, NAN));
     assert_false(cb_metric_is_better(CB_METRIC_LOSS, NAN, 9));
@@ -136,7 +145,8 @@ static void several_labels_to_a_row(void **state) {
     const float logits[][4] = {{2, 1, -1, -1}, {1, 3, -2, -1}, {-1, -1, -1, -1}};
     const cb_mark marks[] = {{0, 0}, {0, 1}, {0, 0}, {0, 2}};
     cb_accumulator accumulator;
-    assert_ok(cb_accumulator_start(&accumulator, (cb_scoring){4, .is_multilabel = true}, 3, &err));
+    assert_ok(cb_accumulator_start(
+        &accumulator, (cb_scoring){CB_TASK_TYPES[CB_TASK_MULTILABEL], .classes = 4}, 3, &err));
     for (int row = 0; row < 3; row++)
         cb_accumulator_add(&accumulator, logits[row],
                            &(cb_example){.mark_count = row < 2 ? 2 : 0, .marks = marks + 2 * row});
@@ -153,17 +163,18 @@ static void several_labels_to_a_row(void **state) {
 static void errors_are_in_the_labels_units(void **state) {
     (void)state;
     const float values[] = {1000001, 1000002, 1000007}, labels[] = {1000000, 1000004, 1000005};
-    const cb_metrics m = score((cb_scoring){.metric = CB_METRIC_MAE}, values, labels, 3);
+    const cb_metrics m = score((cb_scoring){REGRESS, .metric = CB_METRIC_MAE}, values, labels, 3);
     assert_score(m, RMSE, sqrt(3));
     assert_score(m, MAE, 5.0 / 3);
     assert_score(m, R2, 1 - 9.0 / 14);
     assert_near(m.standard_error, 1.0 / 3, 1e-12); // of the mean of 1, 2 and 2
-    assert_true(isnan(score((cb_scoring){0}, values, labels, 1).values[CB_METRIC_R2]));
+    assert_true(
+        isnan(score((cb_scoring){.type = REGRESS}, values, labels, 1).values[CB_METRIC_R2]));
 }
 
 static void a_few_right_rows_leave_doubt(void **state) {
     (void)state;
-    cb_scoring scoring = {2, .positive = 1, .metric = CB_METRIC_ACCURACY};
+    cb_scoring scoring = {CLASSIFY, 2, .positive = 1, .metric = CB_METRIC_ACCURACY};
     assert_near(score_digits(scoring, "1111110000", "1111001000").standard_error, sqrt(0.021),
                 1e-12);
     assert_near(score_digits(scoring, "10", "10").standard_error, sqrt(0.75 * 0.25 / 2), 1e-12);
@@ -178,7 +189,8 @@ static void the_standard_error_is_the_spread_over_samples(void **state) {
     const cb_metric metrics[] = {CB_METRIC_F1, CB_METRIC_MCC, CB_METRIC_RMSE, CB_METRIC_SPEARMAN};
     cb_rng rng = {0};
     for (size_t i = 0; i < CB_COUNT(metrics); i++) {
-        const cb_scoring scoring = {i < 2 ? 2 : 0, .positive = 1, .metric = metrics[i]};
+        const cb_scoring scoring = {i < 2 ? CLASSIFY : REGRESS, i < 2 ? 2 : 0, .positive = 1,
+                                    .metric = metrics[i]};
         double sum = 0, squares = 0, errors = 0;
         for (int sample = 0; sample < SAMPLES; sample++) {
             float logits[2 * ROWS], targets[ROWS];

@@ -153,7 +153,7 @@ cb_status cb_labels_collect(cb_labels *labels, cb_records *records, cb_error *er
     if (labels->task == CB_TASK_REGRESS) {
         float target;
         for (size_t row = 0; row < records->count; row++)
-            CB_TRY(cb_labels_target(labels, records, row, &target, err));
+            CB_TRY(cb_label_value(records, row, &target, err));
         return CB_OK;
     }
     if (labels->task == CB_TASK_TAG)

@@ -248,21 +248,13 @@ cb_items cb_labels_of(const cb_labels *labels, const cb_record *record) {
     }
 }
 
-cb_status cb_labels_target(const cb_labels *labels, const cb_records *records, size_t row,
-                           float *target, cb_error *err) {
-    const cb_text label = records->items[row].label;
-    double value = 0;
-    if (labels->task != CB_TASK_REGRESS) {
-        int id;
-        CB_TRY(cb_labels_id(labels, records, row, label, &id, err));
-        value = id;
-    } else if (!cb_cell_number(label, &value) || fabs(value) > FLT_MAX) {
+cb_status cb_label_value(const cb_records *records, size_t row, float *target, cb_error *err) {
+    double value;
+    if (!cb_cell_number(records->items[row].label, &value) || fabs(value) > FLT_MAX)
         return cb_label_refuse(
             records, row, "is not a finite number, which regression needs",
-            "Write it like 3.5, empty the cell to skip the row, or train with --task "
-            "classify.",
+            "Write it like 3.5, empty the cell to skip the row, or train with --task classify.",
             err);
-    }
     *target = (float)value;
     return CB_OK;
 }

@@ -48,10 +48,9 @@ void cb_labels_free(cb_labels *labels);
 // Sorts the classes: by value if all are numbers, else by bytes.
 cb_status cb_labels_sort(cb_labels *labels, cb_error *err);
 
-// The class's id or the value of records->items[row]. An unknown class or a bad number is an error.
-cb_status cb_labels_target(const cb_labels *labels, const cb_records *records, size_t row,
-                           float *target, cb_error *err);
-// The id of one of that row's classes.
+// The value of records->items[row]. A label that is no number is an error.
+cb_status cb_label_value(const cb_records *records, size_t row, float *target, cb_error *err);
+// The id of one of that row's classes. An unknown class is an error.
 cb_status cb_labels_id(const cb_labels *labels, const cb_records *records, size_t row, cb_text name,
                        int *id, cb_error *err);
 // The classes that a row names.

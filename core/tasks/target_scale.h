@@ -1,6 +1,6 @@
 // Regression at any scale: the head learns standardised targets, and files hold the user's units.
-#ifndef CB_TASKS_REGRESSION_H
-#define CB_TASKS_REGRESSION_H
+#ifndef CB_TASKS_TARGET_SCALE_H
+#define CB_TASKS_TARGET_SCALE_H
 
 #include "core/data/dataset.h"
 #include "core/io/weights/tensors.h"

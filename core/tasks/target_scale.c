@@ -1,4 +1,4 @@
-#include "core/tasks/regression.h"
+#include "core/tasks/target_scale.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,0 +1,230 @@
+// Regression: one number for each row. The head learns standardised targets, and files hold the
+// user's units.
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "core/data/schema/labels/missing.h"
+#include "core/io/json.h"
+#include "core/tasks/task_type.h"
+
+static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
+    CB_TRY(cb_builder_add_truncated(b, row, err));
+    if (b->how->labelling == CB_UNLABELLED)
+        return CB_OK;
+    return cb_label_value(b->records, row, &b->examples[b->count - 1].target, err);
+}
+
+static void log_labels(const cb_task *task, const char *names) {
+    (void)task, (void)names;
+    cb_log_fact("labels", "numbers, to regress on");
+}
+
+// Among quantities -1 may be a value, so its rows are kept.
+static void check_placeholders(const cb_records *splits, cb_findings *findings) {
+    const cb_records *train = &splits[CB_TRAIN_SPLIT];
+    size_t count = 0, first_line = 0;
+    for (const cb_record *r = train->items; r < train->items + train->count; r++) {
+        double value;
+        if (cb_missing_may_mark(r->label))
+            first_line = count++ == 0 ? r->line : first_line;
+        else if (cb_cell_number(r->label, &value) && value < 0)
+            return;
+    }
+    if (count > 1)
+        cb_finding_fix(cb_findings_add(findings, "placeholder-values",
+                                       "The only negative labels, in %zu training rows from "
+                                       "%.300s:%zu on, are numbers that often mark a missing one. "
+                                       "They are learnt as values.",
+                                       count, train->path, first_line),
+                       "If those rows have no label, empty their cells.");
+}
+
+// Of the largest label, or with a `sign` of -1 the smallest. Up to 1% of the rows may share it.
+static void check_outlier(const cb_records *splits, double sign, cb_findings *findings) {
+    enum { FAR_OUTSIDE = 10 }; // times the range of the other labels
+    const cb_record *outlier = NULL;
+    const char *path = NULL;
+    double most = -INFINITY, next = -INFINITY, least = INFINITY, value;
+    size_t rows = 0, copies = 0;
+    for (const cb_records *split = splits; split < splits + CB_SPLITS; split++) {
+        for (size_t row = 0; row < split->count; row++) {
+            if (!cb_cell_number(split->items[row].label, &value))
+                continue;
+            value *= sign;
+            if (value > most)
+                next = most, most = value, copies = 0, outlier = &split->items[row],
+                path = split->path;
+            else if (value < most)
+                next = CB_MAX(next, value);
+            least = CB_MIN(least, value);
+            rows++, copies += value == most;
+        }
+    }
+    if (!outlier || rows < 10 || copies > 1 + rows / 100 || next <= least ||
+        most - next <= FAR_OUTSIDE * (next - least))
+        return;
+    cb_finding_fix(
+        cb_findings_add(findings, "outlying-label",
+                        "The label '%s' at %.300s:%zu is far outside the others, which "
+                        "lie from %g to %g. It would outweigh them in training or in a score.",
+                        cb_cell_excerpt(outlier->label).text, path, outlier->line,
+                        CB_MIN(sign * least, sign * next), CB_MAX(sign * least, sign * next)),
+        "Correct it, or remove the row if it is a total.");
+}
+
+static void check_labels(const cb_records *splits, cb_findings *findings) {
+    check_placeholders(splits, findings);
+    check_outlier(splits, 1, findings);
+    check_outlier(splits, -1, findings);
+}
+
+// ---- Head
+
+static cb_status fit(cb_task *task, const cb_dataset *train, bool balances, cb_error *err) {
+    (void)balances, (void)err;
+    task->targets = cb_target_scale_of(train);
+    return CB_OK;
+}
+
+static double baseline_loss(const cb_task *task, const cb_dataset *train, double *majority) {
+    (void)train;
+    *majority = 0;
+    return task->targets.variance;
+}
+
+// ---- Metrics
+
+typedef struct {
+    double value[2]; // predicted and labelled
+} value_pair;
+
+// The state is scratch space for ranking.
+static cb_status start(cb_accumulator *a, size_t rows, cb_error *err) {
+    a->state = cb_allocate(rows, sizeof(value_pair), err);
+    return a->state ? CB_OK : CB_FAILED;
+}
+
+static void accumulate(cb_accumulator *a, const float *logits, const cb_example *example,
+                       cb_row_result *result) {
+    const float value = logits[0], target = example->target;
+    a->terms++;
+    a->sums[CB_METRIC_LOSS] += pow((double)value - target, 2);
+    a->sums[CB_METRIC_MAE] += fabs((double)value - target);
+    *result = (cb_row_result){target, value, .confidence = fabsf(value - target)};
+}
+
+static double correlation(const value_pair *pairs, size_t count) {
+    double sums[2] = {0}, squares[2] = {0}, product = 0;
+    for (size_t i = 0; i < count; i++)
+        for (int side = 0; side < 2; side++)
+            sums[side] += pairs[i].value[side];
+    for (size_t i = 0; i < count; i++) {
+        const double x = pairs[i].value[0] - sums[0] / (double)count;
+        const double y = pairs[i].value[1] - sums[1] / (double)count;
+        squares[0] += x * x, squares[1] += y * y, product += x * y;
+    }
+    return product / sqrt(squares[0] * squares[1]);
+}
+
+static int compare_first(const void *a, const void *b) {
+    const double x = ((const value_pair *)a)->value[0], y = ((const value_pair *)b)->value[0];
+    return CB_ORDER(x, y);
+}
+
+// Turns each pair's first value into its rank, with ties sharing their mean, and swaps the two.
+static void rank_and_swap(value_pair *pairs, size_t count) {
+    qsort(pairs, count, sizeof *pairs, compare_first);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && pairs[end].value[0] == pairs[first].value[0])
+            end++;
+        for (size_t i = first; i < end; i++)
+            pairs[i] = (value_pair){{pairs[i].value[1], (double)(first + end - 1) / 2}};
+    }
+}
+
+static void score(const cb_accumulator *a, cb_metrics *metrics) {
+    const double n = (double)a->rows, first = a->results->label, loss = a->sums[CB_METRIC_LOSS];
+    value_pair *pairs = a->state;
+    double *values = metrics->values;
+    double sum = 0, squares = 0; // of the labels, less the first
+    for (size_t i = 0; i < a->rows; i++) {
+        const cb_row_result r = a->results[i];
+        pairs[i] = (value_pair){{r.predicted, r.label}};
+        sum += r.label - first, squares += pow(r.label - first, 2);
+    }
+    values[CB_METRIC_RMSE] = sqrt(loss / n);
+    values[CB_METRIC_MAE] = a->sums[CB_METRIC_MAE] / n;
+    values[CB_METRIC_R2] = squares > 0 ? 1 - loss / (squares - sum * sum / n) : NAN;
+    values[CB_METRIC_PEARSON] = values[CB_METRIC_SPEARMAN] = correlation(pairs, a->rows);
+    if (isnan(values[CB_METRIC_PEARSON])) // one side is constant, or cannot be ranked
+        return;
+    rank_and_swap(pairs, a->rows);
+    rank_and_swap(pairs, a->rows);
+    values[CB_METRIC_SPEARMAN] = correlation(pairs, a->rows);
+}
+
+static cb_finding *diagnose(const cb_metrics *m, const char *split, cb_findings *findings) {
+    if (m->values[CB_METRIC_R2] < 0)
+        return cb_findings_add(findings, CB_NO_LEARNING,
+                               "The model is further from the %s rows' labels than always giving "
+                               "their mean would be: its r2 is %.2g.",
+                               split, m->values[CB_METRIC_R2]);
+    if (m->values[CB_METRIC_PEARSON] > 0.1 || m->rows < 10)
+        return NULL;
+    return cb_findings_add(
+        findings, CB_NO_LEARNING,
+        "The model's values have next to nothing to do with the %s rows' labels.", split);
+}
+
+static json_t *describe_mistake(cb_row_result r, const cb_labels *labels) {
+    (void)labels;
+    return json_pack("{s:o}", "predicted", cb_json_number(r.predicted));
+}
+
+// ---- Prediction
+
+static json_t *json(const cb_prediction *p) {
+    return json_pack("{s:o, s:o}", "value", cb_json_number(p->logits[0]), "logits",
+                     cb_prediction_logits(p));
+}
+
+static json_t *fields(const cb_prediction *p) {
+    return json_pack("[o]", json_sprintf("%.6g", p->logits[0]));
+}
+
+static json_t *cells(const cb_prediction *p) {
+    return json_pack("{s:o?}", "prediction", p->logits ? cb_json_number(p->logits[0]) : NULL);
+}
+
+const cb_task_type CB_REGRESS = {
+    .architecture = "ForSequenceClassification",
+    .problem_type = "regression",
+    .output_names = {"value"},
+
+    .prefers_pair = true, // most heads with one output are rerankers
+    .featurize = featurize,
+    .check_labels = check_labels,
+    .log_labels = log_labels,
+
+    .head = &CB_SEQUENCE_HEAD,
+    .loss = CB_SQUARED_ERROR,
+    .fit = fit,
+    .baseline_loss = baseline_loss,
+    .has_running_scores = true,
+
+    .metrics = CB_METRIC_BIT(PEARSON) | CB_METRIC_BIT(SPEARMAN) | CB_METRIC_BIT(RMSE) |
+               CB_METRIC_BIT(MAE) | CB_METRIC_BIT(R2),
+    .main_metric = CB_METRIC_RMSE,
+    .start = start,
+    .accumulate = accumulate,
+    .score = score,
+    .diagnose = diagnose,
+
+    .describe_mistake = describe_mistake,
+
+    .json = json,
+    .fields = fields,
+    .cells = cells,
+};

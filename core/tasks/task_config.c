@@ -1,0 +1,177 @@
+// A task as its model's config.json records it.
+#include <stdio.h>
+#include <string.h>
+
+#include "core/base/arithmetic.h"
+#include "core/io/json.h"
+#include "core/tasks/task_type.h"
+
+// Our own settings stand under this key, which Transformers keeps and ignores.
+static const char KEY[] = "corebert";
+enum { FORMAT_VERSION = 2 };
+
+static const char *const WORD_PLACES[CB_WORD_PLACES] = {"leading", "inner", "between_digits",
+                                                        "trailing"};
+
+// The task of the config's head, or CB_TASK_DETECT. Where tasks share an architecture,
+// "problem_type" decides, and without it the first.
+static cb_task_kind find_kind(const cb_config *config) {
+    const char *problem = cb_string_at(config->json, "problem_type");
+    cb_task_kind found = CB_TASK_DETECT;
+    for (cb_task_kind kind = CB_TASK_DETECT + 1; CB_TASK_NAMES[kind]; kind++) {
+        const cb_task_type *type = CB_TASK_TYPES[kind];
+        if (cb_config_has_head(config, type->architecture) &&
+            (found == CB_TASK_DETECT || !type->problem_type ||
+             (problem && strcmp(problem, type->problem_type) == 0)))
+            found = kind;
+    }
+    return found;
+}
+
+bool cb_config_has_task(const cb_config *config) {
+    return find_kind(config) != CB_TASK_DETECT;
+}
+
+static void format_default_name(char name[static 32], int id) {
+    snprintf(name, 32, "LABEL_%d", id);
+}
+
+bool cb_task_is_nameless(const cb_task *task) {
+    for (int id = 0; id < task->labels.count; id++) {
+        char default_name[32];
+        format_default_name(default_name, id);
+        if (strcmp(task->labels.names[id], default_name) != 0)
+            return false;
+    }
+    return true;
+}
+
+// Transformers leaves id2label out when it is the default, LABEL_0 and LABEL_1.
+static cb_status read_labels(cb_labels *labels, const json_t *config, const char *path,
+                             cb_error *err) {
+    const json_t *names = json_object_get(config, "id2label");
+    const json_t *stated = json_object_get(config, "num_labels");
+    const json_int_t count = json_is_object(names)     ? (json_int_t)json_object_size(names)
+                             : json_is_integer(stated) ? json_integer_value(stated)
+                                                       : 2;
+    if (count == 1 && labels->task == CB_TASK_CLASSIFY) // as Transformers takes it
+        labels->task = CB_TASK_REGRESS;
+    if (count < 1 || count > CB_MAX_CLASSES || (count == 1) != (labels->task == CB_TASK_REGRESS))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the model has %lld outputs, but corebert takes one value or 2 to %d "
+                       "classes. Choose another model.",
+                       path, (long long)count, CB_MAX_CLASSES);
+    labels->separator = labels->task == CB_TASK_MULTILABEL ? ',' : 0;
+    for (int id = 0; count > 1 && id < count; id++) {
+        char key[32], default_name[32];
+        snprintf(key, sizeof key, "%d", id);
+        format_default_name(default_name, id);
+        const char *name = json_is_object(names) ? cb_string_at(names, key) : default_name;
+        if (!name || cb_labels_find_exactly(labels, cb_text_of(name)) >= 0)
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "%s: \"id2label\" gives class %d no name of its own. Correct it.", path,
+                           id);
+        CB_TRY(cb_labels_add(labels, cb_text_of(name), err));
+    }
+    return CB_OK;
+}
+
+// Version 1 merged labels more freely, and its taggers have no punctuation that words keep.
+static void read_label_rules(cb_labels *labels, const json_t *settings, json_int_t version) {
+    const json_t *kept = json_object_get(settings, "word_punctuation");
+    labels->is_loose = version < 2;
+    labels->only_ids =
+        labels->takes_ids && json_is_true(json_object_get(settings, "label_ids_only"));
+    labels->has_word_rules = labels->task == CB_TASK_TAG;
+    for (int place = 0; place < CB_WORD_PLACES; place++) {
+        const char *punctuation = cb_string_at(kept, WORD_PLACES[place]);
+        snprintf(labels->word_rules.kept[place], sizeof *labels->word_rules.kept, "%s",
+                 punctuation ? punctuation : "");
+    }
+}
+
+static json_t *describe_label_rules(const cb_labels *labels) {
+    json_t *kept = labels->has_word_rules ? json_object() : NULL;
+    for (int place = 0; kept && place < CB_WORD_PLACES; place++)
+        json_object_set_new(kept, WORD_PLACES[place], json_string(labels->word_rules.kept[place]));
+    return json_pack("{s:o*, s:o*}", "label_ids_only", labels->only_ids ? json_true() : NULL,
+                     "word_punctuation", kept);
+}
+
+static cb_status read_settings(cb_task *task, json_t *settings, const cb_config *config,
+                               const char *path, cb_error *err) {
+    const json_int_t version = cb_integer_at(settings, "format_version");
+    if (version > FORMAT_VERSION)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: written by a newer corebert (format %lld; this one reads up to %d). "
+                       "Upgrade corebert.",
+                       path, (long long)version, FORMAT_VERSION);
+    int is_pair, takes_ids = false, allows_no_answer = false;
+    const char *glue = NULL, *separator = NULL;
+    json_error_t problem;
+    if (json_unpack_ex(settings, &problem, 0, "{s:i, s:b, s:i, s:s, s:s, s?s, s?s, s?b, s?i, s?b}",
+                       "max_length", &task->max_length, "pair", &is_pair, "positive_class",
+                       &task->positive, "text_columns", &task->text, "label_column", &task->label,
+                       "glue_task", &glue, "label_separator", &separator, "label_ids", &takes_ids,
+                       "doc_stride", &task->stride, "no_answer", &allows_no_answer) != 0) {
+        CB_TRY(cb_json_memory(err));
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: \"%s\" is damaged: %s. Correct or remove that entry.", path, KEY,
+                       problem.text);
+    }
+    if (task->max_length < 1 || task->max_length > cb_config_longest(config) || task->stride < 0 ||
+        task->positive < 0 || task->positive >= CB_MAX(task->labels.count, 1))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: \"%s\" has a max_length, a doc_stride or a positive_class that the "
+                       "model cannot have. Correct or remove that entry.",
+                       path, KEY);
+    task->is_pair |= is_pair;
+    task->allows_no_answer = allows_no_answer;
+    task->labels.takes_ids = takes_ids;
+    read_label_rules(&task->labels, settings, version);
+    if (separator)
+        task->labels.separator = separator[0];
+    return glue ? cb_glue_find(glue, &task->glue, err) : CB_OK;
+}
+
+cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path, cb_error *err) {
+    const cb_task_kind kind = find_kind(config);
+    task->labels.task = kind != CB_TASK_DETECT ? kind : CB_TASK_CLASSIFY;
+    if (!cb_task_type_of(task)->output_names[1]) // else the head's shape is fixed
+        CB_TRY(read_labels(&task->labels, config->json, path, err));
+    task->is_pair = cb_task_type_of(task)->texts == 2;
+    task->positive = task->labels.count == 2;
+    cb_task_set_length(task, cb_task_default_length(task, cb_config_longest(config)), 0);
+    json_t *settings = json_object_get(config->json, KEY);
+    return settings ? read_settings(task, settings, config, path, err) : CB_OK;
+}
+
+static json_t *describe(const cb_task *task, const cb_config *config) {
+    const cb_task_type *type = cb_task_type_of(task);
+    const char separator[] = {task->labels.separator, '\0'};
+    json_t *by_id = json_object(), *by_name = json_object();
+    for (int id = 0; id < cb_task_head(task).outputs; id++) {
+        const char *name = task->labels.count > 0 ? task->labels.names[id] : type->output_names[id];
+        char key[32];
+        snprintf(key, sizeof key, "%d", id);
+        json_object_set_new(by_id, key, json_string(name));
+        json_object_set_new(by_name, name, json_integer(id));
+    }
+    json_t *settings = json_pack(
+        "{s:i, s:i, s:b, s:i, s:s, s:s, s:s*, s:s*, s:o*, s:o*, s:o*}", "format_version",
+        FORMAT_VERSION, "max_length", task->max_length, "pair", task->is_pair, "positive_class",
+        task->positive, "text_columns", task->text, "label_column", task->label, "glue_task",
+        task->glue ? task->glue->name : NULL, "label_separator", separator[0] ? separator : NULL,
+        "label_ids", task->labels.takes_ids ? json_true() : NULL, "doc_stride",
+        type->has_stride ? json_integer(task->stride) : NULL, "no_answer",
+        type->can_abstain ? json_boolean(task->allows_no_answer) : NULL);
+    cb_json_merge(settings, describe_label_rules(&task->labels));
+    return json_pack("{s:o, s:s?, s:o, s:o, s:o}", "architectures",
+                     cb_config_architectures(config, type->architecture), "problem_type",
+                     type->problem_type, "id2label", by_id, "label2id", by_name, KEY, settings);
+}
+
+cb_status cb_task_write(const cb_task *task, const cb_config *config, const char *path,
+                        cb_error *err) {
+    return cb_config_write(config, describe(task, config), path, err);
+}
