@@ -11,6 +11,7 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/thread_pool.h"
+#include "core/data/formats/memory_table.h"
 #include "core/io/json.h"
 
 enum { STACK_BYTES = 16 << 20 };
@@ -87,6 +88,10 @@ static void send_progress(void *context, const char *stage, double share, const 
     raise_event(c, &(event){PROGRESS, .name = stage, cb_text_of(details), share});
 }
 
+static bool is_cancelled(void *context) {
+    return corebert_cancel_reason(context) != 0;
+}
+
 cb_status cb_send_output(cb_text lines, cb_error *err) {
     event e = {OUTPUT, .text = lines, .is_taken = true};
     if (current->on_output && lines.size > 0)
@@ -127,13 +132,14 @@ void cb_note_kernels(const char *kernels) {
 static void *serve(void *context) {
     corebert_context *c = current = context;
     cb_report_crashes_of(c);
-    const cb_logger logger = {c, send_message, send_progress};
+    const cb_logger logger = {c, send_message, send_progress, is_cancelled};
     cb_set_logger(&logger);
     for (yield_turn(c, false, true); c->function; yield_turn(c, false, true)) {
         c->status = c->function(c->argument, &c->error);
         cb_log_progress_end();
     }
     cb_set_logger(NULL);
+    cb_memory_tables_clear();
     cb_report_crashes_of(NULL);
     return NULL;
 }

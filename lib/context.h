@@ -30,7 +30,4 @@ void cb_save_when_cancelled(void);
 void cb_note_training(int64_t step, int64_t checkpoint_step);
 void cb_note_kernels(const char *kernels);
 
-void corebert_activity(const corebert_context *context, long long *step, long long *checkpoint_step,
-                       const char **operation, const char **kernels);
-
 #endif

@@ -60,3 +60,8 @@ void cb_log_progress_end(void) {
     if (logger && logger->progress)
         logger->progress(logger->context, NULL, 0, "");
 }
+
+cb_status cb_check_cancelled(void) {
+    return logger && logger->is_cancelled && logger->is_cancelled(logger->context) ? CB_STOPPED
+                                                                                   : CB_OK;
+}

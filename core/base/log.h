@@ -8,11 +8,12 @@
 
 typedef enum { CB_FACT, CB_NOTE, CB_WARNING } cb_level;
 
-// Either function may be NULL. They are as corebert.h's callbacks.
+// Any function may be NULL. The first two are as corebert.h's callbacks.
 typedef struct {
     void *context;
     void (*message)(void *context, cb_level level, const char *topic, const char *text);
     void (*progress)(void *context, const char *stage, double share, const char *details);
+    bool (*is_cancelled)(void *context);
 } cb_logger;
 
 // For the calling thread. NULL is silent. The logger must last until the next call.
@@ -27,6 +28,9 @@ void cb_log_finding(const cb_finding *finding);
 // How far a stage has come, from 0 to 1; then details between two spaces, the most important first.
 void cb_log_progress(const char *stage, double share, const char *format, ...) CB_PRINTF(3);
 void cb_log_progress_end(void);
+
+// CB_STOPPED once the calling thread's call has been cancelled. For long loops and waits.
+cb_status cb_check_cancelled(void);
 
 // The status of a call whose messages are dropped.
 #define CB_QUIETLY(call) (cb_log_mute(), cb_log_unmute(call))

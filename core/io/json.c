@@ -305,6 +305,15 @@ json_t *cb_json_string(const char *string) {
     return cb_json_text(cb_text_of(string));
 }
 
+json_t *cb_findings_json(const cb_findings *findings) {
+    json_t *list = json_array();
+    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
+        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:b}", "id", f->id, "message",
+                                              cb_json_string(f->message), "fix",
+                                              cb_json_string(f->fix), "harmless", f->harmless));
+    return list;
+}
+
 cb_status cb_json_cell(const json_t *value, cb_buffer *bytes, cb_error *err) {
     if (cb_json_literal(value))
         return cb_buffer_printf(bytes, err, "%s", cb_json_literal(value));

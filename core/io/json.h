@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "core/base/error.h"
+#include "core/base/findings.h"
 #include "core/base/text.h"
 
 // json_loadb() with Jansson's `flags`, for one whole value as Python writes it too. A number that
@@ -74,5 +74,6 @@ json_t *cb_json_number(double value);
 // A string, with U+FFFD for each byte that is not UTF-8, as in some paths.
 json_t *cb_json_string(const char *string);
 json_t *cb_json_text(cb_text text);
+json_t *cb_findings_json(const cb_findings *findings);
 
 #endif

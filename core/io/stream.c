@@ -1,7 +1,6 @@
 #include "core/io/stream.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,20 +8,26 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/io/file.h"
 
-enum { CHUNK = 1 << 16, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum { CHUNK = 1 << 16, GZIP_WINDOW_BITS = 16 + MAX_WBITS, CANCEL_MILLISECONDS = 100 };
 
 static cb_status read_once(cb_stream *s, cb_buffer *bytes, size_t *size, cb_error *err) {
     char chunk[CHUNK];
-    ssize_t got;
-    do
-        got = read(s->descriptor, chunk, sizeof chunk);
-    while (got < 0 && errno == EINTR);
-    if (got < 0)
-        return cb_cannot_read(s->path, err);
+    ssize_t got = -1;
+    while (got < 0) {
+        if (cb_check_cancelled() != CB_OK)
+            return CB_FAIL(err, CB_STOPPED, "%s: reading it was cancelled.", s->path);
+        const int ready = poll(&(struct pollfd){s->descriptor, POLLIN, 0}, 1, CANCEL_MILLISECONDS);
+        if (ready > 0)
+            got = read(s->descriptor, chunk, sizeof chunk);
+        if (ready != 0 && got < 0 && errno != EINTR && errno != EAGAIN)
+            return cb_cannot_read(s->path, err);
+    }
     *size = (size_t)got;
+    CB_TRY(cb_snapshot_append(s->snapshot, (cb_text){chunk, *size}, err));
     return cb_buffer_append(bytes, chunk, *size, err);
 }
 
@@ -36,10 +41,8 @@ const char *cb_stream_name(const char *path) {
 }
 
 cb_status cb_stream_open(cb_stream *s, const char *path, cb_error *err) {
-    const bool is_stdin = strcmp(path, "-") == 0;
     *s = (cb_stream){.path = cb_stream_name(path)};
-    s->descriptor =
-        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    s->descriptor = cb_snapshot_open(path, &s->snapshot);
     if (s->descriptor < 0)
         return cb_cannot_read(s->path, err);
     s->is_open = true;

@@ -2,13 +2,14 @@
 #ifndef CB_IO_STREAM_H
 #define CB_IO_STREAM_H
 
-#include "core/base/text.h"
+#include "core/io/snapshot.h"
 
 // Start from {0}.
 typedef struct {
     const char *path; // for messages
     bool is_open, has_ended;
     int descriptor;
+    cb_snapshot *snapshot;       // that is being recorded, or NULL
     cb_buffer waiting;           // read, and not yet handed over
     struct z_stream_s *inflater; // NULL unless the bytes are gzip's
     bool is_inside_member;       // of a gzip file, which may have several
@@ -21,7 +22,8 @@ const char *cb_stream_name(const char *path);
 cb_status cb_stream_open(cb_stream *stream, const char *path, cb_error *err);
 void cb_stream_close(cb_stream *stream);
 
-// Appends up to 64 KiB, perhaps none, and waits for input at most once.
+// Appends up to 64 KiB, perhaps none, and waits for input at most once. A cancelled call gets
+// CB_STOPPED.
 cb_status cb_stream_read(cb_stream *stream, cb_buffer *bytes, cb_error *err);
 // How much of a file has been read, from 0 to 1; 0 for a pipe.
 double cb_stream_share(const cb_stream *stream);
