@@ -1,9 +1,8 @@
 // corebert audit
 #include <stdlib.h>
 
-#include "cli/terminal/console.h"
-#include "cli/terminal/format.h"
-#include "cli/terminal/results.h"
+#include "core/base/log.h"
+#include "core/io/json.h"
 #include "lib/command.h"
 #include "lib/model_files.h"
 #include "lib/session.h"
@@ -11,38 +10,38 @@
 #include "lib/splits.h"
 
 typedef struct {
-    cb_operands paths;
+    cb_list paths;
     const char *model, *tokenizer_name;
-    bool json;
     cb_data_settings data;
     cb_column_settings columns;
     cb_session session;
 
-    cb_splits parts;
+    cb_splits splits;
     cb_shards shards;
     cb_task task;
+    cb_findings findings;
     cb_tokenizer *tokenizer;
     cb_error *err;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
+    {"data", "PATH", "a file of labelled rows, or shards", CB_LIST, AT(paths)},
     {"model", "M", "whose tokenizer to judge the texts by (default: " CB_DEFAULT_MODEL ")",
      CB_STRING, AT(model)},
     {"tokenizer", "T", "or a tokenizer alone", CB_STRING, AT(tokenizer_name)},
-    {"json", NULL, "print the result as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model and result", OPTIONS, 0},
+    {"Data and model", OPTIONS, 0},
     {"Files to compare with", CB_HELD_OUT_OPTIONS, AT(data)},
     {"Columns (default: detected)", CB_COLUMN_OPTIONS, AT(columns)},
     {"Labels", CB_LABEL_OPTIONS, AT(data)},
     {0},
 };
 
-// Most of an audit needs no particular tokenizer, so it goes on where the default is out of reach.
+// Most of an audit needs no particular tokenizer, so it goes on where the default is unavailable.
 static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err) {
     const char *name = c->tokenizer_name ? c->tokenizer_name : c->model;
     *has_vocabulary = !name || !cb_scratch_size(name);
@@ -56,7 +55,7 @@ static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err)
                "looked for, and lengths are rough. Give --model the model that you will train.");
         *has_vocabulary = false;
     }
-    return cb_tokenizer_of_records(&c->parts.records[CB_TRAIN_SPLIT], &c->tokenizer, err);
+    return cb_tokenizer_of_records(&c->splits.records[CB_TRAIN_SPLIT], &c->tokenizer, err);
 }
 
 // As training would. Without --model, the limit is that of BERT-base.
@@ -80,78 +79,49 @@ static cb_status count_distinct(const cb_records *records, size_t *distinct, cb_
     return CB_OK;
 }
 
-static cb_status conclude(const command *c, const cb_findings *findings, cb_error *err) {
-    if (!c->json)
-        cb_print_findings(findings, "Nothing was found that would spoil training.");
-    if (findings->count > 0)
-        return CB_FAIL(err, CB_FAILED, "%s: the audit has %s.", c->data.data,
-                       cb_format_amount(findings->count, "finding").text);
-    return CB_OK;
+// Takes over the counts.
+static cb_status set_result(const command *c, json_t *counts) {
+    json_t *rest = json_pack("{s:o, s:o}", "findings", cb_findings_json(&c->findings), "data",
+                             cb_json_string(c->data.data));
+    return cb_set_result(cb_json_merge(counts, rest), c->err);
 }
 
 static cb_status audit_table(void *context) {
     command *c = context;
     cb_error *err = c->err;
-    const cb_records *whole = &c->parts.whole;
+    const cb_records *whole = &c->splits.whole;
     bool has_vocabulary;
     size_t distinct;
-    cb_findings findings = {0};
-    CB_TRY(cb_splits_read(&c->parts, &c->data, &c->columns, &c->task, err));
+    CB_TRY(cb_splits_read(&c->splits, &c->data, &c->columns, &c->task, err));
     CB_TRY(cb_labels_check_count(&c->task.labels, whole->path, err));
     CB_TRY(find_tokenizer(c, &has_vocabulary, err));
     CB_TRY(choose_length(c, err));
-    CB_TRY(cb_splits_encode(&c->parts, &c->task, c->tokenizer, has_vocabulary, &findings, err));
+    CB_TRY(cb_splits_encode(&c->splits, &c->task, c->tokenizer, has_vocabulary, &c->findings, err));
     CB_TRY(count_distinct(whole, &distinct, err));
-    if (c->json) {
-        cb_splits_log_columns(&c->task);
-        CB_TRY(cb_print_json(json_pack("{s:I, s:I, s:I, s:o}", "rows", (json_int_t)whole->count,
-                                       "distinct_rows", (json_int_t)distinct, "unlabelled_rows",
-                                       (json_int_t)whole->skipped, "findings",
-                                       cb_findings_json(&findings)),
-                             err));
-    } else {
-        cb_console_facts_are_results(true);
-        cb_splits_log(&c->parts, &c->task);
-        cb_log_fact("distinct", "%s of %s", cb_format_count(distinct).text,
-                    cb_format_amount(whole->count, "text").text);
-    }
-    return conclude(c, &findings, err);
+    cb_splits_log(&c->splits, &c->task);
+    return set_result(c, json_pack("{s:I, s:I, s:I}", "rows", (json_int_t)whole->count,
+                                   "distinct_rows", (json_int_t)distinct, "unlabelled_rows",
+                                   (json_int_t)whole->skipped));
 }
 
-static void show_progress(double share) {
+static cb_status on_progress(double share) {
     cb_log_progress("auditing", share, "%s", "");
+    return cb_check_cancelled();
 }
 
-static cb_status print_verdict(const command *c, const cb_findings *findings, cb_error *err) {
-    const cb_shard_diagnostics *v = &c->shards.verdict;
-    const cb_shard_totals *train = &v->sides[CB_TRAIN_SHARDS], *dev = &v->sides[CB_DEV_SHARDS];
-    cb_log_progress_end();
+static json_t *describe_shards(const cb_shard_diagnostics *d) {
+    const cb_shard_totals *train = &d->sides[CB_TRAIN_SHARDS];
     // clang-format off
-    if (c->json)
-        return cb_print_json(json_pack("{s:I, s:I, s:I, s:b, s:I, s:I, s:I, s:I, s:o}",
-            "rows", (json_int_t)train->rows,
-            "distinct_rows", (json_int_t)v->distinct_rows,
-            "distinct_texts", (json_int_t)v->distinct_texts,
-            "estimated", v->is_estimate,
-            "tokens", (json_int_t)train->tokens,
-            "shards", (json_int_t)train->shards,
-            "dev_rows", (json_int_t)dev->rows,
-            "dev_rows_in_train", (json_int_t)v->dev_rows_in_train,
-            "findings", cb_findings_json(findings)), err);
+    return json_pack("{s:I, s:I, s:I, s:b, s:I, s:I, s:I, s:I}",
+        "rows", (json_int_t)train->rows,
+        "distinct_rows", (json_int_t)d->distinct_rows,
+        "distinct_texts", (json_int_t)d->distinct_texts,
+        "estimated", d->is_estimate,
+        "tokens", (json_int_t)train->tokens,
+        "shards", (json_int_t)train->shards,
+        "dev_rows", (json_int_t)d->sides[CB_DEV_SHARDS].rows,
+        "dev_rows_in_train", (json_int_t)d->dev_rows_in_train);
     // clang-format on
-    cb_console_facts_are_results(true);
-    cb_log_fact("rows", "%s in %s, with %s", cb_format_count(train->rows).text,
-                cb_format_amount(train->shards, "shard").text,
-                cb_format_amount(train->tokens, "token").text);
-    cb_log_fact("distinct", "%s%s of %s", v->is_estimate ? "about " : "",
-                cb_format_count(v->distinct_rows).text, cb_format_amount(train->rows, "row").text);
-    if (v->distinct_texts < v->distinct_rows)
-        cb_log_fact("texts", "%s, some under several masks, which is normal",
-                    cb_format_count(v->distinct_texts).text);
-    cb_log_fact("held out", "%s, %s of them also in training",
-                cb_format_amount(dev->rows, "row").text,
-                cb_format_count(v->dev_rows_in_train).text);
-    return CB_OK;
 }
 
 static cb_status audit_shards(void *context) {
@@ -160,7 +130,6 @@ static cb_status audit_shards(void *context) {
     cb_shards *s = &c->shards;
     cb_error *err = c->err;
     const char *name = c->tokenizer_name ? c->tokenizer_name : c->model;
-    cb_findings findings = {0};
     CB_TRY(cb_shards_list(s, c->data.data, c->data.paths[CB_DEV_SPLIT], err));
     if (name) {
         CB_TRY(cb_tokenizer_find(name, &c->tokenizer, err));
@@ -168,20 +137,19 @@ static cb_status audit_shards(void *context) {
     }
     cb_shard_audit audit = {s->rows[CB_TRAIN_SHARDS].set, s->rows[CB_DEV_SHARDS].set,
                             name ? c->tokenizer->size : MLPERF_VOCABULARY,
-                            .progress = show_progress};
+                            .on_progress = on_progress};
     if (audit.train->count == 0) // a folder of held-out shards is audited for itself
         audit.train = &s->folder.sides[CB_DEV_SHARDS];
     if (audit.dev == audit.train)
         audit.dev = &s->folder.sides[CB_TRAIN_SHARDS];
-    CB_TRY(cb_audit_shards(&audit, &s->verdict, &findings, err));
+    CB_TRY(cb_audit_shards(&audit, &s->diagnostics, &c->findings, err));
     const cb_status own = cb_shards_check_tokenizer(s, NULL, NULL, err);
     if (own == CB_BAD_INPUT)
-        cb_finding_fix(cb_findings_add(&findings, "damaged-shard", "%.700s", err->message),
+        cb_finding_fix(cb_findings_add(&c->findings, "damaged-shard", "%.700s", err->message),
                        "Copy the tokenizer's files again.");
     else
         CB_TRY(own);
-    CB_TRY(print_verdict(c, &findings, err));
-    return conclude(c, &findings, err);
+    return set_result(c, describe_shards(&s->diagnostics));
 }
 
 static cb_status run(cb_given given, cb_error *err) {
@@ -198,15 +166,8 @@ static cb_status run(cb_given given, cb_error *err) {
     if (c.tokenizer)
         c.tokenizer->destroy(c.tokenizer);
     cb_task_free(&c.task);
-    cb_splits_free(&c.parts);
+    cb_splits_free(&c.splits);
     return status;
 }
 
-const cb_command CB_AUDIT = {
-    {"audit", "PATH [--dev PATH] [flags]",
-     "Check labelled rows or shards for faults that spoil training.",
-     "corebert audit reviews.csv --dev held-out.csv\n"
-     "corebert audit hdf5_4320_shards_varlength --dev eval_varlength",
-     GROUPS, .takes_operands = true},
-    run,
-};
+const cb_command CB_AUDIT = {{"audit", .groups = GROUPS}, run};

@@ -3,9 +3,8 @@
 
 #include <string.h>
 
-#include "cli/terminal/console.h"
-#include "cli/terminal/results.h"
 #include "core/base/figure.h"
+#include "core/base/log.h"
 #include "core/base/thread_pool.h"
 #include "core/data/pretrain/shards/output.h"
 #include "core/io/json.h"
@@ -18,9 +17,9 @@
 typedef struct {
     cb_corpus_settings text;
     const char *tokenizer_name;
-    cb_preparation how;
+    cb_prepare_settings settings;
     cb_mask_settings masks;
-    bool overwrite, json;
+    bool overwrite;
     cb_session session;
 
     cb_corpus corpus;
@@ -37,30 +36,29 @@ static const cb_option ROWS[] = {
     {"objective", "NAME",
      "mlm takes a document from each line; nsp (bert) and sop (albert) make pairs, and take a "
      "sentence from each line, with an empty line after a document",
-     CB_CHOICE, AT(how.cutting.objective), .initial = "mlm", .choices = CB_OBJECTIVE_NAMES,
+     CB_CHOICE, AT(settings.cutting.objective), .initial = "mlm", .choices = CB_OBJECTIVE_NAMES,
      .aliases = "data-processor"},
     {"max-length", "N", "tokens in a row; longer documents make several", CB_INTEGER,
-     AT(how.cutting.max_length), .initial = "128", .least = 8, .most = CB_MOST_ROW_TOKENS,
+     AT(settings.cutting.max_length), .initial = "128", .least = 8, .most = CB_MOST_ROW_TOKENS,
      .aliases = "seq-length"},
     {"full-sentences", NULL, "for mlm, fill each row with the next documents", CB_SWITCH,
-     AT(how.cutting.fills_rows)},
+     AT(settings.cutting.fills_rows)},
     {"short-seq-prob", "SHARE", "of the pairs, to be of a random shorter length", CB_NUMBER,
-     AT(how.cutting.short_share), .initial = "0", .least = 0, .most = 1},
+     AT(settings.cutting.short_share), .initial = "0", .least = 0, .most = 1},
     {"held-out", "SHARE", "of the documents, to be set aside for scoring", CB_NUMBER,
-     AT(how.held_out), .initial = "0.01", .least = 0, .most = 0.9},
-    {"seed", "N", "of the pairs, and of what is held out", CB_INTEGER, AT(how.seed),
+     AT(settings.held_out), .initial = "0.01", .least = 0, .most = 0.9},
+    {"seed", "N", "of the pairs, and of what is held out", CB_INTEGER, AT(settings.seed),
      .initial = "42"},
     {0},
 };
 
 static const cb_option RESULT[] = {
     {"output", "DIR", "the folder to write", CB_STRING, AT(output.path), .aliases = "dataset-path"},
-    {"shard-tokens", "N", "in each shard", CB_INTEGER, AT(how.shard_tokens), .initial = "16000000",
-     .least = 1, .most = 1e9},
+    {"shard-tokens", "N", "in each shard", CB_INTEGER, AT(settings.shard_tokens),
+     .initial = "16000000", .least = 1, .most = 1e9},
     {"overwrite", NULL, "replace shards that are already there", CB_SWITCH, AT(overwrite)},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
      AT(session.settings.threads), .least = 1, .most = CB_MAX_THREADS, .aliases = "processes-num"},
-    {"json", NULL, "print the manifest", CB_SWITCH, AT(json)},
     {0},
 };
 
@@ -72,12 +70,8 @@ static const cb_option_group GROUPS[] = {
     {0},
 };
 
-static void show_progress(double share) {
-    cb_log_progress("preparing", share, "%s", "");
-}
-
 static cb_status describe_settings(command *c, cb_error *err) {
-    const cb_cutting *cutting = &c->how.cutting;
+    const cb_cutting *cutting = &c->settings.cutting;
     const cb_checksum tokenizer = cb_checksum_of(c->tokenizer->fingerprint);
     cb_masking masking;
     CB_TRY(cb_masking_of(&c->masks, NULL, &masking, err));
@@ -88,9 +82,9 @@ static cb_status describe_settings(command *c, cb_error *err) {
         "max_length", (json_int_t)cutting->max_length,
         "full_sentences", cutting->fills_rows,
         "short_seq_prob", cutting->short_share,
-        "held_out", c->how.held_out,
-        "seed", (json_int_t)c->how.seed,
-        "shard_tokens", (json_int_t)c->how.shard_tokens,
+        "held_out", c->settings.held_out,
+        "seed", (json_int_t)c->settings.seed,
+        "shard_tokens", (json_int_t)c->settings.shard_tokens,
         "tokenizer", tokenizer.text,
         "masking", cb_masking_json(&masking));
     // clang-format on
@@ -107,15 +101,15 @@ static cb_status refuse_other_shards(const command *c, const char *difference, c
 static cb_status check_shards(const char *path, cb_error *err) {
     cb_shard_folder folder;
     cb_status status = cb_shard_folder_list(&folder, path, err);
-    for (cb_shard_side side = 0; side < CB_SHARD_SIDES && status == CB_OK; side++)
-        status = cb_shard_set_examine(&folder.sides[side], err);
+    for (cb_shard_side split = 0; split < CB_SHARD_SIDES && status == CB_OK; split++)
+        status = cb_shard_set_examine(&folder.sides[split], err);
     cb_shard_folder_free(&folder);
     return status == CB_BAD_INPUT ? CB_FAIL(err, status, "%s --overwrite does that.", err->message)
                                   : status;
 }
 
 // The same command again finds its work done.
-static cb_status take_existing(command *c, cb_error *err) {
+static cb_status reuse_existing(command *c, cb_error *err) {
     const json_t *old = c->output.manifest;
     const char *key;
     json_t *value;
@@ -139,12 +133,11 @@ static cb_status take_existing(command *c, cb_error *err) {
     return CB_OK;
 }
 
-static uint64_t count_at(const command *c, const char *part, const char *key) {
-    return (uint64_t)cb_integer_at(json_object_get(c->manifest, part), key);
+static uint64_t count_at(const command *c, const char *section, const char *key) {
+    return (uint64_t)cb_integer_at(json_object_get(c->manifest, section), key);
 }
 
 static void warn(const command *c) {
-
     if (20 * count_at(c, "corpus", "unknown_tokens") > count_at(c, "corpus", "tokens"))
         cb_log(CB_WARNING,
                "over 5%% of the tokens are unknown. Choose a tokenizer for this language, or make "
@@ -158,36 +151,17 @@ static void warn(const command *c) {
     if (count_at(c, "corpus", "unpaired_documents") > 0)
         cb_log(CB_WARNING, "left out %s of a single token, which has no order.",
                cb_format_amount(count_at(c, "corpus", "unpaired_documents"), "document").text);
-    if (c->how.held_out > 0 && count_at(c, "dev", "rows") == 0)
+    if (c->settings.held_out > 0 && count_at(c, "dev", "rows") == 0)
         cb_log(CB_WARNING,
                "no document was held out, as there are so few. Give a larger --held-out to have "
                "scores.");
 }
 
-static cb_status print(const command *c, cb_error *err) {
+static cb_status set_result(const command *c, cb_error *err) {
     cb_log_progress_end();
     warn(c);
-    if (c->json) {
-        json_object_set_new(c->manifest, "output", cb_json_string(c->output.path));
-        return cb_print_json(json_incref(c->manifest), err);
-    }
-    cb_console_facts_are_results(true);
-    cb_log_fact("corpus", "%s in %s; %s, %s of them unknown",
-                cb_format_bytes(count_at(c, "corpus", "bytes")).text,
-                cb_format_amount(count_at(c, "corpus", "documents"), "document").text,
-                cb_format_amount(count_at(c, "corpus", "tokens"), "token").text,
-                cb_format_count(count_at(c, "corpus", "unknown_tokens")).text);
-    for (const char *const *side = CB_SIDE_NAMES; side < CB_SIDE_NAMES + CB_SHARD_SIDES; side++)
-        cb_log_fact(
-            *side, "%s with %s, in %s", cb_format_amount(count_at(c, *side, "rows"), "row").text,
-            cb_format_amount(count_at(c, *side, "tokens"), "token").text,
-            cb_format_amount(
-                json_array_size(json_object_get(json_object_get(c->manifest, *side), "shards")),
-                "shard")
-                .text);
-    cb_print_line("The shards were read back, and hold each row exactly once. They are in %s",
-                  c->output.path);
-    return CB_OK;
+    json_object_set_new(c->manifest, "output", cb_json_string(c->output.path));
+    return cb_set_result(json_incref(c->manifest), err);
 }
 
 static cb_status prepare(void *context) {
@@ -202,30 +176,29 @@ static cb_status prepare(void *context) {
     CB_TRY(describe_settings(c, err));
     CB_TRY(cb_shard_output_open(&c->output, err));
     if (c->output.manifest && !c->overwrite) {
-        CB_TRY(take_existing(c, err));
-        return print(c, err);
+        CB_TRY(reuse_existing(c, err));
+        return set_result(c, err);
     }
-    c->how.tokenizer = c->tokenizer, c->how.folder = c->output.staging.stage,
-    c->how.progress = show_progress;
+    c->settings.tokenizer = c->tokenizer, c->settings.folder = c->output.staging.stage;
     CB_TRY(
         cb_shard_output_begin(&c->output, c->tokenizer, c->tokenizer_name, &c->corpus.files, err));
-    CB_TRY(cb_prepare_shards(&c->how, &c->corpus, c->manifest, err));
+    CB_TRY(cb_prepare_shards(&c->settings, &c->corpus, c->manifest, err));
     CB_TRY(cb_shard_output_finish(&c->output, c->manifest, c->tokenizer, err));
-    return print(c, err);
+    return set_result(c, err);
 }
 
 static cb_status run(cb_given given, cb_error *err) {
     command c = {
         .session.settings.device = "cpu", .output.tokenizer_files = CB_TOKENIZER_FILES, .err = err};
     CB_TRY(cb_options_parse(&CB_PREPARE.usage, given, &c, err));
-    c.how.cutting.objective = cb_objective_of(c.how.cutting.objective);
+    c.settings.cutting.objective = cb_objective_of(c.settings.cutting.objective);
     if (!c.tokenizer_name || !c.output.path)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "prepare needs --corpus, --tokenizer and --output. Give %s.",
                        c.output.path ? "--tokenizer the model that you will train further, or a "
                                        "folder from `corebert vocab`"
                                      : "--output a folder");
-    if (c.how.cutting.fills_rows && c.how.cutting.objective != CB_MLM)
+    if (c.settings.cutting.fills_rows && c.settings.cutting.objective != CB_MLM)
         return CB_FAIL(err, CB_BAD_INPUT, "--full-sentences is for --objective mlm. Leave it out.");
     const cb_status status = cb_session_run(&c.session, prepare, &c, err);
     json_decref(c.manifest);
@@ -236,11 +209,4 @@ static cb_status run(cb_given given, cb_error *err) {
     return status;
 }
 
-const cb_command CB_PREPARE = {
-    {"prepare", "--corpus FILE... --tokenizer T --output DIR [flags]",
-     "Turn text into shards for pre-training.",
-     "corebert prepare --corpus wiki.txt.gz --tokenizer google-bert/bert-base-uncased --output "
-     "shards",
-     .groups = GROUPS},
-    run,
-};
+const cb_command CB_PREPARE = {{"prepare", .groups = GROUPS}, run};

@@ -1,19 +1,19 @@
 // corebert report
 #include "core/report/report.h"
 
-#include "cli/terminal/results.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
 #include "lib/command.h"
 
 typedef struct {
-    cb_operands runs;
+    cb_list runs;
     const char *output, *data;
-    bool examples, overwrite, json;
+    bool examples, overwrite;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
+    {"runs", "DIR", "the runs' folders", CB_LIST, AT(runs)},
     {"output", "FILE",
      "the page to write (default: " CB_REPORT_FILE " in the run's folder, or here for several)",
      CB_STRING, AT(output)},
@@ -23,11 +23,10 @@ static const cb_option OPTIONS[] = {
      AT(examples)},
     {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
     {"data", "FILE", "where that file is now, if it has moved", CB_STRING, AT(data)},
-    {"json", NULL, "print the page's name as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
-static const cb_option_group GROUPS[] = {{"Result", OPTIONS, 0}, {0}};
+static const cb_option_group GROUPS[] = {{"Report", OPTIONS, 0}, {0}};
 
 static cb_status run(cb_given given, cb_error *err) {
     command c = {0};
@@ -47,16 +46,7 @@ static cb_status run(cb_given given, cb_error *err) {
     CB_TRY(cb_report_write(&report, path, err));
     if (!c.output && c.runs.count == 1 && !c.examples)
         CB_TRY(cb_run_remove_examples(c.runs.items[0], err));
-    if (c.json)
-        return cb_print_json(json_pack("{s:o}", "output", cb_json_string(path)), err);
-    cb_print_line("%s", path);
-    return CB_OK;
+    return cb_set_result(json_pack("{s:o}", "output", cb_json_string(path)), err);
 }
 
-const cb_command CB_REPORT = {
-    {"report", "DIR... [flags]", "Write a page about a run, finished or not, or comparing several.",
-     "corebert report runs/reviews\n"
-     "corebert report runs/* --output comparison.html",
-     GROUPS, .takes_operands = true},
-    run,
-};
+const cb_command CB_REPORT = {{"report", .groups = GROUPS}, run};

@@ -59,7 +59,7 @@ static cb_status check_folder(const cb_shard_folder *folder, const cb_tokenizer 
     if (!folder->manifest)
         return CB_OK;
     cb_tokenizer *theirs;
-    char ignored[CB_IGNORED_SIZE] = ""; // told when the tokenizer in use was opened
+    char ignored[CB_IGNORED_SIZE] = ""; // logged when the tokenizer in use was opened
     CB_TRY(cb_tokenizer_open_stored(folder->path, &theirs, ignored, err));
     const char *listed = cb_string_at(folder->manifest, "tokenizer");
     const cb_status status =
@@ -81,8 +81,8 @@ cb_status cb_shards_check_tokenizer(const cb_shards *s, const cb_tokenizer *toke
 
 // HDF5 shards bring no tokenizer, but their rows start with its opening token.
 static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, cb_error *err) {
-    static int32_t ids[CB_MOST_ROW_TOKENS];
-    static cb_mark marks[CB_MOST_ROW_TOKENS];
+    int32_t ids[CB_MOST_ROW_TOKENS];
+    cb_mark marks[CB_MOST_ROW_TOKENS];
     int32_t opening[2];
     for (size_t i = 0; i < 2; i++) {
         cb_example row;
@@ -102,12 +102,12 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
     return CB_OK;
 }
 
-cb_status cb_shards_fit(cb_shards *s, cb_shard_side side, const cb_model_files *files,
+cb_status cb_shards_fit(cb_shards *s, cb_shard_side split, const cb_model_files *files,
                         cb_masking masking, cb_error *err) {
-    cb_masked_rows *rows = &s->rows[side];
-    const cb_shard_totals *seen = &s->verdict.sides[side];
+    cb_masked_rows *rows = &s->rows[split];
+    const cb_shard_totals *seen = &s->diagnostics.sides[split];
     const cb_shard_folder *folder =
-        side == CB_DEV_SHARDS && s->dev_folder.path ? &s->dev_folder : &s->folder;
+        split == CB_DEV_SHARDS && s->dev_folder.path ? &s->dev_folder : &s->folder;
     const int positions = cb_config_longest(&files->config);
     if (rows->set->count == 0)
         return CB_OK;

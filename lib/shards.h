@@ -1,4 +1,4 @@
-// Pre-training shards, from the flags that name them: what their commands share.
+// Pre-training shards, from the options that name them: what their commands share.
 #ifndef CB_LIB_SHARDS_H
 #define CB_LIB_SHARDS_H
 
@@ -17,10 +17,12 @@ int cb_objective_of(int choice);
 typedef struct {
     cb_shard_folder folder, dev_folder;
     cb_masked_rows rows[CB_SHARD_SIDES];
-    cb_shard_diagnostics verdict;
+    union {
+        cb_shard_diagnostics diagnostics, verdict;
+    };
 } cb_shards;
 
-// Lists them, and sets each side's `set`. `dev` names other held-out shards, or is NULL. Free the
+// Lists them, and sets each split's `set`. `dev` names other held-out shards, or is NULL. Free the
 // shards whatever the result.
 cb_status cb_shards_list(cb_shards *shards, const char *path, const char *dev, cb_error *err);
 void cb_shards_free(cb_shards *shards);
@@ -29,10 +31,10 @@ void cb_shards_free(cb_shards *shards);
 // only checks the shards' own.
 cb_status cb_shards_check_tokenizer(const cb_shards *shards, const cb_tokenizer *tokenizer,
                                     const char *name, cb_error *err);
-// Fills in a side's rows for this model. Held-out rows always have the same masks.
-cb_status cb_shards_fit(cb_shards *shards, cb_shard_side side, const cb_model_files *files,
+// Fills in a split's rows for this model. Held-out rows always have the same masks.
+cb_status cb_shards_fit(cb_shards *shards, cb_shard_side split, const cb_model_files *files,
                         cb_masking masking, cb_error *err);
-// Sets the spec's heads for the rows of both sides, and says how to score them.
+// Sets the spec's heads for the rows of both splits, and says how to score them.
 cb_scoring cb_shards_choose_heads(const cb_shards *shards, bool has_pairs, cb_model_spec *spec);
 
 #endif

@@ -1,5 +1,4 @@
 // corebert vocab
-#include "cli/terminal/results.h"
 #include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/data/pretrain/corpus.h"
@@ -12,10 +11,10 @@
 
 typedef struct {
     cb_corpus_settings text;
-    cb_piece_recipe recipe;
+    cb_spm_settings settings;
     uint64_t sample_bytes;
     const char *output;
-    bool overwrite, json;
+    bool overwrite;
 
     cb_corpus corpus;
     cb_staging staging;
@@ -25,21 +24,20 @@ typedef struct {
 
 #define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
-    {"size", "N", "pieces, with the five special tokens", CB_INTEGER, AT(recipe.size),
+    {"size", "N", "pieces, with the five special tokens", CB_INTEGER, AT(settings.size),
      .initial = "32000", .least = 6, .most = 1 << 22, .aliases = "vocab-size"},
-    {"method", "NAME", "how the pieces are found", CB_CHOICE, AT(recipe.method),
-     .initial = "unigram", .choices = CB_PIECE_METHODS, .aliases = "model-type"},
+    {"method", "NAME", "how the pieces are found", CB_CHOICE, AT(settings.method),
+     .initial = "unigram", .choices = CB_SPM_METHODS, .aliases = "model-type"},
     {"coverage", "SHARE", "of the text's characters that get a piece", CB_NUMBER,
-     AT(recipe.coverage), .initial = "0.9995", .least = 0.98, .most = 1,
+     AT(settings.coverage), .initial = "0.9995", .least = 0.98, .most = 1,
      .aliases = "character-coverage"},
-    {"byte-fallback", NULL, "spell the others in bytes, so that no token is unknown", CB_SWITCH,
-     AT(recipe.byte_fallback)},
-    {"lowercase", NULL, "ignore case", CB_SWITCH, AT(recipe.lowercase)},
+    {"byte-fallback", NULL, "encode the others as bytes, so that no token is unknown", CB_SWITCH,
+     AT(settings.byte_fallback)},
+    {"lowercase", NULL, "ignore case", CB_SWITCH, AT(settings.lowercase)},
     {"sample", "SIZE", "the most text to learn from; it takes about 20 times that in memory",
      CB_SIZE, AT(sample_bytes), .initial = "100M"},
     {"output", "DIR", "the folder to write", CB_STRING, AT(output)},
     {"overwrite", NULL, "replace a tokenizer that is already there", CB_SWITCH, AT(overwrite)},
-    {"json", NULL, "print the result as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
@@ -67,19 +65,17 @@ static cb_status learn(command *c, cb_error *err) {
     CB_TRY(
         cb_corpus_sample(&c->corpus, CB_LONGEST_TRAINING_LINE, c->sample_bytes, &c->sample, err));
     cb_log(CB_NOTE, "Learning %s pieces from %s of the corpus's %s.",
-           cb_format_count(c->recipe.size).text,
+           cb_format_count(c->settings.size).text,
            c->sample.size >= c->corpus.bytes ? "all" : cb_format_bytes(c->sample.size).text,
            cb_format_bytes(c->corpus.bytes).text);
-    CB_TRY(cb_sentencepiece_train(&c->recipe, cb_buffer_text(&c->sample), &c->tokenizer, err));
+    CB_TRY(cb_sentencepiece_train(&c->settings, cb_buffer_text(&c->sample), &c->tokenizer, err));
+    CB_TRY(cb_check_cancelled()); // SentencePiece's trainer cannot be interrupted
     CB_TRY(cb_staging_begin(&c->staging, err));
     CB_TRY(c->tokenizer->save(c->tokenizer, c->staging.stage, err));
     CB_TRY(cb_staging_commit(&c->staging, CB_SENTENCEPIECE_FILE, err));
-    if (c->json)
-        return cb_print_json(json_pack("{s:o, s:i}", "output", cb_json_string(c->output), "size",
-                                       c->tokenizer->size),
-                             err);
-    cb_print_line("The tokenizer is in %s", c->output);
-    return CB_OK;
+    return cb_set_result(
+        json_pack("{s:o, s:i}", "output", cb_json_string(c->output), "size", c->tokenizer->size),
+        err);
 }
 
 static cb_status run(cb_given given, cb_error *err) {
@@ -94,9 +90,4 @@ static cb_status run(cb_given given, cb_error *err) {
     return status;
 }
 
-const cb_command CB_VOCAB = {
-    {"vocab", "--corpus FILE... --output DIR [--size N] [flags]",
-     "Train a SentencePiece tokenizer.",
-     "corebert vocab --corpus wiki.txt.gz --size 32000 --output tokenizer", .groups = GROUPS},
-    run,
-};
+const cb_command CB_VOCAB = {{"vocab", .groups = GROUPS}, run};

@@ -56,7 +56,7 @@ static cb_status put_rows(cb_shard *shard, int64_t first, cb_buffer *body, cb_er
     size_t row = (size_t)first;
     do
         CB_TRY(put_row(shard, row++, body, err));
-    while (cb_hdf5_has_at_hand(shard, row));
+    while (cb_hdf5_is_loaded(shard, row));
     return CB_OK;
 }
 
@@ -93,9 +93,9 @@ int main(int argc, char **argv) {
     confine();
     cb_hdf5_request request;
     cb_buffer body = {0};
-    bool is_heard = cb_hdf5_send(STDIN_FILENO, &(cb_hdf5_reply){0}, sizeof(cb_hdf5_reply));
-    while (is_heard && cb_hdf5_receive(STDIN_FILENO, &request, sizeof request))
-        is_heard = answer(&request, &body);
+    bool is_connected = cb_hdf5_send(STDIN_FILENO, &(cb_hdf5_reply){0}, sizeof(cb_hdf5_reply));
+    while (is_connected && cb_hdf5_receive(STDIN_FILENO, &request, sizeof request))
+        is_connected = answer(&request, &body);
     cb_buffer_free(&body);
     return CB_OK;
 }

@@ -92,7 +92,7 @@ int32_t cb_matcher_find(const cb_matcher *matcher, cb_text text, uint32_t from, 
             continue;
         if (!token->single_word || !touches_a_word(text, *match))
             return token->id;
-        at = match->end - 1; // as in Transformers, nothing is sought inside a rejected match
+        at = match->end - 1; // as in Transformers, nothing is matched inside a rejected match
     }
     *match = (cb_range){(uint32_t)text.size, (uint32_t)text.size};
     return CB_NO_ID;

@@ -11,7 +11,7 @@ enum { CB_LONGEST_ADDED_TOKEN = 1024 }; // in bytes
 typedef struct {
     int32_t id;
     bool special;
-    bool normalized;     // sought in the normalised text, not in the source
+    bool normalized;     // matched in the normalised text, not in the source
     bool single_word;    // not found next to a letter or a digit
     bool lstrip, rstrip; // in RoBERTa's, it swallows the white space there; its offsets never do
 } cb_added_token;

@@ -1,12 +1,12 @@
-// Tells whether a tokenizer can stand in for the one that a model was trained with.
+// Checks whether a tokenizer can stand in for the one that a model was trained with.
 #include <stdlib.h>
 #include <string.h>
 
 #include "tokenizer/open.h"
 
-// BERT's spare tokens are there to be given other spellings.
-static bool is_spare(const char *spelling) {
-    return spelling[0] == '\0' || strncmp(spelling, "[unused", strlen("[unused")) == 0;
+// BERT's unused tokens are there to be renamed.
+static bool is_unused(const char *token) {
+    return token[0] == '\0' || strncmp(token, "[unused", strlen("[unused")) == 0;
 }
 
 static cb_status compare_rules(const cb_tokenizer *own, const cb_tokenizer *other,
@@ -30,7 +30,7 @@ static cb_status compare_rules(const cb_tokenizer *own, const cb_tokenizer *othe
 cb_status cb_tokenizer_compare(const cb_tokenizer *own, const cb_tokenizer *other, cb_error *err) {
     for (int32_t id = 0; id < own->size && other->fingerprint != own->fingerprint; id++) {
         const char *wanted = own->spell(own, id), *given = other->spell(other, id);
-        if (strcmp(wanted, given) != 0 && !is_spare(wanted))
+        if (strcmp(wanted, given) != 0 && !is_unused(wanted))
             return CB_FAIL(err, CB_BAD_INPUT, "id %d is \"%.60s\", and to the model \"%.60s\"", id,
                            given, wanted);
     }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "tokenizer/pipeline.h"
+#include "tokenizer/files/pipeline.h"
 
 cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool is_robertas,
                           cb_error *err) {
@@ -11,7 +11,7 @@ cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool i
                         &l->split_special_tokens, err));
     CB_TRY(cb_read_added_tokens(files, &l->vocabulary, &l->added, err));
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const char *usual = is_robertas ? CB_ROLES[role].roberta_spelling : CB_ROLES[role].spelling;
+        const char *usual = is_robertas ? CB_ROLES[role].roberta_text : CB_ROLES[role].text;
         CB_TRY(
             cb_read_role(files, role, usual, &l->vocabulary, &l->added, &l->role_ids[role], err));
     }
@@ -46,28 +46,28 @@ void cb_lexicon_free(cb_lexicon *l) {
     free(l->added.items);
 }
 
-bool cb_lexicon_seeks(const cb_lexicon *l, cb_added_token token) {
+bool cb_lexicon_matches(const cb_lexicon *l, cb_added_token token) {
     return !(token.special && l->split_special_tokens);
 }
 
-static cb_status seek(cb_lexicon *l, cb_added_token token, cb_normalizing *normalize,
-                      const void *owner, cb_error *err) {
-    const cb_text spelling = cb_vocabulary_spell(&l->vocabulary, token.id);
+static cb_status add_pattern(cb_lexicon *l, cb_added_token token, cb_normalize_function *normalize,
+                             const void *owner, cb_error *err) {
+    const cb_text text = cb_vocabulary_text(&l->vocabulary, token.id);
     if (!token.normalized)
-        return cb_matcher_add(&l->in_source, spelling, token, err);
-    cb_normal_text normal = {0};
-    cb_status status = normalize(owner, spelling, &normal, err);
+        return cb_matcher_add(&l->in_source, text, token, err);
+    cb_normalized_text normal = {0};
+    cb_status status = normalize(owner, text, &normal, err);
     if (status == CB_OK)
         status = cb_matcher_add(&l->in_normal, (cb_text){normal.bytes, normal.size}, token, err);
-    cb_normal_text_free(&normal);
+    cb_normalized_text_free(&normal);
     return status;
 }
 
-cb_status cb_lexicon_seek(cb_lexicon *l, cb_normalizing *normalize, const void *owner,
-                          cb_error *err) {
+cb_status cb_lexicon_build_matchers(cb_lexicon *l, cb_normalize_function *normalize,
+                                    const void *owner, cb_error *err) {
     for (size_t i = 0; i < l->added.count; i++)
-        if (cb_lexicon_seeks(l, l->added.items[i]))
-            CB_TRY(seek(l, l->added.items[i], normalize, owner, err));
+        if (cb_lexicon_matches(l, l->added.items[i]))
+            CB_TRY(add_pattern(l, l->added.items[i], normalize, owner, err));
     return CB_OK;
 }
 
@@ -77,8 +77,8 @@ const char *cb_lexicon_role(const cb_lexicon *l, cb_role role) {
 }
 
 static json_t *describe(const cb_lexicon *l, cb_added_token token) {
-    const cb_text spelling = cb_vocabulary_spell(&l->vocabulary, token.id);
-    return json_pack("{s:s%, s:b, s:b, s:b, s:b, s:b}", "content", spelling.bytes, spelling.size,
+    const cb_text text = cb_vocabulary_text(&l->vocabulary, token.id);
+    return json_pack("{s:s%, s:b, s:b, s:b, s:b, s:b}", "content", text.bytes, text.size,
                      "single_word", token.single_word, "lstrip", token.lstrip, "rstrip",
                      token.rstrip, "normalized", token.normalized, "special", token.special);
 }

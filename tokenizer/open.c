@@ -1,11 +1,11 @@
-// Tells from its files which kind a tokenizer is.
+// Detects from its files which kind a tokenizer is.
 #include "tokenizer/open.h"
 
 #include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/io/json.h"
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 #include "tokenizer/roberta.h"
 #include "tokenizer/spm/model_file.h"
 #include "tokenizer/spm/sentencepiece.h"
@@ -28,12 +28,12 @@ static const char *kind_of(const json_t *model) {
     return json_is_array(json_object_get(model, "vocab")) ? "Unigram" : "WordPiece";
 }
 
-static cb_status find_older_files(cb_tokenizer_files *files, cb_error *err) {
+static cb_status read_legacy_files(cb_tokenizer_files *files, cb_error *err) {
     static const char *const others[] = {"spiece.model", "spm.model", "tokenizer.model"};
     if (cb_has_file(files->folder, CB_TOKENIZER_FILES[CB_BPE_MERGES]))
         return cb_pipeline_of_merges(files, err);
-    if (cb_has_file(files->folder, CB_TOKENIZER_FILES[CB_XLMR_PIECES]))
-        return cb_pipeline_of_pieces(files, err);
+    if (cb_has_file(files->folder, CB_TOKENIZER_FILES[CB_XLMR_MODEL]))
+        return cb_pipeline_of_spm_model(files, err);
     for (size_t i = 0; i < CB_COUNT(others); i++) {
         char path[CB_PATH_SIZE];
         CB_TRY(cb_path_join(path, files->folder, others[i], err));
@@ -50,7 +50,7 @@ static cb_status load(cb_tokenizer_files *files, cb_tokenizer **tokenizer, cb_er
     if (files->is_folder && files->class && strcmp(files->class, CB_SENTENCEPIECE_CLASS) == 0)
         return cb_sentencepiece_load_folder(files, tokenizer, err);
     if (!files->pipeline.root && files->vocabulary[0] == '\0')
-        CB_TRY(find_older_files(files, err));
+        CB_TRY(read_legacy_files(files, err));
     const char *kind = kind_of(json_object_get(files->pipeline.root, "model"));
     if (strcmp(kind, "BPE") == 0 || strcmp(kind, "Unigram") == 0)
         return cb_roberta_load(files, kind[0] == 'B' ? &CB_BYTE_BPE : &CB_UNIGRAM_MODEL, tokenizer,

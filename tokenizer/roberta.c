@@ -14,7 +14,7 @@
 // ---- Encoding
 
 // The bytes all stand for one span of the source.
-static cb_status append_normal(cb_normal_text *text, cb_text bytes, cb_range source,
+static cb_status append_normal(cb_normalized_text *text, cb_text bytes, cb_range source,
                                cb_error *err) {
     CB_TRY(CB_RESERVE(text->bytes, text->bytes_capacity, text->size + bytes.size + 1, err));
     CB_TRY(CB_RESERVE(text->sources, text->sources_capacity, text->size + bytes.size + 1, err));
@@ -24,31 +24,31 @@ static cb_status append_normal(cb_normal_text *text, cb_text bytes, cb_range sou
     return CB_OK;
 }
 
-cb_status cb_spell_part(cb_cutting_state *s, const char *prefix, cb_range part) {
-    const uint32_t start = s->normal.sources[part.begin].begin;
-    s->spelled.size = 0;
-    CB_TRY(append_normal(&s->spelled, cb_text_of(prefix), (cb_range){start, start}, s->err));
-    for (uint32_t at = part.begin; at < part.end; at++)
-        CB_TRY(append_normal(&s->spelled, (cb_text){s->normal.bytes + at, 1}, s->normal.sources[at],
+cb_status cb_load_segment(cb_encoding_state *s, const char *prefix, cb_range range) {
+    const uint32_t start = s->normal.sources[range.begin].begin;
+    s->segment.size = 0;
+    CB_TRY(append_normal(&s->segment, cb_text_of(prefix), (cb_range){start, start}, s->err));
+    for (uint32_t at = range.begin; at < range.end; at++)
+        CB_TRY(append_normal(&s->segment, (cb_text){s->normal.bytes + at, 1}, s->normal.sources[at],
                              s->err));
     return CB_OK;
 }
 
-cb_status cb_make_scratch(cb_cutting_state *s, size_t bytes) {
+cb_status cb_reserve_scratch(cb_encoding_state *s, size_t bytes) {
     return cb_reserve((void *)&s->scratch, &s->scratch_capacity, bytes, 1, s->err);
 }
 
-static cb_status emit(cb_cutting_state *s, int32_t id, uint32_t begin, uint32_t end) {
+static cb_status emit(cb_encoding_state *s, int32_t id, uint32_t begin, uint32_t end) {
     return cb_tokens_add(s->tokens, (cb_token){id, s->word, begin, end}, s->err);
 }
 
 // Its offsets leave out the spaces before it.
-cb_status cb_emit_piece(cb_cutting_state *s, int32_t id, cb_range piece) {
-    const cb_range *sources = s->spelled.sources;
-    const uint32_t end = sources[piece.end - 1].end;
-    while (piece.begin < piece.end && s->spelled.bytes[piece.begin] == ' ')
-        piece.begin++;
-    return emit(s, id, piece.begin < piece.end ? sources[piece.begin].begin : end, end);
+cb_status cb_emit_subword(cb_encoding_state *s, int32_t id, cb_range subword) {
+    const cb_range *sources = s->segment.sources;
+    const uint32_t end = sources[subword.end - 1].end;
+    while (subword.begin < subword.end && s->segment.bytes[subword.begin] == ' ')
+        subword.begin++;
+    return emit(s, id, subword.begin < subword.end ? sources[subword.begin].begin : end, end);
 }
 
 static uint32_t grapheme_end(cb_text text, uint32_t at) {
@@ -62,9 +62,9 @@ static uint32_t grapheme_end(cb_text text, uint32_t at) {
     return at;
 }
 
-static cb_status normalize_characters(cb_text map, cb_text text, cb_range part,
-                                      cb_normal_text *normal, cb_error *err) {
-    for (cb_range own = {.end = part.begin}; own.end < part.end;) {
+static cb_status normalize_characters(cb_text map, cb_text text, cb_range range,
+                                      cb_normalized_text *normal, cb_error *err) {
+    for (cb_range own = {.end = range.begin}; own.end < range.end;) {
         int32_t code;
         utf8proc_uint8_t valid[4];
         own = (cb_range){own.end, own.end + (uint32_t)cb_char_at(text, own.end, &code)};
@@ -77,15 +77,15 @@ static cb_status normalize_characters(cb_text map, cb_text text, cb_range part,
 
 // Unlike SentencePiece, Transformers replaces a whole short grapheme by what the table has for its
 // shortest start, and a long one a character at a time.
-static cb_status normalize(const cb_roberta *self, cb_text text, cb_range part,
-                           cb_normal_text *normal, cb_error *err) {
+static cb_status normalize(const cb_roberta *self, cb_text text, cb_range range,
+                           cb_normalized_text *normal, cb_error *err) {
     enum { LONG_GRAPHEME = 6 };
     const cb_text map = cb_buffer_text(&self->character_map);
-    text.size = part.end;
+    text.size = range.end;
     normal->size = 0;
     if (map.size == 0)
-        return normalize_characters(map, text, part, normal, err);
-    for (cb_range own = {.end = part.begin}; own.end < part.end;) {
+        return normalize_characters(map, text, range, normal, err);
+    for (cb_range own = {.end = range.begin}; own.end < range.end;) {
         own = (cb_range){own.end, grapheme_end(text, own.end)};
         const char *other = own.end - own.begin < LONG_GRAPHEME
                                 ? cb_spm_map_find(map, cb_text_part(text, own))
@@ -117,14 +117,14 @@ static int32_t take_added(const cb_roberta *self, const cb_matcher *matcher, cb_
     return id;
 }
 
-static cb_status encode_normal(cb_cutting_state *s) {
+static cb_status encode_normal(cb_encoding_state *s) {
     const cb_text text = {s->normal.bytes, s->normal.size};
     for (uint32_t rest = 0; rest < text.size;) {
         cb_range before, match;
         const int32_t id =
             take_added(s->self, &s->self->lexicon.in_normal, text, &rest, &before, &match);
         if (before.begin < before.end)
-            CB_TRY(s->self->model->cut(s, before));
+            CB_TRY(s->self->model->encode_segment(s, before));
         s->word += id != CB_NO_ID;
         if (id != CB_NO_ID)
             CB_TRY(emit(s, id, s->normal.sources[match.begin].begin,
@@ -133,7 +133,7 @@ static cb_status encode_normal(cb_cutting_state *s) {
     return CB_OK;
 }
 
-static cb_status encode_source(cb_cutting_state *s, cb_text text) {
+static cb_status encode_source(cb_encoding_state *s, cb_text text) {
     for (uint32_t rest = 0; rest < text.size;) {
         cb_range before, match;
         const int32_t id =
@@ -150,21 +150,21 @@ static cb_status encode_source(cb_cutting_state *s, cb_text text) {
 static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
                         cb_error *err) {
     CB_TRY(cb_check_text_size(text, err));
-    cb_cutting_state s = {(const cb_roberta *)tokenizer, .tokens = tokens, .word = -1, .err = err};
+    cb_encoding_state s = {(const cb_roberta *)tokenizer, .tokens = tokens, .word = -1, .err = err};
     const cb_status status = encode_source(&s, text);
-    cb_normal_text_free(&s.normal);
-    cb_normal_text_free(&s.spelled);
+    cb_normalized_text_free(&s.normal);
+    cb_normalized_text_free(&s.segment);
     free(s.scratch);
     return status;
 }
 
-static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
+static const char *token_text(const cb_tokenizer *tokenizer, int32_t id) {
     return cb_vocabulary_string(&((const cb_roberta *)tokenizer)->lexicon.vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
-    return cb_piece_continues_word(spell(tokenizer, id),
-                                   ((const cb_roberta *)tokenizer)->model->space);
+    return cb_subword_continues_word(token_text(tokenizer, id),
+                                     ((const cb_roberta *)tokenizer)->model->space);
 }
 
 static void add_prefix_space(cb_tokenizer *tokenizer) {
@@ -240,24 +240,25 @@ static void destroy(cb_tokenizer *tokenizer) {
     free(self);
 }
 
-static cb_status normalize_whole(const void *self, cb_text text, cb_normal_text *normal,
+static cb_status normalize_whole(const void *self, cb_text text, cb_normalized_text *normal,
                                  cb_error *err) {
     return normalize(self, text, (cb_range){0, (uint32_t)text.size}, normal, err);
 }
 
 static uint64_t fingerprint_of(const cb_roberta *self) {
-    const cb_text parts[] = {cb_buffer_text(&self->lexicon.vocabulary.spellings),
-                             cb_buffer_text(&self->merges.spellings),
-                             cb_buffer_text(&self->character_map),
-                             {(const char *)self->lexicon.role_ids, sizeof self->lexicon.role_ids}};
-    uint64_t hash = self->scores
-                        ? cb_hash(0, self->scores, self->lexicon.piece_count * sizeof *self->scores)
-                        : 0;
-    for (size_t i = 0; i < CB_COUNT(parts); i++)
-        hash = cb_hash(hash, parts[i].bytes, parts[i].size);
+    const cb_text inputs[] = {
+        cb_buffer_text(&self->lexicon.vocabulary.texts),
+        cb_buffer_text(&self->merges.texts),
+        cb_buffer_text(&self->character_map),
+        {(const char *)self->lexicon.role_ids, sizeof self->lexicon.role_ids}};
+    uint64_t hash =
+        self->scores ? cb_hash(0, self->scores, self->lexicon.subword_count * sizeof *self->scores)
+                     : 0;
+    for (size_t i = 0; i < CB_COUNT(inputs); i++)
+        hash = cb_hash(hash, inputs[i].bytes, inputs[i].size);
     for (size_t i = 0; i < self->lexicon.added.count; i++) {
         const cb_added_token t = self->lexicon.added.items[i];
-        const int32_t traits[] = {t.id,         !cb_lexicon_seeks(&self->lexicon, t),
+        const int32_t traits[] = {t.id,         !cb_lexicon_matches(&self->lexicon, t),
                                   t.normalized, t.single_word,
                                   t.lstrip,     t.rstrip};
         hash = cb_hash(hash, traits, sizeof traits);
@@ -299,14 +300,14 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
     CB_TRY(self->model->load(self, files, err));
     CB_TRY(read_settings(files, self, err));
     CB_TRY(cb_lexicon_read(&self->lexicon, files, true, err));
-    CB_TRY(cb_lexicon_seek(&self->lexicon, normalize_whole, self, err));
+    CB_TRY(cb_lexicon_build_matchers(&self->lexicon, normalize_whole, self, err));
     self->interface = (cb_tokenizer){
         .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .doubles_close = true,
         .lacks_segments = true,
         .encode = encode,
-        .spell = spell,
+        .spell = token_text,
         .continues_word = continues_word,
         .add_prefix_space = add_prefix_space,
         .save = save,
@@ -315,11 +316,11 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
     };
     cb_assign_roles(&self->interface, self->lexicon.role_ids);
     return cb_lexicon_adopt(&self->lexicon, files, self->model->class,
-                            CB_FILE_BIT(CB_PIPELINE) | self->model->older_files,
+                            CB_FILE_BIT(CB_PIPELINE) | self->model->legacy_files,
                             CB_FILE_BIT(CB_PIPELINE), &self->interface, err);
 }
 
-cb_status cb_roberta_load(const cb_tokenizer_files *files, const cb_piece_model *model,
+cb_status cb_roberta_load(const cb_tokenizer_files *files, const cb_subword_model *model,
                           cb_tokenizer **tokenizer, cb_error *err) {
     cb_roberta *self;
     CB_TRY(CB_NEW(self, 1, err));

@@ -100,9 +100,9 @@ size_t cb_char_at(cb_text text, size_t at, int32_t *code) {
     return size > 0 ? size : 1;
 }
 
-bool cb_piece_continues_word(const char *piece, const char *space) {
+bool cb_subword_continues_word(const char *subword, const char *space) {
     int32_t first = ' ';
-    if (piece[0] && !cb_text_starts_with(cb_text_of(piece), cb_text_of(space)))
-        cb_char_at(cb_text_of(piece), 0, &first);
+    if (subword[0] && !cb_text_starts_with(cb_text_of(subword), cb_text_of(space)))
+        cb_char_at(cb_text_of(subword), 0, &first);
     return cb_char_is_wordlike(first) && !cb_char_is_ideograph(first);
 }

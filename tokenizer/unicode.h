@@ -23,8 +23,9 @@ bool cb_char_is_wordlike(int32_t code);
 
 // What SentencePiece writes for a space.
 #define CB_METASPACE "\xe2\x96\x81"
-// In a vocabulary that spells a space so. Chinese has none, so each of its pieces counts as a word.
-bool cb_piece_continues_word(const char *piece, const char *space);
+// In a vocabulary that writes a space as `space`. Chinese has none, so each of its subwords counts
+// as a word.
+bool cb_subword_continues_word(const char *subword, const char *space);
 
 // Reads the character at `at` and returns its size. A byte that is not UTF-8 is one U+FFFD.
 size_t cb_char_at(cb_text text, size_t at, int32_t *code);

@@ -13,17 +13,17 @@ typedef struct cb_vocabulary_slot {
     int32_t number; // the id plus one, so that a zeroed slot is free
 } slot;
 
-static uint32_t hash_of(cb_text spelling) {
-    return (uint32_t)cb_hash(0, spelling.bytes, spelling.size);
+static uint32_t hash_of(cb_text token) {
+    return (uint32_t)cb_hash(0, token.bytes, token.size);
 }
 
-// The slot that holds the spelling, or the free one where it belongs.
-static slot *slot_of(const cb_vocabulary *vocabulary, cb_text spelling, uint32_t hash) {
+// The slot that holds the token, or the free one where it belongs.
+static slot *slot_of(const cb_vocabulary *vocabulary, cb_text token, uint32_t hash) {
     for (size_t i = hash;; i++) {
         slot *tried = &vocabulary->slots[i & (vocabulary->slot_count - 1)];
         if (tried->number == 0 ||
             (tried->hash == hash &&
-             cb_text_equal(cb_vocabulary_spell(vocabulary, tried->number - 1), spelling)))
+             cb_text_equal(cb_vocabulary_text(vocabulary, tried->number - 1), token)))
             return tried;
     }
 }
@@ -47,39 +47,39 @@ static cb_status grow_table(cb_vocabulary *vocabulary, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_vocabulary_append(cb_vocabulary *vocabulary, cb_text spelling, cb_error *err) {
+cb_status cb_vocabulary_append(cb_vocabulary *vocabulary, cb_text token, cb_error *err) {
     const size_t count = (size_t)vocabulary->count + 1;
-    if (vocabulary->spellings.size + spelling.size >= INT32_MAX)
+    if (vocabulary->texts.size + token.size >= INT32_MAX)
         return CB_FAIL(err, CB_BAD_INPUT, "the vocabulary's words exceed 2 GiB. Use fewer.");
     if (2 * count > vocabulary->slot_count)
         CB_TRY(grow_table(vocabulary, err));
     CB_TRY(CB_RESERVE(vocabulary->ends, vocabulary->ends_capacity, count, err));
-    CB_TRY(cb_buffer_append(&vocabulary->spellings, spelling.bytes, spelling.size, err));
-    CB_TRY(cb_buffer_append(&vocabulary->spellings, "", 1, err));
-    vocabulary->ends[vocabulary->count++] = (uint32_t)vocabulary->spellings.size;
-    vocabulary->longest = CB_MAX(vocabulary->longest, spelling.size);
-    const uint32_t hash = hash_of(spelling);
-    *slot_of(vocabulary, spelling, hash) = (slot){hash, vocabulary->count};
+    CB_TRY(cb_buffer_append(&vocabulary->texts, token.bytes, token.size, err));
+    CB_TRY(cb_buffer_append(&vocabulary->texts, "", 1, err));
+    vocabulary->ends[vocabulary->count++] = (uint32_t)vocabulary->texts.size;
+    vocabulary->longest = CB_MAX(vocabulary->longest, token.size);
+    const uint32_t hash = hash_of(token);
+    *slot_of(vocabulary, token, hash) = (slot){hash, vocabulary->count};
     return CB_OK;
 }
 
-int32_t cb_vocabulary_find(const cb_vocabulary *vocabulary, cb_text spelling) {
-    if (vocabulary->count == 0 || spelling.size > vocabulary->longest)
+int32_t cb_vocabulary_find(const cb_vocabulary *vocabulary, cb_text token) {
+    if (vocabulary->count == 0 || token.size > vocabulary->longest)
         return CB_NO_ID;
-    return slot_of(vocabulary, spelling, hash_of(spelling))->number - 1;
+    return slot_of(vocabulary, token, hash_of(token))->number - 1;
 }
 
-cb_text cb_vocabulary_spell(const cb_vocabulary *vocabulary, int32_t id) {
+cb_text cb_vocabulary_text(const cb_vocabulary *vocabulary, int32_t id) {
     const uint32_t begin = id > 0 ? vocabulary->ends[id - 1] : 0;
-    return (cb_text){vocabulary->spellings.bytes + begin, vocabulary->ends[id] - begin - 1};
+    return (cb_text){vocabulary->texts.bytes + begin, vocabulary->ends[id] - begin - 1};
 }
 
 const char *cb_vocabulary_string(const cb_vocabulary *vocabulary, int32_t id) {
-    return id >= 0 && id < vocabulary->count ? cb_vocabulary_spell(vocabulary, id).bytes : "";
+    return id >= 0 && id < vocabulary->count ? cb_vocabulary_text(vocabulary, id).bytes : "";
 }
 
 void cb_vocabulary_free(cb_vocabulary *vocabulary) {
-    cb_buffer_free(&vocabulary->spellings);
+    cb_buffer_free(&vocabulary->texts);
     free(vocabulary->ends);
     free(vocabulary->slots);
     *vocabulary = (cb_vocabulary){0};

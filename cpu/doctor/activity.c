@@ -30,11 +30,11 @@ static double rate(const interval *in, double before, double after) {
     return growth(before, after) / in->activity->seconds;
 }
 
-// One that was born meanwhile started from zero.
+// One that began meanwhile started from zero.
 static const cb_process_counters *earlier(const interval *in, const cb_process_counters *now) {
-    static const cb_process_counters unborn;
+    static const cb_process_counters zero;
     const cb_process_counters *then = cb_sample_process(in->before, now->task.id);
-    return then && then->task.born == now->task.born ? then : &unborn;
+    return then && then->task.start_time == now->task.start_time ? then : &zero;
 }
 
 static cb_consumer consumer(const cb_process_counters *process, double load) {
@@ -44,10 +44,10 @@ static cb_consumer consumer(const cb_process_counters *process, double load) {
 }
 
 static thread_load load_of(const interval *in, const cb_thread_counters *now) {
-    static const cb_thread_counters unborn;
+    static const cb_thread_counters zero;
     const cb_thread_counters *then = cb_sample_thread(in->before, now->task.id);
-    if (!then || then->task.born != now->task.born)
-        then = &unborn;
+    if (!then || then->task.start_time != now->task.start_time)
+        then = &zero;
     thread_load load = {now, .running = fmin(rate(in, then->task.running, now->task.running), 1)};
     load.queued = fmin(rate(in, fmax(then->queued, 0), now->queued), 1 - load.running);
     load.demand = load.running + load.queued;
@@ -113,7 +113,7 @@ static void describe_worker(const interval *in) {
     add_masks(in, a->worker.pid);
 }
 
-static double family_seconds(const cb_sample *sample) {
+static double tree_seconds(const cb_sample *sample) {
     double seconds = 0;
     for (size_t i = 0; i < sample->process_count; i++) {
         const cb_process_counters *process = &sample->processes[i];
@@ -144,7 +144,7 @@ static void sum_processes(const interval *in) {
     describe_worker(in);
 
     // Threads and children that ended meanwhile have left their time only in these coarse totals.
-    const double total = rate(in, family_seconds(in->before), family_seconds(in->after));
+    const double total = rate(in, tree_seconds(in->before), tree_seconds(in->after));
     a->demand += growth(a->watched.load, total);
     a->watched.load = fmax(a->watched.load, total);
 }
@@ -180,7 +180,7 @@ static void claim(cb_cpu_load *cpu, double load) {
     cpu->others -= load;
 }
 
-// The kernel tells only where a thread ran last. What does not fit there is spread over the rest.
+// The kernel records only where a thread ran last. What does not fit there is spread over the rest.
 static void place_own_load(const interval *in) {
     cb_activity *a = in->activity;
     double unplaced = a->watched.load, spare = 0;
@@ -222,26 +222,27 @@ static void sum_cpus(const interval *in) {
         on_disk += cpu->on_disk;
         check_crowding(in, cpu->cpu);
     }
-    // A CPU's wait for a disk may be anybody's, so it counts only for a family that uses one.
+    // A CPU's wait for a disk may be anybody's, so it counts only for a process tree that uses one.
     if (a->disk_bytes >= 1e5)
         a->on_disk = fmax(a->on_disk, fmin(on_disk, a->threads - a->demand));
 }
 
-static void find_rivals(const interval *in) {
+static void find_competitors(const interval *in) {
     cb_activity *a = in->activity;
     for (size_t i = 0; i < in->after->process_count; i++) {
         const cb_process_counters *now = &in->after->processes[i];
         const bool is_elsewhere =
             now->task.threads == 1 && !hwloc_bitmap_isset(a->mask, (unsigned)now->task.last_cpu);
-        cb_consumer rival =
+        cb_consumer competitor =
             consumer(now, rate(in, earlier(in, now)->task.running, now->task.running));
-        if (now->is_watched || is_elsewhere || rival.load < WORKING)
+        if (now->is_watched || is_elsewhere || competitor.load < WORKING)
             continue;
-        for (cb_consumer *place = a->rivals; place < a->rivals + CB_COUNT(a->rivals); place++) {
-            if (rival.load > place->load) {
+        for (cb_consumer *place = a->competitors; place < a->competitors + CB_COUNT(a->competitors);
+             place++) {
+            if (competitor.load > place->load) {
                 const cb_consumer displaced = *place;
-                *place = rival;
-                rival = displaced;
+                *place = competitor;
+                competitor = displaced;
             }
         }
     }
@@ -286,7 +287,7 @@ cb_status cb_activity_between(cb_activity *a, const cb_sample *before, const cb_
     measure_cpus(&in);
     place_own_load(&in);
     sum_cpus(&in);
-    find_rivals(&in);
+    find_competitors(&in);
     find_throttling(&in);
     a->swapped_in = rate(&in, (double)before->swapped_in, (double)after->swapped_in);
     free(in.loads);

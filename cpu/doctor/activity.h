@@ -17,11 +17,12 @@ typedef struct {
     double load;
 } cb_consumer;
 
-// "The family" is the watched process and its descendants. A thread's demand is the time that it
-// ran or was ready to, which other programs do not lessen; with more than a little, it is working.
+// The process tree is the watched process and its descendants. A thread's demand is the time that
+// it ran or was ready to, which other programs do not lessen; with more than a little, it is
+// working.
 typedef struct {
     double seconds;
-    cb_consumer watched; // with the load of the whole family
+    cb_consumer watched; // with the load of the whole process tree
     int processes, working_processes, threads, working_threads;
     bool pinned;                   // every working thread is bound to one CPU
     hwloc_bitmap_t mask;           // of all the threads in the working processes; may be empty
@@ -38,11 +39,11 @@ typedef struct {
     cb_cpu_load *cpus;
     size_t cpu_count;
     double others, stolen, idle; // sums over the mask
-    cb_consumer rivals[3];       // the busiest other processes, in order
+    cb_consumer competitors[3];  // the busiest other processes, in order
 
-    double on_disk;                              // the family's wait
+    double on_disk;                              // the process tree's wait
     double disk_bytes, major_faults, swapped_in; // a second
-    uint64_t swapped_bytes;                      // of the family, now
+    uint64_t swapped_bytes;                      // of the process tree, now
     cb_throttling throttling;                    // the growth, in the group that was hit most
 } cb_activity;
 

@@ -1,12 +1,13 @@
-// What took time from threads that wanted to work. It is told by their waiting, never by how busy
-// they look: a thread that spins for a late partner looks busy, and one that sleeps looks idle.
+// What took time from threads that wanted to work. It is measured by their waiting, never by how
+// busy they look: a thread that spins for a late partner looks busy, and one that sleeps looks
+// idle.
 #include <math.h>
 
 #include "core/base/arithmetic.h"
 #include "cpu/doctor/diagnosis.h"
 
 static const double NOTICEABLE = 0.1; // a share of the time
-static const double HELD_UP = 0.2;    // of one CPU
+static const double DELAYED = 0.2;    // of one CPU
 static const double PAGES_A_SECOND = 20;
 
 static bool is_throttled(const cb_activity *a) {
@@ -16,11 +17,11 @@ static bool is_throttled(const cb_activity *a) {
 
 // Threads that sleep at a barrier queue in bursts, and may show no excess in the mean.
 bool cb_is_oversubscribed(const cb_machine *machine, const cb_activity *a) {
-    const int room = cb_within_quota(machine, machine->cpus_allowed);
-    const double margin = fmax(0.5, 0.05 * room);
+    const int usable = cb_within_quota(machine, machine->cpus_allowed);
+    const double margin = fmax(0.5, 0.05 * usable);
     const bool queue_behind_each_other =
         a->queued - 2 * a->others > margin / 2 && !is_throttled(a) && a->crowded_threads == 0;
-    return a->working_threads > room && (a->demand > room + margin || queue_behind_each_other);
+    return a->working_threads > usable && (a->demand > usable + margin || queue_behind_each_other);
 }
 
 static void check_throttling(cb_findings *findings, const cb_machine *machine,
@@ -38,13 +39,13 @@ static void check_throttling(cb_findings *findings, const cb_machine *machine,
                    wanted);
 }
 
-// One thread that is held up is enough, since the others wait for it at the next barrier.
+// One thread that is delayed is enough, since the others wait for it at the next barrier.
 static bool is_contended(const cb_machine *machine, const cb_activity *a) {
     const double cpus = machine->cpus_allowed;
     if (is_throttled(a) || cb_is_oversubscribed(machine, a) || a->crowded_threads > 0)
-        return a->others >= fmax(HELD_UP, NOTICEABLE * cpus) && a->idle < NOTICEABLE * cpus;
-    return a->others >= HELD_UP &&
-           (a->top_queued >= HELD_UP || a->queued >= fmax(HELD_UP, NOTICEABLE * a->demand));
+        return a->others >= fmax(DELAYED, NOTICEABLE * cpus) && a->idle < NOTICEABLE * cpus;
+    return a->others >= DELAYED &&
+           (a->top_queued >= DELAYED || a->queued >= fmax(DELAYED, NOTICEABLE * a->demand));
 }
 
 static void check_contention(cb_findings *findings, const cb_machine *machine,
@@ -52,9 +53,10 @@ static void check_contention(cb_findings *findings, const cb_machine *machine,
     if (!is_contended(machine, a))
         return;
     char names[400] = "";
-    for (size_t i = 0; i < CB_COUNT(a->rivals) && a->rivals[i].pid; i++)
+    for (size_t i = 0; i < CB_COUNT(a->competitors) && a->competitors[i].pid; i++)
         cb_string_append(names, sizeof names, "%s\"%s\" (process %d, %.0f%%)", i ? ", " : "",
-                         a->rivals[i].name, a->rivals[i].pid, 100 * a->rivals[i].load);
+                         a->competitors[i].name, a->competitors[i].pid,
+                         100 * a->competitors[i].load);
     cb_finding *finding = cb_findings_add(
         findings, "contention",
         "Other programs took %.1f of the %d CPU%s, and a thread queued for one %.0f%% of the time. "
@@ -63,7 +65,7 @@ static void check_contention(cb_findings *findings, const cb_machine *machine,
         *names ? "The busiest: " : "They are short-lived, or outside this container", names);
     if (*names)
         cb_finding_fix(finding, "renice -n 19 -p $(ls /proc/%d/task)  # or wait until it ends",
-                       a->rivals[0].pid);
+                       a->competitors[0].pid);
     else
         cb_finding_fix(finding, "top -o %%CPU  # on the host, to see who they are");
 }
@@ -92,7 +94,7 @@ static bool check_swapping(cb_findings *findings, const cb_activity *a) {
 }
 
 static void check_disk(cb_findings *findings, const cb_activity *a) {
-    if (a->on_disk < fmax(HELD_UP, NOTICEABLE * a->demand))
+    if (a->on_disk < fmax(DELAYED, NOTICEABLE * a->demand))
         return;
     cb_finding_fix(
         cb_findings_add(findings, "io-wait",

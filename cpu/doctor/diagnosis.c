@@ -2,6 +2,7 @@
 // words in this file, so it is safe to paste.
 #include "cpu/doctor/diagnosis.h"
 
+#include <limits.h>
 #include <math.h>
 #include <strings.h>
 
@@ -19,29 +20,29 @@ static const char *const BINDING_VARIABLES[] = {"OMP_PLACES", "OMP_PROC_BIND", "
 
 #define RESTART "  # then start it again"
 
-// The variables that a finding blames.
+// The variables that a finding names as the cause.
 typedef struct {
     char names[256], settings[400]; // "A B" and "A=1, B=1"
-} culprits;
+} variable_list;
 
-static void blame(culprits *list, const char *name, const char *value) {
+static void add_variable(variable_list *list, const char *name, const char *value) {
     cb_string_append(list->settings, sizeof list->settings, "%s%s=%.40s", *list->names ? ", " : "",
                      name, value);
     cb_string_append(list->names, sizeof list->names, "%s%s", *list->names ? " " : "", name);
 }
 
-static culprits thread_counts_between(const cb_program *program, int least, int most) {
-    culprits list = {0};
+static variable_list thread_counts_between(const cb_program *program, int least, int most) {
+    variable_list list = {0};
     for (const char *const *name = THREAD_VARIABLES; *name; name++) {
         const char *value = cb_program_variable(program, *name);
         const int count = cb_scan_thread_count(value);
         if (count > 0 && count >= least && count <= most)
-            blame(&list, *name, value);
+            add_variable(&list, *name, value);
     }
     return list;
 }
 
-static void mention(cb_finding *finding, const culprits *list) {
+static void append_variables(cb_finding *finding, const variable_list *list) {
     if (*list->names)
         cb_string_append(finding->message, sizeof finding->message, " It was started with %s.",
                          list->settings);
@@ -63,11 +64,11 @@ static void check_mask(cb_findings *findings, const cb_machine *machine, const c
     } else {
         return;
     }
-    culprits binders = {0};
+    variable_list binders = {0};
     for (const char *const *name = BINDING_VARIABLES; *name; name++)
         if (cb_program_variable(program, *name))
-            blame(&binders, *name, cb_program_variable(program, *name));
-    mention(finding, &binders);
+            add_variable(&binders, *name, cb_program_variable(program, *name));
+    append_variables(finding, &binders);
     if (*binders.names)
         cb_finding_fix(finding, "unset %s" RESTART, binders.names);
     else
@@ -79,28 +80,27 @@ static void check_too_many(cb_findings *findings, const cb_machine *machine,
                            const cb_program *program, const cb_activity *a) {
     if (!cb_is_oversubscribed(machine, a))
         return;
-    const int room = cb_within_quota(machine, machine->cpus_allowed);
+    const int usable = cb_within_quota(machine, machine->cpus_allowed);
     const int processes = CB_MAX(a->working_processes, 1);
     const int each = CB_MAX(cb_right_threads(machine) / processes, 1);
     cb_finding *finding = cb_findings_add(
         findings, "oversubscribed",
         "%d threads in %d process%s are working on %d CPU%s%s, so they take turns: on average %.1f "
         "were queueing.",
-        a->working_threads, processes, processes == 1 ? "" : "es", room, cb_plural(room),
-        room < machine->cpus_allowed ? " within the quota" : "", a->queued);
-    const culprits too_high = thread_counts_between(program, each + 1, CB_MAX_CPUS);
-    mention(finding, &too_high);
+        a->working_threads, processes, processes == 1 ? "" : "es", usable, cb_plural(usable),
+        usable < machine->cpus_allowed ? " within the quota" : "", a->queued);
+    const variable_list too_high = thread_counts_between(program, each + 1, CB_MAX_CPUS);
+    append_variables(finding, &too_high);
     cb_finding_fix(finding, "export OMP_NUM_THREADS=%d MKL_NUM_THREADS=%d  # %s", each, each,
                    processes > 1 ? "for each process; or start fewer workers"
                                  : "or lower the program's own setting; then start it again");
 }
 
-// A variable is to blame only if the threads that work are as many as it says.
-static cb_finding *check_variables(cb_findings *findings, const cb_machine *machine,
-                                   const cb_program *program, const cb_activity *a) {
-    const int right = cb_right_threads(machine);
-    const culprits caps = thread_counts_between(program, a->worker_main_threads,
-                                                CB_MIN(CB_MAX(a->worker_threads, 1), right - 1));
+// A variable is the cause only if the threads that work are as many as it says.
+static cb_finding *check_variables(cb_findings *findings, int right, const cb_program *program,
+                                   const cb_activity *a) {
+    const variable_list caps = thread_counts_between(
+        program, a->worker_main_threads, CB_MIN(CB_MAX(a->worker_threads, 1), right - 1));
     if (!*caps.names)
         return NULL;
     cb_finding *finding = cb_findings_add(
@@ -128,8 +128,7 @@ static cb_finding *report_waiting(cb_findings *findings, int right, const cb_act
     cb_finding *finding = cb_findings_add(
         findings, "too-few-threads",
         "On average only %.1f threads were ready to run, of %d that work, on %d core%s. The rest "
-        "of "
-        "the time they wait: for a serial part, a lock such as Python's, or their input.",
+        "of the time they wait: for a serial phase, a lock such as Python's, or their input.",
         a->demand, a->working_threads, right, cb_plural(right));
     cb_finding_fix(finding, "top -H -p %d  # shows which thread the others wait for",
                    a->worker.pid);
@@ -149,17 +148,18 @@ static void report_asleep(cb_findings *findings, const cb_activity *a) {
                        a->worker.pid);
 }
 
-// Threads that are hindered leave their partners asleep, so then a low demand proves nothing.
+// Under contention threads sleep at barriers, so then a low demand proves nothing.
 static void check_too_few(cb_findings *findings, const cb_machine *machine,
-                          const cb_program *program, const cb_activity *a, bool is_hindered) {
-    const int right = cb_right_threads(machine);
+                          const cb_program *program, const cb_activity *a, bool is_contended) {
+    const int asked = program->threads > 0 ? program->threads : INT_MAX;
+    const int right = CB_MIN(cb_right_threads(machine), asked);
     const bool are_few = a->working_threads < right && a->demand < right - 0.5;
-    const bool wait = a->demand < WELL_USED * right && !is_hindered;
+    const bool wait = a->demand < WELL_USED * right && !is_contended;
     if (!are_few && !wait)
         return;
     if (wait && a->demand < ASLEEP)
         report_asleep(findings, a);
-    cb_finding *finding = check_variables(findings, machine, program, a);
+    cb_finding *finding = check_variables(findings, right, program, a);
     if (!finding && are_few && a->top_demand >= 0.5)
         finding = report_too_few(findings, right, a);
     if (!finding && wait && a->demand >= ASLEEP)
@@ -180,11 +180,11 @@ static void check_kernels(cb_findings *findings, const cb_program *program) {
                 {"MKL_CBWR", "COMPATIBLE"},
                 {"ONEDNN_MAX_CPU_ISA", "SSE41"},
                 {"DNNL_MAX_CPU_ISA", "SSE41"}};
-    culprits list = {0};
+    variable_list list = {0};
     for (size_t i = 0; i < CB_COUNT(slow); i++) {
         const char *value = cb_program_variable(program, slow[i].name);
         if (value && strcasecmp(value, slow[i].value) == 0)
-            blame(&list, slow[i].name, value);
+            add_variable(&list, slow[i].name, value);
     }
     if (*list.names)
         cb_finding_fix(
@@ -210,7 +210,7 @@ static void check_siblings(cb_findings *findings, const cb_machine *machine, con
     finding->harmless = true;
 }
 
-static void check_kinds(cb_findings *findings, const cb_machine *machine) {
+static void check_hybrid_cores(cb_findings *findings, const cb_machine *machine) {
     const int slow = machine->efficiency_cores, fast = machine->cores_allowed - slow;
     if (slow == 0 || fast == 0)
         return;
@@ -226,21 +226,21 @@ static void check_kinds(cb_findings *findings, const cb_machine *machine) {
 
 cb_findings cb_diagnose(const cb_machine *machine, const cb_program *program,
                         const cb_activity *a) {
-    cb_findings findings = {0}, hindrances = {0};
-    cb_check_contention(&hindrances, machine, a);
+    cb_findings findings = {0}, contention = {0};
+    cb_check_contention(&contention, machine, a);
     check_mask(&findings, machine, program, a);
     cb_check_quota(&findings, machine);
     check_too_many(&findings, machine, program, a);
     if (!cb_is_oversubscribed(machine, a))
-        check_too_few(&findings, machine, program, a, hindrances.count > 0);
-    for (int i = 0; i < hindrances.count; i++)
-        findings.items[findings.count++] = hindrances.items[i];
+        check_too_few(&findings, machine, program, a, contention.count > 0);
+    for (int i = 0; i < contention.count; i++)
+        findings.items[findings.count++] = contention.items[i];
     cb_finding *memory = cb_check_memory(&findings, machine);
     if (memory)
         memory->harmless = machine->memory_bytes > machine->memory_limit / 10;
     check_kernels(&findings, program);
     check_siblings(&findings, machine, a);
-    check_kinds(&findings, machine);
+    check_hybrid_cores(&findings, machine);
     cb_check_nodes(&findings, machine, "COMMAND");
     cb_findings_sort(&findings);
     return findings;

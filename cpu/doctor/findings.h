@@ -10,7 +10,7 @@
 // What follows from the machine and the plan alone, problems first. A pure function.
 cb_findings cb_findings_of(const cb_machine *machine, const cb_thread_plan *plan);
 
-// Its parts that hold for any program, or that explain a low utilisation.
+// Those of its checks that hold for any program, or that explain a low utilisation.
 void cb_check_quota(cb_findings *findings, const cb_machine *machine);
 void cb_check_thread_count(cb_findings *findings, const cb_machine *machine,
                            const cb_thread_plan *plan);

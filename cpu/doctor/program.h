@@ -9,6 +9,7 @@
 typedef struct {
     cb_buffer environment; // NAME=VALUE, each with its NUL
     int unreadable;        // the errno that kept the environment from being read, or 0
+    int threads;           // that its command line asks for with --threads, or 0
     bool uses_gpu;
 } cb_program;
 

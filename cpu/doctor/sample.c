@@ -20,7 +20,7 @@ enum {
     REAPED_USER_TICKS,
     REAPED_SYSTEM_TICKS,
     THREADS = 20,
-    BORN = 22,
+    START_TIME = 22,
     LAST_CPU = 39,
     DISK_TICKS = 42,
 };
@@ -44,7 +44,7 @@ static bool parse_stat(const char *text, int id, cb_task_counters *task) {
     }
     const double tick = 1 / (double)sysconf(_SC_CLK_TCK);
     task->parent = as_int(fields[PARENT]);
-    task->born = fields[BORN];
+    task->start_time = fields[START_TIME];
     task->threads = as_int(fields[THREADS]);
     task->last_cpu = as_int(fields[LAST_CPU]);
     task->running = tick * (double)(fields[USER_TICKS] + fields[SYSTEM_TICKS]);
@@ -193,7 +193,7 @@ static cb_status list_cpus(cb_sample *s, const char *root, cb_error *err) {
 }
 
 static void read_disks_and_quotas(cb_sample *s, const char *root) {
-    char *groups_before = NULL; // finding a group is slow, and a family is mostly in one
+    char *groups_before = NULL; // finding a group is slow, and a process tree is mostly in one
     for (size_t i = 0; i < s->process_count; i++) {
         cb_process_counters *process = &s->processes[i];
         if (!process->is_watched)
@@ -224,7 +224,7 @@ static int process_of(const char *root, int id) {
 
 cb_status cb_sample_take(cb_sample *s, const char *root, int pid, cb_error *err) {
     *s = (cb_sample){.pid = process_of(root, pid)};
-    const int observer = process_of(root, 0); // no child and no rival of what it watches
+    const int observer = process_of(root, 0); // no child and no competitor of what it watches
     CB_TRY(list_processes(s, root, observer == s->pid ? 0 : observer, err));
     const cb_process_counters *watched = cb_sample_process(s, s->pid);
     if (!watched)

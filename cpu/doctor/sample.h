@@ -10,7 +10,7 @@ enum { CB_NAME_SIZE = 64 };
 // A process or a thread, as its stat file has it.
 typedef struct {
     int id, parent;
-    uint64_t born;           // tells it from a later one with the same id
+    uint64_t start_time;     // distinguishes it from a later one with the same id
     char name[CB_NAME_SIZE]; // anybody's text
     char state;              // R wants a CPU, S sleeps, D waits for a device, T is stopped, ...
     int threads, last_cpu;

@@ -1,12 +1,9 @@
 // doctor without --pid: the machine, the plan and their speed.
-#include <stdio.h>
-
-#include "cli/terminal/format.h"
-#include "cli/terminal/results.h"
 #include "core/io/json.h"
 #include "cpu/doctor/diagnosis.h"
 #include "cpu/machine/gpu.h"
 #include "cpu/probe.h"
+#include "lib/context.h"
 #include "lib/doctor/doctor.h"
 
 static const double TEST_SECONDS = 2;
@@ -41,12 +38,27 @@ static json_t *describe_model(const char *name, const cb_forecast *f) {
     // clang-format on
 }
 
+// The whole machine, and the process's place in it. A size that is not known is 0.
+static json_t *describe_machine(const cb_machine *m) {
+    // clang-format off
+    return json_pack("{s:i, s:i, s:I, s:I, s:I, s:I, s:s, s:i}",
+        "cores", m->cores_total,
+        "cpus", m->cpus_total,
+        "l1_bytes", (json_int_t)m->l1_bytes,
+        "l2_bytes", (json_int_t)m->l2_bytes,
+        "l3_bytes", (json_int_t)m->l3_bytes,
+        "memory_bytes", (json_int_t)(m->memory_limit ? m->memory_limit : m->memory_total),
+        "allowed_list", m->allowed_list.text,
+        "packages_allowed", m->packages);
+    // clang-format on
+}
+
 static json_t *describe(const cb_doctor *doctor, const checkup *c) {
     const cb_session *session = &doctor->session;
     const cb_machine *m = &session->machine;
     // clang-format off
     return json_pack("{s:o, s:i, s:i, s:i, s:o, s:I, s:i, s:b, s:i, s:b, s:s, s:s, s:s, s:s, s:o,"
-                     " s:o, s:b, s:o, s:o}",
+                     " s:o, s:b, s:o, s:o, s:o, s:o}",
         "processor", cb_json_string(m->name),
         "cpus_allowed", m->cpus_allowed,
         "cores_allowed", m->cores_allowed,
@@ -65,78 +77,17 @@ static json_t *describe(const cb_doctor *doctor, const checkup *c) {
         "model", describe_model(doctor->model, &c->forecast),
         "healthy", cb_findings_healthy(&c->findings),
         "findings", cb_findings_json(&c->findings),
-        "gpu", session->device.module ? cb_json_string(session->backend->hardware) : json_null());
+        "gpu", session->device.module ? cb_json_string(session->backend->hardware) : json_null(),
+        "device_name", cb_json_string(session->device_name),
+        "machine", describe_machine(m));
     // clang-format on
-}
-
-static cb_figure cache_size(uint64_t bytes) {
-    cb_figure figure = {"unknown"};
-    const bool is_large = bytes >= 1 << 20;
-    if (bytes > 0)
-        snprintf(figure.text, sizeof figure.text, "%.4g %s",
-                 (double)bytes / (is_large ? 1 << 20 : 1 << 10), is_large ? "MiB" : "KiB");
-    return figure;
-}
-
-static cb_figure known_bytes(uint64_t bytes) {
-    return bytes > 0 ? cb_format_bytes(bytes) : (cb_figure){"unknown"};
-}
-
-static void print_machine(const cb_machine *m, cb_gpus gpus) {
-    printf("Machine\n");
-    cb_print_line("  processor  %s", m->name);
-    printf("  topology   %s, %s\n", cb_format_amount(m->cores_total, "core").text,
-           cb_format_amount(m->cpus_total, "hardware thread").text);
-    printf("  caches     L1 %s, L2 %s, L3 %s\n", cache_size(m->l1_bytes).text,
-           cache_size(m->l2_bytes).text, cache_size(m->l3_bytes).text);
-    printf("  allowed    CPU%s %s: %s in %s and %s\n", cb_plural(m->cpus_allowed),
-           m->allowed_list.text, cb_format_amount(m->cores_allowed, "core").text,
-           cb_format_amount(m->packages, "package").text,
-           cb_format_amount(m->numa_nodes, "NUMA node").text);
-    if (m->cpu_quota > 0)
-        printf("  quota      %.3g CPUs\n", m->cpu_quota);
-    else
-        printf("  quota      none\n");
-    printf("  memory     %s available of %s\n", known_bytes(m->memory_bytes).text,
-           known_bytes(m->memory_limit ? m->memory_limit : m->memory_total).text);
-    printf("  GPUs       %d from NVIDIA; libcuda.so.1 is %s\n", gpus.devices,
-           gpus.has_library ? "installed" : "absent");
-}
-
-static void print_plan(const cb_session *session) {
-    const cb_thread_plan *plan = &session->plan;
-    printf("\nPlan\n");
-    cb_print_line("  device     %s", cb_session_device(session));
-    printf("  threads    %d, %s (%s)\n", plan->threads, plan->pinned ? "pinned" : "unpinned",
-           plan->reason);
-    printf("  kernels    %s\n  precision  %s\n", session->backend->kernels,
-           cb_session_precision(session));
 }
 
 static cb_type cpu_type(const cb_session *session) {
     return session->device.module ? CB_F32 : session->backend->activation_type;
 }
 
-static void print_speed(const cb_session *session, const cb_peak *peak) {
-    printf("\nSpeed\n  peak       %.0f GFLOP/s in %s%s\n", peak->flops / 1e9,
-           cpu_type(session) == CB_BF16 ? "bf16" : "fp32",
-           session->device.module ? ", on the CPU" : "");
-    printf("  scaling    %.2f times one thread's, with %d\n", peak->flops / peak->thread_flops,
-           session->plan.threads);
-    printf("  memory     %.1f GB/s read\n", peak->bytes / 1e9);
-}
-
-static void print_model(const char *name, const cb_forecast *f) {
-    printf("\nModel (estimates, for batches of %d rows of %d tokens)\n", f->rows, f->length);
-    cb_print_line("  name       %s: %.1f million weights", name, (double)f->weights / 1e6);
-    if (f->training > 0)
-        printf("  training   %s tokens/s\n  predicting %s tokens/s\n",
-               cb_format_count((uint64_t)f->training).text,
-               cb_format_count((uint64_t)f->predicting).text);
-    printf("  memory     %s to train\n", cb_format_bytes(f->bytes).text);
-}
-
-// Watches itself meanwhile.
+// Checks for contention meanwhile.
 static cb_status test_speed(const cb_doctor *doctor, checkup *c) {
     const cb_session *session = &doctor->session;
     cb_sample before;
@@ -169,19 +120,7 @@ static cb_status examine(void *context) {
                                          : "the flags ask for it",
                       was_tried && !obstacle->is_plain_absence ? obstacle->fix.message : NULL);
     cb_findings_sort(&c.findings);
-    if (doctor->json)
-        return cb_print_json(describe(doctor, &c), doctor->err);
-
-    print_machine(&session->machine, c.gpus);
-    print_plan(session);
-    if (c.peak.flops > 0)
-        print_speed(session, &c.peak);
-    if (doctor->model)
-        print_model(doctor->model, &c.forecast);
-    cb_print_findings(
-        &c.findings,
-        "This machine is healthy: nothing keeps corebert from using all of its cores.");
-    return CB_OK;
+    return cb_set_result(describe(doctor, &c), doctor->err);
 }
 
 cb_status cb_doctor_check_machine(cb_doctor *doctor) {

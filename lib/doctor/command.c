@@ -14,7 +14,6 @@ static const cb_option OPTIONS[] = {
      .most = 3600},
     {"sysroot", "DIR", "read proc/ and sys/fs/cgroup/ from here, to examine another machine",
      CB_STRING, AT(session.sysroot)},
-    {"json", NULL, "print the report as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
@@ -36,11 +35,4 @@ static cb_status run(cb_given given, cb_error *err) {
     return doctor.pid ? cb_doctor_watch(&doctor) : cb_doctor_check_machine(&doctor);
 }
 
-const cb_command CB_DOCTOR = {
-    {"doctor", "[--pid N | --model M] [flags]",
-     "Show what this machine can do, or why a process leaves cores idle.",
-     "corebert doctor --model google-bert/bert-base-uncased\n"
-     "corebert doctor --pid $(pgrep -o -f train.py)",
-     .groups = GROUPS},
-    run,
-};
+const cb_command CB_DOCTOR = {{"doctor", .groups = GROUPS}, run};

@@ -9,7 +9,7 @@ typedef struct {
     int64_t pid;    // 0 for the machine
     double seconds; // 0 if not given
     const char *model;
-    bool quick, json;
+    bool quick;
     cb_session session;
     cb_error *err;
 } cb_doctor;

@@ -1,20 +1,16 @@
 // doctor --pid
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
-#include "cli/terminal/format.h"
-#include "cli/terminal/results.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/io/json.h"
 #include "cpu/doctor/diagnosis.h"
 #include "cpu/machine/procfs.h"
+#include "lib/context.h"
 #include "lib/doctor/doctor.h"
 
 static const double DEFAULT_SECONDS = 3;
-enum { BAR_COLUMNS = 20, MOST_SINGLE_BARS = 16 };
 
 typedef struct {
     const char *root;
@@ -25,19 +21,21 @@ typedef struct {
     cb_findings findings;
 } watch;
 
-static void wait_while_alive(const watch *w, double seconds) {
-    const struct timespec nap = {.tv_nsec = 100000000};
+static cb_status wait_while_alive(const watch *w, double seconds) {
+    const struct timespec interval = {.tv_nsec = 100000000};
     for (double passed; (passed = cb_wall_seconds() - w->before.seconds) < seconds &&
                         cb_is_folder(cb_procfs_process(w->root, w->before.pid).path);) {
+        CB_TRY(cb_check_cancelled());
         cb_log_progress("watching", passed / seconds, "process %d", w->before.pid);
-        nanosleep(&nap, NULL);
+        nanosleep(&interval, NULL);
     }
     cb_log_progress_end();
+    return CB_OK;
 }
 
 static cb_status observe(watch *w, int pid, double seconds, cb_error *err) {
     CB_TRY(cb_sample_take(&w->before, w->root, pid, err));
-    wait_while_alive(w, seconds);
+    CB_TRY(wait_while_alive(w, seconds));
     cb_status status = cb_sample_take(&w->after, w->root, w->before.pid, err);
     if (status == CB_OK)
         status = cb_activity_between(&w->activity, &w->before, &w->after, err);
@@ -71,7 +69,7 @@ static json_t *describe(const watch *w) {
             "cpu", c->cpu, "allowed", c->allowed, "own", c->own, "others", c->others,
             "io_wait", c->on_disk, "steal", c->stolen));
     return json_pack("{s:i, s:o, s:i, s:f, s:i, s:i, s:o, s:i, s:i, s:i, s:b, s:n, s:b, s:f, s:f,"
-                     " s:o, s:b, s:o}",
+                     " s:o, s:b, s:o, s:o, s:s}",
         "pid", a->watched.pid,
         "name", cb_json_string(a->watched.name),
         "worker_pid", a->worker.pid,
@@ -89,47 +87,10 @@ static json_t *describe(const watch *w) {
         "threads_queued", a->queued,
         "cpus", cpus,
         "healthy", cb_findings_healthy(&w->findings),
-        "findings", cb_findings_json(&w->findings));
+        "findings", cb_findings_json(&w->findings),
+        "worker_name", cb_json_string(a->worker.name),
+        "allowed_list", w->machine.allowed_list.text);
     // clang-format on
-}
-
-static void print_bar(const cb_cpu_load *cpu) {
-    const double ends[] = {cpu->own, cpu->own + cpu->others, cpu->own + cpu->others + cpu->stolen,
-                           1};
-    char bar[BAR_COLUMNS + 1] = "";
-    for (int part = 0, column = 0; part < 4; part++)
-        for (; column < lround(fmin(ends[part], 1) * BAR_COLUMNS); column++)
-            bar[column] = "#+!."[part];
-    printf(" %4d%c [%s] %3.0f%%", cpu->cpu, cpu->allowed ? ' ' : 'x', bar, 100 * ends[1]);
-}
-
-static void print_cpus(const cb_activity *a) {
-    const size_t rows = a->cpu_count > MOST_SINGLE_BARS ? (a->cpu_count + 1) / 2 : a->cpu_count;
-    if (rows > 0)
-        printf("\nCPUs  (# this process, + others, ! stolen, . idle; x not allowed)\n");
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t i = row; i < a->cpu_count; i += rows)
-            print_bar(&a->cpus[i]);
-        putchar('\n');
-    }
-}
-
-static void print_report(const watch *w) {
-    const cb_activity *a = &w->activity;
-    const cb_machine *m = &w->machine;
-    cb_print_line("Process %d, \"%s\", over %.1f s", a->watched.pid, a->watched.name, a->seconds);
-    if (a->processes > 1)
-        cb_print_line("  children   %d; the busiest of all is %d, \"%s\"", a->processes - 1,
-                      a->worker.pid, a->worker.name);
-    printf("  threads    %d working%s, of %d\n", a->working_threads, a->pinned ? " and pinned" : "",
-           a->threads);
-    printf("  allowed    CPU%s %s: %s\n", cb_plural(m->cpus_allowed), m->allowed_list.text,
-           cb_format_amount(m->cores_allowed, "core").text);
-    if (m->cpu_quota > 0)
-        printf("  quota      %.3g CPUs\n", m->cpu_quota);
-    printf("  used       %.2f CPUs; %.2f threads queued for one\n", a->watched.load, a->queued);
-    print_cpus(a);
-    cb_print_findings(&w->findings, "This process is healthy: nothing keeps it from the cores.");
 }
 
 cb_status cb_doctor_watch(const cb_doctor *doctor) {
@@ -141,10 +102,8 @@ cb_status cb_doctor_watch(const cb_doctor *doctor) {
         observe(&w, (int)doctor->pid, doctor->seconds > 0 ? doctor->seconds : DEFAULT_SECONDS, err);
     if (status == CB_OK)
         status = diagnose(&w, sysroot, err);
-    if (status == CB_OK && doctor->json)
-        status = cb_print_json(describe(&w), err);
-    else if (status == CB_OK)
-        print_report(&w);
+    if (status == CB_OK)
+        status = cb_set_result(describe(&w), err);
     cb_program_free(&w.program);
     cb_machine_free(&w.machine);
     cb_activity_free(&w.activity);

@@ -29,7 +29,7 @@ test_this_machine_is_described() {
     unset HWLOC_SYNTHETIC
     succeeds doctor --json --threads 1
     equal "$(json "$out" cpus_allowed threads device)" "$(nproc) 1 cpu"
-    equal "$(json "$out" :keys)" 'processor cpus_allowed cores_allowed numa_nodes cpu_quota memory_available_bytes gpus libcuda threads pinned threads_reason device kernels precision speed model healthy findings gpu'
+    equal "$(json "$out" :keys)" 'processor cpus_allowed cores_allowed numa_nodes cpu_quota memory_available_bytes gpus libcuda threads pinned threads_reason device kernels precision speed model healthy findings gpu device_name machine'
     equal "$(json "$out" speed:keys)" 'gflops one_thread_gflops scaling memory_gbytes'
     succeeds doctor --json --quick
     equal "$(json "$out" speed model)" 'null null'

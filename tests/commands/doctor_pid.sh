@@ -51,7 +51,7 @@ test_taskset_is_found_and_the_fix_undoes_it() {
     spin "${one_cpu[@]}" "$busy"
     examine
     found affinity-mask too-few-threads thread-env oversubscribed
-    equal "$(json "$out" :keys)" 'pid name worker_pid seconds cpus_allowed cores_allowed cpu_quota processes threads working_threads pinned kernels environment_read cpus_used threads_queued cpus healthy findings'
+    equal "$(json "$out" :keys)" 'pid name worker_pid seconds cpus_allowed cores_allowed cpu_quota processes threads working_threads pinned kernels environment_read cpus_used threads_queued cpus healthy findings worker_name allowed_list'
     equal "$(json "$out" pid name cpus_allowed pinned findings.0.id)" "$pid busy 1 true affinity-mask"
     eval "$(json "$out" findings.0.fix)"
     examine
@@ -72,6 +72,13 @@ test_a_single_thread_is_found() {
     examine
     found too-few-threads thread-env oversubscribed
     equal "$(json "$out" threads working_threads)" '1 1'
+}
+
+test_a_single_thread_that_was_asked_for_is_no_finding() {
+    start_training --threads 1
+    examine
+    equal "$(json "$out" working_threads)" 1
+    lacks "$out" 'where 2 cores could be'
 }
 
 test_too_many_threads_are_found() {

@@ -132,6 +132,19 @@ static void a_variable_is_blamed_only_if_it_matches(void **state) {
     assert_true(cb_findings_healthy(&findings));
 }
 
+static void a_process_is_judged_by_the_threads_that_it_asked_for(void **state) {
+    (void)state;
+    scene_add(100, 2, 1, 0);
+    scene_file("proc/100/cmdline", "corebert|train|--threads|2|");
+    expect("", "", "");
+    scene_file("proc/100/cmdline", "corebert|train|--threads=2|");
+    expect("", "", "");
+    scene_file("proc/100/cmdline", "corebert|train|--threads|3|");
+    expect("too-few-threads", "where 3 cores could be", "");
+    scene_file("proc/100/cmdline", "corebert|train|--threads-per-core=2|--threads|");
+    expect("too-few-threads", "where 4 cores could be", "");
+}
+
 static void ranks_of_one_thread_fill_the_cores_together(void **state) {
     (void)state;
     scene_add(100, 1, 0, 0);
@@ -365,6 +378,7 @@ int main(void) {
         cmocka_unit_test_setup(workers_that_inherit_one_cpu_are_found, scene_start),
         cmocka_unit_test_setup(a_quota_throttles_without_any_rival, scene_start),
         cmocka_unit_test_setup(a_variable_is_blamed_only_if_it_matches, scene_start),
+        cmocka_unit_test_setup(a_process_is_judged_by_the_threads_that_it_asked_for, scene_start),
         cmocka_unit_test_setup(ranks_of_one_thread_fill_the_cores_together, scene_start),
         cmocka_unit_test_setup(threads_behind_one_lock_are_too_few, scene_start),
         cmocka_unit_test_setup(too_many_threads_are_found_whether_they_spin_or_sleep, scene_start),

@@ -182,12 +182,12 @@ static void damaged_json_files_are_explained(void **state) {
         {"tokenizer.json", PIPELINE("\"a\": 4", ""), "both have id 4"},
         {"tokenizer.json", PIPELINE("\"a\": -1", ""), "\"a\" is not a whole number"},
         {"tokenizer.json", PIPELINE("\"a\": 5.5", ""), "\"a\" is not a whole number"},
-        {"tokenizer.json", PIPELINE("\"a\": 5", "{\"id\": 6}"), "no spelling"},
+        {"tokenizer.json", PIPELINE("\"a\": 5", "{\"id\": 6}"), "no text"},
         {"tokenizer_config.json", "{\"do_lower_case\": \"no\"}", "must be true or false"},
         {"tokenizer_config.json", "{\"cls_token\": null}", "\"cls_token\" must be a token"},
         {"tokenizer_config.json", "{\"added_tokens_decoder\": []}", "must be an object"},
         {"tokenizer_config.json", "{\"added_tokens_decoder\": {\"x\": \"y\"}}", "whole number"},
-        {"special_tokens_map.json", "{\"sep_token\": 3}", "\"sep_token\" has no spelling"},
+        {"special_tokens_map.json", "{\"sep_token\": 3}", "\"sep_token\" has no text"},
         {"added_tokens.json", "{\"x\": 9}", "has id 9, but the next free id is 7"},
     };
     for (size_t i = 0; i < CB_COUNT(cases); i++)

@@ -73,7 +73,7 @@ static void any_part_of_any_view_is_read(void **state) {
     static float storage[ELEMENTS], got[SIDE * SIDE * SIDE];
     for (int i = 0; i < ELEMENTS; i++)
         storage[i] = (float)i;
-    cb_tensor_part part = {
+    cb_tensor_shard shard = {
         .descriptor = open(scratch_bytes("storage", (char *)storage, sizeof storage), O_RDONLY)};
     for (uint64_t key = 0; key < 300; key++) {
         cb_stored_tensor t = {.dtype = "F32", .rank = 3, .is_strided = true};
@@ -86,12 +86,12 @@ static void any_part_of_any_view_is_read(void **state) {
         const int64_t count = 1 + (int64_t)(cb_random(key, 7) % (all - first));
         memset(got, 0xff, sizeof got);
         assert_ok(
-            cb_tensor_file_read(&(cb_tensor_file){.parts = &part}, &t, first, count, got, &err));
+            cb_tensor_file_read(&(cb_tensor_file){.shards = &shard}, &t, first, count, got, &err));
         for (int64_t i = first; i < first + count; i++)
             assert_true(got[i - first] ==
                         storage[i / n[2] / n[1] * s[0] + i / n[2] % n[1] * s[1] + i % n[2] * s[2]]);
     }
-    close(part.descriptor);
+    close(shard.descriptor);
 }
 
 static void a_call_of_anything_else_is_refused_by_name(void **state) {

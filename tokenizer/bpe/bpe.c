@@ -48,7 +48,7 @@ typedef struct {
     const cb_roberta *self;
     uint64_t *heap;
     symbol *symbols;
-    size_t waiting;
+    size_t heap_size;
     int32_t count;
 } merger;
 
@@ -59,22 +59,22 @@ static int32_t rank_at(const merger *m, int32_t at) {
     return cb_vocabulary_find(&m->self->merges, (cb_text){(const char *)pair, sizeof pair});
 }
 
-static void offer(merger *m, int32_t at) {
+static void heap_push(merger *m, int32_t at) {
     const int32_t rank = rank_at(m, at);
     if (rank == CB_NO_ID)
         return;
     const uint64_t entry = (uint64_t)rank << 32 | (uint32_t)at;
-    size_t i = m->waiting++;
+    size_t i = m->heap_size++;
     for (; i > 0 && m->heap[(i - 1) / 2] > entry; i = (i - 1) / 2)
         m->heap[i] = m->heap[(i - 1) / 2];
     m->heap[i] = entry;
 }
 
-static uint64_t take_first(merger *m) {
-    const uint64_t first = m->heap[0], moved = m->heap[--m->waiting];
+static uint64_t heap_pop(merger *m) {
+    const uint64_t first = m->heap[0], moved = m->heap[--m->heap_size];
     size_t i = 0;
-    for (size_t child; (child = 2 * i + 1) < m->waiting; i = child) {
-        child += child + 1 < m->waiting && m->heap[child + 1] < m->heap[child];
+    for (size_t child; (child = 2 * i + 1) < m->heap_size; i = child) {
+        child += child + 1 < m->heap_size && m->heap[child + 1] < m->heap[child];
         if (m->heap[child] >= moved)
             break;
         m->heap[i] = m->heap[child];
@@ -85,9 +85,9 @@ static uint64_t take_first(merger *m) {
 
 static void merge_all(merger *m) {
     for (int32_t at = 0; at < m->count; at++)
-        offer(m, at);
-    while (m->waiting > 0) {
-        const uint64_t entry = take_first(m);
+        heap_push(m, at);
+    while (m->heap_size > 0) {
+        const uint64_t entry = heap_pop(m);
         const int32_t rank = (int32_t)(entry >> 32), at = (int32_t)(uint32_t)entry;
         if (rank_at(m, at) != rank)
             continue;
@@ -96,49 +96,49 @@ static void merge_all(merger *m) {
         right->id = CB_NO_ID;
         if (left->after < m->count)
             m->symbols[left->after].before = at;
-        offer(m, left->before);
-        offer(m, at);
+        heap_push(m, left->before);
+        heap_push(m, at);
     }
 }
 
 // A merge takes one entry off the heap and adds two at most, so it never has two for each byte.
-static cb_status cut_word(cb_cutting_state *s, cb_range word) {
+static cb_status encode_word(cb_encoding_state *s, cb_range word) {
     const size_t size = word.end - word.begin;
-    CB_TRY(cb_make_scratch(s, size * (2 * sizeof(uint64_t) + sizeof(symbol))));
+    CB_TRY(cb_reserve_scratch(s, size * (2 * sizeof(uint64_t) + sizeof(symbol))));
     merger m = {s->self, s->scratch, (symbol *)((uint64_t *)s->scratch + 2 * size), 0,
                 (int32_t)size};
     for (int32_t i = 0; i < m.count; i++)
         m.symbols[i] =
-            (symbol){s->self->byte_ids[(uint8_t)s->spelled.bytes[word.begin + i]], i - 1, i + 1};
+            (symbol){s->self->byte_ids[(uint8_t)s->segment.bytes[word.begin + i]], i - 1, i + 1};
     merge_all(&m);
     s->word++;
     for (int32_t i = 0; i < m.count; i = m.symbols[i].after)
-        CB_TRY(cb_emit_piece(s, m.symbols[i].id,
-                             (cb_range){word.begin + i, word.begin + m.symbols[i].after}));
+        CB_TRY(cb_emit_subword(s, m.symbols[i].id,
+                               (cb_range){word.begin + i, word.begin + m.symbols[i].after}));
     return CB_OK;
 }
 
-static cb_status cut(cb_cutting_state *s, cb_range part) {
-    CB_TRY(cb_spell_part(
-        s, s->self->adds_prefix_space && s->normal.bytes[part.begin] != ' ' ? " " : "", part));
-    const cb_text text = {s->spelled.bytes, s->spelled.size};
+static cb_status encode_segment(cb_encoding_state *s, cb_range range) {
+    CB_TRY(cb_load_segment(
+        s, s->self->adds_prefix_space && s->normal.bytes[range.begin] != ' ' ? " " : "", range));
+    const cb_text text = {s->segment.bytes, s->segment.size};
     for (cb_range word = {0}; word.end < text.size;) {
         word = (cb_range){word.end, word_end(text, word.end)};
-        CB_TRY(cut_word(s, word));
+        CB_TRY(encode_word(s, word));
     }
     return CB_OK;
 }
 
 // ---- Loading
 
-// A byte that would be invisible is spelled as a letter from U+0100 on.
+// A byte that would be invisible is written as a letter from U+0100 on.
 static cb_status find_bytes(cb_roberta *self, const char *path, cb_error *err) {
     for (int32_t byte = 0, stand_in = 0x100; byte < 256; byte++) {
         const bool is_visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-        utf8proc_uint8_t spelling[4];
-        const size_t size = utf8proc_encode_char(is_visible ? byte : stand_in++, spelling);
+        utf8proc_uint8_t bytes[4];
+        const size_t size = utf8proc_encode_char(is_visible ? byte : stand_in++, bytes);
         self->byte_ids[byte] =
-            cb_vocabulary_find(&self->lexicon.vocabulary, (cb_text){(const char *)spelling, size});
+            cb_vocabulary_find(&self->lexicon.vocabulary, (cb_text){(const char *)bytes, size});
         if (self->byte_ids[byte] == CB_NO_ID)
             return cb_wrong_type(path, "model.vocab", "byte-level, with a token for every byte",
                                  err);
@@ -176,12 +176,12 @@ static void set_prefix_space(json_t *pipeline, bool adds) {
 }
 
 static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
-    static const cb_step splitter[] = {{.type = "ByteLevel", .fields = "{\"use_regex\": [true]}"},
-                                       {0}};
+    static const cb_step pre_tokenizer[] = {
+        {.type = "ByteLevel", .fields = "{\"use_regex\": [true]}"}, {0}};
     const char *path = files->pipeline.path;
     const json_t *model = json_object_get(self->pipeline, "model");
     const json_t *merges = json_object_get(model, "merges");
-    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", splitter, err));
+    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", pre_tokenizer, err));
     CB_TRY(cb_check_steps(&files->pipeline, "normalizer", &(cb_step){0}, err));
     CB_TRY(cb_check_model(&files->pipeline,
                           "{\"dropout\": [0.0, 0], \"ignore_merges\": [false], "
@@ -191,7 +191,7 @@ static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_erro
         cb_find_step(self->pipeline, "pre_tokenizer", "ByteLevel"), "add_prefix_space"));
     CB_TRY(
         cb_read_token_ids(path, json_object_get(model, "vocab"), &self->lexicon.vocabulary, err));
-    self->lexicon.piece_count = self->lexicon.vocabulary.count;
+    self->lexicon.subword_count = self->lexicon.vocabulary.count;
     CB_TRY(find_bytes(self, path, err));
     CB_TRY(CB_NEW(self->merged_ids, json_array_size(merges) + 1, err));
     cb_buffer joined = {0};
@@ -202,11 +202,11 @@ static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_erro
     return status;
 }
 
-const cb_piece_model CB_BYTE_BPE = {
+const cb_subword_model CB_BYTE_BPE = {
     .class = "RobertaTokenizer",
     .space = "\xc4\xa0",
-    .older_files = CB_FILE_BIT(CB_BPE_VOCABULARY) | CB_FILE_BIT(CB_BPE_MERGES),
+    .legacy_files = CB_FILE_BIT(CB_BPE_VOCABULARY) | CB_FILE_BIT(CB_BPE_MERGES),
     .load = load,
     .set_prefix_space = set_prefix_space,
-    .cut = cut,
+    .encode_segment = encode_segment,
 };

@@ -19,7 +19,7 @@ static size_t children_of(uint32_t unit, size_t index) {
 
 // The map is a size, a double-array trie of that size, and the strings that its leaves point at.
 // Every link of the trie must stay inside it.
-bool cb_spm_map_is_sound(cb_text map) {
+bool cb_spm_map_is_valid(cb_text map) {
     enum { BLOCK_BYTES = 256 * 4 };
     const size_t size = map.size > 4 ? word_at(map.bytes, 0) : 0;
     if (size == 0 || size % BLOCK_BYTES != 0 || size >= map.size - 4 || map.bytes[map.size - 1])
@@ -53,7 +53,7 @@ const char *cb_spm_map_find(cb_text map, cb_text text) {
     return NULL;
 }
 
-cb_status cb_spm_map_spell(cb_text bytes, cb_buffer *digits, cb_error *err) {
+cb_status cb_spm_map_format(cb_text bytes, cb_buffer *digits, cb_error *err) {
     for (size_t at = 0; at < bytes.size; at += 3) {
         const size_t size = CB_MIN(bytes.size - at, 3);
         uint32_t bits = 0;
@@ -74,7 +74,7 @@ cb_status cb_spm_map_parse(const char *digits, cb_buffer *map, cb_error *err) {
         if (count >= 8)
             CB_TRY(cb_buffer_append(map, &(uint8_t){(uint8_t)(bits >> (count -= 8))}, 1, err));
     }
-    if (digits[strspn(digits, "=")] || !cb_spm_map_is_sound(cb_buffer_text(map)))
+    if (digits[strspn(digits, "=")] || !cb_spm_map_is_valid(cb_buffer_text(map)))
         return CB_FAIL(err, CB_BAD_INPUT, "its table of characters is garbled");
     return CB_OK;
 }

@@ -9,7 +9,7 @@ enum { PIECE = 1, TRAINER = 2, NORMALIZER = 3, DENORMALIZER = 5, CHARACTER_MAP =
 enum { VARINT = 0, FIXED_64 = 1, BYTES = 2, FIXED_32 = 5 };
 
 bool cb_spm_file_is_likely(cb_text start) {
-    const char tag = PIECE << 3 | BYTES; // also that of a piece's spelling
+    const char tag = PIECE << 3 | BYTES; // also that of a piece's text
     return start.size > 3 && start.bytes[0] == tag && start.bytes[2] == tag && start.bytes[3] > 0 &&
            start.bytes[1] > start.bytes[3] && start.bytes[3] < ' ';
 }
@@ -44,28 +44,34 @@ static bool take_field(cb_text *rest, uint64_t *number, cb_text *content) {
     return true;
 }
 
-static bool is_sound_normalizer(cb_text rest) {
+static bool is_valid_normalizer(cb_text rest) {
     uint64_t number;
     for (cb_text content; rest.size > 0;)
         if (!take_field(&rest, &number, &content) ||
-            (number == CHARACTER_MAP && !cb_spm_map_is_sound(content)))
+            (number == CHARACTER_MAP && !cb_spm_map_is_valid(content)))
             return false;
     return true;
 }
 
-const char *cb_spm_file_fault(cb_text model) {
+// What is wrong with the whole file, or NULL.
+static const char *find_fault(cb_text model) {
     bool has[DENORMALIZER + 1] = {0};
     for (cb_text rest = model, content; rest.size > 0;) {
         uint64_t number;
         if (!take_field(&rest, &number, &content))
             return has[PIECE] ? "it is cut short or garbled" : "it is some other kind of file";
-        if ((number == NORMALIZER || number == DENORMALIZER) && !is_sound_normalizer(content))
+        if ((number == NORMALIZER || number == DENORMALIZER) && !is_valid_normalizer(content))
             return "its table of characters is garbled";
         has[number <= DENORMALIZER ? number : 0] = true;
     }
     return !has[PIECE]                         ? "it has no pieces"
            : !has[TRAINER] || !has[NORMALIZER] ? "it is cut short"
                                                : NULL;
+}
+
+cb_status cb_spm_file_load(cb_text model, cb_spm **spm, cb_error *err) {
+    const char *fault = find_fault(model);
+    return fault ? CB_FAIL(err, CB_BAD_INPUT, "%s", fault) : cb_spm_load(model, spm, err);
 }
 
 static cb_text find_field(cb_text rest, uint64_t wanted) {

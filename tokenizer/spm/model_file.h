@@ -2,14 +2,14 @@
 #ifndef CB_TOKENIZER_SPM_MODEL_FILE_H
 #define CB_TOKENIZER_SPM_MODEL_FILE_H
 
-#include "core/base/text.h"
+#include "tokenizer/spm/bridge.h"
 
 // Whether a file's first bytes are those of such a model.
 bool cb_spm_file_is_likely(cb_text start);
-// What is wrong with the whole file, or NULL.
-const char *cb_spm_file_fault(cb_text model);
+// cb_spm_load(), for a file from anywhere. An error of bad input holds only the cause.
+cb_status cb_spm_file_load(cb_text model, cb_spm **spm, cb_error *err);
 
-// The normaliser's table of characters, in a file that has no fault.
+// The normaliser's table of characters, in a file that loads.
 cb_text cb_spm_file_map(cb_text model);
 
 #endif

@@ -5,13 +5,12 @@
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "tokenizer/originals.h"
-#include "tokenizer/spm/bridge.h"
+#include "tokenizer/files/originals.h"
+#include "tokenizer/spm/chunks.h"
 #include "tokenizer/spm/model_file.h"
-#include "tokenizer/spm/parts.h"
 #include "tokenizer/unicode.h"
 
-const char *const CB_PIECE_METHODS[] = {"unigram", "bpe", NULL};
+const char *const CB_SPM_METHODS[] = {"unigram", "bpe", NULL};
 
 const char *const CB_SENTENCEPIECE_FILES[] = {CB_SENTENCEPIECE_FILE, CB_SETTINGS_FILE, NULL};
 
@@ -29,7 +28,7 @@ typedef struct {
 } sentencepiece;
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
-    return cb_piece_continues_word(tokenizer->spell(tokenizer, id), CB_METASPACE);
+    return cb_subword_continues_word(tokenizer->spell(tokenizer, id), CB_METASPACE);
 }
 
 static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
@@ -41,8 +40,8 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
         const uint32_t begin = match.end;
         const int32_t id = cb_matcher_find(&self->specials, text, begin, &match);
         size_t next = tokens->count;
-        CB_TRY(cb_spm_encode_in_parts(self->model, tokenizer->unknown_id, text,
-                                      (cb_range){begin, match.begin}, tokens, err));
+        CB_TRY(cb_spm_encode_in_chunks(self->model, tokenizer->unknown_id, text,
+                                       (cb_range){begin, match.begin}, tokens, err));
         for (const size_t first = next; next < tokens->count; next++) {
             cb_token *t = &tokens->items[next];
             word += next == first || !continues_word(tokenizer, t->id);
@@ -54,7 +53,7 @@ static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *
     }
 }
 
-static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
+static const char *token_text(const cb_tokenizer *tokenizer, int32_t id) {
     return cb_vocabulary_string(&((const sentencepiece *)tokenizer)->vocabulary, id);
 }
 
@@ -66,13 +65,13 @@ static json_t *describe_settings(const sentencepiece *self) {
                   "model_input_names", "input_ids", "token_type_ids", "attention_mask",
                   "split_special_tokens", self->finds_mask);
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const char *spelling = spell(&self->interface, self->role_ids[role]);
+        const char *text = token_text(&self->interface, self->role_ids[role]);
         char id[16];
         snprintf(id, sizeof id, "%d", self->role_ids[role]);
-        json_object_set_new(settings, CB_ROLES[role].key, cb_json_string(spelling));
+        json_object_set_new(settings, CB_ROLES[role].key, cb_json_string(text));
         json_object_set_new(added, id,
-                            json_pack("{s:o, s:b, s:b}", "content", cb_json_string(spelling),
-                                      "special", true, "normalized", false));
+                            json_pack("{s:o, s:b, s:b}", "content", cb_json_string(text), "special",
+                                      true, "normalized", false));
     }
     json_object_set_new(settings, CB_ADDED_TOKENS_KEY, added);
     return settings;
@@ -100,11 +99,11 @@ static void destroy(cb_tokenizer *tokenizer) {
 static cb_status find_roles(sentencepiece *self, cb_error *err) {
     cb_vocabulary *vocabulary = &self->vocabulary;
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const cb_text usual = cb_text_of(CB_ROLES[role].spelling);
+        const cb_text usual = cb_text_of(CB_ROLES[role].text);
         int32_t id = role == CB_UNKNOWN ? cb_spm_unknown_id(self->model)
                                         : cb_vocabulary_find(vocabulary, usual);
         if (id == CB_NO_ID)
-            id = cb_vocabulary_find(vocabulary, cb_text_of(CB_ROLES[role].roberta_spelling));
+            id = cb_vocabulary_find(vocabulary, cb_text_of(CB_ROLES[role].roberta_text));
         self->role_ids[role] = id == CB_NO_ID ? vocabulary->count : id;
         if (id == CB_NO_ID)
             CB_TRY(cb_vocabulary_append(vocabulary, usual, err));
@@ -112,18 +111,14 @@ static cb_status find_roles(sentencepiece *self, cb_error *err) {
     const int32_t mask = self->role_ids[CB_MASK];
     self->finds_mask = mask < cb_spm_size(self->model) && !cb_spm_is_control(self->model, mask);
     for (cb_role role = 0; role < CB_ROLE_COUNT && !self->finds_mask; role++)
-        CB_TRY(cb_matcher_add(&self->specials,
-                              cb_vocabulary_spell(vocabulary, self->role_ids[role]),
+        CB_TRY(cb_matcher_add(&self->specials, cb_vocabulary_text(vocabulary, self->role_ids[role]),
                               (cb_added_token){.id = self->role_ids[role]}, err));
     return CB_OK;
 }
 
 // An error of bad input holds only the cause.
 static cb_status take_file(sentencepiece *self, cb_error *err) {
-    const char *fault = cb_spm_file_fault(cb_buffer_text(&self->file));
-    if (fault)
-        return CB_FAIL(err, CB_BAD_INPUT, "%s", fault);
-    CB_TRY(cb_spm_load(cb_buffer_text(&self->file), &self->model, err));
+    CB_TRY(cb_spm_file_load(cb_buffer_text(&self->file), &self->model, err));
     for (int32_t id = 0; id < cb_spm_size(self->model); id++)
         CB_TRY(cb_vocabulary_append(&self->vocabulary, cb_spm_piece(self->model, id), err));
     CB_TRY(find_roles(self, err));
@@ -131,7 +126,7 @@ static cb_status take_file(sentencepiece *self, cb_error *err) {
         .size = self->vocabulary.count,
         .fingerprint = cb_hash(0, self->file.bytes, self->file.size),
         .encode = encode,
-        .spell = spell,
+        .spell = token_text,
         .continues_word = continues_word,
         .save = save,
         .saved_files = CB_SENTENCEPIECE_FILES,
@@ -141,7 +136,7 @@ static cb_status take_file(sentencepiece *self, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status hand_out(sentencepiece *self, cb_status status, cb_tokenizer **tokenizer) {
+static cb_status finish(sentencepiece *self, cb_status status, cb_tokenizer **tokenizer) {
     if (status == CB_OK)
         *tokenizer = &self->interface;
     else
@@ -158,11 +153,11 @@ cb_status cb_sentencepiece_load(const char *path, cb_tokenizer **tokenizer, cb_e
                      "%s: this is no whole SentencePiece model: %.300s. Download or copy it again, "
                      "in binary mode.",
                      path, err->message);
-    return hand_out(self, status, tokenizer);
+    return finish(self, status, tokenizer);
 }
 
-// A token is its spelling, or an object with that.
-static const json_t *spelling_in(const json_t *token) {
+// A token is its text, or an object with that.
+static const json_t *content_of(const json_t *token) {
     return json_is_object(token) ? json_object_get(token, "content") : token;
 }
 
@@ -175,7 +170,7 @@ static const char *find_difference(json_t *ours, const cb_tokenizer_files *files
         if (json_is_object(value) ? json_object_size(theirs) > json_object_size(value)
             : json_is_boolean(value)
                 ? json_is_true(theirs) != json_is_true(value)
-                : json_is_string(value) && !json_equal(spelling_in(theirs), value))
+                : json_is_string(value) && !json_equal(content_of(theirs), value))
             return key;
     }
     return NULL;
@@ -202,21 +197,21 @@ cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_token
     self->interface.lacks_segments =
         !cb_json_lists(json_object_get(files->settings.root, CB_INPUTS_KEY), "token_type_ids");
     self->interface.saved_files = self->originals.names;
-    return cb_originals_keep(&self->originals, files, 0, CB_FILE_BIT(CB_PLAIN_PIECES), err);
+    return cb_originals_keep(&self->originals, files, 0, CB_FILE_BIT(CB_SPM_MODEL), err);
 }
 
 // The library's words are for its own flags, and come after the place in its source.
-static void explain_training(const cb_piece_recipe *recipe, cb_error *err) {
+static void explain_training(const cb_spm_settings *settings, cb_error *err) {
     const char *most = strstr(err->message, "value <= "), *least = strstr(err->message, " vs ");
     if (most)
         cb_error_set(
             err, "--size %lld: this corpus yields at most %lld pieces. Give that, or more text.",
-            (long long)recipe->size, strtoll(most + strlen("value <= "), NULL, 10));
+            (long long)settings->size, strtoll(most + strlen("value <= "), NULL, 10));
     else if (least && strstr(err->message, "required_chars"))
         cb_error_set(err,
                      "--size %lld: the corpus's characters alone need %lld pieces. Give more, or a "
                      "lower --coverage.",
-                     (long long)recipe->size, strtoll(least + strlen(" vs "), NULL, 10));
+                     (long long)settings->size, strtoll(least + strlen(" vs "), NULL, 10));
     else
         cb_error_set(err,
                      "SentencePiece cannot learn from this corpus: %.500s. Check that it is plain "
@@ -235,31 +230,33 @@ static bool has_letter(cb_text text) {
     return false;
 }
 
-cb_status cb_sentencepiece_train(const cb_piece_recipe *recipe, cb_text lines,
+cb_status cb_sentencepiece_train(const cb_spm_settings *settings, cb_text lines,
                                  cb_tokenizer **tokenizer, cb_error *err) {
     if (!has_letter(lines))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "the corpus has no letter or digit to learn from. Give --corpus more text, "
                        "or a larger --sample.");
     char size[32], coverage[32], longest[32];
-    snprintf(size, sizeof size, "%lld", (long long)recipe->size);
-    snprintf(coverage, sizeof coverage, "%.9f", recipe->coverage);
+    snprintf(size, sizeof size, "%lld", (long long)settings->size);
+    snprintf(coverage, sizeof coverage, "%.9f", settings->coverage);
     snprintf(longest, sizeof longest, "%d", CB_LONGEST_TRAINING_LINE);
     // clang-format off
     const char *const flags[] = {
         "vocab_size", size,
-        "model_type", CB_PIECE_METHODS[recipe->method],
+        "model_type", CB_SPM_METHODS[settings->method],
         "character_coverage", coverage,
-        "normalization_rule_name", recipe->lowercase ? "nmt_nfkc_cf" : "nmt_nfkc",
-        "byte_fallback", recipe->byte_fallback ? "true" : "false",
+        "normalization_rule_name", settings->lowercase ? "nmt_nfkc_cf" : "nmt_nfkc",
+        "byte_fallback", settings->byte_fallback ? "true" : "false",
         "max_sentence_length", longest,
         "num_threads", "16", // the result depends on it
-        "minloglevel", "2",
+        "minloglevel", "3", // errors come back as statuses
         "pad_id", "0", "pad_piece", "[PAD]",
         "unk_id", "1", "unk_piece", "[UNK]",
         "bos_id", "2", "bos_piece", "[CLS]",
         "eos_id", "3", "eos_piece", "[SEP]",
         "user_defined_symbols", "[MASK]",
+        // Without it, the library ends the process at 2^31 characters.
+        lines.size > INT32_MAX / 2 ? "train_extremely_large_corpus" : NULL, "true",
         NULL};
     // clang-format on
     sentencepiece *self;
@@ -268,6 +265,6 @@ cb_status cb_sentencepiece_train(const cb_piece_recipe *recipe, cb_text lines,
     if (status == CB_OK)
         status = take_file(self, err);
     if (status == CB_BAD_INPUT)
-        explain_training(recipe, err);
-    return hand_out(self, status, tokenizer);
+        explain_training(settings, err);
+    return finish(self, status, tokenizer);
 }

@@ -3,7 +3,7 @@
 #ifndef CB_TOKENIZER_SPM_SENTENCEPIECE_H
 #define CB_TOKENIZER_SPM_SENTENCEPIECE_H
 
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 // Transformers' class for such a tokenizer, and the file that it reads.
 #define CB_SENTENCEPIECE_CLASS "SentencePieceBackend"
@@ -11,24 +11,24 @@
 extern const char *const CB_SENTENCEPIECE_FILES[]; // that are saved; ends with NULL
 
 cb_status cb_sentencepiece_load(const char *path, cb_tokenizer **tokenizer, cb_error *err);
-// From a folder of that class. Destroy a tokenizer that it has handed out, whatever the result.
+// From a folder of that class. Destroy a tokenizer that it has returned, whatever the result.
 cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
                                        cb_error *err);
 
-typedef enum { CB_UNIGRAM, CB_BPE } cb_piece_method;
-extern const char *const CB_PIECE_METHODS[]; // by that; ends with NULL
+typedef enum { CB_UNIGRAM, CB_BPE } cb_spm_method;
+extern const char *const CB_SPM_METHODS[]; // by that; ends with NULL
 
 typedef struct {
     int64_t size;
-    cb_piece_method method;
+    cb_spm_method method;
     double coverage; // the share of the characters that get a piece
     bool lowercase, byte_fallback;
-} cb_piece_recipe;
+} cb_spm_settings;
 
 enum { CB_LONGEST_TRAINING_LINE = 4096 }; // in bytes
 
 // Each of the lines ends with a newline.
-cb_status cb_sentencepiece_train(const cb_piece_recipe *recipe, cb_text lines,
+cb_status cb_sentencepiece_train(const cb_spm_settings *settings, cb_text lines,
                                  cb_tokenizer **tokenizer, cb_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-// A unigram model: each word is cut into the pieces whose scores have the highest sum.
+// A unigram model: each word is split into the subwords whose scores have the highest sum.
 #include <math.h>
 #include <string.h>
 
@@ -9,42 +9,42 @@
 #include "tokenizer/spm/character_map.h"
 #include "tokenizer/unicode.h"
 
-enum { UNKNOWN_PENALTY = 10, LONGEST_PIECE = 512 }; // the latter in bytes
+enum { UNKNOWN_PENALTY = 10, LONGEST_SUBWORD = 512 }; // the latter in bytes
 
-// The best way to cut a word up to some byte.
+// The end of the best segmentation of a word up to some byte.
 typedef struct {
     double score;
-    int32_t id;          // of its last piece; CB_NO_ID while there is no way
-    uint32_t begin, end; // where that starts; on the way chosen, where the next ends
-} way;
+    int32_t id;          // of its last subword; CB_NO_ID while there is none
+    uint32_t begin, end; // where that starts; on the best path, where the next ends
+} path_node;
 
-static void consider(way *ways, uint32_t begin, uint32_t end, int32_t id, double score) {
-    score += ways[begin].score;
-    if (ways[end].id == CB_NO_ID || score > ways[end].score)
-        ways[end] = (way){score, id, begin, 0};
+static void relax(path_node *best, uint32_t begin, uint32_t end, int32_t id, double score) {
+    score += best[begin].score;
+    if (best[end].id == CB_NO_ID || score > best[end].score)
+        best[end] = (path_node){score, id, begin, 0};
 }
 
-static void find_ways(const cb_roberta *self, cb_text word, way *ways) {
+static void viterbi(const cb_roberta *self, cb_text word, path_node *best) {
     int32_t code;
     for (size_t i = 0; i <= word.size; i++)
-        ways[i] = (way){.id = CB_NO_ID};
+        best[i] = (path_node){.id = CB_NO_ID};
     for (uint32_t begin = 0, next; begin < word.size; begin = next) {
         next = begin + (uint32_t)cb_char_at(word, begin, &code);
         const size_t most =
-            CB_MIN(word.size, begin + CB_MIN(self->lexicon.vocabulary.longest, LONGEST_PIECE));
+            CB_MIN(word.size, begin + CB_MIN(self->lexicon.vocabulary.longest, LONGEST_SUBWORD));
         bool is_known = false;
         for (uint32_t end = next; end <= most; end++) {
             if (end < word.size && cb_is_continuation_byte(word.bytes[end]))
                 continue;
             const int32_t id = cb_vocabulary_find(&self->lexicon.vocabulary,
                                                   cb_text_part(word, (cb_range){begin, end}));
-            if (id == CB_NO_ID || id >= self->lexicon.piece_count)
+            if (id == CB_NO_ID || id >= self->lexicon.subword_count)
                 continue;
-            consider(ways, begin, end, id, self->scores[id]);
+            relax(best, begin, end, id, self->scores[id]);
             is_known |= end == next;
         }
         if (!is_known)
-            consider(ways, begin, next, self->unknown_piece, self->unknown_score);
+            relax(best, begin, next, self->unknown_id, self->unknown_score);
     }
 }
 
@@ -56,47 +56,48 @@ static bool stands_alone(cb_text word, uint32_t at) {
 }
 
 // Unknown characters in a row are one token.
-static cb_status cut_word(cb_cutting_state *s, cb_range part) {
+static cb_status encode_word(cb_encoding_state *s, cb_range range) {
     const size_t space = strlen(CB_METASPACE);
-    const bool has_space = cb_text_starts_with(
-        (cb_text){s->normal.bytes + part.begin, part.end - part.begin}, cb_text_of(CB_METASPACE));
-    CB_TRY(cb_spell_part(s, s->self->adds_prefix_space && !has_space ? CB_METASPACE : "", part));
-    const cb_text word = {s->spelled.bytes, s->spelled.size};
+    const bool has_space =
+        cb_text_starts_with((cb_text){s->normal.bytes + range.begin, range.end - range.begin},
+                            cb_text_of(CB_METASPACE));
+    CB_TRY(cb_load_segment(s, s->self->adds_prefix_space && !has_space ? CB_METASPACE : "", range));
+    const cb_text word = {s->segment.bytes, s->segment.size};
     const uint32_t first = has_space || s->self->adds_prefix_space ? (uint32_t)space : 0;
     if (!has_space)
         for (uint32_t i = 0; i < first; i++) // it has the offsets of the character after it
-            s->spelled.sources[i] = s->spelled.sources[first];
-    CB_TRY(cb_make_scratch(s, (word.size + 1) * sizeof(way)));
-    way *ways = s->scratch;
-    find_ways(s->self, word, ways);
-    for (uint32_t end = (uint32_t)word.size; end > 0; end = ways[end].begin)
-        ways[ways[end].begin].end = end;
+            s->segment.sources[i] = s->segment.sources[first];
+    CB_TRY(cb_reserve_scratch(s, (word.size + 1) * sizeof(path_node)));
+    path_node *best = s->scratch;
+    viterbi(s->self, word, best);
+    for (uint32_t end = (uint32_t)word.size; end > 0; end = best[end].begin)
+        best[best[end].begin].end = end;
     bool was_alone = false;
     for (uint32_t begin = 0, end; begin < word.size; begin = end) {
-        const int32_t id = ways[end = ways[begin].end].id;
-        while (id == s->self->unknown_piece && end < word.size && ways[ways[end].end].id == id)
-            end = ways[end].end;
+        const int32_t id = best[end = best[begin].end].id;
+        while (id == s->self->unknown_id && end < word.size && best[best[end].end].id == id)
+            end = best[end].end;
         const bool is_alone = end > first && stands_alone(word, CB_MAX(begin, first));
         s->word += begin == 0 || (begin > first && (is_alone || was_alone));
         was_alone = is_alone;
-        CB_TRY(cb_emit_piece(s, id, (cb_range){begin, end}));
+        CB_TRY(cb_emit_subword(s, id, (cb_range){begin, end}));
     }
     return CB_OK;
 }
 
-static cb_status cut(cb_cutting_state *s, cb_range part) {
+static cb_status encode_segment(cb_encoding_state *s, cb_range range) {
     enum { METASPACE = 0x2581 };
-    const cb_text text = {s->normal.bytes, part.end};
-    for (uint32_t at = part.begin, next; at < part.end; at = next) {
+    const cb_text text = {s->normal.bytes, range.end};
+    for (uint32_t at = range.begin, next; at < range.end; at = next) {
         int32_t code;
         next = at + (uint32_t)cb_char_at(text, at, &code);
         if (code != METASPACE && !cb_char_is_white(code))
             continue;
-        if (part.begin < at)
-            CB_TRY(cut_word(s, (cb_range){part.begin, at}));
-        part.begin = code == METASPACE ? at : next;
+        if (range.begin < at)
+            CB_TRY(encode_word(s, (cb_range){range.begin, at}));
+        range.begin = code == METASPACE ? at : next;
     }
-    return part.begin < part.end ? cut_word(s, part) : CB_OK;
+    return range.begin < range.end ? encode_word(s, range) : CB_OK;
 }
 
 static cb_status read_map(cb_roberta *self, const char *digits, const char *path, cb_error *err) {
@@ -118,13 +119,14 @@ static cb_status check_pipeline(const cb_tokenizer_files *files, cb_error *err) 
          true},
         {"Strip", NULL, true},
         {0}};
-    const cb_step splitter[] = {{"WhitespaceSplit", NULL, !files->is_generic},
-                                {"Metaspace",
-                                 "{\"replacement\": [\"" CB_METASPACE "\"], \"split\": [true], "
-                                 "\"prepend_scheme\": [\"always\", \"never\"]}",
-                                 false},
-                                {0}};
-    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", splitter, err));
+    const cb_step pre_tokenizer[] = {{"WhitespaceSplit", NULL, !files->is_generic},
+                                     {"Metaspace",
+                                      "{\"replacement\": [\"" CB_METASPACE
+                                      "\"], \"split\": [true], "
+                                      "\"prepend_scheme\": [\"always\", \"never\"]}",
+                                      false},
+                                     {0}};
+    CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", pre_tokenizer, err));
     CB_TRY(cb_check_steps(&files->pipeline, "normalizer", normalizer, err));
     return cb_check_model(&files->pipeline, "{\"byte_fallback\": [false]}", err);
 }
@@ -146,39 +148,40 @@ static void set_prefix_space(json_t *pipeline, bool adds) {
 static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
     const char *path = files->pipeline.path;
     const json_t *model = json_object_get(self->pipeline, "model"),
-                 *pieces = json_object_get(model, "vocab");
+                 *subwords = json_object_get(model, "vocab");
     const json_t *unknown = json_object_get(model, "unk_id");
     CB_TRY(check_pipeline(files, err));
-    if (!json_is_integer(unknown) || (size_t)json_integer_value(unknown) >= json_array_size(pieces))
-        return cb_wrong_type(path, "model.unk_id", "the id of a piece", err);
+    if (!json_is_integer(unknown) ||
+        (size_t)json_integer_value(unknown) >= json_array_size(subwords))
+        return cb_wrong_type(path, "model.unk_id", "the id of a subword", err);
     const char *digits = cb_string_at(cb_find_step(self->pipeline, "normalizer", "Precompiled"),
                                       "precompiled_charsmap");
     CB_TRY(read_map(self, digits ? digits : "", path, err));
-    CB_TRY(CB_NEW(self->scores, json_array_size(pieces), err));
+    CB_TRY(CB_NEW(self->scores, json_array_size(subwords), err));
     self->unknown_score = INFINITY;
-    for (size_t id = 0; id < json_array_size(pieces); id++) {
-        const json_t *piece = json_array_get(json_array_get(pieces, id), 0),
-                     *score = json_array_get(json_array_get(pieces, id), 1);
-        if (!json_is_string(piece) || !json_is_number(score))
-            return cb_wrong_type(path, "model.vocab", "a list of pieces with their scores", err);
-        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary,
-                                    (cb_text){json_string_value(piece), json_string_length(piece)},
-                                    err));
+    for (size_t id = 0; id < json_array_size(subwords); id++) {
+        const json_t *subword = json_array_get(json_array_get(subwords, id), 0),
+                     *score = json_array_get(json_array_get(subwords, id), 1);
+        if (!json_is_string(subword) || !json_is_number(score))
+            return cb_wrong_type(path, "model.vocab", "a list of subwords with their scores", err);
+        CB_TRY(cb_vocabulary_append(
+            &self->lexicon.vocabulary,
+            (cb_text){json_string_value(subword), json_string_length(subword)}, err));
         self->scores[id] = json_number_value(score);
         self->unknown_score = fmin(self->unknown_score, self->scores[id] - UNKNOWN_PENALTY);
     }
-    self->lexicon.piece_count = self->lexicon.vocabulary.count;
-    self->unknown_piece = (int32_t)json_integer_value(unknown);
+    self->lexicon.subword_count = self->lexicon.vocabulary.count;
+    self->unknown_id = (int32_t)json_integer_value(unknown);
     self->pipeline_adds_prefix_space = has_prefix_space(self->pipeline);
     return CB_OK;
 }
 
-const cb_piece_model CB_UNIGRAM_MODEL = {
+const cb_subword_model CB_UNIGRAM_MODEL = {
     .class = "XLMRobertaTokenizer",
     .space = CB_METASPACE,
-    .older_files = CB_FILE_BIT(CB_XLMR_PIECES),
+    .legacy_files = CB_FILE_BIT(CB_XLMR_MODEL),
     .adds_prefix_space = true,
     .load = load,
     .set_prefix_space = set_prefix_space,
-    .cut = cut,
+    .encode_segment = encode_segment,
 };

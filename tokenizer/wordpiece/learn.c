@@ -1,4 +1,4 @@
-// Makes a vocabulary from texts: their characters, so that any word can be spelled, and then their
+// Makes a vocabulary from texts: their characters, so that any word can be encoded, and then their
 // commonest words. It is uploaded with the model, so it leaves out a word that only one row or only
 // one text has, however often that is repeated: a name, an address, a card's number.
 #include <stdlib.h>
@@ -17,17 +17,17 @@ typedef struct {
 } occurrences;
 
 typedef struct {
-    cb_vocabulary spellings;
-    occurrences *items; // [spellings.count]
+    cb_vocabulary tokens;
+    occurrences *items; // [tokens.count]
     size_t capacity;
 } accumulator;
 
-static cb_status count_in(accumulator *seen, cb_text spelling, occurrences more, cb_error *err) {
-    const int32_t id = cb_vocabulary_find(&seen->spellings, spelling);
-    CB_TRY(CB_RESERVE(seen->items, seen->capacity, (size_t)seen->spellings.count + 1, err));
+static cb_status count_in(accumulator *seen, cb_text token, occurrences more, cb_error *err) {
+    const int32_t id = cb_vocabulary_find(&seen->tokens, token);
+    CB_TRY(CB_RESERVE(seen->items, seen->capacity, (size_t)seen->tokens.count + 1, err));
     if (id == CB_NO_ID) {
-        seen->items[seen->spellings.count] = more;
-        return cb_vocabulary_append(&seen->spellings, spelling, err);
+        seen->items[seen->tokens.count] = more;
+        return cb_vocabulary_append(&seen->tokens, token, err);
     }
     occurrences *all = &seen->items[id];
     all->count += more.count;
@@ -36,8 +36,8 @@ static cb_status count_in(accumulator *seen, cb_text spelling, occurrences more,
     return CB_OK;
 }
 
-static void tally_free(accumulator *seen) {
-    cb_vocabulary_free(&seen->spellings);
+static void accumulator_free(accumulator *seen) {
+    cb_vocabulary_free(&seen->tokens);
     free(seen->items);
 }
 
@@ -55,7 +55,7 @@ static uint64_t hash_words(const cb_normalizer *normalizer, cb_text text) {
 }
 
 static cb_status count_words(const cb_normalizer *normalizer, const cb_text sources[2],
-                             cb_normal_text normals[2], accumulator *words, cb_error *err) {
+                             cb_normalized_text normals[2], accumulator *words, cb_error *err) {
     uint64_t hashes[2];
     for (int i = 0; i < 2; i++) {
         CB_TRY(cb_check_text_size(sources[i], err));
@@ -95,32 +95,32 @@ static cb_status count_characters(cb_text word, occurrences times, accumulator *
 }
 
 typedef struct {
-    cb_text spelling;
+    cb_text token;
     uint64_t count;
 } candidate;
 
-// Ties go by spelling, so that the order of the texts does not matter.
+// Ties go by text, so that the order of the texts does not matter.
 static int commonest_first(const void *left, const void *right) {
     const candidate *a = left, *b = right;
     if (a->count != b->count)
         return a->count > b->count ? -1 : 1;
-    return strcmp(a->spelling.bytes, b->spelling.bytes);
+    return strcmp(a->token.bytes, b->token.bytes);
 }
 
 static cb_status append_commonest(const accumulator *seen, int32_t size, cb_vocabulary *vocabulary,
                                   cb_error *err) {
     int32_t count = 0;
     candidate *ranked;
-    CB_TRY(CB_NEW(ranked, (size_t)seen->spellings.count, err));
-    for (int32_t id = 0; id < seen->spellings.count; id++)
+    CB_TRY(CB_NEW(ranked, (size_t)seen->tokens.count, err));
+    for (int32_t id = 0; id < seen->tokens.count; id++)
         if (seen->items[id].has_other_row && seen->items[id].has_other_text)
             ranked[count++] =
-                (candidate){cb_vocabulary_spell(&seen->spellings, id), seen->items[id].count};
+                (candidate){cb_vocabulary_text(&seen->tokens, id), seen->items[id].count};
     qsort(ranked, (size_t)count, sizeof *ranked, commonest_first);
     cb_status status = CB_OK;
     for (int32_t i = 0; status == CB_OK && i < count && vocabulary->count < size; i++)
-        if (cb_vocabulary_find(vocabulary, ranked[i].spelling) == CB_NO_ID)
-            status = cb_vocabulary_append(vocabulary, ranked[i].spelling, err);
+        if (cb_vocabulary_find(vocabulary, ranked[i].token) == CB_NO_ID)
+            status = cb_vocabulary_append(vocabulary, ranked[i].token, err);
     free(ranked);
     return status;
 }
@@ -130,8 +130,8 @@ static cb_status append_special_tokens(cb_wordpiece *self, cb_error *err) {
         const cb_added_token token = {.id = self->lexicon.vocabulary.count, .special = true};
         self->lexicon.role_ids[role] = token.id;
         CB_TRY(cb_added_tokens_put(&self->lexicon.added, token, err));
-        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(CB_ROLES[role].spelling),
-                                    err));
+        CB_TRY(
+            cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(CB_ROLES[role].text), err));
     }
     return CB_OK;
 }
@@ -139,22 +139,22 @@ static cb_status append_special_tokens(cb_wordpiece *self, cb_error *err) {
 static cb_status fill(cb_wordpiece *self, const cb_text *texts, size_t rows, int32_t size,
                       cb_error *err) {
     accumulator words = {0}, characters = {0};
-    cb_normal_text normals[2] = {0};
+    cb_normalized_text normals[2] = {0};
     cb_status status = append_special_tokens(self, err);
     for (size_t i = 0; status == CB_OK && i < rows; i++)
         status = count_words(&self->normalizer, &texts[2 * i], normals, &words, err);
-    for (int32_t id = 0; status == CB_OK && id < words.spellings.count; id++)
-        status = count_characters(cb_vocabulary_spell(&words.spellings, id), words.items[id],
+    for (int32_t id = 0; status == CB_OK && id < words.tokens.count; id++)
+        status = count_characters(cb_vocabulary_text(&words.tokens, id), words.items[id],
                                   &characters, err);
     if (status == CB_OK)
         status = append_commonest(&characters, size, &self->lexicon.vocabulary, err);
     if (status == CB_OK)
         status = append_commonest(&words, size, &self->lexicon.vocabulary, err);
-    self->lexicon.piece_count = self->lexicon.vocabulary.count;
-    cb_normal_text_free(&normals[0]);
-    cb_normal_text_free(&normals[1]);
-    tally_free(&words);
-    tally_free(&characters);
+    self->lexicon.subword_count = self->lexicon.vocabulary.count;
+    cb_normalized_text_free(&normals[0]);
+    cb_normalized_text_free(&normals[1]);
+    accumulator_free(&words);
+    accumulator_free(&characters);
     return status;
 }
 
@@ -162,10 +162,11 @@ cb_status cb_tokenizer_learn(const cb_text *texts, size_t rows, int32_t size,
                              cb_tokenizer **tokenizer, cb_error *err) {
     *tokenizer = NULL;
     if (size <= CB_ROLE_COUNT)
-        return CB_FAIL(err, CB_BAD_INPUT,
-                       "a vocabulary of %d entries has no room beside its %d special tokens. Ask "
-                       "for a larger one.",
-                       size, CB_ROLE_COUNT);
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "a vocabulary of %d entries cannot hold more than its %d special tokens. Ask "
+            "for a larger one.",
+            size, CB_ROLE_COUNT);
     cb_wordpiece *self;
     CB_TRY(CB_NEW(self, 1, err));
     cb_originals_list(&self->lexicon.originals, CB_WORDPIECE_FILES);

@@ -3,7 +3,7 @@
 
 #include "core/base/memory.h"
 #include "core/io/json.h"
-#include "tokenizer/pipeline.h"
+#include "tokenizer/files/pipeline.h"
 #include "tokenizer/wordpiece/wordpiece.h"
 
 // Transformers' classes that are BertTokenizer by another name.
@@ -30,9 +30,9 @@ static cb_status read_rules(const char *path, const json_t *object, const char *
 static cb_status check_pipeline(const cb_json_file *pipeline, cb_error *err) {
     static const cb_step normalizer[] = {
         {.type = "BertNormalizer", .fields = "{\"clean_text\": [true]}"}, {0}};
-    static const cb_step splitter[] = {{.type = "BertPreTokenizer"}, {0}};
+    static const cb_step pre_tokenizer[] = {{.type = "BertPreTokenizer"}, {0}};
     CB_TRY(cb_check_steps(pipeline, "normalizer", normalizer, err));
-    CB_TRY(cb_check_steps(pipeline, "pre_tokenizer", splitter, err));
+    CB_TRY(cb_check_steps(pipeline, "pre_tokenizer", pre_tokenizer, err));
     char fields[96] = "";
     cb_string_append(
         fields, sizeof fields,
@@ -71,7 +71,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_wordpiece *self, cb_er
     CB_TRY(choose_rules(files, self, err));
     CB_TRY(files->pipeline.root ? check_pipeline(&files->pipeline, err) : CB_OK);
     CB_TRY(cb_read_vocabulary(files, &self->lexicon.vocabulary, err));
-    self->lexicon.piece_count = self->lexicon.vocabulary.count;
+    self->lexicon.subword_count = self->lexicon.vocabulary.count;
     CB_TRY(cb_lexicon_read(&self->lexicon, files, false, err));
     const char *unknown = cb_string_at(json_object_get(files->pipeline.root, "model"), "unk_token");
     if (unknown && strcmp(unknown, cb_lexicon_role(&self->lexicon, CB_UNKNOWN)) != 0)
@@ -87,7 +87,8 @@ static const char *class_of(const cb_tokenizer_files *files) {
                                                      : bert_classes[0];
 }
 
-// A vocab.txt that has the say is written anew, as we read more kinds of it than Transformers does.
+// A vocab.txt that decides the vocabulary is written anew, as we read more kinds of it than
+// Transformers does.
 cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
                             cb_error *err) {
     cb_wordpiece *self;

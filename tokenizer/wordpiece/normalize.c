@@ -8,8 +8,8 @@
 
 enum {
     LONGEST_TEXT = 1 << 30,          // normalising can triple a text, and spans have 32 bits
-    MOST_PARTS = 4,                  // of a character's canonical decomposition
-    MOST_BYTES = 4 * MOST_PARTS + 2, // that one character becomes, with a space on either side
+    MOST_CODES = 4,                  // of a character's canonical decomposition
+    MOST_BYTES = 4 * MOST_CODES + 2, // that one character becomes, with a space on either side
     DOTTED_CAPITAL_I = 0x130,
     DOT_ABOVE = 0x307,
 };
@@ -36,7 +36,7 @@ cb_normalizer cb_normalizer_of(cb_text_rules rules) {
     return normalizer;
 }
 
-static void put(cb_normal_text *normal, int32_t code, cb_range source) {
+static void put(cb_normalized_text *normal, int32_t code, cb_range source) {
     utf8proc_ssize_t size =
         utf8proc_encode_char(code, (utf8proc_uint8_t *)normal->bytes + normal->size);
     while (size-- > 0)
@@ -44,23 +44,24 @@ static void put(cb_normal_text *normal, int32_t code, cb_range source) {
 }
 
 // Case is changed a character at a time, so a final sigma gets no special form.
-static void put_cased(cb_text_rules rules, cb_normal_text *normal, int32_t code, cb_range source) {
+static void put_cased(cb_text_rules rules, cb_normalized_text *normal, int32_t code,
+                      cb_range source) {
     put(normal, rules.lowercase ? utf8proc_tolower(code) : code, source);
     if (rules.lowercase && code == DOTTED_CAPITAL_I)
         put(normal, DOT_ABOVE, source);
 }
 
-static void put_unaccented(cb_text_rules rules, cb_normal_text *normal, int32_t code,
+static void put_unaccented(cb_text_rules rules, cb_normalized_text *normal, int32_t code,
                            cb_range source) {
-    int32_t parts[MOST_PARTS];
+    int32_t codes[MOST_CODES];
     const utf8proc_ssize_t count =
-        utf8proc_decompose_char(code, parts, MOST_PARTS, UTF8PROC_DECOMPOSE, NULL);
-    for (utf8proc_ssize_t i = 0; i < count && i < MOST_PARTS; i++)
-        if (cb_char_classify(parts[i]) != CB_CHAR_ACCENT)
-            put_cased(rules, normal, parts[i], source);
+        utf8proc_decompose_char(code, codes, MOST_CODES, UTF8PROC_DECOMPOSE, NULL);
+    for (utf8proc_ssize_t i = 0; i < count && i < MOST_CODES; i++)
+        if (cb_char_classify(codes[i]) != CB_CHAR_ACCENT)
+            put_cased(rules, normal, codes[i], source);
 }
 
-static void put_normalized(cb_text_rules rules, cb_normal_text *normal, int32_t code,
+static void put_normalized(cb_text_rules rules, cb_normalized_text *normal, int32_t code,
                            cb_range source) {
     const cb_char_class class = cb_char_classify(code);
     if (class == CB_CHAR_CONTROL)
@@ -78,14 +79,14 @@ static void put_normalized(cb_text_rules rules, cb_normal_text *normal, int32_t 
         put(normal, ' ', source);
 }
 
-// Returns where the run of ASCII at the start of `part` ends.
-static uint32_t put_ascii_run(const cb_normalizer *normalizer, cb_text source, cb_range part,
-                              cb_normal_text *normal) {
+// Returns where the run of ASCII at the start of `range` ends.
+static uint32_t put_ascii_run(const cb_normalizer *normalizer, cb_text source, cb_range range,
+                              cb_normalized_text *normal) {
     char *bytes = normal->bytes;
     cb_range *sources = normal->sources;
     size_t size = normal->size;
-    uint32_t at = part.begin;
-    for (; at < part.end && (uint8_t)source.bytes[at] < 0x80; at++) {
+    uint32_t at = range.begin;
+    for (; at < range.end && (uint8_t)source.bytes[at] < 0x80; at++) {
         const char byte = normalizer->ascii[(uint8_t)source.bytes[at]];
         bytes[size] = byte;
         sources[size] = (cb_range){at, at + 1};
@@ -95,30 +96,30 @@ static uint32_t put_ascii_run(const cb_normalizer *normalizer, cb_text source, c
     return at;
 }
 
-cb_status cb_normalize(const cb_normalizer *normalizer, cb_text source, cb_range part,
-                       cb_normal_text *normal, cb_error *err) {
+cb_status cb_normalize(const cb_normalizer *normalizer, cb_text source, cb_range range,
+                       cb_normalized_text *normal, cb_error *err) {
     normal->size = 0;
-    source.size = part.end;
+    source.size = range.end;
     do {
         // Enough for a run of ASCII and the character after it.
-        const size_t room = normal->size + (part.end - part.begin) + MOST_BYTES;
-        CB_TRY(CB_RESERVE(normal->bytes, normal->bytes_capacity, room, err));
-        CB_TRY(CB_RESERVE(normal->sources, normal->sources_capacity, room, err));
-        part.begin = put_ascii_run(normalizer, source, part, normal);
-        if (part.begin < part.end) {
+        const size_t capacity = normal->size + (range.end - range.begin) + MOST_BYTES;
+        CB_TRY(CB_RESERVE(normal->bytes, normal->bytes_capacity, capacity, err));
+        CB_TRY(CB_RESERVE(normal->sources, normal->sources_capacity, capacity, err));
+        range.begin = put_ascii_run(normalizer, source, range, normal);
+        if (range.begin < range.end) {
             int32_t code;
-            const uint32_t end = part.begin + (uint32_t)cb_char_at(source, part.begin, &code);
-            put_normalized(normalizer->rules, normal, code, (cb_range){part.begin, end});
-            part.begin = end;
+            const uint32_t end = range.begin + (uint32_t)cb_char_at(source, range.begin, &code);
+            put_normalized(normalizer->rules, normal, code, (cb_range){range.begin, end});
+            range.begin = end;
         }
-    } while (part.begin < part.end);
+    } while (range.begin < range.end);
     return CB_OK;
 }
 
-void cb_normal_text_free(cb_normal_text *normal) {
+void cb_normalized_text_free(cb_normalized_text *normal) {
     free(normal->bytes);
     free(normal->sources);
-    *normal = (cb_normal_text){0};
+    *normal = (cb_normalized_text){0};
 }
 
 static uint32_t end_of_word(const cb_normalizer *normalizer, cb_text text, cb_range rest) {

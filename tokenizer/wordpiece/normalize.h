@@ -26,14 +26,14 @@ typedef struct {
     char *bytes;       // [size]
     cb_range *sources; // [size]: the character of the source that each byte came from
     size_t size, bytes_capacity, sources_capacity;
-} cb_normal_text;
+} cb_normalized_text;
 
 cb_normalizer cb_normalizer_of(cb_text_rules rules);
 
-// Replaces `normal` by that part of the source.
-cb_status cb_normalize(const cb_normalizer *normalizer, cb_text source, cb_range part,
-                       cb_normal_text *normal, cb_error *err);
-void cb_normal_text_free(cb_normal_text *normal);
+// Replaces `normal` by that range of the source.
+cb_status cb_normalize(const cb_normalizer *normalizer, cb_text source, cb_range range,
+                       cb_normalized_text *normal, cb_error *err);
+void cb_normalized_text_free(cb_normalized_text *normal);
 
 // Takes the first word off `rest`, a span of normalised text, or returns false if it has none.
 // Each punctuation mark is a word.

@@ -6,15 +6,15 @@
 
 enum { NAME_SIZE = 32 };
 
-static const char *spelling_of(const cb_wordpiece *self, int32_t id) {
-    return cb_vocabulary_spell(&self->lexicon.vocabulary, id).bytes;
+static const char *text_of(const cb_wordpiece *self, int32_t id) {
+    return cb_vocabulary_text(&self->lexicon.vocabulary, id).bytes;
 }
 
 // Transformers miscounts a vocabulary with blank or repeated pieces, so each gets a name of its
 // own. The space keeps it unreachable.
 static const char *saved_piece(const cb_wordpiece *self, int32_t id, char name[NAME_SIZE]) {
     if (cb_wordpiece_is_reachable(self, id) || cb_added_tokens_find(&self->lexicon.added, id))
-        return spelling_of(self, id);
+        return text_of(self, id);
     snprintf(name, NAME_SIZE, "[unused %d]", id);
     return name;
 }
@@ -24,7 +24,7 @@ static cb_status write_vocabulary(const cb_wordpiece *self, const char *folder, 
     CB_TRY(cb_path_join(path, folder, CB_VOCABULARY_FILE, err));
     cb_buffer lines = {0};
     cb_status status = CB_OK;
-    for (int32_t id = 0; status == CB_OK && id < self->lexicon.piece_count; id++) {
+    for (int32_t id = 0; status == CB_OK && id < self->lexicon.subword_count; id++) {
         const char *piece = saved_piece(self, id, name);
         status = cb_buffer_printf(&lines, err, "%.*s\n", (int)strcspn(piece, "\r\n"), piece);
     }
@@ -46,7 +46,7 @@ static json_t *describe_settings(const cb_wordpiece *self) {
     for (size_t i = 0; i < self->lexicon.added.count; i++) {
         const cb_added_token token = self->lexicon.added.items[i];
         if (token.special && !has_role(self, token.id))
-            json_array_append_new(extra, json_string(spelling_of(self, token.id)));
+            json_array_append_new(extra, json_string(text_of(self, token.id)));
     }
     const cb_text_rules rules = self->normalizer.rules;
     return cb_json_merge(json_pack("{s:s, s:b, s:b, s:b, s:o}", CB_CLASS_KEY, "BertTokenizer",
@@ -59,7 +59,7 @@ static json_t *describe_settings(const cb_wordpiece *self) {
 static json_t *describe_model(const cb_wordpiece *self) {
     json_t *ids = json_object();
     char name[NAME_SIZE];
-    for (int32_t id = 0; id < self->lexicon.piece_count; id++)
+    for (int32_t id = 0; id < self->lexicon.subword_count; id++)
         json_object_set_new(ids, saved_piece(self, id, name), json_integer(id));
     return json_pack("{s:s, s:s, s:s, s:i, s:o}", "type", "WordPiece", "unk_token",
                      cb_lexicon_role(&self->lexicon, CB_UNKNOWN), "continuing_subword_prefix",

@@ -10,18 +10,18 @@
 // One call of encode().
 typedef struct {
     const cb_wordpiece *self;
-    cb_normal_text normal; // of the stretch at hand, between two tokens found in the source
+    cb_normalized_text normal; // of the current segment, between two tokens found in the source
     cb_tokens *tokens;
     int32_t word;
     cb_error *err;
-} encoding;
+} encoding_state;
 
-static cb_status emit(encoding *state, int32_t id, cb_range source) {
+static cb_status emit(encoding_state *state, int32_t id, cb_range source) {
     return cb_tokens_add(state->tokens, (cb_token){id, state->word, source.begin, source.end},
                          state->err);
 }
 
-static cb_range source_of(const cb_normal_text *normal, cb_range span) {
+static cb_range source_of(const cb_normalized_text *normal, cb_range span) {
     return (cb_range){normal->sources[span.begin].begin, normal->sources[span.end - 1].end};
 }
 
@@ -43,14 +43,14 @@ static int32_t longest_piece(const cb_wordpiece *self, cb_text rest, bool contin
             continue;
         const cb_text piece = {continues ? marked : rest.bytes, mark_size + *size};
         const int32_t id = cb_vocabulary_find(&self->lexicon.vocabulary, piece);
-        if (id != CB_NO_ID && id < self->lexicon.piece_count)
+        if (id != CB_NO_ID && id < self->lexicon.subword_count)
             return id;
     }
     return CB_NO_ID;
 }
 
 // A word that cannot be cut into pieces to its very end is one unknown token.
-static cb_status encode_word(encoding *state, cb_text text, cb_range word) {
+static cb_status encode_word(encoding_state *state, cb_text text, cb_range word) {
     const size_t first_token = state->tokens->count;
     const bool is_tried = !cb_wordpiece_is_too_long(cb_text_part(text, word));
     for (cb_range rest = word; is_tried;) {
@@ -69,7 +69,7 @@ static cb_status encode_word(encoding *state, cb_text text, cb_range word) {
     return emit(state, state->self->lexicon.role_ids[CB_UNKNOWN], source_of(&state->normal, word));
 }
 
-static cb_status encode_normal(encoding *state) {
+static cb_status encode_normal(encoding_state *state) {
     const cb_text text = {state->normal.bytes, state->normal.size};
     for (cb_range match = {0};; state->word++) {
         cb_range rest = {.begin = match.end}, word;
@@ -84,13 +84,13 @@ static cb_status encode_normal(encoding *state) {
     }
 }
 
-static cb_status encode_source(encoding *state, cb_text text) {
+static cb_status encode_source(encoding_state *state, cb_text text) {
     for (cb_range match = {0};; state->word++) {
-        cb_range stretch = {.begin = match.end};
+        cb_range segment = {.begin = match.end};
         const int32_t id =
-            cb_matcher_find(&state->self->lexicon.in_source, text, stretch.begin, &match);
-        stretch.end = match.begin;
-        CB_TRY(cb_normalize(&state->self->normalizer, text, stretch, &state->normal, state->err));
+            cb_matcher_find(&state->self->lexicon.in_source, text, segment.begin, &match);
+        segment.end = match.begin;
+        CB_TRY(cb_normalize(&state->self->normalizer, text, segment, &state->normal, state->err));
         CB_TRY(encode_normal(state));
         if (id == CB_NO_ID)
             return CB_OK;
@@ -101,19 +101,19 @@ static cb_status encode_source(encoding *state, cb_text text) {
 static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
                         cb_error *err) {
     CB_TRY(cb_check_text_size(text, err));
-    encoding state = {.self = (const cb_wordpiece *)tokenizer, .tokens = tokens, .err = err};
+    encoding_state state = {.self = (const cb_wordpiece *)tokenizer, .tokens = tokens, .err = err};
     const cb_status status = encode_source(&state, text);
-    cb_normal_text_free(&state.normal);
+    cb_normalized_text_free(&state.normal);
     return status;
 }
 
-// A model may have more embeddings than there are tokens; those ids have no spelling.
-static const char *spell(const cb_tokenizer *tokenizer, int32_t id) {
+// A model may have more embeddings than there are tokens; those ids have no text.
+static const char *token_text(const cb_tokenizer *tokenizer, int32_t id) {
     return cb_vocabulary_string(&((const cb_wordpiece *)tokenizer)->lexicon.vocabulary, id);
 }
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
-    return strncmp(spell(tokenizer, id), CB_CONTINUATION, CB_CONTINUATION_SIZE) == 0;
+    return strncmp(token_text(tokenizer, id), CB_CONTINUATION, CB_CONTINUATION_SIZE) == 0;
 }
 
 static void destroy(cb_tokenizer *tokenizer) {
@@ -123,33 +123,33 @@ static void destroy(cb_tokenizer *tokenizer) {
 }
 
 bool cb_wordpiece_is_reachable(const cb_wordpiece *self, int32_t id) {
-    const cb_text piece = cb_vocabulary_spell(&self->lexicon.vocabulary, id);
+    const cb_text piece = cb_vocabulary_text(&self->lexicon.vocabulary, id);
     return piece.size > 0 && !strpbrk(piece.bytes, " \t\n\r") &&
            cb_vocabulary_find(&self->lexicon.vocabulary, piece) == id;
 }
 
-static cb_status normalize_whole(const void *normalizer, cb_text text, cb_normal_text *normal,
+static cb_status normalize_whole(const void *normalizer, cb_text text, cb_normalized_text *normal,
                                  cb_error *err) {
     return cb_normalize(normalizer, text, (cb_range){0, (uint32_t)text.size}, normal, err);
 }
 
 static uint64_t hash_token(uint64_t hash, const cb_wordpiece *self, int32_t id) {
-    const cb_text spelling = cb_vocabulary_spell(&self->lexicon.vocabulary, id);
-    return cb_hash(cb_hash(hash, &id, sizeof id), spelling.bytes, spelling.size);
+    const cb_text text = cb_vocabulary_text(&self->lexicon.vocabulary, id);
+    return cb_hash(cb_hash(hash, &id, sizeof id), text.bytes, text.size);
 }
 
 static uint64_t fingerprint_of(const cb_wordpiece *self) {
     const cb_text_rules rules = self->normalizer.rules;
     const int32_t settings[] = {rules.lowercase, rules.strip_accents, rules.isolate_ideographs,
-                                self->lexicon.piece_count, self->lexicon.vocabulary.count};
+                                self->lexicon.subword_count, self->lexicon.vocabulary.count};
     uint64_t hash = cb_hash(0, settings, sizeof settings);
     hash = cb_hash(hash, self->lexicon.role_ids, sizeof self->lexicon.role_ids);
-    for (int32_t id = 0; id < self->lexicon.piece_count; id++)
+    for (int32_t id = 0; id < self->lexicon.subword_count; id++)
         if (cb_wordpiece_is_reachable(self, id))
             hash = hash_token(hash, self, id);
     for (size_t i = 0; i < self->lexicon.added.count; i++) {
         const cb_added_token token = self->lexicon.added.items[i];
-        const bool flags[] = {cb_lexicon_seeks(&self->lexicon, token), token.normalized,
+        const bool flags[] = {cb_lexicon_matches(&self->lexicon, token), token.normalized,
                               token.single_word};
         hash = cb_hash(hash_token(hash, self, token.id), flags, sizeof flags);
     }
@@ -159,7 +159,7 @@ static uint64_t fingerprint_of(const cb_wordpiece *self) {
 cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer **tokenizer,
                               cb_error *err) {
     if (status == CB_OK)
-        status = cb_lexicon_seek(&self->lexicon, normalize_whole, &self->normalizer, err);
+        status = cb_lexicon_build_matchers(&self->lexicon, normalize_whole, &self->normalizer, err);
     if (status != CB_OK) {
         destroy(&self->interface);
         return status;
@@ -168,7 +168,7 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
         .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .encode = encode,
-        .spell = spell,
+        .spell = token_text,
         .continues_word = continues_word,
         .save = cb_wordpiece_save,
         .saved_files = self->lexicon.originals.names,

@@ -5,7 +5,7 @@
 #include "core/tokenizer.h"
 #include "tokenizer/lexicon.h"
 
-// Starts the spelling of a piece that continues a word.
+// Starts the text of a piece that continues a word.
 #define CB_CONTINUATION "##"
 
 enum {
@@ -20,7 +20,7 @@ typedef struct {
     cb_lexicon lexicon;
 } cb_wordpiece;
 
-// Takes over an allocated tokenizer, filled in but for its interface and matchers. Hands it out
+// Takes over an allocated tokenizer, filled in but for its interface and matchers. Returns it
 // ready for use if `status` is CB_OK, else frees it. Returns the final status.
 cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer **tokenizer,
                               cb_error *err);
@@ -31,7 +31,7 @@ bool cb_wordpiece_is_too_long(cb_text word);
 // that is repeated under a later id.
 bool cb_wordpiece_is_reachable(const cb_wordpiece *self, int32_t id);
 
-// Destroy a tokenizer that it has handed out, whatever the result.
+// Destroy a tokenizer that it has returned, whatever the result.
 cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **tokenizer,
                             cb_error *err);
 cb_status cb_wordpiece_save(const cb_tokenizer *tokenizer, const char *folder, cb_error *err);

@@ -192,7 +192,7 @@ void cb_corpus_close(cb_corpus *c) {
     cb_paths_free(&c->files);
 }
 
-// The bytes of the first line with its ending; or else of a part that ends with a space, or at
+// The bytes of the first line with its ending; or else of a chunk that ends with a space, or at
 // least with a whole character. `rest` is over `most` bytes unless it is all that is left.
 static size_t measure_line(cb_corpus *c, cb_text rest, size_t most) {
     const size_t window = CB_MIN(rest.size, most), known = CB_MAX(c->searched, c->at) - c->at;
@@ -236,15 +236,15 @@ double cb_corpus_share(const cb_corpus *c) {
     return ((double)c->files_begun - unread) / (double)c->files.count;
 }
 
-static bool is_sampled(cb_text line, uint64_t bar) {
-    return cb_hash(0, line.bytes, line.size) <= bar;
+static bool is_sampled(cb_text line, uint64_t threshold) {
+    return cb_hash(0, line.bytes, line.size) <= threshold;
 }
 
-static void thin_out(cb_buffer *lines, uint64_t bar) {
+static void thin_out(cb_buffer *lines, uint64_t threshold) {
     size_t kept = 0;
     for (size_t at = 0, size; at < lines->size; at += size) {
         size = strcspn(lines->bytes + at, "\n") + 1;
-        if (is_sampled((cb_text){lines->bytes + at, size - 1}, bar)) {
+        if (is_sampled((cb_text){lines->bytes + at, size - 1}, threshold)) {
             memmove(lines->bytes + kept, lines->bytes + at, size);
             kept += size;
         }
@@ -252,17 +252,18 @@ static void thin_out(cb_buffer *lines, uint64_t bar) {
     lines->size = kept;
 }
 
-// A line is kept if its hash is under a bar, which sinks whenever the sample outgrows its limit.
+// A line is kept if its hash is under a threshold, which falls whenever the sample outgrows its
+// limit.
 cb_status cb_corpus_sample(cb_corpus *c, size_t longest_line, size_t limit, cb_buffer *lines,
                            cb_error *err) {
-    for (uint64_t bar = UINT64_MAX;;) {
+    for (uint64_t threshold = UINT64_MAX;;) {
         cb_text line;
         CB_TRY(cb_corpus_next(c, longest_line, &line, err));
         if (!line.bytes)
             return CB_OK;
-        if (line.size > 0 && is_sampled(line, bar))
+        if (line.size > 0 && is_sampled(line, threshold))
             CB_TRY(cb_buffer_printf(lines, err, "%.*s\n", (int)line.size, line.bytes));
         while (lines->size > limit)
-            thin_out(lines, bar -= bar / 8);
+            thin_out(lines, threshold -= threshold / 8);
     }
 }

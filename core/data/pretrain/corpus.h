@@ -9,11 +9,11 @@
 typedef struct {
     cb_paths files;
     uint64_t bytes, hash; // of the lines so far
-    bool is_inside_line;  // the last was only a part
+    bool is_inside_line;  // the last was only a chunk of one
 
     cb_layout layout;
     size_t files_begun;
-    char columns[128]; // that were last said to be read
+    char columns[128]; // that were last logged
 
     // The file that is being read.
     enum { CB_NO_FILE, CB_PROSE_FILE, CB_TABLE_FILE } kind;
@@ -33,7 +33,7 @@ cb_status cb_corpus_open(cb_corpus *corpus, const char *const *paths, size_t cou
 void cb_corpus_close(cb_corpus *corpus);
 
 // Gives the next line without white space at its ends, valid until the next call. One of over
-// `most` bytes comes in parts. An empty line follows each file, and NULL bytes mark the end.
+// `most` bytes comes in chunks. An empty line follows each file, and NULL bytes mark the end.
 cb_status cb_corpus_next(cb_corpus *corpus, size_t most, cb_text *line, cb_error *err);
 // How much has been read, from 0 to 1.
 double cb_corpus_share(const cb_corpus *corpus);

@@ -18,7 +18,7 @@ static uint64_t *slot_for(const cb_distinct *set, uint64_t hash) {
     return &set->slots[i];
 }
 
-static cb_status make_room(cb_distinct *set, cb_error *err) {
+static cb_status grow(cb_distinct *set, cb_error *err) {
     const bool is_at_limit = set->slot_count == (set->most_slots ? set->most_slots : USUAL_LIMIT);
     cb_distinct next = {.most_slots = set->most_slots,
                         .halvings = set->halvings + is_at_limit,
@@ -37,15 +37,15 @@ static cb_status make_room(cb_distinct *set, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_distinct_add(cb_distinct *set, uint64_t hash, size_t *news, cb_error *err) {
-    *news = 0;
+cb_status cb_distinct_add(cb_distinct *set, uint64_t hash, size_t *weight, cb_error *err) {
+    *weight = 0;
     while (set->count >= set->slot_count / 4 * 3)
-        CB_TRY(make_room(set, err));
+        CB_TRY(grow(set, err));
     uint64_t *slot = is_sampled(set, hash) ? slot_for(set, hash) : NULL;
     if (slot && !*slot) {
         *slot = hash | 1;
         set->count++;
-        *news = (size_t)1 << set->halvings;
+        *weight = (size_t)1 << set->halvings;
     }
     return CB_OK;
 }

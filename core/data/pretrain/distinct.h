@@ -17,7 +17,7 @@ typedef struct {
 } cb_distinct;
 
 // Gives how many new hashes this one stands for: 0 if it is not new or not sampled.
-cb_status cb_distinct_add(cb_distinct *set, uint64_t hash, size_t *news, cb_error *err);
+cb_status cb_distinct_add(cb_distinct *set, uint64_t hash, size_t *weight, cb_error *err);
 // False also for a hash that is not sampled.
 bool cb_distinct_has(const cb_distinct *set, uint64_t hash);
 

@@ -63,24 +63,25 @@ static int32_t draw_token(row *r) {
     return id;
 }
 
-// Leaves each token's old id in the mark of its position. A span's tokens share one fate.
-static void hide(row *r, int start, int size, cb_mark *marks) {
-    uint64_t fate = 0;
+// Leaves each token's old id in the mark of its position. A span's tokens are all masked, replaced
+// or kept alike.
+static void mask_unit(row *r, int start, int size, cb_mark *marks) {
+    uint64_t action = 0;
     for (int i = start; i < start + size; i++) {
         if (i == start || r->masking->unit != CB_MASK_SPANS)
-            fate = cb_rng_below(&r->rng, 10);
+            action = cb_rng_below(&r->rng, 10);
         r->roles[i] = CHOSEN;
         marks[i] = (cb_mark){i, r->ids[i]};
-        r->ids[i] = fate < 8 ? r->tokenizer->mask_id : fate == 8 ? draw_token(r) : r->ids[i];
+        r->ids[i] = action < 8 ? r->tokenizer->mask_id : action == 8 ? draw_token(r) : r->ids[i];
     }
 }
 
 // Units are taken in random order, except for those that would overshoot the budget.
-int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room room,
+int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room buffers,
             int length) {
     uint8_t roles[CB_MOST_ROW_TOKENS + 1];
     uint16_t starts[CB_MOST_ROW_TOKENS];
-    row r = {masking, tokenizer, {.key = key}, room.ids, length, roles, starts, 0};
+    row r = {masking, tokenizer, {.key = key}, buffers.ids, length, roles, starts, 0};
     find_units(&r);
     const int budget = cb_mask_budget(masking, length);
     for (int left = budget; left > 0 && r.units > 0;) {
@@ -92,12 +93,12 @@ int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t k
             size++;
         const bool is_last_chance = r.units == 0 && left == budget;
         size = size <= left ? size : is_last_chance ? left : 0;
-        hide(&r, start, size, room.marks);
+        mask_unit(&r, start, size, buffers.marks);
         left -= size;
     }
     int count = 0;
     for (int i = 0; i < length; i++)
         if (roles[i] == CHOSEN)
-            room.marks[count++] = room.marks[i];
+            buffers.marks[count++] = buffers.marks[i];
     return count;
 }

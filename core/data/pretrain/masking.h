@@ -1,4 +1,4 @@
-// Hides some of a row's tokens, for the model to guess.
+// Masks some of a row's tokens, for masked language modelling.
 #ifndef CB_DATA_PRETRAIN_MASKING_H
 #define CB_DATA_PRETRAIN_MASKING_H
 
@@ -16,12 +16,12 @@ typedef struct {
     int64_t versions; // of a row's masks, which the epochs take in turn; 0 for ever new ones
 } cb_masking;
 
-// The most tokens that are hidden in a row of this length.
+// The most tokens that are masked in a row of this length.
 int cb_mask_budget(const cb_masking *masking, int length);
 
-// Masks the row of `length` ids in the room, and lists there what they were. Returns how many.
+// Masks the row of `length` ids in the buffers, and lists there what they were. Returns how many.
 // Of those chosen, 80% become the mask and 10% a random token, and 10% stay.
-int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room room,
+int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room buffers,
             int length);
 
 #endif

@@ -11,15 +11,15 @@
 
 enum { LARGEST_REF = 1 << 10 };
 
-static cb_status entry_path(const cb_hub_cache *cache, const char *part, const char *entry,
+static cb_status entry_path(const cb_hub_cache *cache, const char *subfolder, const char *entry,
                             char *path, cb_error *err) {
-    return cb_path_format(path, err, "%s/%s/%s/%s", cache->root, cache->folder, part, entry);
+    return cb_path_format(path, err, "%s/%s/%s/%s", cache->root, cache->folder, subfolder, entry);
 }
 
-static cb_status file_path(const cb_hub_cache *cache, const char *part, const char *file,
+static cb_status file_path(const cb_hub_cache *cache, const char *subfolder, const char *file,
                            char *path, cb_error *err) {
     char folder[CB_PATH_SIZE];
-    CB_TRY(entry_path(cache, part, cache->commit, folder, err));
+    CB_TRY(entry_path(cache, subfolder, cache->commit, folder, err));
     return cb_path_join(path, folder, file, err);
 }
 
@@ -59,10 +59,10 @@ cb_status cb_hub_cache_blob(const cb_hub_cache *cache, const char *etag, char *p
     return entry_path(cache, "blobs", etag, path, err);
 }
 
-static bool holds(const cb_hub_cache *cache, const char *part, const char *file) {
+static bool holds(const cb_hub_cache *cache, const char *subfolder, const char *file) {
     char path[CB_PATH_SIZE];
     cb_error ignored;
-    return cache->commit[0] && file_path(cache, part, file, path, &ignored) == CB_OK &&
+    return cache->commit[0] && file_path(cache, subfolder, file, path, &ignored) == CB_OK &&
            cb_is_file(path);
 }
 
@@ -118,7 +118,7 @@ cb_status cb_hub_cache_link(const cb_hub_cache *cache, const char *file, const c
                    strerror(errno));
 }
 
-static cb_status write_note(const char *path, const char *content, cb_error *err) {
+static cb_status write_entry(const char *path, const char *content, cb_error *err) {
     CB_TRY(create_parent(path, err));
     return cb_file_write(path, content, strlen(content), err);
 }
@@ -126,11 +126,11 @@ static cb_status write_note(const char *path, const char *content, cb_error *err
 cb_status cb_hub_cache_mark_absent(const cb_hub_cache *cache, const char *file, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(file_path(cache, ".no_exist", file, path, err));
-    return write_note(path, "", err);
+    return write_entry(path, "", err);
 }
 
 cb_status cb_hub_cache_publish(const cb_hub_cache *cache, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(entry_path(cache, "refs", cache->name->revision, path, err));
-    return cb_is_commit(cache->name->revision) ? CB_OK : write_note(path, cache->commit, err);
+    return cb_is_commit(cache->name->revision) ? CB_OK : write_entry(path, cache->commit, err);
 }

@@ -1,4 +1,4 @@
-// One model's part of the Hugging Face cache, laid out as huggingface_hub has it:
+// One model's folder in the Hugging Face cache, laid out as huggingface_hub has it:
 //
 //     models--OWNER--MODEL/refs/REVISION          holds a commit
 //                          snapshots/COMMIT/FILE  a link to ../../blobs/ETAG

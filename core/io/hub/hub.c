@@ -22,7 +22,7 @@ enum {
     VOCABULARY,
     MERGES, // these three are needed only without the two above
     BPE_VOCABULARY,
-    PIECES,
+    SPM_MODEL,
     WEIGHTS, // any one of CB_WEIGHT_FILES
     FILE_COUNT
 };
@@ -36,7 +36,7 @@ static const char *const file_names[WEIGHTS] = {
     [VOCABULARY] = "vocab.txt",
     [MERGES] = "merges.txt",
     [BPE_VOCABULARY] = "vocab.json",
-    [PIECES] = "sentencepiece.bpe.model",
+    [SPM_MODEL] = "sentencepiece.bpe.model",
 };
 
 typedef struct {
@@ -51,7 +51,8 @@ static const char *find_missing(const bool *has, cb_need need) {
         return file_names[CONFIG];
     if (need == CB_NEED_MODEL && !has[WEIGHTS])
         return "model.safetensors or pytorch_model.bin";
-    return has[TOKENIZER] || has[VOCABULARY] || (has[MERGES] && has[BPE_VOCABULARY]) || has[PIECES]
+    return has[TOKENIZER] || has[VOCABULARY] || (has[MERGES] && has[BPE_VOCABULARY]) ||
+                   has[SPM_MODEL]
                ? NULL
                : "vocab.txt or tokenizer.json";
 }
@@ -94,15 +95,16 @@ static cb_status explain_missing(const cb_hub_remote *remote, const char *missin
 }
 
 // Learns of every file before any is downloaded, so that an unusable model costs nothing.
-static cb_status survey(cb_hub_remote *remote, cb_need need, cb_remote_file *files, cb_error *err) {
+static cb_status stat_files(cb_hub_remote *remote, cb_need need, cb_remote_file *files,
+                            cb_error *err) {
     bool has[FILE_COUNT] = {0};
     for (int i = 0; i < WEIGHTS && (i < MERGES || !(has[TOKENIZER] || has[VOCABULARY])); i++) {
-        CB_TRY(cb_hub_remote_ask(remote, file_names[i], &files[i], err));
+        CB_TRY(cb_hub_remote_stat(remote, file_names[i], &files[i], err));
         has[i] = files[i].presence == CB_REMOTE_PRESENT;
     }
     for (const char *const *name = CB_WEIGHT_FILES; *name && need == CB_NEED_MODEL && !has[WEIGHTS];
          name++) {
-        CB_TRY(cb_hub_remote_ask(remote, *name, &files[WEIGHTS], err));
+        CB_TRY(cb_hub_remote_stat(remote, *name, &files[WEIGHTS], err));
         has[WEIGHTS] = files[WEIGHTS].presence == CB_REMOTE_PRESENT;
     }
     const char *missing = find_missing(has, need);
@@ -124,7 +126,7 @@ static cb_status store_file(cb_hub_remote *remote, const cb_hub_cache *cache,
 static cb_status store_shard(cb_hub_remote *remote, const cb_hub_cache *cache, const char *name,
                              cb_error *err) {
     cb_remote_file shard;
-    CB_TRY(cb_hub_remote_ask(remote, name, &shard, err));
+    CB_TRY(cb_hub_remote_stat(remote, name, &shard, err));
     return shard.presence == CB_REMOTE_PRESENT ? store_file(remote, cache, &shard, err)
                                                : explain_missing(remote, name, err);
 }
@@ -174,15 +176,15 @@ static cb_status fetch(cb_hub_cache *cache, const request *r, cb_error *err) {
     cb_remote_file files[FILE_COUNT] = {0};
     cb_status status = cb_hub_remote_open(&remote, cache->name, err);
     if (status == CB_OK)
-        status = survey(&remote, r->need, files, err);
+        status = stat_files(&remote, r->need, files, err);
     if (status == CB_OK)
         status = store(&remote, cache, r, files, err);
     cb_hub_remote_close(&remote);
     return status;
 }
 
-static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const cb_remote_file *file,
-                             cb_error *err) {
+static cb_status store_single(cb_hub_remote *remote, cb_hub_cache *cache,
+                              const cb_remote_file *file, cb_error *err) {
     const bool is_new = !cache->commit[0];
     memcpy(cache->commit, remote->commit, CB_COMMIT_SIZE);
     int lock;
@@ -196,23 +198,25 @@ static cb_status store_alone(cb_hub_remote *remote, cb_hub_cache *cache, const c
     return file->presence == CB_REMOTE_PRESENT ? status : CB_OK; // the cache may be read-only
 }
 
-static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known, cb_error *err) {
+static cb_status fetch_single(cb_hub_cache *cache, const char *name, bool *is_known,
+                              cb_error *err) {
     cb_hub_remote remote;
     cb_remote_file file;
     cb_status status = cb_hub_remote_open(&remote, cache->name, err);
     memcpy(remote.commit, cache->commit, CB_COMMIT_SIZE);
     if (status == CB_OK)
-        status = cb_hub_remote_ask(&remote, name, &file, err);
+        status = cb_hub_remote_stat(&remote, name, &file, err);
     *is_known = status == CB_OK;
     if (*is_known && remote.commit[0])
-        status = store_alone(&remote, cache, &file, err);
+        status = store_single(&remote, cache, &file, err);
     cb_hub_remote_close(&remote);
     return !*is_known && remote.is_unreachable && cache->commit[0] ? CB_OK : status;
 }
 
 #else
 
-static cb_status fetch_alone(cb_hub_cache *cache, const char *name, bool *is_known, cb_error *err) {
+static cb_status fetch_single(cb_hub_cache *cache, const char *name, bool *is_known,
+                              cb_error *err) {
     (void)cache, (void)name, (void)err;
     *is_known = false;
     return CB_OK;
@@ -308,7 +312,7 @@ cb_status cb_hub_fetch(const char *name, const char *file, char *folder, bool *i
     CB_TRY(cb_hub_cache_open(&cache, &parsed, err));
     *is_known = cb_hub_cache_has(&cache, file) || cb_hub_cache_is_marked_absent(&cache, file);
     if (!*is_known && !cb_hub_is_offline() && (cache.commit[0] || !is_meant_as_path(name)))
-        CB_TRY(fetch_alone(&cache, file, is_known, err));
+        CB_TRY(fetch_single(&cache, file, is_known, err));
     folder[0] = '\0';
     return cache.commit[0] ? cb_hub_cache_snapshot(&cache, folder, err) : CB_OK;
 }

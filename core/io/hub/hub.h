@@ -22,7 +22,7 @@ typedef enum {
 // A snapshot that is whole in the cache is used without touching the network or the cache.
 cb_status cb_hub_locate(const char *name, cb_need need, char *folder, cb_error *err);
 
-// Judges a model by a folder that has its config.json and its tokenizer's files.
+// Checks a model by a folder that has its config.json and its tokenizer's files.
 typedef cb_status cb_model_check(void *context, const char *folder, cb_error *err);
 
 // The same with CB_NEED_MODEL. If there are weights to download, they wait for `check`, which sees

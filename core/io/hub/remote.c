@@ -154,7 +154,7 @@ static cb_status bad_answer(const cb_hub_remote *remote, const char *file, const
                    status_text(remote->http).message);
 }
 
-// ---- Asking about a file
+// ---- Metadata
 
 static cb_status pin(cb_hub_remote *remote, const char *file, const char *commit, cb_error *err) {
     const char *wanted = remote->commit[0] ? remote->commit : remote->name->revision;
@@ -192,7 +192,7 @@ static cb_status read_refusal(const cb_hub_remote *remote, cb_remote_file *file,
                        "%s: the model has no revision %s. Give one of its branches, tags or "
                        "commits.",
                        given, remote->name->revision);
-    // The hub does not tell strangers whether a private model exists.
+    // The hub does not reveal whether a private model exists.
     if ((status == 401 && !remote->commit[0]) || strcmp(code, "RepoNotFound") == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: no such folder, and %s shows no such model (%s). Check "
@@ -206,9 +206,9 @@ static cb_status read_refusal(const cb_hub_remote *remote, cb_remote_file *file,
     return CB_OK;
 }
 
-cb_status cb_hub_remote_ask(cb_hub_remote *remote, const char *name, cb_remote_file *file,
-                            cb_error *err) {
-    const cb_http_request request = {.patience = cb_hub_question_patience()};
+cb_status cb_hub_remote_stat(cb_hub_remote *remote, const char *name, cb_remote_file *file,
+                             cb_error *err) {
+    const cb_http_request request = {.patience = cb_hub_etag_timeout()};
     char commit[CB_COMMIT_SIZE + 1];
     *file = (cb_remote_file){.name = name};
     for (int retries = 0;;) {
@@ -239,7 +239,7 @@ typedef struct {
     int disk_error;    // an errno
 } download;
 
-static void report(const download *job) {
+static void log_progress(const download *job) {
     const char *name = job->file->name;
     const uint64_t size = job->file->size;
     if (job->done == size) {
@@ -271,37 +271,37 @@ static bool begin_body(download *job) {
     return !parse_count(cb_http_header(http, "Content-Length"), &size) || size == job->file->size;
 }
 
-static bool receive(void *context, cb_text piece) {
+static bool receive(void *context, cb_text chunk) {
     download *job = context;
-    if ((!job->has_begun && !begin_body(job)) || piece.size > job->file->size - job->position)
+    if ((!job->has_begun && !begin_body(job)) || chunk.size > job->file->size - job->position)
         return false;
-    while (piece.size > 0) {
-        const ssize_t size = pwrite(job->descriptor, piece.bytes, piece.size, (off_t)job->position);
+    while (chunk.size > 0) {
+        const ssize_t size = pwrite(job->descriptor, chunk.bytes, chunk.size, (off_t)job->position);
         if (size < 0) {
             job->disk_error = errno;
             return false;
         }
-        piece.bytes += size;
-        piece.size -= (size_t)size;
+        chunk.bytes += size;
+        chunk.size -= (size_t)size;
         job->position += (uint64_t)size;
     }
     job->done = CB_MAX(job->done, job->position);
     if (job->done < job->file->size)
-        report(job);
+        log_progress(job);
     return true;
 }
 
 static cb_status cannot_store(const download *job, int cause, cb_error *err) {
     return CB_FAIL(err, CB_FAILED,
                    "%s: cannot write it: %s. Set HF_HOME to a folder that you can write to, with "
-                   "room for %" PRIu64 " MB.",
+                   "%" PRIu64 " MB free.",
                    job->partial, strerror(cause), CB_CEIL_DIV(job->file->size, 1000000));
 }
 
 static cb_status fill(download *job, cb_error *err) {
     const char *name = job->file->name;
     for (int retries = 0; job->done < job->file->size;) {
-        const cb_http_request request = {.patience = cb_hub_download_patience(),
+        const cb_http_request request = {.patience = cb_hub_download_timeout(),
                                          .first_byte = job->done,
                                          .receive = receive,
                                          .context = job};
@@ -335,16 +335,16 @@ static int64_t size_on_disk(const char *path) {
     return stat(path, &info) == 0 ? info.st_size : -1;
 }
 
-static cb_status verify(const cb_remote_file *file, const char *path, bool *is_sound,
+static cb_status verify(const cb_remote_file *file, const char *path, bool *is_valid,
                         cb_error *err) {
-    *is_sound = size_on_disk(path) == (int64_t)file->size;
-    return *is_sound && cb_etag_is_digest(file->etag)
-               ? cb_etag_compare(file->etag, path, is_sound, err)
+    *is_valid = size_on_disk(path) == (int64_t)file->size;
+    return *is_valid && cb_etag_is_digest(file->etag)
+               ? cb_etag_compare(file->etag, path, is_valid, err)
                : CB_OK;
 }
 
-// Completes the partial file, and removes it unless it is then sound.
-static cb_status complete(download *job, bool *is_sound, cb_error *err) {
+// Completes the partial file, and removes it unless it is then valid.
+static cb_status complete(download *job, bool *is_valid, cb_error *err) {
     job->descriptor = open(job->partial, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (job->descriptor < 0)
         return cannot_store(job, errno, err);
@@ -352,17 +352,17 @@ static cb_status complete(download *job, bool *is_sound, cb_error *err) {
     const cb_status status = fill(job, err);
     close(job->descriptor);
     CB_TRY(status);
-    CB_TRY(verify(job->file, job->partial, is_sound, err));
-    if (!*is_sound)
+    CB_TRY(verify(job->file, job->partial, is_valid, err));
+    if (!*is_valid)
         unlink(job->partial);
     return CB_OK;
 }
 
 cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *file,
                                  const char *path, cb_error *err) {
-    bool is_sound;
-    CB_TRY(verify(file, path, &is_sound, err));
-    if (is_sound)
+    bool is_valid;
+    CB_TRY(verify(file, path, &is_valid, err));
+    if (is_valid)
         return CB_OK;
     if (!cb_etag_is_digest(file->etag))
         cb_log(CB_WARNING, "%s: %s gives no checksum, so only its size is verified.", file->name,
@@ -370,22 +370,22 @@ cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *fi
     download job = {.remote = remote, .file = file};
     CB_TRY(cb_path_format(job.partial, err, "%s.corebert.incomplete", path));
     const bool resumes = size_on_disk(job.partial) > 0;
-    CB_TRY(complete(&job, &is_sound, err));
-    if (!is_sound && resumes) {
-        cb_log(CB_NOTE, "%s: its earlier part was damaged, so it starts again.", file->name);
-        CB_TRY(complete(&job, &is_sound, err));
+    CB_TRY(complete(&job, &is_valid, err));
+    if (!is_valid && resumes) {
+        cb_log(CB_NOTE, "%s: the partial download was damaged, so it starts again.", file->name);
+        CB_TRY(complete(&job, &is_valid, err));
     }
-    const int cause = !is_sound || rename(job.partial, path) == 0 ? 0 : errno;
-    if (!is_sound || cause != 0) // without a lock, another process may have renamed it already
-        CB_TRY(verify(file, path, &is_sound, err));
-    if (!is_sound && cause != 0)
+    const int cause = !is_valid || rename(job.partial, path) == 0 ? 0 : errno;
+    if (!is_valid || cause != 0) // without a lock, another process may have renamed it already
+        CB_TRY(verify(file, path, &is_valid, err));
+    if (!is_valid && cause != 0)
         return cannot_store(&job, cause, err);
-    if (!is_sound)
+    if (!is_valid)
         return CB_FAIL(err, CB_FAILED,
                        "%s: %s from %s does not have the checksum that the hub states, and is "
                        "discarded. Run the command again; if this recurs, check HF_ENDPOINT and "
                        "any proxy.",
                        remote->name->given, file->name, cb_http_home(remote->http));
-    report(&job);
+    log_progress(&job);
     return CB_OK;
 }

@@ -31,8 +31,8 @@ typedef struct {
 cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, cb_error *err);
 void cb_hub_remote_close(cb_hub_remote *remote);
 
-cb_status cb_hub_remote_ask(cb_hub_remote *remote, const char *name, cb_remote_file *file,
-                            cb_error *err);
+cb_status cb_hub_remote_stat(cb_hub_remote *remote, const char *name, cb_remote_file *file,
+                             cb_error *err);
 // Makes `path` hold the whole file, verified by its ETag, or leaves it alone. Continues an earlier,
 // broken download.
 cb_status cb_hub_remote_download(cb_hub_remote *remote, const cb_remote_file *file,

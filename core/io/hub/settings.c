@@ -112,10 +112,10 @@ static double seconds(const char *name, double usual) {
     return given > 0 ? given : usual;
 }
 
-double cb_hub_question_patience(void) {
+double cb_hub_etag_timeout(void) {
     return seconds("HF_HUB_ETAG_TIMEOUT", 10);
 }
 
-double cb_hub_download_patience(void) {
+double cb_hub_download_timeout(void) {
     return seconds("HF_HUB_DOWNLOAD_TIMEOUT", 20);
 }

@@ -13,8 +13,8 @@ const char *cb_hub_endpoint(void);
 // Appends the user's access token, or nothing if there is none or it is not to be sent.
 cb_status cb_hub_token(cb_buffer *token, cb_error *err);
 
-// Seconds of silence to put up with, when asking about a file and when downloading it.
-double cb_hub_question_patience(void);
-double cb_hub_download_patience(void);
+// Timeouts, in seconds without data: for a file's metadata, and for its download.
+double cb_hub_etag_timeout(void);
+double cb_hub_download_timeout(void);
 
 #endif

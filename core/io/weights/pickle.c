@@ -52,7 +52,7 @@ typedef struct {
     cb_pickle *pickle;
     cb_text *rest;
     bool has_run_out;
-    cb_places stack, marks, memo;
+    cb_indices stack, marks, memo;
     cb_error *err;
 } machine;
 
@@ -92,9 +92,9 @@ static cb_status garbled(machine *m) {
                    m->has_run_out ? "cut short" : "garbled");
 }
 
-static cb_status append(machine *m, cb_places *list, size_t place) {
+static cb_status append(machine *m, cb_indices *list, size_t index) {
     CB_TRY(CB_RESERVE(list->at, list->capacity, list->count + 1, m->err));
-    list->at[list->count++] = (uint32_t)place;
+    list->at[list->count++] = (uint32_t)index;
     return CB_OK;
 }
 
@@ -162,7 +162,7 @@ static cb_status enter(machine *m, size_t count, size_t width) {
 }
 
 // Python numbers its memo from 0 or 1, with no gaps.
-static cb_status remember(machine *m, uint64_t index) {
+static cb_status memo_put(machine *m, uint64_t index) {
     if (m->stack.count == 0 || index > m->memo.count + 1)
         return garbled(m);
     while (m->memo.count <= index)
@@ -171,7 +171,7 @@ static cb_status remember(machine *m, uint64_t index) {
     return CB_OK;
 }
 
-static cb_status recall(machine *m, uint64_t index) {
+static cb_status memo_get(machine *m, uint64_t index) {
     return index < m->memo.count ? append(m, &m->stack, m->memo.at[index]) : garbled(m);
 }
 
@@ -179,7 +179,7 @@ static cb_status drop_state(machine *m) {
     return m->stack.count < 2 ? garbled(m) : (m->stack.count--, CB_OK);
 }
 
-static cb_status obey(machine *m, int opcode) {
+static cb_status execute(machine *m, int opcode) {
     // clang-format off
     switch (opcode) {
     case PROTO:            return take(m, 1), CB_OK;
@@ -214,10 +214,10 @@ static cb_status obey(machine *m, int opcode) {
     case REDUCE:           return push_kind(m, CB_PICKLED_CALL, 2);
     case BUILD:            return drop_state(m);
     case BINPUT:
-    case LONG_BINPUT:      return remember(m, take_number(m, opcode == BINPUT ? 1 : 4));
-    case MEMOIZE:          return remember(m, m->memo.count);
+    case LONG_BINPUT:      return memo_put(m, take_number(m, opcode == BINPUT ? 1 : 4));
+    case MEMOIZE:          return memo_put(m, m->memo.count);
     case BINGET:
-    case LONG_BINGET:      return recall(m, take_number(m, opcode == BINGET ? 1 : 4));
+    case LONG_BINGET:      return memo_get(m, take_number(m, opcode == BINGET ? 1 : 4));
     default:
         return CB_FAIL(m->err, CB_BAD_INPUT,
                        "its pickle has the opcode 0x%02x, which no file of tensors needs", opcode);
@@ -234,7 +234,7 @@ static cb_status run(machine *m, uint32_t *result) {
             *result = m->stack.at[0];
             return CB_OK;
         }
-        CB_TRY(obey(m, opcode));
+        CB_TRY(execute(m, opcode));
     }
     return CB_FAIL(m->err, CB_BAD_INPUT, "its pickle has over %d opcodes", MOST_OPCODES);
 }

@@ -25,7 +25,7 @@ typedef struct {
     cb_text text, module; // in the pickle's own bytes
 } cb_pickled;
 
-// Values are known by their places.
+// Values are known by their indices.
 typedef struct {
     uint32_t container, key, value; // a list's have their value as their key too
 } cb_pickle_entry;
@@ -33,17 +33,17 @@ typedef struct {
 typedef struct {
     uint32_t *at;
     size_t count, capacity;
-} cb_places;
+} cb_indices;
 
 // Start from {0}.
 typedef struct {
     cb_pickled *values;
     cb_pickle_entry *entries;
     size_t count, capacity, entry_count, entry_capacity;
-    cb_places items;
+    cb_indices items;
 } cb_pickle;
 
-// Takes one pickle off the bytes, adds its values, and gives the place of its result. An error of
+// Takes one pickle off the bytes, adds its values, and gives the index of its result. An error of
 // bad input holds only the cause.
 cb_status cb_pickle_read(cb_pickle *pickle, cb_text *bytes, uint32_t *result, cb_error *err);
 void cb_pickle_free(cb_pickle *pickle);

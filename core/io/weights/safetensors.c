@@ -27,32 +27,32 @@ static cb_status cut_short(const char *path, uint64_t size, uint64_t needed, cb_
                    path, size, needed);
 }
 
-static cb_status read_header_size(const cb_tensor_part *part, uint64_t *size, cb_error *err) {
+static cb_status read_header_size(const cb_tensor_shard *shard, uint64_t *size, cb_error *err) {
     char start[64];
-    const size_t start_size = CB_MIN(part->size, sizeof start);
-    if (part->size <= PREFIX_SIZE)
-        return cut_short(part->path, part->size, PREFIX_SIZE + strlen("{}"), err);
-    CB_TRY(cb_tensor_part_read(part, 0, start, start_size, err));
+    const size_t start_size = CB_MIN(shard->size, sizeof start);
+    if (shard->size <= PREFIX_SIZE)
+        return cut_short(shard->path, shard->size, PREFIX_SIZE + strlen("{}"), err);
+    CB_TRY(cb_tensor_shard_read(shard, 0, start, start_size, err));
     memcpy(size, start, PREFIX_SIZE);
     if (start[PREFIX_SIZE] != '{')
-        return cb_refuse_other_format(part->path, (cb_text){start, start_size}, err);
+        return cb_refuse_other_format(shard->path, (cb_text){start, start_size}, err);
     if (*size > LARGEST_HEADER)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: its header claims %" PRIu64
                        " bytes, and may have %d MiB. " CB_GET_FRESH_COPY,
-                       part->path, *size, LARGEST_HEADER >> 20);
-    if (PREFIX_SIZE + *size > part->size)
-        return cut_short(part->path, part->size, PREFIX_SIZE + *size, err);
+                       shard->path, *size, LARGEST_HEADER >> 20);
+    if (PREFIX_SIZE + *size > shard->size)
+        return cut_short(shard->path, shard->size, PREFIX_SIZE + *size, err);
     return CB_OK;
 }
 
-static cb_status read_header(const cb_tensor_part *part, size_t size, json_t **header,
+static cb_status read_header(const cb_tensor_shard *shard, size_t size, json_t **header,
                              cb_error *err) {
     char *text;
     CB_TRY(CB_NEW(text, size + 1, err));
-    cb_status status = cb_tensor_part_read(part, PREFIX_SIZE, text, size, err);
+    cb_status status = cb_tensor_shard_read(shard, PREFIX_SIZE, text, size, err);
     if (status == CB_OK)
-        status = cb_json_parse((cb_text){text, size}, part->path, header, err);
+        status = cb_json_parse((cb_text){text, size}, shard->path, header, err);
     free(text);
     return status;
 }
@@ -101,15 +101,15 @@ static const char *read_entry(const json_t *entry, uint64_t data_start, cb_store
     return NULL;
 }
 
-static cb_status damaged(const cb_tensor_part *part, const char *name, const char *fault,
+static cb_status damaged(const cb_tensor_shard *shard, const char *name, const char *fault,
                          cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT, "%s: tensor %.200s is damaged: %s. " CB_GET_FRESH_COPY,
-                   part->path, name, fault);
+                   shard->path, name, fault);
 }
 
-static cb_status read_table(cb_tensor_file *file, json_t *header, uint64_t data_start,
-                            cb_error *err) {
-    const cb_tensor_part *part = &file->parts[file->part_count - 1];
+static cb_status read_entries(cb_tensor_file *file, json_t *header, uint64_t data_start,
+                              cb_error *err) {
+    const cb_tensor_shard *shard = &file->shards[file->shard_count - 1];
     json_object_del(header, "__metadata__");
     uint64_t last_end = 0;
     const char *name;
@@ -119,16 +119,16 @@ static cb_status read_table(cb_tensor_file *file, json_t *header, uint64_t data_
         uint64_t end;
         const char *fault = read_entry(entry, data_start, &tensor, &end);
         if (fault)
-            return damaged(part, name, fault, err);
+            return damaged(shard, name, fault, err);
         json_array_append(file->names, json_object_get(entry, "dtype"));
         CB_TRY(cb_tensor_file_add(file, cb_text_of(name), tensor, err));
         last_end = CB_MAX(last_end, end);
     }
-    return last_end <= part->size ? CB_OK : cut_short(part->path, part->size, last_end, err);
+    return last_end <= shard->size ? CB_OK : cut_short(shard->path, shard->size, last_end, err);
 }
 
 // An empty tensor may share its offset with the next one.
-static int compare_places(const void *left, const void *right) {
+static int compare_offsets(const void *left, const void *right) {
     const cb_stored_tensor *a = left, *b = right;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
@@ -136,27 +136,28 @@ static int compare_places(const void *left, const void *right) {
 }
 
 // With no bytes shared, the file's size bounds the memory that its tensors can ask for.
-static cb_status sort_table(const cb_tensor_part *part, cb_stored_tensor *tensors, size_t count,
-                            cb_error *err) {
-    qsort(tensors, count, sizeof *tensors, compare_places);
+static cb_status sort_entries(const cb_tensor_shard *shard, cb_stored_tensor *tensors, size_t count,
+                              cb_error *err) {
+    qsort(tensors, count, sizeof *tensors, compare_offsets);
     for (const cb_stored_tensor *t = tensors; t + 1 < tensors + count; t++)
         if (t->offset + cb_stored_tensor_elements(t) * cb_element_size(t->dtype) > t[1].offset)
-            return damaged(part, t->name, "it overlaps the next one", err);
+            return damaged(shard, t->name, "it overlaps the next one", err);
     return CB_OK;
 }
 
 cb_status cb_safetensors_list(cb_tensor_file *file, cb_error *err) {
-    const cb_tensor_part *part = &file->parts[file->part_count - 1];
+    const cb_tensor_shard *shard = &file->shards[file->shard_count - 1];
     const size_t first = file->count;
     uint64_t size;
     json_t *header;
-    CB_TRY(read_header_size(part, &size, err));
-    CB_TRY(read_header(part, size, &header, err));
-    const cb_status status = read_table(file, header, PREFIX_SIZE + size, err);
+    CB_TRY(read_header_size(shard, &size, err));
+    CB_TRY(read_header(shard, size, &header, err));
+    const cb_status status = read_entries(file, header, PREFIX_SIZE + size, err);
     json_decref(header);
     CB_TRY(status);
-    return file->count > first ? sort_table(part, file->tensors + first, file->count - first, err)
-                               : CB_OK;
+    return file->count > first
+               ? sort_entries(shard, file->tensors + first, file->count - first, err)
+               : CB_OK;
 }
 
 // ---- Writing

@@ -36,18 +36,18 @@ size_t cb_element_size(const char *dtype) {
     return 0;
 }
 
-cb_status cb_tensor_part_read(const cb_tensor_part *part, uint64_t offset, void *bytes, size_t size,
-                              cb_error *err) {
+cb_status cb_tensor_shard_read(const cb_tensor_shard *shard, uint64_t offset, void *bytes,
+                               size_t size, cb_error *err) {
     for (size_t done = 0; done < size;) {
         const ssize_t got =
-            pread(part->descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
+            pread(shard->descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
         if (got > 0)
             done += (size_t)got;
         else if (got == 0 || errno != EINTR)
             return CB_FAIL(err, CB_FAILED,
                            "%s: cannot read byte %" PRIu64 ": %s. Check the disk, and that nothing "
                            "else is writing the file.",
-                           part->path, offset + done, got ? strerror(errno) : "the file shrank");
+                           shard->path, offset + done, got ? strerror(errno) : "the file shrank");
     }
     return CB_OK;
 }
@@ -58,7 +58,7 @@ cb_status cb_refuse_other_format(const char *path, cb_text start, cb_error *err)
     static const char pytorch[] =
         "a PyTorch pickle or a zip archive, not safetensors. Name it pytorch_model.bin.";
     static const struct {
-        const char *start, *verdict;
+        const char *start, *description;
     } formats[] = {
         {"version https://git-lfs", "a Git LFS pointer, not the weights. Run `git lfs pull` in its "
                                     "folder, or give the model's hub name."},
@@ -72,7 +72,7 @@ cb_status cb_refuse_other_format(const char *path, cb_text start, cb_error *err)
     size_t i = 0;
     while (!cb_text_starts_with(start, cb_text_of(formats[i].start)))
         i++;
-    return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s", path, formats[i].verdict);
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s", path, formats[i].description);
 }
 
 cb_status cb_tensor_file_add(cb_tensor_file *file, cb_text name, cb_stored_tensor tensor,
@@ -82,46 +82,46 @@ cb_status cb_tensor_file_add(cb_tensor_file *file, cb_text name, cb_stored_tenso
     CB_TRY(cb_json_memory(err));
     CB_TRY(CB_RESERVE(file->tensors, file->capacity, file->count + 1, err));
     tensor.name = json_string_value(copy);
-    tensor.part = file->part_count - 1;
+    tensor.shard = file->shard_count - 1;
     file->tensors[file->count++] = tensor;
     return CB_OK;
 }
 
-static cb_status add_part(cb_tensor_file *file, const char *path, cb_error *err) {
+static cb_status add_shard(cb_tensor_file *file, const char *path, cb_error *err) {
     struct stat info;
-    cb_tensor_part *part = &file->parts[file->part_count++];
-    part->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe would block
-    if (part->descriptor < 0 || fstat(part->descriptor, &info) != 0)
+    cb_tensor_shard *shard = &file->shards[file->shard_count++];
+    shard->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe would block
+    if (shard->descriptor < 0 || fstat(shard->descriptor, &info) != 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: cannot read it: %s. Check the path and its permissions.", path,
                        strerror(errno));
     if (!S_ISREG(info.st_mode))
         return CB_FAIL(err, CB_BAD_INPUT, "%s: not a regular file. Check the path.", path);
-    part->size = (uint64_t)info.st_size;
-    part->path = cb_text_copy(cb_text_of(path), err);
-    if (!part->path)
+    shard->size = (uint64_t)info.st_size;
+    shard->path = cb_text_copy(cb_text_of(path), err);
+    if (!shard->path)
         return CB_FAILED;
-    if (!cb_has_extension(path, ".bin") || part->size == 0)
+    if (!cb_has_extension(path, ".bin") || shard->size == 0)
         return cb_safetensors_list(file, err);
     return cb_torch_list(file, err);
 }
 
 cb_status cb_shard_names(const char *index_path, json_t **names, cb_error *err) {
     static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
-    json_t *index, *shard;
+    json_t *index, *value;
     const char *tensor;
     CB_TRY(cb_json_read(index_path, &index, err));
     *names = json_object();
-    bool is_sound = json_object_size(json_object_get(index, "weight_map")) > 0;
-    json_object_foreach(json_object_get(index, "weight_map"), tensor, shard) {
-        const char *name = json_string_value(shard);
-        is_sound &= name && !name[strspn(name, PLAIN)] && name[0] != '.' && strlen(name) < 200 &&
+    bool is_valid = json_object_size(json_object_get(index, "weight_map")) > 0;
+    json_object_foreach(json_object_get(index, "weight_map"), tensor, value) {
+        const char *name = json_string_value(value);
+        is_valid &= name && !name[strspn(name, PLAIN)] && name[0] != '.' && strlen(name) < 200 &&
                     (cb_has_extension(name, ".safetensors") || cb_has_extension(name, ".bin"));
-        if (is_sound)
+        if (is_valid)
             json_object_set_new(*names, name, json_null());
     }
     json_decref(index);
-    if (!is_sound)
+    if (!is_valid)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: \"weight_map\" must give each tensor the plain name of a .safetensors "
                        "or .bin file beside it. " CB_GET_FRESH_COPY,
@@ -134,10 +134,10 @@ static cb_status add_shards(cb_tensor_file *file, json_t *names, cb_error *err) 
     const char *name;
     json_t *nothing;
     cb_path_parent(folder, file->path);
-    CB_TRY(CB_NEW(file->parts, json_object_size(names), err));
+    CB_TRY(CB_NEW(file->shards, json_object_size(names), err));
     json_object_foreach(names, name, nothing) {
         CB_TRY(cb_path_join(path, folder, name, err));
-        CB_TRY(add_part(file, path, err));
+        CB_TRY(add_shard(file, path, err));
     }
     return CB_OK;
 }
@@ -147,8 +147,8 @@ cb_status cb_tensor_file_open(cb_tensor_file *file, const char *path, cb_error *
     if (!file->path)
         return CB_FAILED;
     if (!cb_has_extension(path, ".json")) {
-        CB_TRY(CB_NEW(file->parts, 1, err));
-        return add_part(file, path, err);
+        CB_TRY(CB_NEW(file->shards, 1, err));
+        return add_shard(file, path, err);
     }
     json_t *names = NULL;
     cb_status status = cb_shard_names(path, &names, err);
@@ -159,13 +159,13 @@ cb_status cb_tensor_file_open(cb_tensor_file *file, const char *path, cb_error *
 }
 
 void cb_tensor_file_close(cb_tensor_file *file) {
-    for (size_t i = 0; i < file->part_count; i++) {
-        const cb_tensor_part *part = &file->parts[i];
-        if (part->descriptor >= 0)
-            close(part->descriptor);
-        free(part->path);
+    for (size_t i = 0; i < file->shard_count; i++) {
+        const cb_tensor_shard *shard = &file->shards[i];
+        if (shard->descriptor >= 0)
+            close(shard->descriptor);
+        free(shard->path);
     }
-    free(file->parts);
+    free(file->shards);
     free(file->path);
     free(file->tensors);
     json_decref(file->names);
@@ -173,9 +173,9 @@ void cb_tensor_file_close(cb_tensor_file *file) {
 }
 
 cb_status cb_tensor_file_hash(const cb_tensor_file *file, uint64_t *hash, cb_error *err) {
-    for (size_t i = 0; i < file->part_count; i++) {
+    for (size_t i = 0; i < file->shard_count; i++) {
         uint64_t own = 0;
-        CB_TRY(cb_file_hash(file->parts[i].path, &own, err));
+        CB_TRY(cb_file_hash(file->shards[i].path, &own, err));
         *hash = i > 0 ? cb_hash(*hash, &own, sizeof own) : own;
     }
     return CB_OK;
@@ -202,7 +202,7 @@ bool cb_stored_tensor_is_float(const cb_stored_tensor *tensor) {
            strcmp(tensor->dtype, "BF16") == 0;
 }
 
-static uint64_t place_of(const cb_stored_tensor *t, size_t index) {
+static uint64_t storage_index(const cb_stored_tensor *t, size_t index) {
     uint64_t place = 0;
     for (int axis = t->rank - 1; axis >= 0; index /= t->shape[axis--])
         place += index % t->shape[axis] * t->strides[axis];
@@ -211,7 +211,7 @@ static uint64_t place_of(const cb_stored_tensor *t, size_t index) {
 
 // Models that came from TensorFlow often have their matrices transposed. Elements are read in runs
 // along the axis on which they lie closest together.
-static cb_status gather(const cb_tensor_part *part, const cb_stored_tensor *t, size_t first,
+static cb_status gather(const cb_tensor_shard *shard, const cb_stored_tensor *t, size_t first,
                         size_t count, char *to, cb_error *err) {
     char run[16 << 10];
     const size_t size = cb_element_size(t->dtype);
@@ -226,8 +226,8 @@ static cb_status gather(const cb_tensor_part *part, const cb_stored_tensor *t, s
             continue; // it is in an earlier run
         const size_t n =
             CB_MIN(CB_MIN(length - along, longest - along % longest), CB_CEIL_DIV(count - i, step));
-        CB_TRY(cb_tensor_part_read(part, t->offset + place_of(t, first + i) * size, run,
-                                   ((n - 1) * stride + 1) * size, err));
+        CB_TRY(cb_tensor_shard_read(shard, t->offset + storage_index(t, first + i) * size, run,
+                                    ((n - 1) * stride + 1) * size, err));
         for (size_t k = 0; k < n; k++)
             memcpy(to + (i + k * step) * size, run + k * stride * size, size);
     }
@@ -250,11 +250,12 @@ cb_status cb_tensor_file_read(const cb_tensor_file *file, const cb_stored_tensor
                        "%s: tensor %.200s has %zu elements, too few to read %zu from element %zu. "
                        "Check that the weights belong to this model.",
                        file->path, tensor->name, elements, count, first);
-    const cb_tensor_part *part = &file->parts[tensor->part];
+    const cb_tensor_shard *shard = &file->shards[tensor->shard];
     if (tensor->is_strided)
-        CB_TRY(gather(part, tensor, first, count, (char *)values, err));
+        CB_TRY(gather(shard, tensor, first, count, (char *)values, err));
     else
-        CB_TRY(cb_tensor_part_read(part, tensor->offset + first * size, values, count * size, err));
+        CB_TRY(
+            cb_tensor_shard_read(shard, tensor->offset + first * size, values, count * size, err));
     if (is_f32)
         return CB_OK;
     // Widening from the back overwrites only halves that are done.

@@ -17,7 +17,7 @@ typedef struct {
     bool is_strided; // else it is row-major
     int64_t shape[CB_MAX_RANK];
     uint64_t offset; // of its first element, in bytes
-    size_t part;     // the file that holds it
+    size_t shard;    // the file that holds it
 
     int64_t strides[CB_MAX_RANK]; // in elements
 } cb_stored_tensor;
@@ -26,21 +26,21 @@ typedef struct {
     char *path;
     int descriptor;
     uint64_t size;
-} cb_tensor_part;
+} cb_tensor_shard;
 
 typedef struct {
     char *path;
     cb_stored_tensor *tensors;
-    cb_tensor_part *parts;
-    size_t count, capacity, part_count;
+    cb_tensor_shard *shards;
+    size_t count, capacity, shard_count;
     json_t *names; // owns them
 } cb_tensor_file;
 
 // What a model's folder may keep its weights in, by preference. Ends with NULL.
 extern const char *const CB_WEIGHT_FILES[];
 
-// The name's ending tells the format. Reads the table and checks it against the files' sizes. Close
-// it whatever the result; closing a zeroed one does nothing.
+// The name's ending decides the format. Reads the table and checks it against the files' sizes.
+// Close it whatever the result; closing a zeroed one does nothing.
 cb_status cb_tensor_file_open(cb_tensor_file *file, const char *path, cb_error *err);
 void cb_tensor_file_close(cb_tensor_file *file);
 
@@ -59,15 +59,15 @@ cb_status cb_shard_names(const char *index_path, json_t **names, cb_error *err);
 
 #define CB_GET_FRESH_COPY "Download or copy it again."
 
-// Each adds the tensors of the last part.
+// Each adds the tensors of the last shard.
 cb_status cb_safetensors_list(cb_tensor_file *file, cb_error *err);
 cb_status cb_torch_list(cb_tensor_file *file, cb_error *err);
 
 // It gets a copy of the name.
 cb_status cb_tensor_file_add(cb_tensor_file *file, cb_text name, cb_stored_tensor tensor,
                              cb_error *err);
-cb_status cb_tensor_part_read(const cb_tensor_part *part, uint64_t offset, void *bytes, size_t size,
-                              cb_error *err);
+cb_status cb_tensor_shard_read(const cb_tensor_shard *shard, uint64_t offset, void *bytes,
+                               size_t size, cb_error *err);
 // 0 for a type that is not known here.
 size_t cb_element_size(const char *dtype);
 // Says what a file is that does not begin as its name promises.

@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct {
     cb_tensor_file *file;
-    const cb_tensor_part *part;
-    cb_buffer pickled, directory, scratch; // parts of the file
+    const cb_tensor_shard *shard;
+    cb_buffer pickled, directory, scratch; // ranges of the file
     cb_pickle pickle;
     uint32_t root;
     json_t *storages; // by key: [offset, bytes]
@@ -45,18 +45,18 @@ static cb_json_excerpt key_of(cb_text key) {
 }
 
 static bool lies_in_file(const reader *r, extent e) {
-    return e.offset <= r->part->size && e.size <= r->part->size - e.offset;
+    return e.offset <= r->shard->size && e.size <= r->shard->size - e.offset;
 }
 
 // Reads as much of the extent as the file has, in place of the buffer's content.
 static cb_status load(const reader *r, extent e, cb_buffer *to, cb_text *bytes) {
-    const uint64_t size = CB_MIN(e.size, r->part->size - CB_MIN(e.offset, r->part->size));
+    const uint64_t size = CB_MIN(e.size, r->shard->size - CB_MIN(e.offset, r->shard->size));
     CB_TRY(CB_RESERVE(to->bytes, to->capacity, size + 1, r->err));
     *bytes = (cb_text){to->bytes, size};
-    return cb_tensor_part_read(r->part, e.offset, to->bytes, size, r->err);
+    return cb_tensor_shard_read(r->shard, e.offset, to->bytes, size, r->err);
 }
 
-static void note_storage(reader *r, cb_text key, extent e) {
+static void add_storage(reader *r, cb_text key, extent e) {
     json_object_set_new_nocheck(r->storages, key_of(key).text,
                                 json_pack("[I, I]", (json_int_t)e.offset, (json_int_t)e.size));
 }
@@ -110,9 +110,9 @@ static bool is_record(cb_text record, const char *signature) {
 // Leaves `directory` alone if the file does not end as an archive does.
 static cb_status load_directory(reader *r, cb_text *directory) {
     enum { END_BYTES = 22, LOCATOR_BYTES = 20, LONGEST_COMMENT = 0xffff };
-    const uint64_t size = CB_MIN(r->part->size, LOCATOR_BYTES + END_BYTES + LONGEST_COMMENT);
+    const uint64_t size = CB_MIN(r->shard->size, LOCATOR_BYTES + END_BYTES + LONGEST_COMMENT);
     cb_text tail;
-    CB_TRY(load(r, (extent){r->part->size - size, size}, &r->scratch, &tail));
+    CB_TRY(load(r, (extent){r->shard->size - size, size}, &r->scratch, &tail));
     for (size_t back = END_BYTES; back <= size; back++) {
         cb_text end = from(tail, size - back);
         const cb_text locator = from(tail, size - back - LOCATOR_BYTES);
@@ -171,7 +171,7 @@ static cb_status read_zip(reader *r) {
             if (is(order, "big"))
                 return REFUSE(r, "its numbers are big-endian");
         } else if (cb_text_starts_with(name, cb_text_of("data/"))) {
-            note_storage(r, (cb_text){name.bytes + 5, name.size - 5}, content);
+            add_storage(r, (cb_text){name.bytes + 5, name.size - 5}, content);
         }
     }
     return pickle.bytes ? read_pickle(r, &pickle, &r->root)
@@ -181,7 +181,7 @@ static cb_status read_zip(reader *r) {
 // ---- The older format: a magic number, a version, the system, the tensors, and the storages'
 // keys.
 
-// A storage's length is in elements, and only the references to it tell how large those are.
+// A storage's length is in elements, and only the references to it show how large those are.
 static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, uint64_t offset) {
     const cb_pickle *p = &r->pickle;
     for (const cb_pickled *v = p->values; v < p->values + p->count; v++) {
@@ -198,10 +198,11 @@ static cb_status take_storages(reader *r, uint32_t keys, json_t *sizes, uint64_t
         cb_text length;
         CB_TRY(load(r, (extent){offset, 8}, &r->scratch, &length));
         const uint64_t size = cb_integer_at(sizes, key_of(key).text);
-        const extent storage = {offset + 8, CB_MIN(cb_little_endian(length), r->part->size) * size};
+        const extent storage = {offset + 8,
+                                CB_MIN(cb_little_endian(length), r->shard->size) * size};
         if (size == 0 || !lies_in_file(r, storage))
             return REFUSE(r, "it is cut short or garbled");
-        note_storage(r, key, storage);
+        add_storage(r, key, storage);
         offset = storage.offset + storage.size;
     }
     return CB_OK;
@@ -238,7 +239,7 @@ static bool describe(const reader *r, const cb_pickled *arguments, cb_stored_ten
         item(r, id, 5)->kind != CB_PICKLED_OTHER)
         return false;
     const int64_t size = (int64_t)cb_element_size(t->dtype),
-                  room = json_integer_value(json_array_get(storage, 1)) / size;
+                  capacity = json_integer_value(json_array_get(storage, 1)) / size;
     int64_t elements = 1, last = offset->number, reach;
     for (int axis = t->rank - 1; axis >= 0; axis--) {
         t->shape[axis] = item(r, shape, axis)->number,
@@ -251,8 +252,8 @@ static bool describe(const reader *r, const cb_pickled *arguments, cb_stored_ten
             return false;
     }
     t->offset =
-        json_integer_value(json_array_get(storage, 0)) + CB_MIN(offset->number, room) * size;
-    return elements == 0 || (elements <= room && last < room);
+        json_integer_value(json_array_get(storage, 0)) + CB_MIN(offset->number, capacity) * size;
+    return elements == 0 || (elements <= capacity && last < capacity);
 }
 
 static cb_status list_tensors(reader *r) {
@@ -277,21 +278,21 @@ static cb_status list_tensors(reader *r) {
 }
 
 cb_status cb_torch_list(cb_tensor_file *file, cb_error *err) {
-    const cb_tensor_part *part = &file->parts[file->part_count - 1];
+    const cb_tensor_shard *shard = &file->shards[file->shard_count - 1];
     char first[64];
-    const cb_text start = {first, CB_MIN(part->size, sizeof first)};
-    CB_TRY(cb_tensor_part_read(part, 0, first, start.size, err));
+    const cb_text start = {first, CB_MIN(shard->size, sizeof first)};
+    CB_TRY(cb_tensor_shard_read(shard, 0, first, start.size, err));
     const bool is_zip = is_record(start, "PK\3\4");
     if (!is_zip && !cb_text_starts_with(start, cb_text_of("\x80")))
-        return cb_refuse_other_format(part->path, start, err);
-    reader r = {file, part, .storages = json_object(), .err = err};
+        return cb_refuse_other_format(shard->path, start, err);
+    reader r = {file, shard, .storages = json_object(), .err = err};
     cb_status status = is_zip ? read_zip(&r) : read_legacy(&r);
     if (status == CB_OK)
         status = list_tensors(&r);
     if (status == CB_BAD_INPUT)
         cb_error_set(err,
                      "%s: %s. Download or copy it again, or save the model's state_dict() anew.",
-                     part->path, err->message);
+                     shard->path, err->message);
     cb_pickle_free(&r.pickle);
     cb_buffer_free(&r.pickled);
     cb_buffer_free(&r.directory);

@@ -30,79 +30,80 @@ enum { BY_LENGTH, BY_TEXT, BY_LABEL, ORDERS };
 
 typedef struct {
     const char *path;
-    size_t rows, marks, unhidden, false_pairs;
-    int32_t usual_mask;          // the id at most masked positions, if one is, by a running vote
+    size_t rows, marks, unmasked, false_pairs;
+    int32_t usual_mask;          // the id at most masked positions, if one is, by majority vote
     size_t lead;                 // its votes less the others'
     uint64_t row_sum, row_chain; // of their hashes: in any order, and in this one
     trend trends[ORDERS];
-} shard_facts;
+} shard_statistics;
 
 typedef struct {
     const cb_shard_audit *audit;
-    cb_shard_diagnostics *verdict;
+    cb_shard_diagnostics *diagnostics;
     int32_t ids[CB_MOST_ROW_TOKENS];
     cb_mark marks[CB_MOST_ROW_TOKENS];
     cb_distinct rows, texts, dev_texts, shared_texts;
     size_t shared_tokens;
     fault_list faults[FAULT_KINDS];
-    shard_facts *facts; // of each training shard that was read
-    shard_facts whole;  // of them all, in turn
+    shard_statistics *statistics; // of each training shard that was read
+    shard_statistics whole;       // of them all, in turn
     cb_error *err;
 } auditor;
 
-static void note(auditor *a, int kind, const cb_error *fault) {
+static void add_fault(auditor *a, int kind, const cb_error *fault) {
     if (a->faults[kind].count++ == 0)
         a->faults[kind].first = *fault;
 }
 
-static void follow(trend *t, uint64_t value, bool is_first) {
+static void update_trend(trend *t, uint64_t value, bool is_first) {
     t->rises += !is_first && value > t->last;
     t->falls += !is_first && value < t->last;
     t->last = value;
 }
 
-static void take_facts(shard_facts *f, const cb_example *row, uint64_t hash) {
+static void add_to_statistics(shard_statistics *f, const cb_example *row, uint64_t hash) {
     uint64_t start = 0; // orders as the first words do
     for (int i = 1; i <= 3; i++)
         start = start << 20 | (i < row->length ? (uint64_t)row->ids[i] : 0);
-    follow(&f->trends[BY_LENGTH], row->length, f->rows == 0);
-    follow(&f->trends[BY_TEXT], start, f->rows == 0);
-    follow(&f->trends[BY_LABEL], row->target == 1, f->rows == 0);
+    update_trend(&f->trends[BY_LENGTH], row->length, f->rows == 0);
+    update_trend(&f->trends[BY_TEXT], start, f->rows == 0);
+    update_trend(&f->trends[BY_LABEL], row->target == 1, f->rows == 0);
     f->rows++;
     f->row_sum += hash;
     f->row_chain = cb_random(f->row_chain, hash);
     f->false_pairs += row->target == 1;
     f->marks += row->mark_count;
     for (const cb_mark *m = row->marks; m < row->marks + row->mark_count; m++) {
-        f->unhidden += row->ids[m->position] == m->id;
+        f->unmasked += row->ids[m->position] == m->id;
         f->usual_mask = f->lead == 0 ? row->ids[m->position] : f->usual_mask;
         f->lead = row->ids[m->position] == f->usual_mask ? f->lead + 1 : f->lead - 1;
     }
 }
 
-static cb_status count_row(auditor *a, cb_shard_side side, const cb_example *row, uint64_t hash) {
-    cb_shard_diagnostics *v = a->verdict;
+static cb_status count_row(auditor *a, cb_shard_side split, const cb_example *row, uint64_t hash) {
+    cb_shard_diagnostics *d = a->diagnostics;
     for (const cb_mark *m = row->marks; m < row->marks + row->mark_count; m++)
         a->ids[m->position] = m->id;
     const uint64_t text = cb_hash(0, a->ids, row->length * sizeof *a->ids);
-    size_t news;
-    if (side == CB_DEV_SHARDS)
-        return cb_distinct_add(&a->dev_texts, text, &news, a->err);
-    CB_TRY(cb_distinct_add(&a->rows, hash, &news, a->err));
-    v->distinct_rows += news;
-    v->distinct_tokens += news * row->length;
-    CB_TRY(cb_distinct_add(&a->texts, text, &news, a->err));
-    v->distinct_texts += news;
+    size_t weight;
+    if (split == CB_DEV_SHARDS)
+        return cb_distinct_add(&a->dev_texts, text, &weight, a->err);
+    CB_TRY(cb_distinct_add(&a->rows, hash, &weight, a->err));
+    d->distinct_rows += weight;
+    d->distinct_tokens += weight * row->length;
+    CB_TRY(cb_distinct_add(&a->texts, text, &weight, a->err));
+    d->distinct_texts += weight;
     if (!cb_distinct_has(&a->dev_texts, text))
         return CB_OK;
-    CB_TRY(cb_distinct_add(&a->shared_texts, text, &news, a->err));
-    v->dev_rows_in_train += news << a->dev_texts.halvings;
-    a->shared_tokens += (news << a->dev_texts.halvings) * row->length;
+    CB_TRY(cb_distinct_add(&a->shared_texts, text, &weight, a->err));
+    d->dev_rows_in_train += weight << a->dev_texts.halvings;
+    a->shared_tokens += (weight << a->dev_texts.halvings) * row->length;
     return CB_OK;
 }
 
-static cb_status read_rows(auditor *a, cb_shard_side side, cb_shard *shard, shard_facts *facts) {
-    cb_shard_totals *totals = &a->verdict->sides[side];
+static cb_status read_rows(auditor *a, cb_shard_side split, cb_shard *shard,
+                           shard_statistics *statistics) {
+    cb_shard_totals *totals = &a->diagnostics->sides[split];
     CB_TRY(a->audit->is_quick ? shard->format->open(shard, a->err)
                               : cb_shard_open_checked(shard, a->err));
     const int32_t vocabulary = shard->vocabulary ? shard->vocabulary : a->audit->vocabulary;
@@ -115,21 +116,21 @@ static cb_status read_rows(auditor *a, cb_shard_side side, cb_shard *shard, shar
         totals->tokens += row.length;
         totals->longest = CB_MAX(totals->longest, row.length);
         totals->row_sum += hash;
-        const cb_row_fault fault = cb_shard_judge_row(shard, i, &row, vocabulary, a->err);
-        if (fault != CB_SOUND_ROW) {
-            note(a, fault == CB_BAD_IDS ? BAD_IDS : BAD_MASKS, a->err);
+        const cb_row_fault fault = cb_shard_check_row(shard, i, &row, vocabulary, a->err);
+        if (fault != CB_VALID_ROW) {
+            add_fault(a, fault == CB_BAD_IDS ? BAD_IDS : BAD_MASKS, a->err);
             row.mark_count = 0;
         }
-        take_facts(facts, &row, hash);
-        if (side == CB_TRAIN_SHARDS)
-            take_facts(&a->whole, &row, hash);
-        CB_TRY(count_row(a, side, &row, hash));
+        add_to_statistics(statistics, &row, hash);
+        if (split == CB_TRAIN_SHARDS)
+            add_to_statistics(&a->whole, &row, hash);
+        CB_TRY(count_row(a, split, &row, hash));
     }
     return CB_OK;
 }
 
 // What the rows are sorted by, or NULL. Chance hardly ever gives ten rises with no fall.
-static const char *find_order(const shard_facts *f) {
+static const char *find_order(const shard_statistics *f) {
     enum { MANY = 20 };
     for (int order = BY_LENGTH; order <= BY_TEXT; order++) {
         const trend *t = &f->trends[order];
@@ -140,48 +141,50 @@ static const char *find_order(const shard_facts *f) {
     return has_both && f->trends[BY_LABEL].rises + f->trends[BY_LABEL].falls == 1 ? "label" : NULL;
 }
 
-static cb_status read_shard(auditor *a, cb_shard_side side, cb_shard *shard) {
+static cb_status read_shard(auditor *a, cb_shard_side split, cb_shard *shard) {
     enum { MANY_MARKS = 40 };
-    shard_facts f = {.path = shard->path};
+    shard_statistics f = {.path = shard->path};
     cb_error fault;
-    if (shard->is_stranger && cb_shard_refuse_stranger(shard, &fault) != CB_OK)
-        note(a, DAMAGED, &fault);
-    const cb_status status = read_rows(a, side, shard, &f);
+    if (shard->is_unlisted && cb_shard_refuse_unlisted(shard, &fault) != CB_OK)
+        add_fault(a, DAMAGED, &fault);
+    const cb_status status = read_rows(a, split, shard, &f);
     cb_shard_close(shard);
     if (status == CB_BAD_INPUT)
-        note(a, DAMAGED, a->err);
-    if (f.marks >= MANY_MARKS && 2 * f.unhidden > f.marks) {
+        add_fault(a, DAMAGED, a->err);
+    if (f.marks >= MANY_MARKS && 2 * f.unmasked > f.marks) {
         cb_error_set(&fault,
                      "%s: %zu of its %zu masked positions show their answer, where a tenth should.",
-                     f.path, f.unhidden, f.marks);
-        note(a, BAD_MASKS, &fault);
+                     f.path, f.unmasked, f.marks);
+        add_fault(a, BAD_MASKS, &fault);
     } else if (f.marks >= MANY_MARKS && 5 * f.lead < f.marks) {
         cb_error_set(&fault,
                      "%s: its masked positions do not mostly hold one mask token, so they are "
                      "probably misplaced.",
                      f.path);
-        note(a, BAD_MASKS, &fault);
+        add_fault(a, BAD_MASKS, &fault);
     }
-    if (side == CB_TRAIN_SHARDS && find_order(&f)) {
+    if (split == CB_TRAIN_SHARDS && find_order(&f)) {
         cb_error_set(&fault, "%s: its rows are sorted by %s.", f.path, find_order(&f));
-        note(a, SORTED, &fault);
+        add_fault(a, SORTED, &fault);
     }
-    if (side == CB_TRAIN_SHARDS)
-        a->facts[a->verdict->sides[side].shards] = f;
-    a->verdict->sides[side].shards++;
+    if (split == CB_TRAIN_SHARDS)
+        a->statistics[a->diagnostics->sides[split].shards] = f;
+    a->diagnostics->sides[split].shards++;
     return status == CB_BAD_INPUT ? CB_OK : status;
 }
 
-static cb_status read_side(auditor *a, cb_shard_side side, cb_shard_set *set) {
+static cb_status read_split(auditor *a, cb_shard_side split, cb_shard_set *set) {
     const cb_shard_audit *audit = a->audit;
     const bool samples = audit->is_quick && set->is_masked && set->count > LEAST_QUICK_SHARDS;
     for (size_t i = 0; i < set->count; i++) {
-        if (samples && i >= LEAST_QUICK_SHARDS && a->verdict->sides[side].tokens >= QUICK_TOKENS)
+        if (samples && i >= LEAST_QUICK_SHARDS &&
+            a->diagnostics->sides[split].tokens >= QUICK_TOKENS)
             break;
-        if (audit->progress && side == CB_TRAIN_SHARDS)
-            audit->progress((double)i / (double)set->count);
+        if (audit->on_progress)
+            CB_TRY(
+                audit->on_progress(split == CB_TRAIN_SHARDS ? (double)i / (double)set->count : 0));
         const size_t index = samples ? cb_random_permuted(0, set->count, i) : i;
-        CB_TRY(read_shard(a, side, cb_shard_set_at(set, index)));
+        CB_TRY(read_shard(a, split, cb_shard_set_at(set, index)));
     }
     return CB_OK;
 }
@@ -209,53 +212,53 @@ static void report_faults(const auditor *a, cb_findings *findings) {
             cb_string_append(finding->message, sizeof finding->message, " That is the first of %s.",
                              cb_format_amount(list->count, kinds[kind].noun).text);
         cb_finding_fix(finding, "%s", kinds[kind].fix);
-        if (kind != SORTED && !a->verdict->unusable)
-            a->verdict->unusable = finding;
+        if (kind != SORTED && !a->diagnostics->unusable)
+            a->diagnostics->unusable = finding;
     }
 }
 
 static void report_repeats(const auditor *a, cb_findings *findings) {
-    cb_shard_diagnostics *v = a->verdict;
-    const cb_shard_totals *train = &v->sides[CB_TRAIN_SHARDS], *dev = &v->sides[CB_DEV_SHARDS];
-    v->is_estimate = a->rows.halvings > 0;
-    v->distinct_rows = CB_MIN(v->distinct_rows, train->rows);
-    v->distinct_texts = CB_MIN(v->distinct_texts, v->distinct_rows);
+    cb_shard_diagnostics *d = a->diagnostics;
+    const cb_shard_totals *train = &d->sides[CB_TRAIN_SHARDS], *dev = &d->sides[CB_DEV_SHARDS];
+    d->is_estimate = a->rows.halvings > 0;
+    d->distinct_rows = CB_MIN(d->distinct_rows, train->rows);
+    d->distinct_texts = CB_MIN(d->distinct_texts, d->distinct_rows);
     const double repeated =
-        train->tokens ? 1 - (double)v->distinct_tokens / (double)train->tokens : 0;
+        train->tokens ? 1 - (double)d->distinct_tokens / (double)train->tokens : 0;
     if (repeated >= NOTABLE_SHARE) {
         cb_finding *finding = cb_findings_add(
             findings, "duplicate-rows",
             "Only %s%s of the %s rows%s are distinct: %.0f%% of the tokens are in exact repeats.",
-            v->is_estimate ? "about " : "", cb_format_count(v->distinct_rows).text,
+            d->is_estimate ? "about " : "", cb_format_count(d->distinct_rows).text,
             cb_format_count(train->rows).text,
             train->shards < a->audit->train->count ? " that were sampled" : "", 100 * repeated);
         cb_finding_fix(finding, "Check the step that shuffled or split the data, or remove the "
                                 "repeats from the corpus.");
-        v->gross = repeated >= 0.5 ? finding : NULL;
+        d->gross = repeated >= 0.5 ? finding : NULL;
     }
     if (a->shared_tokens > 0 && (double)a->shared_tokens >= NOTABLE_SHARE * (double)dev->tokens)
         cb_finding_fix(cb_findings_add(findings, "eval-overlap",
                                        "The texts of %s of the %s held-out rows are also among the "
                                        "training rows, which flatters the score.",
-                                       cb_format_count(v->dev_rows_in_train).text,
+                                       cb_format_count(d->dev_rows_in_train).text,
                                        cb_format_count(dev->rows).text),
                        "Set the held-out documents aside before cutting or masking any.");
 }
 
 static int compare_rows(const void *a, const void *b) {
-    const shard_facts *x = a, *y = b;
+    const shard_statistics *x = a, *y = b;
     return x->row_sum != y->row_sum ? CB_ORDER(x->row_sum, y->row_sum) : strcmp(x->path, y->path);
 }
 
-static void report_twins(const auditor *a, cb_findings *findings) {
-    const size_t shards = a->verdict->sides[CB_TRAIN_SHARDS].shards;
-    qsort(a->facts, shards, sizeof *a->facts, compare_rows);
-    const shard_facts *first = NULL;
-    size_t twins = 0;
-    for (const shard_facts *f = a->facts + 1; f < a->facts + shards; f++) {
+static void report_identical_shards(const auditor *a, cb_findings *findings) {
+    const size_t shards = a->diagnostics->sides[CB_TRAIN_SHARDS].shards;
+    qsort(a->statistics, shards, sizeof *a->statistics, compare_rows);
+    const shard_statistics *first = NULL;
+    size_t copies = 0;
+    for (const shard_statistics *f = a->statistics + 1; f < a->statistics + shards; f++) {
         if (f->rows > 0 && f->rows == f[-1].rows && f->row_sum == f[-1].row_sum) {
             first = first ? first : f;
-            twins++;
+            copies++;
         }
     }
     if (!first)
@@ -264,45 +267,45 @@ static void report_twins(const auditor *a, cb_findings *findings) {
         cb_findings_add(findings, "identical-shards",
                         "%s of the %s shards that were read only repeat another. %.200s has "
                         "the rows of %.200s, in %s order.",
-                        cb_format_count(twins).text, cb_format_count(shards).text,
+                        cb_format_count(copies).text, cb_format_count(shards).text,
                         cb_path_name(first->path), cb_path_name(first[-1].path),
                         first->row_chain == first[-1].row_chain ? "the same" : "another");
     cb_finding_fix(
         finding,
         "Write the shards again. A shuffle that never advances its offset between shards does "
         "this, as MLPerf's shuffle_samples.py did.");
-    // If every shard is there twice, half the share that was sampled is that of twins among them.
-    if (!a->verdict->gross && 2 * twins * a->audit->train->count >= shards * shards)
-        a->verdict->gross = finding;
+    // If every shard is there twice, half the share that was sampled is that of copies among them.
+    if (!a->diagnostics->gross && 2 * copies * a->audit->train->count >= shards * shards)
+        a->diagnostics->gross = finding;
 }
 
 static cb_status run(auditor *a, cb_findings *findings) {
-    CB_TRY(CB_NEW(a->facts, a->audit->train->count, a->err));
-    CB_TRY(read_side(a, CB_DEV_SHARDS, a->audit->dev));
-    CB_TRY(read_side(a, CB_TRAIN_SHARDS, a->audit->train));
+    CB_TRY(CB_NEW(a->statistics, a->audit->train->count, a->err));
+    CB_TRY(read_split(a, CB_DEV_SHARDS, a->audit->dev));
+    CB_TRY(read_split(a, CB_TRAIN_SHARDS, a->audit->train));
     if (a->faults[SORTED].count == 0 && find_order(&a->whole)) {
         cb_error_set(a->err, "From one shard to the next, the rows are sorted by %s.",
                      find_order(&a->whole));
-        note(a, SORTED, a->err);
+        add_fault(a, SORTED, a->err);
     }
     report_repeats(a, findings);
-    report_twins(a, findings);
+    report_identical_shards(a, findings);
     report_faults(a, findings);
     return CB_OK;
 }
 
-cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *verdict,
+cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *diagnostics,
                           cb_findings *findings, cb_error *err) {
     auditor *a;
     CB_TRY(CB_NEW(a, 1, err));
-    *verdict = (cb_shard_diagnostics){0};
-    a->audit = audit, a->verdict = verdict, a->err = err;
+    *diagnostics = (cb_shard_diagnostics){0};
+    a->audit = audit, a->diagnostics = diagnostics, a->err = err;
     const cb_status status = run(a, findings);
     free(a->rows.slots);
     free(a->texts.slots);
     free(a->dev_texts.slots);
     free(a->shared_texts.slots);
-    free(a->facts);
+    free(a->statistics);
     free(a);
     return status;
 }

@@ -10,7 +10,7 @@ typedef struct {
     int32_t vocabulary; // for shards that do not state theirs
     // For sets that have been examined. Of large ones in HDF5, reads only some whole shards.
     bool is_quick;
-    void (*progress)(double share); // may be NULL
+    cb_status (*on_progress)(double share); // may be NULL; a status other than CB_OK ends the audit
 } cb_shard_audit;
 
 // Of what was read.
@@ -26,11 +26,11 @@ typedef struct {
     size_t distinct_rows, distinct_texts, distinct_tokens;
     bool is_estimate; // those three, from a sample
     size_t dev_rows_in_train;
-    const cb_finding *unusable; // the first that training would stumble on, or NULL
+    const cb_finding *unusable; // the first that would make training fail, or NULL
     const cb_finding *gross;    // of repeats that make up half of the tokens or more, or NULL
 } cb_shard_diagnostics;
 
-cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *verdict,
+cb_status cb_audit_shards(const cb_shard_audit *audit, cb_shard_diagnostics *diagnostics,
                           cb_findings *findings, cb_error *err);
 
 #endif

@@ -10,7 +10,7 @@
 // Some of the tokens.
 typedef struct {
     size_t begin, end;
-} run;
+} span;
 
 typedef struct {
     const cb_cutting *cutting;
@@ -19,7 +19,7 @@ typedef struct {
     cb_cut_rows *rows;
     size_t written; // ids, with those of the row that is being made
     cb_tokens tokens;
-    run *documents;
+    span *documents;
     size_t documents_capacity;
     cb_error *err;
 } cutter;
@@ -39,7 +39,7 @@ static cb_status tokenize(cutter *c, cb_text text) {
             c->tokens.items[first].word = STARTS_SENTENCE;
         if (size == 0 && first > begin) {
             CB_TRY(CB_RESERVE(c->documents, c->documents_capacity, rows->documents + 1, c->err));
-            c->documents[rows->documents++] = (run){begin, first};
+            c->documents[rows->documents++] = (span){begin, first};
             begin = first;
         }
     }
@@ -54,7 +54,7 @@ static size_t row_length(const cutter *c) {
 }
 
 // With the closing token, and at a row's start the opening one.
-static cb_status add_text(cutter *c, run text) {
+static cb_status add_text(cutter *c, span text) {
     cb_cut_rows *rows = c->rows;
     CB_TRY(
         CB_RESERVE(rows->ids, rows->ids_capacity, c->written + text.end - text.begin + 2, c->err));
@@ -73,11 +73,11 @@ static cb_status end_row(cutter *c, size_t first_length, int label) {
     return CB_OK;
 }
 
-static cb_status cut_singles(cutter *c, run document, bool is_last) {
+static cb_status cut_singles(cutter *c, span document, bool is_last) {
     const size_t most = c->cutting->max_length;
-    for (run text = {.end = document.begin}; text.end < document.end;) {
-        const size_t room = most - CB_MAX(row_length(c), 1) - 1;
-        text = (run){text.end, CB_MIN(text.end + room, document.end)};
+    for (span text = {.end = document.begin}; text.end < document.end;) {
+        const size_t capacity = most - CB_MAX(row_length(c), 1) - 1;
+        text = (span){text.end, CB_MIN(text.end + capacity, document.end)};
         CB_TRY(add_text(c, text));
         if (!c->cutting->fills_rows || is_last || row_length(c) + 2 > most)
             CB_TRY(end_row(c, row_length(c), CB_NO_PAIR));
@@ -91,18 +91,18 @@ static bool starts_sentence(const cutter *c, size_t token) {
 
 // The whole sentences at the start of `rest` that fit; or if they are under two tokens, all that
 // fits.
-static run take_sentences(const cutter *c, run rest, size_t room) {
-    if (rest.end - rest.begin <= room)
+static span take_sentences(const cutter *c, span rest, size_t capacity) {
+    if (rest.end - rest.begin <= capacity)
         return rest;
-    for (size_t end = rest.begin + room; end >= rest.begin + 2; end--)
+    for (size_t end = rest.begin + capacity; end >= rest.begin + 2; end--)
         if (starts_sentence(c, end) && end + 1 < rest.end)
-            return (run){rest.begin, end};
-    const bool leaves_one = rest.begin + room + 1 == rest.end && room > 2;
-    return (run){rest.begin, rest.begin + room - leaves_one};
+            return (span){rest.begin, end};
+    const bool leaves_one = rest.begin + capacity + 1 == rest.end && capacity > 2;
+    return (span){rest.begin, rest.begin + capacity - leaves_one};
 }
 
 // Between two sentences, or inside the only one.
-static size_t draw_split(cutter *c, run text) {
+static size_t draw_split(cutter *c, span text) {
     size_t split = text.begin + 1 + cb_rng_below(&c->rng, text.end - text.begin - 1);
     for (size_t i = text.begin + 1, seen = 0; i < text.end; i++)
         if (starts_sentence(c, i) && cb_rng_below(&c->rng, ++seen) == 0)
@@ -111,42 +111,42 @@ static size_t draw_split(cutter *c, run text) {
 }
 
 // Text from another document; or where there is none, from any place but `not_from`.
-static run draw_stranger(cutter *c, size_t own, size_t not_from, size_t room) {
+static span draw_random_next(cutter *c, size_t own, size_t not_from, size_t capacity) {
     const size_t documents = c->rows->documents;
-    c->rows->own_strangers += documents == 1;
-    const run other =
+    c->rows->same_document_pairs += documents == 1;
+    const span other =
         c->documents[documents > 1 ? (own + 1 + cb_rng_below(&c->rng, documents - 1)) % documents
                                    : own];
     size_t begin = other.begin + cb_rng_below(&c->rng, other.end - other.begin);
-    for (size_t steps = 0; steps < room && !starts_sentence(c, begin); steps++)
+    for (size_t steps = 0; steps < capacity && !starts_sentence(c, begin); steps++)
         begin--;
-    return take_sentences(c, (run){begin == not_from ? other.begin : begin, other.end}, room);
+    return take_sentences(c, (span){begin == not_from ? other.begin : begin, other.end}, capacity);
 }
 
-static cb_status add_pair(cutter *c, run first, run second, int label) {
+static cb_status add_pair(cutter *c, span first, span second, int label) {
     CB_TRY(add_text(c, first));
     const size_t first_length = row_length(c);
     CB_TRY(add_text(c, second));
     return end_row(c, first_length, label);
 }
 
-// A second half that makes way for a stranger starts the next row.
+// A second half that is replaced by a random text starts the next row.
 static cb_status cut_pairs(cutter *c, size_t document) {
     const size_t most = c->cutting->max_length - 3;
-    for (run rest = c->documents[document]; rest.begin < rest.end;) {
+    for (span rest = c->documents[document]; rest.begin < rest.end;) {
         const bool is_short = cb_rng_uniform(&c->rng) < c->cutting->short_share;
-        const size_t room = is_short ? 3 + cb_rng_below(&c->rng, most - 2) : most;
-        const run both = take_sentences(c, rest, room);
+        const size_t capacity = is_short ? 3 + cb_rng_below(&c->rng, most - 2) : most;
+        const span both = take_sentences(c, rest, capacity);
         const bool is_lone = both.end - both.begin == 1,
                    is_false = is_lone || cb_rng_below(&c->rng, 2);
-        const run first = {both.begin, is_lone ? both.end : draw_split(c, both)},
-                  second = {first.end, both.end};
-        const bool takes_stranger = is_false && c->cutting->objective == CB_NSP;
-        rest.begin = takes_stranger ? first.end : both.end;
-        if (takes_stranger)
-            CB_TRY(add_pair(c, first,
-                            draw_stranger(c, document, first.end, room - (first.end - first.begin)),
-                            1));
+        const span first = {both.begin, is_lone ? both.end : draw_split(c, both)},
+                   second = {first.end, both.end};
+        const bool is_random_next = is_false && c->cutting->objective == CB_NSP;
+        rest.begin = is_random_next ? first.end : both.end;
+        if (is_random_next)
+            CB_TRY(add_pair(
+                c, first,
+                draw_random_next(c, document, first.end, capacity - (first.end - first.begin)), 1));
         else if (is_lone)
             c->rows->unpaired++;
         else
@@ -157,7 +157,8 @@ static cb_status cut_pairs(cutter *c, size_t document) {
 
 cb_status cb_cut(const cb_cutting *cutting, const cb_tokenizer *tokenizer, cb_text text,
                  uint64_t key, cb_cut_rows *rows, cb_error *err) {
-    rows->count = rows->documents = rows->unknown_tokens = rows->unpaired = rows->own_strangers = 0;
+    rows->count = rows->documents = rows->unknown_tokens = rows->unpaired =
+        rows->same_document_pairs = 0;
     cutter c = {cutting, tokenizer, {.key = key}, rows, .err = err};
     cb_status status = tokenize(&c, text);
     for (size_t i = 0; status == CB_OK && c.documents && i < rows->documents; i++)

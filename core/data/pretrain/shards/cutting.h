@@ -2,11 +2,11 @@
 #ifndef CB_DATA_PRETRAIN_SHARDS_CUTTING_H
 #define CB_DATA_PRETRAIN_SHARDS_CUTTING_H
 
-#include "core/data/pretrain/shards/own.h"
+#include "core/data/pretrain/shards/native.h"
 #include "core/tokenizer.h"
 
-// Beside masked words: nothing, whether a second text follows the first, or whether two are
-// swapped.
+// Masked language modelling: alone, with next sentence prediction, or with sentence order
+// prediction.
 typedef enum { CB_MLM, CB_NSP, CB_SOP } cb_pretext;
 
 typedef struct {
@@ -23,8 +23,8 @@ typedef struct {
     size_t count, ids_capacity, ends_capacity;
     // Of the documents.
     size_t documents, tokens, unknown_tokens;
-    size_t unpaired;      // those of one token, which has no order
-    size_t own_strangers; // second texts that had to come from the first one's document
+    size_t unpaired;            // those of one token, which has no order
+    size_t same_document_pairs; // second texts that had to come from the first one's document
 } cb_cut_rows;
 
 // In `text` each line ends with a newline, and each document with an empty line. Replaces the rows.

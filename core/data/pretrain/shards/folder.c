@@ -6,20 +6,20 @@
 #include <unistd.h>
 
 #include "core/base/memory.h"
-#include "core/data/pretrain/shards/own.h"
+#include "core/data/pretrain/shards/native.h"
 #include "core/io/json.h"
 
 const char *const CB_SIDE_NAMES[CB_SHARD_SIDES] = {"train", "dev"};
 
 // The ending counts where the content says nothing, so that a garbled shard is not passed over.
 static const cb_shard_format *format_of(const char *path) {
-    char room[8];
-    const cb_text start = cb_file_peek(path, room, sizeof room);
+    char bytes[8];
+    const cb_text start = cb_file_peek(path, bytes, sizeof bytes);
     if (cb_text_starts_with(start, cb_text_of("\x89HDF")))
         return &CB_HDF5_SHARD;
-    if (cb_text_equal(start, (cb_text){CB_SHARD_MAGIC, sizeof room}) ||
+    if (cb_text_equal(start, (cb_text){CB_SHARD_MAGIC, sizeof bytes}) ||
         cb_has_extension(path, CB_SHARD_EXTENSION))
-        return &CB_OWN_SHARD;
+        return &CB_NATIVE_SHARD;
     return cb_has_extension(path, ".hdf5") || cb_has_extension(path, ".hdf") ||
                    cb_has_extension(path, ".h5")
                ? &CB_HDF5_SHARD
@@ -30,9 +30,9 @@ bool cb_names_shards(const char *path) {
     return cb_is_folder(path) || format_of(path);
 }
 
-static cb_status add_shard(cb_shard_folder *folder, cb_shard_side side, cb_shard shard,
+static cb_status add_shard(cb_shard_folder *folder, cb_shard_side split, cb_shard shard,
                            cb_error *err) {
-    cb_shard_set *set = &folder->sides[side];
+    cb_shard_set *set = &folder->sides[split];
     CB_TRY(cb_paths_add(&folder->paths, shard.path, err));
     CB_TRY(CB_RESERVE(set->shards, set->capacity, set->count + 1, err));
     shard.path = folder->paths.items[folder->paths.count - 1];
@@ -41,26 +41,26 @@ static cb_status add_shard(cb_shard_folder *folder, cb_shard_side side, cb_shard
 }
 
 // `names` receives theirs.
-static cb_status add_listed(cb_shard_folder *folder, cb_shard_side side, json_t *names,
+static cb_status add_listed(cb_shard_folder *folder, cb_shard_side split, json_t *names,
                             cb_error *err) {
-    const json_t *facts = json_object_get(folder->manifest, CB_SIDE_NAMES[side]),
-                 *listed = json_object_get(facts, "shards");
-    uint64_t unlisted_rows = (uint64_t)cb_integer_at(facts, "rows");
+    const json_t *section = json_object_get(folder->manifest, CB_SIDE_NAMES[split]),
+                 *listed = json_object_get(section, "shards");
+    uint64_t unlisted_rows = (uint64_t)cb_integer_at(section, "rows");
     for (size_t i = 0; i < json_array_size(listed); i++) {
         const char *name = cb_string_at(json_array_get(listed, i), "file");
         const json_t *checksum = json_object_get(json_array_get(listed, i), "checksum");
         char path[CB_PATH_SIZE];
-        cb_shard shard = {.path = path, .format = &CB_OWN_SHARD};
+        cb_shard shard = {.path = path, .format = &CB_NATIVE_SHARD};
         if (!name || strchr(name, '/') ||
             json_string_length(checksum) + 1 != sizeof shard.checksum.text)
             return CB_FAIL(
                 err, CB_BAD_INPUT,
                 "%s/" CB_MANIFEST_FILE
                 ": %s shard %zu has no name or no checksum. Copy or prepare the folder again.",
-                folder->path, CB_SIDE_NAMES[side], i);
+                folder->path, CB_SIDE_NAMES[split], i);
         memcpy(shard.checksum.text, json_string_value(checksum), sizeof shard.checksum.text);
         CB_TRY(cb_path_join(path, folder->path, name, err));
-        CB_TRY(add_shard(folder, side, shard, err));
+        CB_TRY(add_shard(folder, split, shard, err));
         json_object_set_new(names, name, json_true());
         unlisted_rows -= (uint64_t)cb_integer_at(json_array_get(listed, i), "rows");
     }
@@ -69,7 +69,7 @@ static cb_status add_listed(cb_shard_folder *folder, cb_shard_side side, json_t 
                        "%s/" CB_MANIFEST_FILE
                        ": its %s shards do not add up to its count of rows, so it has been "
                        "changed. Copy or prepare the folder again.",
-                       folder->path, CB_SIDE_NAMES[side]);
+                       folder->path, CB_SIDE_NAMES[split]);
     return cb_json_memory(err);
 }
 
@@ -85,10 +85,11 @@ static cb_status add_unlisted(cb_shard_folder *folder, const cb_paths *files, co
         const bool is_held_out = (word && (word == name || !isalpha((unsigned char)word[-1]))) ||
                                  strncmp(name, "dev", 3) == 0;
         if (format)
-            CB_TRY(add_shard(folder, is_held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS,
-                             (cb_shard){path, format,
-                                        .is_stranger = folder->manifest || format == &CB_OWN_SHARD},
-                             err));
+            CB_TRY(
+                add_shard(folder, is_held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS,
+                          (cb_shard){path, format,
+                                     .is_unlisted = folder->manifest || format == &CB_NATIVE_SHARD},
+                          err));
     }
     return CB_OK;
 }
@@ -108,8 +109,8 @@ static cb_status list_folder(cb_shard_folder *folder, cb_paths *files, json_t *l
                              cb_error *err) {
     CB_TRY(cb_paths_add_contents(files, folder->path, err));
     CB_TRY(read_manifest(folder, err));
-    for (cb_shard_side side = 0; side < CB_SHARD_SIDES; side++)
-        CB_TRY(add_listed(folder, side, listed, err));
+    for (cb_shard_side split = 0; split < CB_SHARD_SIDES; split++)
+        CB_TRY(add_listed(folder, split, listed, err));
     return add_unlisted(folder, files, listed, err);
 }
 

@@ -1,4 +1,4 @@
-// Which of a folder's files are shards, and to which side each belongs.
+// Which of a folder's files are shards, and to which split each belongs.
 #ifndef CB_DATA_PRETRAIN_SHARDS_FOLDER_H
 #define CB_DATA_PRETRAIN_SHARDS_FOLDER_H
 

@@ -15,16 +15,16 @@ int cb_masked_most_marks(const cb_masked_rows *m) {
     return m->set->most_marks > 0 ? CB_MIN(m->set->most_marks, m->longest) : m->longest;
 }
 
-static cb_status fetch(void *context, size_t index, int64_t epoch, cb_room room,
+static cb_status fetch(void *context, size_t index, int64_t epoch, cb_room buffers,
                        cb_example *example, cb_error *err) {
     const cb_masked_rows *m = context;
     const size_t row = count_rows(m) == m->set->rows ? index : index * m->set->rows / count_rows(m);
-    CB_TRY(cb_shard_set_read(m->set, row, m->tokenizer->size, room, example, err));
+    CB_TRY(cb_shard_set_read(m->set, row, m->tokenizer->size, buffers, example, err));
     if (m->set->is_masked)
         return CB_OK;
     const int64_t version = m->masking.versions > 0 ? epoch % m->masking.versions : epoch;
     const uint64_t key = cb_random(cb_random(cb_random(m->seed, CB_STREAM_MASKS), version), row);
-    example->mark_count = cb_mask(&m->masking, m->tokenizer, key, room, example->length);
+    example->mark_count = cb_mask(&m->masking, m->tokenizer, key, buffers, example->length);
     return CB_OK;
 }
 

@@ -1,10 +1,10 @@
 #include "core/data/pretrain/shards/output.h"
 
 #include "core/data/pretrain/shards/folder.h"
-#include "core/data/pretrain/shards/own.h"
+#include "core/data/pretrain/shards/native.h"
 #include "core/io/json.h"
 
-#define NOTE_FILE "incomplete.json"
+#define INCOMPLETE_FILE "incomplete.json"
 #define FILES_KEY "tokenizer_files"
 #define SHARD_PATTERN "*-[0-9][0-9][0-9][0-9][0-9]*" CB_SHARD_EXTENSION "*"
 
@@ -25,12 +25,14 @@ cb_status cb_shard_output_open(cb_shard_output *o, cb_error *err) {
             "%s/" CB_MANIFEST_FILE
             ": this file is not from `corebert prepare`. Move it, or choose another --output.",
             o->path);
-    return cb_json_read_versioned(o->path, NOTE_FILE, CB_MANIFEST_VERSION, &o->note, err);
+    return cb_json_read_versioned(o->path, INCOMPLETE_FILE, CB_MANIFEST_VERSION, &o->incomplete,
+                                  err);
 }
 
 static cb_status mark_old_shards(cb_shard_output *o, cb_error *err) {
     cb_staging *s = &o->staging;
-    const json_t *old_names = json_object_get(o->note ? o->note : o->manifest, FILES_KEY);
+    const json_t *old_names =
+        json_object_get(o->incomplete ? o->incomplete : o->manifest, FILES_KEY);
     CB_TRY(cb_staging_replace(s, SHARD_PATTERN, err));
     if (!old_names && s->replaced.count > 0)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -41,7 +43,8 @@ static cb_status mark_old_shards(cb_shard_output *o, cb_error *err) {
         CB_TRY(
             cb_staging_replace_named(s, "", json_string_value(json_array_get(old_names, i)), err));
     CB_TRY(cb_staging_replace(s, CB_MANIFEST_FILE, err));
-    return json_object_get(o->note, FILES_KEY) ? cb_staging_replace(s, NOTE_FILE, err) : CB_OK;
+    return json_object_get(o->incomplete, FILES_KEY) ? cb_staging_replace(s, INCOMPLETE_FILE, err)
+                                                     : CB_OK;
 }
 
 cb_status cb_shard_output_begin(cb_shard_output *o, const cb_tokenizer *tokenizer,
@@ -67,5 +70,5 @@ cb_status cb_shard_output_finish(cb_shard_output *o, json_t *manifest,
 void cb_shard_output_close(cb_shard_output *o) {
     cb_staging_close(&o->staging);
     json_decref(o->manifest);
-    json_decref(o->note);
+    json_decref(o->incomplete);
 }

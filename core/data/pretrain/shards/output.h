@@ -12,8 +12,8 @@ typedef struct {
     const char *path;
     const char *const *tokenizer_files; // that any tokenizer may have; ends with NULL
     cb_staging staging;
-    json_t *manifest; // of the shards that were there, or NULL
-    json_t *note;     // in its place, where corebert 0.1 was interrupted; or NULL
+    json_t *manifest;   // of the shards that were there, or NULL
+    json_t *incomplete; // in its place, where corebert 0.1 was interrupted; or NULL
 } cb_shard_output;
 
 // Whether `prepare` has written that folder.

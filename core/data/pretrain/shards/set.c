@@ -19,7 +19,7 @@ cb_shard *cb_shard_set_at(cb_shard_set *set, size_t index) {
     return &set->shards[index];
 }
 
-cb_status cb_shard_refuse_stranger(const cb_shard *shard, cb_error *err) {
+cb_status cb_shard_refuse_unlisted(const cb_shard *shard, cb_error *err) {
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: no " CB_MANIFEST_FILE
                    " lists this shard, so `prepare` was interrupted, or it was put here later. Run "
@@ -36,7 +36,7 @@ cb_status cb_shard_set_examine(cb_shard_set *set, cb_error *err) {
     set->longest = set->most_marks = 1;
     for (size_t i = 0; i < set->count; i++) {
         cb_shard *shard = cb_shard_set_at(set, i);
-        const cb_status status = shard->is_stranger ? cb_shard_refuse_stranger(shard, err)
+        const cb_status status = shard->is_unlisted ? cb_shard_refuse_unlisted(shard, err)
                                                     : cb_shard_open_checked(shard, err);
         cb_shard_close(shard);
         CB_TRY(status);
@@ -67,7 +67,7 @@ static cb_status keep_open(cb_shard_set *set, cb_shard *shard, cb_error *err) {
                                : cb_shard_damaged(shard, err, "it has changed during the run");
 }
 
-cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room room,
+cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room buffers,
                             cb_example *example, cb_error *err) {
     size_t low = 0;
     for (size_t high = set->count - 1; low < high;) {
@@ -81,8 +81,8 @@ cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, c
     row -= set->ends[low] - shard->rows;
     if (!shard->reader)
         CB_TRY(keep_open(set, shard, err));
-    CB_TRY(shard->format->read(shard, row, room, example, err));
-    if (cb_shard_judge_row(shard, row, example, vocabulary, err) != CB_SOUND_ROW)
+    CB_TRY(shard->format->read(shard, row, buffers, example, err));
+    if (cb_shard_check_row(shard, row, example, vocabulary, err) != CB_VALID_ROW)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s `corebert audit` counts such rows. Prepare the shards again.",
                        err->message);

@@ -1,4 +1,4 @@
-// Shards as one run of rows.
+// Shards as one sequence of rows.
 #ifndef CB_DATA_PRETRAIN_SHARDS_SET_H
 #define CB_DATA_PRETRAIN_SHARDS_SET_H
 
@@ -18,7 +18,7 @@ typedef struct {
     bool is_masked, has_pairs;
     uint64_t fingerprint;
 
-    cb_shard *open[CB_MOST_OPEN_SHARDS]; // the oldest makes way
+    cb_shard *open[CB_MOST_OPEN_SHARDS]; // the oldest is closed first
     size_t openings;
     cb_hdf5_process process;
 } cb_shard_set;
@@ -30,11 +30,11 @@ cb_shard *cb_shard_set_at(cb_shard_set *set, size_t index);
 
 // Checks every shard's checksum and shape, and counts the rows.
 cb_status cb_shard_set_examine(cb_shard_set *set, cb_error *err);
-// Refuses a row that is not sound.
-cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room room,
+// Refuses a row that is not valid.
+cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room buffers,
                             cb_example *example, cb_error *err);
 
-// Says why a stranger is one.
-cb_status cb_shard_refuse_stranger(const cb_shard *shard, cb_error *err);
+// Fails, saying that the manifest lacks the shard.
+cb_status cb_shard_refuse_unlisted(const cb_shard *shard, cb_error *err);
 
 #endif

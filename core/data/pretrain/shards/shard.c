@@ -34,20 +34,20 @@ void cb_shard_close(cb_shard *shard) {
     shard->reader = NULL;
 }
 
-cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length, cb_room room,
+cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length, cb_room buffers,
                                 cb_error *err) {
-    if (length > (size_t)room.size)
+    if (length > (size_t)buffers.size)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: row %zu has %zu tokens, but the model holds only %d. Choose a model "
                        "with more positions, or prepare shorter rows.",
-                       shard->path, row, length, room.size);
+                       shard->path, row, length, buffers.size);
     return CB_OK;
 }
 
 #define FAULT(fault, format, ...)                                                                  \
     (cb_error_set(err, "%s: row %zu " format ".", shard->path, row, __VA_ARGS__), (fault))
 
-cb_row_fault cb_shard_judge_row(const cb_shard *shard, size_t row, const cb_example *e,
+cb_row_fault cb_shard_check_row(const cb_shard *shard, size_t row, const cb_example *e,
                                 int32_t vocabulary, cb_error *err) {
     if (e->length == 0)
         return FAULT(CB_BAD_IDS, "has %d tokens", e->length);
@@ -71,7 +71,7 @@ cb_row_fault cb_shard_judge_row(const cb_shard *shard, size_t row, const cb_exam
             return FAULT(CB_BAD_IDS, "hides the id %d, where the vocabulary has %d tokens", m->id,
                          vocabulary);
     }
-    return CB_SOUND_ROW;
+    return CB_VALID_ROW;
 }
 
 uint64_t cb_row_hash(const cb_example *row) {

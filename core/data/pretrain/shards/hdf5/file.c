@@ -20,13 +20,13 @@ enum { MOST_ROWS_PER_BYTE = 16 };
 typedef struct {
     hid_t id, type; // the type is that of `values`
     size_t columns; // 0 for rows of any length
-    void *values;   // of the rows at hand: int32_t [rows][columns], or hvl_t [rows]
+    void *values;   // of the rows in memory: int32_t [rows][columns], or hvl_t [rows]
 } dataset;
 
 typedef struct {
     hid_t file;
     dataset datasets[DATASETS]; // the labels' id is 0 if there are none
-    size_t first, count;        // the rows at hand
+    size_t first, count;        // the rows in memory
 } reader;
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *cause) {
@@ -43,7 +43,7 @@ static cb_status refuse(const cb_shard *shard, const char *what, cb_error *err) 
 }
 
 // HDF5 writes no chunk that is larger than its dataset can be, and reads one past its buffer's end.
-static bool has_sound_chunks(hid_t options, const hsize_t *largest_shape) {
+static bool has_valid_chunks(hid_t options, const hsize_t *largest_shape) {
     hsize_t chunk[2] = {0};
     return H5Pget_layout(options) != H5D_CHUNKED ||
            (H5Pget_chunk(options, 2, chunk) > 0 && chunk[0] <= largest_shape[0] &&
@@ -58,9 +58,9 @@ static cb_status check_storage(const cb_shard *shard, hid_t data, const hsize_t 
     for (int i = 0; has_all && i < H5Pget_nfilters(options); i++)
         has_all = H5Zfilter_avail(
                       H5Pget_filter2(options, i, NULL, NULL, NULL, sizeof name, name, NULL)) > 0;
-    const bool is_sound = has_sound_chunks(options, largest_shape);
+    const bool is_valid = has_valid_chunks(options, largest_shape);
     H5Pclose(options);
-    if (!is_sound)
+    if (!is_valid)
         return cb_shard_damaged(shard, err, "it is garbled: its chunks are larger than its data");
     if (!has_all)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -123,7 +123,7 @@ static cb_status open_shard(cb_shard *shard, cb_error *err) {
                        shard->path);
     for (int index = 0; index < DATASETS; index++)
         CB_TRY(open_dataset(shard, r, index, err));
-    // Rows that were never written take no room, and a tiny file may claim billions.
+    // Rows that were never written take no space, and a tiny file may claim billions.
     hsize_t bytes = 0;
     if (H5Fget_filesize(r->file, &bytes) < 0 || shard->rows > MOST_ROWS_PER_BYTE * bytes)
         return cb_shard_damaged(shard, err, "it claims %zu rows, which its %llu bytes cannot hold",
@@ -200,32 +200,32 @@ static int compare_positions(const void *a, const void *b) {
     return CB_ORDER(((const cb_mark *)a)->position, ((const cb_mark *)b)->position);
 }
 
-bool cb_hdf5_has_at_hand(const cb_shard *shard, size_t row) {
+bool cb_hdf5_is_loaded(const cb_shard *shard, size_t row) {
     const reader *r = shard->reader;
     return row >= r->first && row < r->first + r->count;
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example *example,
+static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
                           cb_error *err) {
     reader *r = shard->reader;
-    if (!cb_hdf5_has_at_hand(shard, row))
+    if (!cb_hdf5_is_loaded(shard, row))
         CB_TRY(load_rows(shard, r, row, err));
     const numbers ids = numbers_of(r, IDS, row), segments = numbers_of(r, SEGMENTS, row);
     const numbers positions = numbers_of(r, POSITIONS, row), answers = numbers_of(r, ANSWERS, row);
-    CB_TRY(cb_shard_check_length(shard, row, ids.count, room, err));
+    CB_TRY(cb_shard_check_length(shard, row, ids.count, buffers, err));
     *example = (cb_example){
-        room.ids, (int32_t)ids.count, .marks = room.marks,
+        buffers.ids, (int32_t)ids.count, .marks = buffers.marks,
         .target = shard->has_pairs ? (float)number_at(numbers_of(r, LABELS, row), 0) : NAN};
     for (size_t i = 0; i < ids.count; i++)
-        room.ids[i] = ids.items[i];
+        buffers.ids[i] = ids.items[i];
     while (example->first_length < example->length &&
            number_at(segments, example->first_length) == number_at(segments, 0))
         example->first_length++;
-    for (size_t i = 0; i < CB_MAX(positions.count, answers.count) && i < (size_t)room.size; i++)
+    for (size_t i = 0; i < CB_MAX(positions.count, answers.count) && i < (size_t)buffers.size; i++)
         if (number_at(positions, i) != 0 || number_at(answers, i) != 0)
-            room.marks[example->mark_count++] =
+            buffers.marks[example->mark_count++] =
                 (cb_mark){number_at(positions, i), number_at(answers, i)};
-    qsort(room.marks, example->mark_count, sizeof *room.marks, compare_positions);
+    qsort(buffers.marks, example->mark_count, sizeof *buffers.marks, compare_positions);
     return CB_OK;
 }
 

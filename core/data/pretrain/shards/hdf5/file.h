@@ -7,6 +7,6 @@
 extern const cb_shard_format CB_HDF5_FILE;
 
 // Whether the row came with the last that was read, and so costs nothing.
-bool cb_hdf5_has_at_hand(const cb_shard *shard, size_t row);
+bool cb_hdf5_is_loaded(const cb_shard *shard, size_t row);
 
 #endif

@@ -4,8 +4,8 @@
 //     ids      of all rows: u16, or u32 for a vocabulary of over 65,536; then zeros up to 8 bytes
 //     index    a cb_row_end for each row
 //     trailer  u64 rows
-#ifndef CB_DATA_PRETRAIN_SHARDS_OWN_H
-#define CB_DATA_PRETRAIN_SHARDS_OWN_H
+#ifndef CB_DATA_PRETRAIN_SHARDS_NATIVE_H
+#define CB_DATA_PRETRAIN_SHARDS_NATIVE_H
 
 #include "core/data/pretrain/shards/shard.h"
 #include "core/io/file.h"

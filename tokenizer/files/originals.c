@@ -1,4 +1,4 @@
-#include "tokenizer/originals.h"
+#include "tokenizer/files/originals.h"
 
 #include "core/io/folder.h"
 

@@ -1,4 +1,4 @@
-#include "tokenizer/pipeline.h"
+#include "tokenizer/files/pipeline.h"
 
 #include <string.h>
 
@@ -177,7 +177,7 @@ bool cb_pipeline_has_frame(const json_t *pipeline) {
 }
 
 // Without "model_input_names", the generic class has token types in Transformers 4 and none in 5.
-// Its name tells which of them saved the model.
+// Its name shows which of them saved the model.
 static bool gives_token_types(const cb_tokenizer_files *files, const cb_tokenizer *tokenizer) {
     const json_t *names = json_object_get(files->settings.root, CB_INPUTS_KEY);
     if (json_is_array(names))

@@ -1,4 +1,4 @@
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 #include <string.h>
 #include <strings.h>
@@ -6,11 +6,11 @@
 #include "core/io/json.h"
 
 const char *const CB_TOKENIZER_FILES[CB_TOKENIZER_FILE_COUNT + 1] = {
-    [CB_SETTINGS] = CB_SETTINGS_FILE,      [CB_SPECIAL_MAP] = "special_tokens_map.json",
-    [CB_ADDED_MAP] = "added_tokens.json",  [CB_PIPELINE] = CB_PIPELINE_FILE,
-    [CB_WORDPIECES] = CB_VOCABULARY_FILE,  [CB_BPE_VOCABULARY] = "vocab.json",
-    [CB_BPE_MERGES] = "merges.txt",        [CB_XLMR_PIECES] = "sentencepiece.bpe.model",
-    [CB_PLAIN_PIECES] = "tokenizer.model",
+    [CB_SETTINGS] = CB_SETTINGS_FILE,     [CB_SPECIAL_MAP] = "special_tokens_map.json",
+    [CB_ADDED_MAP] = "added_tokens.json", [CB_PIPELINE] = CB_PIPELINE_FILE,
+    [CB_WORDPIECES] = CB_VOCABULARY_FILE, [CB_BPE_VOCABULARY] = "vocab.json",
+    [CB_BPE_MERGES] = "merges.txt",       [CB_XLMR_MODEL] = "sentencepiece.bpe.model",
+    [CB_SPM_MODEL] = "tokenizer.model",
 };
 
 const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
@@ -106,13 +106,13 @@ cb_status cb_read_flag(const char *path, const json_t *object, const char *key, 
     return CB_OK;
 }
 
-cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
+cb_status cb_read_id(const char *path, const char *text, const json_t *value, int32_t *id,
                      cb_error *err) {
     const double number = json_is_number(value) ? json_number_value(value) : -1;
     if (number < 0 || number > INT32_MAX || number != (int32_t)number)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the id of the token \"%.100s\" is not a whole number from 0 to %d. %s",
-                       path, spelling, INT32_MAX, CB_REPAIR);
+                       path, text, INT32_MAX, CB_REPAIR);
     *id = (int32_t)number;
     return CB_OK;
 }
@@ -138,7 +138,7 @@ cb_status cb_read_token(const char *path, const char *key, const json_t *value, 
                         cb_declared_token *declared, cb_error *err) {
     const json_t *content = json_is_object(value) ? json_object_get(value, "content") : value;
     if (json_string_length(content) == 0)
-        return CB_FAIL(err, CB_BAD_INPUT, "%s: a token in \"%s\" has no spelling. " CB_REPAIR, path,
+        return CB_FAIL(err, CB_BAD_INPUT, "%s: a token in \"%s\" has no text. " CB_REPAIR, path,
                        key);
     cb_added_token token = {.id = CB_NO_ID};
     CB_TRY(cb_read_flag(path, value, "special", &token.special, err));
@@ -150,7 +150,7 @@ cb_status cb_read_token(const char *path, const char *key, const json_t *value, 
     CB_TRY(cb_read_flag(path, value, "rstrip", &token.rstrip, err));
     *declared =
         (cb_declared_token){.path = path,
-                            .spelling = {json_string_value(content), json_string_length(content)},
+                            .text = {json_string_value(content), json_string_length(content)},
                             .token = token};
     return CB_OK;
 }
@@ -165,7 +165,7 @@ cb_status cb_read_special_token(const cb_tokenizer_files *files, const char *key
     const json_t *value = json_object_get(file->root, key);
     *declared = (cb_declared_token){.path = file->path, .token = {.id = CB_NO_ID, .special = true}};
     if (!value)
-        declared->spelling = usual ? cb_text_of(usual) : (cb_text){0};
+        declared->text = usual ? cb_text_of(usual) : (cb_text){0};
     else if (!json_is_null(value))
         CB_TRY(cb_read_token(file->path, key, value, true, declared, err));
     declared->has_role = true;

@@ -1,8 +1,8 @@
 // A tokenizer's files as they came, kept so that a saved model behaves as its source did.
-#ifndef CB_TOKENIZER_ORIGINALS_H
-#define CB_TOKENIZER_ORIGINALS_H
+#ifndef CB_TOKENIZER_FILES_ORIGINALS_H
+#define CB_TOKENIZER_FILES_ORIGINALS_H
 
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 // Start from {0}.
 typedef struct {

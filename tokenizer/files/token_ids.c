@@ -4,7 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 enum { LARGEST_FILE = 64 << 20 }; // a multilingual vocabulary has 1 to 5 MB
 
@@ -62,23 +62,23 @@ static cb_status read_text_file(const char *path, cb_vocabulary *vocabulary, cb_
     return status;
 }
 
-// Fills spellings[limit] by id, and counts the ids up to the highest.
-static cb_status sort_by_id(const char *path, json_t *ids, const char **spellings, size_t limit,
+// Fills texts[limit] by id, and counts the ids up to the highest.
+static cb_status sort_by_id(const char *path, json_t *ids, const char **texts, size_t limit,
                             size_t *count, cb_error *err) {
-    const char *spelling;
+    const char *text;
     json_t *value;
-    json_object_foreach(ids, spelling, value) {
+    json_object_foreach(ids, text, value) {
         int32_t id;
-        CB_TRY(cb_read_id(path, spelling, value, &id, err));
+        CB_TRY(cb_read_id(path, text, value, &id, err));
         if ((size_t)id >= limit)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: the token \"%.100s\" has id %d in a vocabulary of %zu. " CB_REPAIR,
-                           path, spelling, id, json_object_size(ids));
-        if (spellings[id])
+                           path, text, id, json_object_size(ids));
+        if (texts[id])
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: the tokens \"%.100s\" and \"%.100s\" both have id %d. " CB_REPAIR,
-                           path, spellings[id], spelling, id);
-        spellings[id] = spelling;
+                           path, texts[id], text, id);
+        texts[id] = text;
         *count = CB_MAX(*count, (size_t)id + 1);
     }
     return CB_OK;
@@ -90,14 +90,13 @@ cb_status cb_read_token_ids(const char *path, json_t *ids, cb_vocabulary *vocabu
     if (!json_is_object(ids))
         return cb_wrong_type(path, "model.vocab", "an object of tokens and their ids", err);
     const size_t limit = 2 * json_object_size(ids);
-    const char **spellings;
-    CB_TRY(CB_NEW(spellings, limit, err));
+    const char **texts;
+    CB_TRY(CB_NEW(texts, limit, err));
     size_t count = 0;
-    cb_status status = sort_by_id(path, ids, spellings, limit, &count, err);
+    cb_status status = sort_by_id(path, ids, texts, limit, &count, err);
     for (size_t id = 0; status == CB_OK && id < count; id++)
-        status =
-            cb_vocabulary_append(vocabulary, cb_text_of(spellings[id] ? spellings[id] : ""), err);
-    free(spellings);
+        status = cb_vocabulary_append(vocabulary, cb_text_of(texts[id] ? texts[id] : ""), err);
+    free(texts);
     return status;
 }
 

@@ -1,10 +1,10 @@
-// Holds the steps of a tokenizer.json against those that are implemented. Transformers 4 runs the
+// Checks the steps of a tokenizer.json against those that are implemented. Transformers 4 runs the
 // file's steps, and 5 those of the tokenizer's class, so a step that we lack is refused in any
 // class.
-#ifndef CB_TOKENIZER_PIPELINE_H
-#define CB_TOKENIZER_PIPELINE_H
+#ifndef CB_TOKENIZER_FILES_PIPELINE_H
+#define CB_TOKENIZER_FILES_PIPELINE_H
 
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 typedef struct {
     const char *type;   // NULL ends a list

@@ -1,6 +1,7 @@
-// The files in which Transformers keeps a tokenizer of any kind, and which of them has the say.
-#ifndef CB_TOKENIZER_FILES_H
-#define CB_TOKENIZER_FILES_H
+// The files in which Transformers keeps a tokenizer of any kind, and which of them takes
+// precedence.
+#ifndef CB_TOKENIZER_FILES_FILES_H
+#define CB_TOKENIZER_FILES_FILES_H
 
 #include "core/io/file.h"
 #include "core/io/first_format.h"
@@ -25,8 +26,8 @@ typedef enum {
     CB_WORDPIECES,
     CB_BPE_VOCABULARY,
     CB_BPE_MERGES,
-    CB_XLMR_PIECES,
-    CB_PLAIN_PIECES,
+    CB_XLMR_MODEL,
+    CB_SPM_MODEL,
     CB_TOKENIZER_FILE_COUNT
 } cb_tokenizer_file;
 
@@ -37,8 +38,8 @@ typedef enum {
 typedef enum { CB_PAD, CB_UNKNOWN, CB_OPEN, CB_CLOSE, CB_MASK, CB_ROLE_COUNT } cb_role;
 
 typedef struct {
-    const char *key;                         // in tokenizer_config.json
-    const char *spelling, *roberta_spelling; // unless that key says otherwise
+    const char *key;                 // in tokenizer_config.json
+    const char *text, *roberta_text; // unless that key says otherwise
     bool is_needed;
 } cb_role_info;
 
@@ -89,8 +90,8 @@ cb_status cb_wrong_type(const char *path, const char *key, const char *wanted, c
 // Reads true or false; a missing key or a null leaves `flag` as it is.
 cb_status cb_read_flag(const char *path, const json_t *object, const char *key, bool *flag,
                        cb_error *err);
-// Reads the id of the token `spelling`: a whole number, at least 0.
-cb_status cb_read_id(const char *path, const char *spelling, const json_t *value, int32_t *id,
+// Reads the id of the token `text`: a whole number, at least 0.
+cb_status cb_read_id(const char *path, const char *text, const json_t *value, int32_t *id,
                      cb_error *err);
 // Sets the tokenizer's `max_length` and `truncates_left`.
 cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *tokenizer,
@@ -99,19 +100,19 @@ cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *toke
 // An added token as a file describes it. The files own the strings.
 typedef struct {
     const char *path;
-    cb_text spelling;     // without bytes for no token; a NUL follows it
+    cb_text text;         // without bytes for no token; a NUL follows it
     cb_added_token token; // its id is CB_NO_ID where the file gives none
     bool has_role;        // named by a key such as "cls_token"
 } cb_declared_token;
 
-// Reads a token of `key`: its spelling alone, or an object with the spelling and flags.
+// Reads a token of `key`: its text alone, or an object with the text and flags.
 cb_status cb_read_token(const char *path, const char *key, const json_t *value, bool special,
                         cb_declared_token *declared, cb_error *err);
 // The special token that a key such as "cls_token" names; `usual` where no file has the key.
 cb_status cb_read_special_token(const cb_tokenizer_files *files, const char *key, const char *usual,
                                 cb_declared_token *declared, cb_error *err);
 
-// The file that has the say on the vocabulary, and the vocabulary in it, without added tokens.
+// The file that decides the vocabulary, and the vocabulary in it, without added tokens.
 const char *cb_vocabulary_path(const cb_tokenizer_files *files);
 cb_status cb_read_vocabulary(const cb_tokenizer_files *files, cb_vocabulary *vocabulary,
                              cb_error *err);

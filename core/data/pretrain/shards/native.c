@@ -1,4 +1,4 @@
-#include "core/data/pretrain/shards/own.h"
+#include "core/data/pretrain/shards/native.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -58,7 +58,7 @@ cb_status cb_shard_writer_close(cb_shard_writer *w, cb_status status, cb_error *
     return status;
 }
 
-// A part of the file. Reading ahead pays only while rows are asked for in order.
+// A cached range of the file. Reading ahead pays only while rows are asked for in order.
 typedef struct {
     cb_buffer bytes;
     uint64_t offset;
@@ -120,10 +120,10 @@ static cb_status find_index(cb_shard *shard, reader *r, cb_error *err) {
     } end;
     cb_row_end first;
     CB_TRY(read_at(shard, &r->index, r->size - sizeof end, &end, sizeof end, 0, err));
-    const uint64_t room = r->size - sizeof(header) - sizeof end.rows;
+    const uint64_t body = r->size - sizeof(header) - sizeof end.rows;
     const uint64_t id_bytes = CB_ROUND_UP(end.last.end * id_size(shard->vocabulary), 8);
-    if (end.rows == 0 || end.rows > room / sizeof first ||
-        id_bytes + end.rows * sizeof first != room)
+    if (end.rows == 0 || end.rows > body / sizeof first ||
+        id_bytes + end.rows * sizeof first != body)
         return cb_shard_damaged(shard, err,
                                 "its size does not fit its index, so it is probably cut short");
     r->tokens = end.last.end;
@@ -149,7 +149,7 @@ static cb_status open_shard(cb_shard *shard, cb_error *err) {
     return find_index(shard, r, err);
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example *example,
+static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
                           cb_error *err) {
     reader *r = shard->reader;
     const size_t ahead = row == r->next_row ? READ_AHEAD : 0;
@@ -161,22 +161,22 @@ static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example 
     const uint32_t begin = row > 0 ? ends[0].end : 0, length = entry.end - begin;
     if (begin > entry.end || entry.end > r->tokens || length > CB_MOST_ROW_TOKENS)
         return cb_shard_damaged(shard, err, "the index of row %zu is garbled", row);
-    CB_TRY(cb_shard_check_length(shard, row, length, room, err));
+    CB_TRY(cb_shard_check_length(shard, row, length, buffers, err));
     const size_t size = id_size(shard->vocabulary);
-    CB_TRY(read_at(shard, &r->ids, sizeof(header) + begin * size, room.ids, length * size, ahead,
+    CB_TRY(read_at(shard, &r->ids, sizeof(header) + begin * size, buffers.ids, length * size, ahead,
                    err));
     // Widening from the back overwrites only ids that are done.
     for (size_t i = length; size == sizeof(uint16_t) && i-- > 0;) {
         uint16_t id;
-        memcpy(&id, (const char *)room.ids + i * sizeof id, sizeof id);
-        room.ids[i] = id;
+        memcpy(&id, (const char *)buffers.ids + i * sizeof id, sizeof id);
+        buffers.ids[i] = id;
     }
-    *example = (cb_example){.ids = room.ids,
+    *example = (cb_example){.ids = buffers.ids,
                             (int32_t)length,
                             entry.first_length,
                             entry.label == CB_NO_PAIR ? NAN : (float)entry.label,
                             0,
-                            room.marks};
+                            buffers.marks};
     return CB_OK;
 }
 
@@ -189,4 +189,4 @@ static void close_shard(void *context) {
     free(r);
 }
 
-const cb_shard_format CB_OWN_SHARD = {open_shard, read_row, close_shard};
+const cb_shard_format CB_NATIVE_SHARD = {open_shard, read_row, close_shard};

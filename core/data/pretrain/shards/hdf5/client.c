@@ -1,4 +1,4 @@
-// MLPerf's shards, read through the program of hdf5/protocol.h.
+// MLPerf's shards, read through the program of protocol.h.
 #include "config.h"
 
 #include <errno.h>
@@ -113,7 +113,8 @@ static cb_status exchange(const cb_shard *shard, int64_t row, cb_hdf5_reply *rep
 }
 
 // A crash may be another file's doing, so only a fresh program's is blamed on this one.
-static cb_status ask(const cb_shard *shard, int64_t row, cb_hdf5_reply *reply, cb_error *err) {
+static cb_status request_row(const cb_shard *shard, int64_t row, cb_hdf5_reply *reply,
+                             cb_error *err) {
     reader *r = shard->reader;
     for (r->at = 0, r->row = SIZE_MAX;;) {
         const bool is_fresh = shard->process->id == 0;
@@ -140,7 +141,7 @@ static cb_status open_shard(cb_shard *shard, cb_error *err) {
     CB_TRY(CB_NEW(r, 1, err));
     shard->reader = r;
     cb_hdf5_reply reply;
-    CB_TRY(ask(shard, CB_HDF5_OPEN, &reply, err));
+    CB_TRY(request_row(shard, CB_HDF5_OPEN, &reply, err));
     shard->rows = reply.rows;
     shard->longest = (int)reply.longest, shard->most_marks = (int)reply.most_marks;
     shard->is_masked = true, shard->has_pairs = reply.has_pairs;
@@ -156,28 +157,28 @@ static bool take(reader *r, size_t size, void *to, size_t kept) {
     return true;
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room room, cb_example *example,
+static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
                           cb_error *err) {
     reader *r = shard->reader;
     cb_hdf5_reply reply = {.rows = shard->rows};
     if (row != r->row || r->at == r->body.size)
-        CB_TRY(ask(shard, (int64_t)row, &reply, err));
+        CB_TRY(request_row(shard, (int64_t)row, &reply, err));
     r->row = SIZE_MAX;
     cb_hdf5_row head;
     if (reply.rows != shard->rows || !take(r, sizeof head, &head, sizeof head))
         return cb_shard_damaged(shard, err, "it has changed during the run");
-    CB_TRY(cb_shard_check_length(shard, row, head.length, room, err));
-    const size_t id_bytes = head.length * sizeof *room.ids;
-    const size_t marks = CB_MIN(head.mark_count, (size_t)room.size);
-    if (!take(r, id_bytes, room.ids, id_bytes) || head.first_length > head.length ||
-        !take(r, head.mark_count * sizeof(cb_mark), room.marks, marks * sizeof(cb_mark)))
+    CB_TRY(cb_shard_check_length(shard, row, head.length, buffers, err));
+    const size_t id_bytes = head.length * sizeof *buffers.ids;
+    const size_t marks = CB_MIN(head.mark_count, (size_t)buffers.size);
+    if (!take(r, id_bytes, buffers.ids, id_bytes) || head.first_length > head.length ||
+        !take(r, head.mark_count * sizeof(cb_mark), buffers.marks, marks * sizeof(cb_mark)))
         return cb_shard_damaged(shard, err, "row %zu is garbled", row);
-    *example = (cb_example){.ids = room.ids,
+    *example = (cb_example){.ids = buffers.ids,
                             .length = (int32_t)head.length,
                             .first_length = (int32_t)head.first_length,
                             .target = head.target,
                             .mark_count = (int32_t)marks,
-                            .marks = room.marks};
+                            .marks = buffers.marks};
     r->row = row + 1;
     return CB_OK;
 }

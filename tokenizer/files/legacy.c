@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "tokenizer/roberta.h"
-#include "tokenizer/spm/bridge.h"
 #include "tokenizer/spm/character_map.h"
 #include "tokenizer/spm/model_file.h"
 #include "tokenizer/unicode.h"
@@ -15,10 +14,10 @@ static cb_status read_beside(cb_tokenizer_files *files, const char *name, cb_buf
     return cb_file_read(files->pipeline.path, LARGEST_FILE, content, err);
 }
 
-// Takes over the three.
-static json_t *pipeline_of(json_t *normalizer, json_t *splitter, json_t *model) {
+// Takes ownership of all three.
+static json_t *pipeline_of(json_t *normalizer, json_t *pre_tokenizer, json_t *model) {
     return json_pack("{s:s, s:o, s:O, s:o, s:o}", "version", "1.0", "normalizer", normalizer,
-                     "pre_tokenizer", splitter, "decoder", splitter, "model", model);
+                     "pre_tokenizer", pre_tokenizer, "decoder", pre_tokenizer, "model", model);
 }
 
 static json_t *list_merges(cb_text rest) {
@@ -64,16 +63,14 @@ static json_t *list_pieces(const cb_spm *spm) {
 
 static cb_status translate(cb_tokenizer_files *files, cb_text model, cb_buffer *map,
                            cb_error *err) {
-    const char *fault = cb_spm_file_fault(model);
     cb_spm *spm = NULL;
-    const cb_status status =
-        fault ? CB_FAIL(err, CB_BAD_INPUT, "%s", fault) : cb_spm_load(model, &spm, err);
+    const cb_status status = cb_spm_file_load(model, &spm, err);
     if (status != CB_OK)
         return CB_FAIL(err, status, "%s: this is no whole SentencePiece model: %.300s. " CB_REPAIR,
                        files->pipeline.path, err->message);
     json_t *pieces = list_pieces(spm);
     cb_spm_free(spm);
-    const cb_status spelled = cb_spm_map_spell(cb_spm_file_map(model), map, err);
+    const cb_status formatted = cb_spm_map_format(cb_spm_file_map(model), map, err);
     files->pipeline.root =
         pipeline_of(map->size ? json_pack("{s:s, s:s}", "type", "Precompiled",
                                           "precompiled_charsmap", map->bytes)
@@ -81,13 +78,13 @@ static cb_status translate(cb_tokenizer_files *files, cb_text model, cb_buffer *
                     json_pack("{s:s, s:s, s:s}", "type", "Metaspace", "replacement", CB_METASPACE,
                               "prepend_scheme", "always"),
                     json_pack("{s:s, s:i, s:o}", "type", "Unigram", "unk_id", 3, "vocab", pieces));
-    CB_TRY(spelled);
+    CB_TRY(formatted);
     return cb_json_memory(err);
 }
 
-cb_status cb_pipeline_of_pieces(cb_tokenizer_files *files, cb_error *err) {
+cb_status cb_pipeline_of_spm_model(cb_tokenizer_files *files, cb_error *err) {
     cb_buffer model = {0}, map = {0};
-    cb_status status = read_beside(files, CB_TOKENIZER_FILES[CB_XLMR_PIECES], &model, err);
+    cb_status status = read_beside(files, CB_TOKENIZER_FILES[CB_XLMR_MODEL], &model, err);
     if (status == CB_OK)
         status = translate(files, cb_buffer_text(&model), &map, err);
     cb_buffer_free(&model);

@@ -1,11 +1,11 @@
-// Gathers the added tokens from the four files that may declare them, and spells them for those.
+// Gathers the added tokens from the four files that may declare them.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "tokenizer/files.h"
+#include "tokenizer/files/files.h"
 
 typedef struct {
     cb_declared_token declared;
@@ -35,7 +35,7 @@ static cb_status gather_from_settings(const cb_json_file *file, entries *list, c
         CB_TRY(cb_read_token(file->path, CB_ADDED_TOKENS_KEY, value, false, &declared, err));
         json_t *id = json_loads(key, JSON_DECODE_ANY, NULL);
         const cb_status status =
-            cb_read_id(file->path, declared.spelling.bytes, id, &declared.token.id, err);
+            cb_read_id(file->path, declared.text.bytes, id, &declared.token.id, err);
         json_decref(id);
         CB_TRY(cb_json_memory(err));
         CB_TRY(status);
@@ -54,7 +54,7 @@ static cb_status gather_from_pipeline(const cb_json_file *file, entries *list, c
         const json_t *value = json_array_get(tokens, i);
         cb_declared_token declared;
         CB_TRY(cb_read_token(file->path, key, value, false, &declared, err));
-        CB_TRY(cb_read_id(file->path, declared.spelling.bytes, json_object_get(value, "id"),
+        CB_TRY(cb_read_id(file->path, declared.text.bytes, json_object_get(value, "id"),
                           &declared.token.id, err));
         CB_TRY(push(list, declared, err));
     }
@@ -64,15 +64,15 @@ static cb_status gather_from_pipeline(const cb_json_file *file, entries *list, c
 // {"...": 30522, ...}. It has no flags, so the special tokens decide.
 static cb_status gather_from_map(const cb_json_file *file, const cb_vocabulary *specials,
                                  entries *list, cb_error *err) {
-    const char *spelling;
+    const char *text;
     json_t *id;
-    json_object_foreach(file->root, spelling, id) {
-        const bool special = cb_vocabulary_find(specials, cb_text_of(spelling)) != CB_NO_ID;
+    json_object_foreach(file->root, text, id) {
+        const bool special = cb_vocabulary_find(specials, cb_text_of(text)) != CB_NO_ID;
         cb_declared_token declared = {.path = file->path,
-                                      .spelling = cb_text_of(spelling),
+                                      .text = cb_text_of(text),
                                       .token = {.special = special, .normalized = !special}};
-        CB_TRY(cb_read_id(file->path, spelling, id, &declared.token.id, err));
-        if (spelling[0] != '\0')
+        CB_TRY(cb_read_id(file->path, text, id, &declared.token.id, err));
+        if (text[0] != '\0')
             CB_TRY(push(list, declared, err));
     }
     return CB_OK;
@@ -103,7 +103,7 @@ static cb_status gather_special(const cb_tokenizer_files *files, entries *list, 
     for (size_t i = 0; i < CB_COUNT(named); i++) {
         cb_declared_token declared;
         CB_TRY(cb_read_special_token(files, named[i], NULL, &declared, err));
-        if (declared.spelling.bytes)
+        if (declared.text.bytes)
             CB_TRY(push(list, declared, err));
     }
     for (size_t i = 0; i < CB_COUNT(extra); i++) {
@@ -120,7 +120,7 @@ static cb_status gather(const cb_tokenizer_files *files, entries *list, cb_error
     cb_vocabulary specials = {0};
     cb_status status = CB_OK;
     for (size_t i = 0; status == CB_OK && i < list->count; i++)
-        status = cb_vocabulary_append(&specials, list->items[i].declared.spelling, err);
+        status = cb_vocabulary_append(&specials, list->items[i].declared.text, err);
     if (status == CB_OK)
         status = gather_from_map(&files->added_map, &specials, list, err);
     cb_vocabulary_free(&specials);
@@ -140,13 +140,13 @@ static int compare_entries(const void *left, const void *right) {
 // As in Transformers, a token that the vocabulary has keeps the id that it has there.
 static cb_status enter(cb_declared_token declared, cb_vocabulary *vocabulary,
                        cb_added_tokens *added, cb_error *err) {
-    const cb_text spelling = declared.spelling;
-    if (spelling.size > CB_LONGEST_ADDED_TOKEN)
+    const cb_text text = declared.text;
+    if (text.size > CB_LONGEST_ADDED_TOKEN)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the added token \"%.40s...\" has more than %d bytes. " CB_REPAIR,
-                       declared.path, spelling.bytes, CB_LONGEST_ADDED_TOKEN);
+                       declared.path, text.bytes, CB_LONGEST_ADDED_TOKEN);
     const bool has_id = declared.token.id != CB_NO_ID;
-    int32_t id = cb_vocabulary_find(vocabulary, spelling);
+    int32_t id = cb_vocabulary_find(vocabulary, text);
     if (id == CB_NO_ID && declared.has_role)
         return CB_OK; // a model has no embedding for an invented [CLS]; the caller reports it
     if (id == CB_NO_ID) {
@@ -155,8 +155,8 @@ static cb_status enter(cb_declared_token declared, cb_vocabulary *vocabulary,
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: the added token \"%.100s\" has id %d, but the next free id is %d. "
                            "Check that the tokenizer's files are whole and from one model.",
-                           declared.path, declared.spelling.bytes, declared.token.id, id);
-        CB_TRY(cb_vocabulary_append(vocabulary, spelling, err));
+                           declared.path, declared.text.bytes, declared.token.id, id);
+        CB_TRY(cb_vocabulary_append(vocabulary, text, err));
     }
     if (!has_id && cb_added_tokens_find(added, id))
         return CB_OK;
@@ -182,15 +182,15 @@ cb_status cb_read_role(const cb_tokenizer_files *files, cb_role role, const char
     const cb_role_info *info = &CB_ROLES[role];
     cb_declared_token declared;
     CB_TRY(cb_read_special_token(files, info->key, usual, &declared, err));
-    if (!declared.spelling.bytes && info->is_needed)
+    if (!declared.text.bytes && info->is_needed)
         return cb_wrong_type(declared.path, info->key, "a token, not null", err);
-    *id = declared.spelling.bytes ? cb_vocabulary_find(vocabulary, declared.spelling) : CB_NO_ID;
+    *id = declared.text.bytes ? cb_vocabulary_find(vocabulary, declared.text) : CB_NO_ID;
     if (*id == CB_NO_ID && info->is_needed)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the vocabulary has no %.100s token. Check that it is %s, or name the "
                        "token that stands for it with \"%s\" "
                        "in " CB_SETTINGS_FILE ".",
-                       cb_vocabulary_path(files), declared.spelling.bytes,
+                       cb_vocabulary_path(files), declared.text.bytes,
                        files->pipeline.root ? "an encoder's"
                                             : "a BERT vocabulary with one token a line",
                        info->key);
