@@ -48,7 +48,7 @@ static cb_status find_tokenizer(command *c, bool *has_vocabulary, cb_error *err)
     if (*has_vocabulary) {
         const cb_status status =
             cb_tokenizer_find(name ? name : CB_DEFAULT_MODEL, &c->tokenizer, err);
-        if (status == CB_OK || name)
+        if (status == CB_OK || status == CB_STOPPED || name)
             return status;
         cb_log(CB_WARNING,
                "the tokenizer of " CB_DEFAULT_MODEL " is out of reach, so unknown tokens are not "

@@ -18,8 +18,7 @@ typedef struct {
 } cb_consumer;
 
 // The process tree is the watched process and its descendants. A thread's demand is the time that
-// it ran or was ready to, which other programs do not lessen; with more than a little, it is
-// working.
+// it ran or was ready to, which other programs do not lessen; above a minimum, it is working.
 typedef struct {
     double seconds;
     cb_consumer watched; // with the load of the whole process tree

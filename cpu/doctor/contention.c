@@ -1,6 +1,5 @@
-// What took time from threads that wanted to work. It is measured by their waiting, never by how
-// busy they look: a thread that spins for a late partner looks busy, and one that sleeps looks
-// idle.
+// What took time from threads that wanted to work. It is measured by their waiting, not their
+// load: a thread that spins at a barrier looks busy, and one that sleeps there looks idle.
 #include <math.h>
 
 #include "core/base/arithmetic.h"

@@ -496,6 +496,25 @@ static void a_broken_download_never_looks_whole(void **state) {
     assert_int_equal(mock.first_byte, PIECE);
 }
 
+static bool is_downloading_weights(void *context) {
+    (void)context;
+    return mock.store_requests > 0;
+}
+
+static void a_cancelled_download_is_continued(void **state) {
+    (void)state;
+    static const cb_logger cancelling = {.is_cancelled = is_downloading_weights};
+    mock.store = cut;
+    cb_set_logger(&cancelling);
+    assert_int_equal(cb_hub_locate("owner/model", CB_NEED_MODEL, folder, &err), CB_STOPPED);
+    cb_set_logger(NULL);
+    assert_int_equal(mock.store_requests, 1);
+    assert_true(is_cached(PARTIAL));
+    assert_false(is_cached(BLOB));
+    mock.store = NULL;
+    assert_gets_model();
+}
+
 static void an_unwritable_cache_names_the_variable(void **state) {
     (void)state;
     scratch_file(hub_home, "a file");
@@ -634,6 +653,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_server_may_ignore_range, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stalled_download_is_resumed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_broken_download_never_looks_whole, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_cancelled_download_is_continued, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_unwritable_cache_names_the_variable, set_up, tear_down),
         cmocka_unit_test_setup_teardown(bad_headers_write_nothing, set_up, tear_down),
         cmocka_unit_test_setup_teardown(any_allocation_or_write_may_fail, set_up, tear_down),

@@ -1,5 +1,4 @@
-// The files in which Transformers keeps a tokenizer of any kind, and which of them takes
-// precedence.
+// The files in which Transformers keeps a tokenizer of any kind, and their precedence.
 #ifndef CB_TOKENIZER_FILES_FILES_H
 #define CB_TOKENIZER_FILES_FILES_H
 

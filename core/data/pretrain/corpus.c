@@ -252,8 +252,7 @@ static void thin_out(cb_buffer *lines, uint64_t threshold) {
     lines->size = kept;
 }
 
-// A line is kept if its hash is under a threshold, which falls whenever the sample outgrows its
-// limit.
+// A line is kept if its hash is under a threshold, which falls whenever the sample is too big.
 cb_status cb_corpus_sample(cb_corpus *c, size_t longest_line, size_t limit, cb_buffer *lines,
                            cb_error *err) {
     for (uint64_t threshold = UINT64_MAX;;) {

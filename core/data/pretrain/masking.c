@@ -63,8 +63,7 @@ static int32_t draw_token(row *r) {
     return id;
 }
 
-// Leaves each token's old id in the mark of its position. A span's tokens are all masked, replaced
-// or kept alike.
+// Leaves each token's old id in the mark of its position. A span's tokens are treated alike.
 static void mask_unit(row *r, int start, int size, cb_mark *marks) {
     uint64_t action = 0;
     for (int i = start; i < start + size; i++) {

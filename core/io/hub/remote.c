@@ -22,6 +22,8 @@ enum {
     LONGEST_PAUSE_S = 600, // the hub counts requests over five minutes
 };
 
+static const double CANCEL_SECONDS = 0.1; // between looks for a cancellation, in a pause
+
 cb_status cb_hub_remote_open(cb_hub_remote *remote, const cb_hub_name *name, cb_error *err) {
     *remote = (cb_hub_remote){.name = name};
     cb_buffer token = {0};
@@ -101,6 +103,14 @@ static bool read_pause(const cb_http *http, uint64_t *seconds) {
     return true;
 }
 
+static cb_status pause_for(double seconds) {
+    for (int i = 0; i * CANCEL_SECONDS < seconds; i++) {
+        CB_TRY(cb_check_cancelled());
+        usleep((useconds_t)(1e6 * CB_MIN(seconds - i * CANCEL_SECONDS, CANCEL_SECONDS)));
+    }
+    return CB_OK;
+}
+
 // After a failed try, whose cause is in `err`: pauses before the next one, or gives up.
 static cb_status recover(cb_hub_remote *remote, const char *file, cb_http_outcome outcome,
                          int *retries, cb_error *err) {
@@ -113,8 +123,7 @@ static cb_status recover(cb_hub_remote *remote, const char *file, cb_http_outcom
     if (outcome == CB_HTTP_BROKEN && (*retries)++ < MOST_RETRIES && asked <= LONGEST_PAUSE_S) {
         cb_log(CB_NOTE, "%s: %s%s. Trying again in %g s.", file,
                is_limited ? "too many requests, " : "", err->message, pause);
-        usleep((useconds_t)(1e6 * pause));
-        return CB_OK;
+        return pause_for(pause);
     }
     if (is_limited)
         return CB_FAIL(err, CB_FAILED,
@@ -288,7 +297,7 @@ static bool receive(void *context, cb_text chunk) {
     job->done = CB_MAX(job->done, job->position);
     if (job->done < job->file->size)
         log_progress(job);
-    return true;
+    return cb_check_cancelled() == CB_OK;
 }
 
 static cb_status cannot_store(const download *job, int cause, cb_error *err) {
@@ -308,6 +317,7 @@ static cb_status fill(download *job, cb_error *err) {
         job->has_begun = false;
         const cb_http_outcome outcome = follow(job->remote, name, request, NULL, err);
         const bool has_progressed = job->done > request.first_byte;
+        CB_TRY(cb_check_cancelled()); // the partial file stays, to be continued
         if (job->disk_error)
             return cannot_store(job, job->disk_error, err);
         if (outcome == CB_HTTP_BROKEN || outcome == CB_HTTP_UNREACHABLE) {

@@ -34,7 +34,7 @@ typedef struct {
     float target;
 } cb_hdf5_row;
 
-// Each moves all the bytes, or fails because the other split has gone.
+// Each moves all the bytes, or fails because the other end has gone.
 bool cb_hdf5_send(int socket, const void *bytes, size_t size);
 bool cb_hdf5_receive(int socket, void *bytes, size_t size);
 
