@@ -97,6 +97,65 @@ corebert_command corebert_eval, corebert_predict, corebert_tokenize, corebert_ex
 corebert_command corebert_vocab, corebert_prepare, corebert_audit;
 corebert_command corebert_report, corebert_doctor;
 
+// ---- Loaded models
+
+// A fine-tuned model that stays in memory between calls. It belongs to a context, which may have
+// several. The functions that return a status, and corebert_model_free(), are calls on that
+// context.
+typedef struct corebert_model corebert_model;
+typedef struct corebert_predictions corebert_predictions;
+
+// The options are "model", "tokenizer", "max-length", "doc-stride" and those of the machine, such
+// as "threads" and "precision". `*model` is NULL if it fails.
+corebert_status corebert_model_load(corebert_context *context, const char *const *options,
+                                    corebert_model **model);
+// NULL is allowed.
+void corebert_model_free(corebert_model *model);
+
+// These three are safe from any thread, and their strings last as long as the model.
+// "classify", "regress", "multilabel", "tag" or "qa".
+const char *corebert_model_task(const corebert_model *model);
+// How many classes or tags it has; 0 for "regress" and "qa".
+size_t corebert_model_class_count(const corebert_model *model);
+// NULL for an id past the last.
+const char *corebert_model_class_name(const corebert_model *model, size_t id);
+
+// Predicts for `count` texts, none of them NULL. `second_texts` is NULL, or makes each a pair; for
+// "qa" the texts are the questions, and these their contexts. The options are "top-k", "threshold"
+// and "allow-no-answer". `*predictions` is yours to free, and is NULL if the call fails or stops.
+corebert_status corebert_model_predict(corebert_model *model, size_t count,
+                                       const char *const *texts, const char *const *second_texts,
+                                       const char *const *options,
+                                       corebert_predictions **predictions);
+
+// As corebert_predict() and corebert_eval(), with the same results bit for bit. They take the same
+// options, except those of corebert_model_load(). Shards need corebert_eval().
+corebert_status corebert_model_predict_data(corebert_model *model, const char *const *options);
+corebert_status corebert_model_eval(corebert_model *model, const char *const *options);
+
+// ---- Predictions
+//
+// A row for each text, in order. They never change and need neither their model nor its context, so
+// any thread may read them. What these functions return lasts until they are freed.
+
+size_t corebert_predictions_count(const corebert_predictions *predictions);
+// The line that `corebert predict --json` prints for the row, without its newline. It is the only
+// form of entities and answers. NULL for a row past the last.
+const char *corebert_predictions_json(const corebert_predictions *predictions, size_t row);
+// For "classify", the row's class. NULL otherwise, and if no class reaches "threshold".
+const char *corebert_predictions_label(const corebert_predictions *predictions, size_t row);
+// For "regress", [count] values in the labels' units. NULL otherwise.
+const float *corebert_predictions_values(const corebert_predictions *predictions);
+
+// The number of classes; 1 for "regress", and 0 for "tag" and "qa".
+size_t corebert_predictions_width(const corebert_predictions *predictions);
+// [count][width], by class id. NULL but for "classify" and "multilabel".
+const double *corebert_predictions_probabilities(const corebert_predictions *predictions);
+// [count][width]. NULL if the width is 0.
+const float *corebert_predictions_logits(const corebert_predictions *predictions);
+// NULL is allowed.
+void corebert_predictions_free(corebert_predictions *predictions);
+
 // ---- Rows in memory
 
 // Copies a table into the context. Any option that takes a data file then takes its `name`, which

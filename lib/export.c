@@ -1,20 +1,19 @@
 // corebert export
 #include <string.h>
 
-#include "cli/terminal/results.h"
 #include "core/base/arithmetic.h"
 #include "core/base/log.h"
 #include "core/data/pretrain/shards/output.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
 #include "lib/command.h"
-#include "lib/predict/predictor.h"
+#include "lib/model_files.h"
 #include "tokenizer/open.h"
 
 typedef struct {
-    cb_model_settings model;
+    cb_model_names model;
     const char *output;
-    bool overwrite, json;
+    bool overwrite;
 
     cb_staging staging;
 } command;
@@ -23,7 +22,6 @@ typedef struct {
 static const cb_option OPTIONS[] = {
     {"output", "DIR", "the folder to write", CB_STRING, AT(output)},
     {"overwrite", NULL, "replace a model that is already there", CB_SWITCH, AT(overwrite)},
-    {"json", NULL, "print the folder's name as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
@@ -71,7 +69,7 @@ static cb_status open_output(command *c, const cb_model_files *files, cb_error *
     return cb_staging_begin(&c->staging, err);
 }
 
-static cb_status give_values(void *file, size_t index, size_t first, size_t count, float *values,
+static cb_status read_values(void *file, size_t index, size_t first, size_t count, float *values,
                              cb_error *err) {
     return cb_tensor_file_read(file, &((cb_tensor_file *)file)->tensors[index], first, count,
                                values, err);
@@ -84,7 +82,7 @@ static cb_status convert(cb_tensor_file *file, const char *path, cb_error *err) 
         if (cb_stored_tensor_is_float(&file->tensors[i]) || !strstr(file->tensors[i].name, "_ids"))
             file->tensors[kept++] = file->tensors[i];
     file->count = kept;
-    return cb_safetensors_write(path, file->tensors, kept, give_values, file, err);
+    return cb_safetensors_write(path, file->tensors, kept, read_values, file, err);
 }
 
 static cb_status write_model(const command *c, cb_model_files *files, cb_error *err) {
@@ -102,16 +100,15 @@ static cb_status export(command *c, cb_model_files *files, cb_error *err) {
     CB_TRY(cb_model_files_open(files, c->model.model, c->model.tokenizer, err));
     CB_TRY(open_output(c, files, err));
     CB_TRY(write_model(c, files, err));
+    if (cb_cancel_reason())
+        return CB_STOPPED;
     CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
         cb_log(CB_WARNING,
                "%s is a Hugging Face folder, not an ONNX file. docs/deploying.md shows how to "
                "convert it.",
                c->output);
-    if (c->json)
-        return cb_print_json(json_pack("{s:o}", "output", cb_json_string(c->output)), err);
-    cb_log(CB_NOTE, "Wrote the weights, the config and the tokenizer to %s.", c->output);
-    return CB_OK;
+    return cb_set_result(json_pack("{s:o}", "output", cb_json_string(c->output)), err);
 }
 
 static cb_status run(cb_given given, cb_error *err) {
@@ -127,9 +124,4 @@ static cb_status run(cb_given given, cb_error *err) {
     return status;
 }
 
-const cb_command CB_EXPORT = {
-    {"export", "--model M --output DIR [flags]",
-     "Copy a model's weights, config and tokenizer to a folder.",
-     "corebert export --model google-bert/bert-base-uncased --output bert", .groups = GROUPS},
-    run,
-};
+const cb_command CB_EXPORT = {{"export", .groups = GROUPS}, run};

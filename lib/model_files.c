@@ -12,6 +12,17 @@
 #include "core/run/folder.h"
 #include "tokenizer/open.h"
 
+#define AT(field) .offset = offsetof(cb_model_names, field)
+const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
+    {"model", "M",
+     "a run's folder, a Hugging Face folder, or a hub name with an optional @REVISION", CB_STRING,
+     AT(model)},
+    {"tokenizer", "T",
+     "a folder, a hub name, a vocab.txt or a SentencePiece model (default: the model's)", CB_STRING,
+     AT(tokenizer)},
+    {0},
+};
+
 const char *cb_scratch_size(const char *model) {
     static const char prefix[] = "scratch:";
     return strncmp(model, prefix, strlen(prefix)) == 0 ? model + strlen(prefix) : NULL;
@@ -115,8 +126,8 @@ static cb_status read_config(cb_model_files *files, cb_error *err) {
                    files->folder);
 }
 
-// An error of bad input holds only the difference. Where the model has no tokenizer that we can
-// read, RoBERTa's config still tells one id.
+// On CB_BAD_INPUT the error holds only the difference. If the model's own tokenizer cannot be read,
+// RoBERTa's config still gives the padding id to compare.
 static cb_status compare_with_own(const cb_model_files *files, cb_error *err) {
     cb_tokenizer *own;
     cb_status status = cb_tokenizer_open(files->folder, &own, err);
@@ -134,11 +145,7 @@ static cb_status compare_with_own(const cb_model_files *files, cb_error *err) {
     return CB_OK;
 }
 
-typedef struct {
-    const char *model, *tokenizer;
-} names;
-
-static cb_status open_tokenizer(cb_model_files *files, names given, cb_error *err) {
+static cb_status open_tokenizer(cb_model_files *files, cb_model_names given, cb_error *err) {
     const char *name = given.tokenizer ? given.tokenizer : files->folder;
     CB_TRY(find_tokenizer(name, &files->tokenizer, files->config.ignored, err));
     if (files->tokenizer->size > files->config.vocabulary)
@@ -155,9 +162,10 @@ static cb_status open_tokenizer(cb_model_files *files, names given, cb_error *er
     return status;
 }
 
-// Before any weights are downloaded. --tokenizer waits, as it may need the cache itself.
-static cb_status judge(void *context, const char *folder, cb_error *err) {
-    const names *given = context;
+// Refuses a model before its weights are downloaded. --tokenizer is checked later, as finding it
+// may need the hub cache too.
+static cb_status check_before_download(void *context, const char *folder, cb_error *err) {
+    const cb_model_names *given = context;
     cb_model_files files = {0};
     cb_status status = cb_path_format(files.folder, err, "%s", folder);
     if (status == CB_OK)
@@ -170,9 +178,9 @@ static cb_status judge(void *context, const char *folder, cb_error *err) {
 
 cb_status cb_model_files_open(cb_model_files *files, const char *model, const char *tokenizer,
                               cb_error *err) {
-    names given = {model, tokenizer};
+    cb_model_names given = {model, tokenizer};
     CB_TRY(refuse_scratch(model, err));
-    CB_TRY(cb_hub_locate_model(model, judge, &given, files->folder, err));
+    CB_TRY(cb_hub_locate_model(model, check_before_download, &given, files->folder, err));
     CB_TRY(read_config(files, err));
     CB_TRY(open_weights(files, model, err));
     files->config.stored_head = cb_weights_head(&files->weights, &files->config);
@@ -182,7 +190,7 @@ cb_status cb_model_files_open(cb_model_files *files, const char *model, const ch
     return CB_OK;
 }
 
-// Such a model reads no segments, so a run's identity must not hang on the tokenizer's class.
+// Such a model reads no segments, so a run's identity must not depend on the tokenizer's class.
 void cb_model_files_fit_tokenizer(cb_model_files *files) {
     cb_tokenizer *t = files->tokenizer;
     if (files->config.types > 1)

@@ -7,8 +7,16 @@
 #include "core/io/weights/safetensors.h"
 #include "core/model/config.h"
 #include "core/tokenizer.h"
+#include "lib/options/options.h"
 
 #define CB_DEFAULT_MODEL "google-bert/bert-base-uncased"
+
+typedef struct {
+    const char *model;
+    const char *tokenizer; // NULL for the model's own
+} cb_model_names;
+
+extern const cb_option CB_TRAINED_MODEL_OPTIONS[];
 
 // Start from {0}.
 typedef struct {

@@ -8,11 +8,11 @@
 #include "core/io/json.h"
 #include "core/io/path.h"
 
-static const cb_text MARK = CB_LITERAL("\xef\xbb\xbf");
+static const cb_text BOM = CB_LITERAL("\xef\xbb\xbf");
 
 const char *const CB_FORMAT_NAMES[] = {"auto", "plain", "csv", "tsv", "jsonl", NULL};
 
-cb_prediction_writer_format cb_prediction_writer_format_of(const char *path) {
+cb_output_format cb_output_format_of(const char *path) {
     const cb_text ending = cb_path_ending(path);
     return cb_name_is_listed(ending, "csv")                 ? CB_FORMAT_CSV
            : cb_name_is_listed(ending, "tsv,tab")           ? CB_FORMAT_TSV
@@ -45,9 +45,9 @@ static bool would_run_as_formula(cb_text cell) {
 
 // With the delimiter after it. Any usual delimiter calls for quotes, since a spreadsheet may split
 // the file at another than ours, and find a formula behind it.
-static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_buffer *out,
+static cb_status put_cell(const cb_prediction_writer *writer, cb_text cell, cb_buffer *out,
                           cb_error *err) {
-    const char delimiter = sheet->format == CB_FORMAT_TSV ? '\t' : ',';
+    const char delimiter = writer->format == CB_FORMAT_TSV ? '\t' : ',';
     bool needs_quotes = cb_cell_holds(cell, delimiter);
     for (size_t i = 0; i < cell.size; i++)
         needs_quotes |=
@@ -66,152 +66,152 @@ static cb_status put_cell(const cb_prediction_writer *sheet, cb_text cell, cb_bu
     return cb_buffer_printf(out, err, "%s%c", needs_quotes ? "\"" : "", delimiter);
 }
 
-// Puts a cell that was just made, and empties it.
-static cb_status put_made(const cb_prediction_writer *sheet, cb_buffer *cell, cb_buffer *out,
-                          cb_error *err) {
-    CB_TRY(put_cell(sheet, cb_buffer_text(cell), out, err));
+// Puts a cell from a scratch buffer, and empties that.
+static cb_status put_scratch(const cb_prediction_writer *writer, cb_buffer *cell, cb_buffer *out,
+                             cb_error *err) {
+    CB_TRY(put_cell(writer, cb_buffer_text(cell), out, err));
     cell->size = 0;
     return CB_OK;
 }
 
-static cb_status put_number(const cb_prediction_writer *sheet, double number, cb_buffer *out,
+static cb_status put_number(const cb_prediction_writer *writer, double number, cb_buffer *out,
                             cb_error *err) {
     char digits[32];
     snprintf(digits, sizeof digits, "%.6g", number);
-    return put_cell(sheet, cb_text_of(digits), out, err);
+    return put_cell(writer, cb_text_of(digits), out, err);
 }
 
-// How many columns name a class: one for each place of --top-k, or one for all of a row's labels.
-static int places_of(const cb_prediction *p) {
+// How many columns name a class: one for each rank of --top-k, or one for all of a row's labels.
+static int ranks_of(const cb_prediction *p) {
     return p->task->labels.task == CB_TASK_CLASSIFY
                ? (int)CB_MIN(CB_MAX(p->style->top_k, 1), p->task->labels.count)
                : 1;
 }
 
-static cb_status name_column(const cb_prediction_writer *sheet, size_t column, cb_buffer *name,
+static cb_status name_column(const cb_prediction_writer *writer, size_t column, cb_buffer *name,
                              cb_error *err) {
-    if (sheet->names)
-        return cb_buffer_append(name, sheet->names[column].bytes, sheet->names[column].size, err);
+    if (writer->names)
+        return cb_buffer_append(name, writer->names[column].bytes, writer->names[column].size, err);
     return cb_buffer_printf(name, err, "column_%zu", column + 1);
 }
 
 // Their names or their values. A list stays JSON.
-static cb_status put_passages(const cb_prediction_writer *sheet, const cb_prediction *p, bool names,
-                              cb_buffer *cell, cb_buffer *out, cb_error *err) {
+static cb_status put_spans(const cb_prediction_writer *writer, const cb_prediction *p, bool names,
+                           cb_buffer *cell, cb_buffer *out, cb_error *err) {
     json_t *cells = cb_spans_cells(&p->passages), *value;
     const char *name;
     cb_status status = cb_json_memory(err);
     json_object_foreach(cells, name, value) {
         if (status == CB_OK)
-            status = names ? cb_buffer_printf(cell, err, "%s%s", sheet->prefix, name)
+            status = names ? cb_buffer_printf(cell, err, "%s%s", writer->prefix, name)
                            : cb_json_cell(value, cell, err);
         if (status == CB_OK)
-            status = put_made(sheet, cell, out, err);
+            status = put_scratch(writer, cell, out, err);
     }
     json_decref(cells);
     return status;
 }
 
-static cb_status put_header(const cb_prediction_writer *sheet, const cb_prediction *p,
+static cb_status put_header(const cb_prediction_writer *writer, const cb_prediction *p,
                             cb_buffer *name, cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
-    for (size_t column = 0; column < sheet->columns; column++) {
-        CB_TRY(name_column(sheet, column, name, err));
-        CB_TRY(put_made(sheet, name, out, err));
+    for (size_t column = 0; column < writer->columns; column++) {
+        CB_TRY(name_column(writer, column, name, err));
+        CB_TRY(put_scratch(writer, name, out, err));
     }
     if (cb_has_windows(labels->task))
-        return put_passages(sheet, p, true, name, out, err);
-    for (int place = 1; place <= places_of(p); place++) {
-        CB_TRY(place > 1 ? cb_buffer_printf(name, err, "%sprediction_%d", sheet->prefix, place)
-                         : cb_buffer_printf(name, err, "%sprediction", sheet->prefix));
-        CB_TRY(put_made(sheet, name, out, err));
+        return put_spans(writer, p, true, name, out, err);
+    for (int rank = 1; rank <= ranks_of(p); rank++) {
+        CB_TRY(rank > 1 ? cb_buffer_printf(name, err, "%sprediction_%d", writer->prefix, rank)
+                        : cb_buffer_printf(name, err, "%sprediction", writer->prefix));
+        CB_TRY(put_scratch(writer, name, out, err));
     }
     for (int id = labels->task == CB_TASK_CLASSIFY ? -1 : 0; id < labels->count; id++) {
-        CB_TRY(cb_buffer_printf(name, err, "%sprobability%s%s", sheet->prefix, id < 0 ? "" : "_",
+        CB_TRY(cb_buffer_printf(name, err, "%sprobability%s%s", writer->prefix, id < 0 ? "" : "_",
                                 id < 0 ? "" : labels->names[id]));
-        CB_TRY(put_made(sheet, name, out, err));
+        CB_TRY(put_scratch(writer, name, out, err));
     }
     return CB_OK;
 }
 
-static cb_status put_classes(const cb_prediction_writer *sheet, const cb_prediction *p,
+static cb_status put_classes(const cb_prediction_writer *writer, const cb_prediction *p,
                              cb_buffer *cell, cb_buffer *out, cb_error *err) {
     const cb_labels *labels = &p->task->labels;
-    if (labels->task == CB_TASK_MULTILABEL && sheet->lists_labels) {
+    if (labels->task == CB_TASK_MULTILABEL && writer->lists_labels) {
         json_t *names = cb_prediction_names(p);
         const cb_status status = cb_json_line(names, cell, err);
         json_decref(names);
-        return status == CB_OK ? put_cell(sheet, cb_text_trim(cb_buffer_text(cell)), out, err)
+        return status == CB_OK ? put_cell(writer, cb_text_trim(cb_buffer_text(cell)), out, err)
                                : status;
     }
     if (labels->task == CB_TASK_MULTILABEL) {
         for (int i = 0; i < p->count; i++)
             CB_TRY(cb_buffer_printf(cell, err, "%.*s%s", i > 0, &labels->separator,
                                     labels->names[p->chosen[i]]));
-        return put_made(sheet, cell, out, err);
+        return put_scratch(writer, cell, out, err);
     }
-    for (int place = 0; place < places_of(p); place++)
-        CB_TRY(put_cell(sheet, cb_text_of(place < p->count ? labels->names[p->chosen[place]] : ""),
+    for (int rank = 0; rank < ranks_of(p); rank++)
+        CB_TRY(put_cell(writer, cb_text_of(rank < p->count ? labels->names[p->chosen[rank]] : ""),
                         out, err));
-    return p->count > 0 ? put_number(sheet, p->probabilities[p->chosen[0]], out, err)
-                        : put_cell(sheet, cb_text_of(""), out, err);
+    return p->count > 0 ? put_number(writer, p->probabilities[p->chosen[0]], out, err)
+                        : put_cell(writer, cb_text_of(""), out, err);
 }
 
-static cb_status put_row(const cb_prediction_writer *sheet, const cb_text *cells,
+static cb_status put_row(const cb_prediction_writer *writer, const cb_text *cells,
                          const cb_prediction *p, cb_buffer *scratch, cb_buffer *out,
                          cb_error *err) {
-    for (size_t column = 0; column < sheet->columns; column++)
-        CB_TRY(put_cell(sheet, cells[column], out, err));
+    for (size_t column = 0; column < writer->columns; column++)
+        CB_TRY(put_cell(writer, cells[column], out, err));
     if (cb_has_windows(p->task->labels.task))
-        return put_passages(sheet, p, false, scratch, out, err);
-    CB_TRY(p->task->labels.task == CB_TASK_REGRESS ? put_number(sheet, p->logits[0], out, err)
-                                                   : put_classes(sheet, p, scratch, out, err));
+        return put_spans(writer, p, false, scratch, out, err);
+    CB_TRY(p->task->labels.task == CB_TASK_REGRESS ? put_number(writer, p->logits[0], out, err)
+                                                   : put_classes(writer, p, scratch, out, err));
     for (int id = 0; id < p->task->labels.count; id++)
-        CB_TRY(put_number(sheet, p->probabilities[id], out, err));
+        CB_TRY(put_number(writer, p->probabilities[id], out, err));
     return CB_OK;
 }
 
 // ---- JSON Lines
 
-static void add_result(json_t *row, const cb_prediction_writer *sheet, const char *name,
+static void add_result(json_t *row, const cb_prediction_writer *writer, const char *name,
                        json_t *value) {
-    char key[sizeof sheet->prefix + 32];
-    snprintf(key, sizeof key, "%s%s", sheet->prefix, name);
+    char key[sizeof writer->prefix + 32];
+    snprintf(key, sizeof key, "%s%s", writer->prefix, name);
     json_object_set_new(row, key, value);
 }
 
-static void add_results(json_t *row, const cb_prediction_writer *sheet, const cb_prediction *p) {
+static void add_results(json_t *row, const cb_prediction_writer *writer, const cb_prediction *p) {
     const cb_labels *labels = &p->task->labels;
     if (cb_has_windows(labels->task)) {
         json_t *cells = cb_spans_cells(&p->passages), *value;
         const char *name;
-        json_object_foreach(cells, name, value) add_result(row, sheet, name, json_incref(value));
+        json_object_foreach(cells, name, value) add_result(row, writer, name, json_incref(value));
         json_decref(cells);
         return;
     }
     if (labels->task == CB_TASK_REGRESS) {
-        add_result(row, sheet, "prediction", cb_json_number(p->logits[0]));
+        add_result(row, writer, "prediction", cb_json_number(p->logits[0]));
         return;
     }
     if (labels->task == CB_TASK_MULTILABEL) {
-        add_result(row, sheet, "prediction", cb_prediction_names(p));
+        add_result(row, writer, "prediction", cb_prediction_names(p));
     } else {
-        add_result(row, sheet, "prediction",
+        add_result(row, writer, "prediction",
                    p->count > 0 ? json_string(labels->names[p->chosen[0]]) : json_null());
-        add_result(row, sheet, "probability",
+        add_result(row, writer, "probability",
                    p->count > 0 ? cb_json_number(p->probabilities[p->chosen[0]]) : json_null());
     }
-    if (places_of(p) > 1)
-        add_result(row, sheet, "predictions", cb_prediction_names(p));
-    add_result(row, sheet, "probabilities", cb_prediction_probabilities(p));
+    if (ranks_of(p) > 1)
+        add_result(row, writer, "predictions", cb_prediction_names(p));
+    add_result(row, writer, "probabilities", cb_prediction_probabilities(p));
 }
 
 // A column whose name is blank or taken goes by its number.
-static cb_status add_cells(json_t *row, const cb_prediction_writer *sheet, const cb_text *cells,
+static cb_status add_cells(json_t *row, const cb_prediction_writer *writer, const cb_text *cells,
                            cb_buffer *name, cb_error *err) {
-    for (size_t column = 0; column < sheet->columns; column++) {
+    for (size_t column = 0; column < writer->columns; column++) {
         name->size = 0;
-        CB_TRY(name_column(sheet, column, name, err));
+        CB_TRY(name_column(writer, column, name, err));
         while (name->size == 0 || json_object_get(row, name->bytes))
             CB_TRY(cb_buffer_printf(name, err, "%s_%zu", name->size ? "" : "column", column + 1));
         json_object_set_new(row, name->bytes, cb_json_text(cells[column]));
@@ -220,12 +220,12 @@ static cb_status add_cells(json_t *row, const cb_prediction_writer *sheet, const
 }
 
 // An object is copied as it stands, on one line, so that no number in it is rounded.
-static cb_status put_object(const cb_prediction_writer *sheet, const cb_text *cells,
+static cb_status put_object(const cb_prediction_writer *writer, const cb_text *cells,
                             const cb_text *object, const cb_prediction *p, cb_buffer *scratch,
                             cb_buffer *out, cb_error *err) {
     json_t *row = json_object();
-    cb_status status = object ? CB_OK : add_cells(row, sheet, cells, scratch, err);
-    add_results(row, sheet, p);
+    cb_status status = object ? CB_OK : add_cells(row, writer, cells, scratch, err);
+    add_results(row, writer, p);
     scratch->size = 0;
     if (status == CB_OK)
         status = cb_json_line(row, object ? scratch : out, err);
@@ -242,9 +242,9 @@ static cb_status put_object(const cb_prediction_writer *sheet, const cb_text *ce
 
 // ---- Either
 
-static bool has_clash(const cb_prediction_writer *sheet) {
-    for (size_t column = 0; sheet->names && column < sheet->columns; column++) {
-        const cb_text name = sheet->names[column], prefix = cb_text_of(sheet->prefix);
+static bool has_clash(const cb_prediction_writer *writer) {
+    for (size_t column = 0; writer->names && column < writer->columns; column++) {
+        const cb_text name = writer->names[column], prefix = cb_text_of(writer->prefix);
         if (!cb_text_starts_with(name, prefix))
             continue;
         const cb_text rest = {name.bytes + prefix.size, name.size - prefix.size};
@@ -261,50 +261,50 @@ static cb_status end_line(cb_status status, cb_buffer *out) {
     return status;
 }
 
-cb_status cb_prediction_writer_start(cb_prediction_writer *sheet, const cb_prediction *prediction,
-                                     bool has_mark, cb_buffer *out, cb_error *err) {
-    for (int again = 1; has_clash(sheet); again++)
-        snprintf(sheet->prefix, sizeof sheet->prefix, "new%.0d_", again > 1 ? again : 0);
+cb_status cb_prediction_writer_start(cb_prediction_writer *writer, const cb_prediction *prediction,
+                                     bool has_bom, cb_buffer *out, cb_error *err) {
+    for (int again = 1; has_clash(writer); again++)
+        snprintf(writer->prefix, sizeof writer->prefix, "new%.0d_", again > 1 ? again : 0);
     const cb_labels *labels = &prediction->task->labels;
     for (int id = 0; id < labels->count; id++)
-        sheet->lists_labels |= cb_cell_holds(cb_text_of(labels->names[id]), labels->separator);
-    if (sheet->format == CB_FORMAT_JSONL)
+        writer->lists_labels |= cb_cell_holds(cb_text_of(labels->names[id]), labels->separator);
+    if (writer->format == CB_FORMAT_JSONL)
         return CB_OK;
-    CB_TRY(cb_buffer_append(out, MARK.bytes, has_mark ? MARK.size : 0, err));
+    CB_TRY(cb_buffer_append(out, BOM.bytes, has_bom ? BOM.size : 0, err));
     cb_buffer name = {0};
-    const cb_status status = end_line(put_header(sheet, prediction, &name, out, err), out);
+    const cb_status status = end_line(put_header(writer, prediction, &name, out, err), out);
     cb_buffer_free(&name);
     return status;
 }
 
-cb_status cb_prediction_writer_add(const cb_prediction_writer *sheet, const cb_text *cells,
+cb_status cb_prediction_writer_add(const cb_prediction_writer *writer, const cb_text *cells,
                                    const cb_text *object, const cb_prediction *prediction,
                                    cb_buffer *out, cb_error *err) {
     cb_buffer scratch = {0};
     const cb_status status =
-        sheet->format == CB_FORMAT_JSONL
-            ? put_object(sheet, cells, object, prediction, &scratch, out, err)
-            : end_line(put_row(sheet, cells, prediction, &scratch, out, err), out);
+        writer->format == CB_FORMAT_JSONL
+            ? put_object(writer, cells, object, prediction, &scratch, out, err)
+            : end_line(put_row(writer, cells, prediction, &scratch, out, err), out);
     cb_buffer_free(&scratch);
     return status;
 }
 
 // ---- Earlier results
 
-static cb_text without_mark(cb_text text) {
-    const size_t size = cb_text_starts_with(text, MARK) ? MARK.size : 0;
+static cb_text without_bom(cb_text text) {
+    const size_t size = cb_text_starts_with(text, BOM) ? BOM.size : 0;
     return (cb_text){text.bytes + size, text.size - size};
 }
 
-static bool has_result_keys(const cb_prediction_writer *sheet, const cb_prediction *p,
+static bool has_result_keys(const cb_prediction_writer *writer, const cb_prediction *p,
                             cb_text line) {
     const cb_task_kind task = p->task->labels.task;
-    char key[sizeof sheet->prefix + 32];
-    snprintf(key, sizeof key, "%sprediction", sheet->prefix);
+    char key[sizeof writer->prefix + 32];
+    snprintf(key, sizeof key, "%sprediction", writer->prefix);
     json_error_t problem;
     json_t *row = cb_json_load(line, 0, false, &problem);
     const bool has_keys =
-        sheet->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
+        writer->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
         : task == CB_TASK_TAG ? json_object_get(row, "entities") && json_object_size(row) == 1
         : task == CB_TASK_QA ? json_object_get(row, "answer") && json_object_get(row, "probability")
                              : json_object_get(row, "logits") && !json_object_get(row, "text");
@@ -324,13 +324,13 @@ static bool starts_with_class(const cb_labels *labels, cb_text line) {
     return false;
 }
 
-bool cb_prediction_writer_is_own(const cb_prediction_writer *sheet, const cb_prediction *prediction,
-                                 cb_text header, cb_text old) {
-    if (sheet->format == CB_FORMAT_CSV || sheet->format == CB_FORMAT_TSV)
-        return cb_text_starts_with(without_mark(old), without_mark(header));
+bool cb_prediction_writer_is_own(const cb_prediction_writer *writer,
+                                 const cb_prediction *prediction, cb_text header, cb_text old) {
+    if (writer->format == CB_FORMAT_CSV || writer->format == CB_FORMAT_TSV)
+        return cb_text_starts_with(without_bom(old), without_bom(header));
     cb_scanner lines = cb_scanner_start(cb_text_trim(old));
     const cb_text first = cb_scan_line(&lines);
-    if (sheet->format == CB_FORMAT_JSONL || prediction->style->json)
-        return has_result_keys(sheet, prediction, first);
+    if (writer->format == CB_FORMAT_JSONL || prediction->style->json)
+        return has_result_keys(writer, prediction, first);
     return starts_with_class(&prediction->task->labels, first);
 }

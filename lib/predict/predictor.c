@@ -1,23 +1,29 @@
 #include "lib/predict/predictor.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/data/schema/names.h"
 #include "core/model/weights.h"
 #include "core/run/folder.h"
+#include "lib/context.h"
 
-#define AT(field) .offset = offsetof(cb_model_settings, field)
-const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
-    {"model", "M",
-     "a run's folder, a Hugging Face folder, or a hub name with an optional @REVISION", CB_STRING,
-     AT(model)},
-    {"tokenizer", "T",
-     "a folder, a hub name, a vocab.txt or a SentencePiece model (default: the model's)", CB_STRING,
-     AT(tokenizer)},
-    {0},
-};
+cb_status cb_predictor_run_once(cb_predictor *p, cb_status (*body)(void *context), void *context,
+                                cb_error *err) {
+    cb_status status = cb_session_open(&p->session, err);
+    if (status == CB_OK)
+        status = cb_session_enter(&p->session, body, context);
+    cb_predictor_close(p);
+    return status;
+}
+
+void cb_predictor_close(cb_predictor *p) {
+    cb_model_free(&p->model);
+    cb_task_free(&p->task);
+    cb_model_files_close(&p->files);
+    cb_session_close(&p->session);
+}
 
 // A run that was killed, or is still going, may have no summary.
 static cb_status warn_if_unfinished(const char *folder, cb_error *err) {
@@ -35,10 +41,10 @@ static cb_status warn_if_unfinished(const char *folder, cb_error *err) {
     return status == CB_FAILED ? status : CB_OK;
 }
 
-cb_status cb_predictor_open_files(cb_predictor *p, const cb_model_settings *model, cb_error *err) {
-    if (!model->model)
+cb_status cb_predictor_open_files(cb_predictor *p, cb_error *err) {
+    if (!p->names.model)
         return CB_FAIL(err, CB_BAD_INPUT, "no model was named. Give --model a run's folder.");
-    CB_TRY(cb_model_files_open(&p->files, model->model, model->tokenizer, err));
+    CB_TRY(cb_model_files_open(&p->files, p->names.model, p->names.tokenizer, err));
     return warn_if_unfinished(p->files.folder, err);
 }
 
@@ -52,30 +58,40 @@ static bool is_cross_encoder(const cb_predictor *p) {
            json_object_get(p->files.config.json, "sentence_transformers");
 }
 
-cb_status cb_predictor_open(cb_predictor *p, const cb_model_settings *model,
-                            const cb_column_settings *columns, cb_error *err) {
-    CB_TRY(cb_layout_of(columns, &p->layout, err));
-    CB_TRY(cb_predictor_open_files(p, model, err));
+cb_status cb_predictor_open(cb_predictor *p, int64_t max_length, int64_t doc_stride,
+                            cb_error *err) {
+    CB_TRY(cb_predictor_open_files(p, err));
     if (!cb_config_has_task(&p->files.config))
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s has no head that labels texts or words, or answers questions. Fine-tune it with "
             "`corebert train`, and give --model the run's folder.",
-            model->model);
+            p->names.model);
     CB_TRY(cb_task_read(&p->task, &p->files.config, p->files.config_path, err));
-    CB_TRY(cb_model_files_check_length(&p->files, columns->max_length, err));
+    CB_TRY(cb_model_files_check_length(&p->files, max_length, err));
     if (!p->task.text && p->task.max_length > cb_model_files_longest(&p->files))
         cb_task_set_length(&p->task, cb_model_files_longest(&p->files), 0);
-    if (columns->max_length > 0)
-        cb_task_set_length(&p->task, (int)columns->max_length, 0);
-    if (columns->doc_stride > 0)
-        cb_task_set_length(&p->task, p->task.max_length, (int)columns->doc_stride);
-    p->layout = cb_task_layout(&p->task, p->layout);
+    if (max_length > 0)
+        cb_task_set_length(&p->task, (int)max_length, 0);
+    if (doc_stride > 0)
+        cb_task_set_length(&p->task, p->task.max_length, (int)doc_stride);
     if (!p->task.text && !cb_has_windows(p->task.labels.task)) {
         p->is_cross_encoder = is_cross_encoder(p);
         // Most heads with one output are rerankers.
-        p->layout.prefers_pair = p->is_cross_encoder || p->task.labels.task == CB_TASK_REGRESS;
+        p->prefers_pairs = p->is_cross_encoder || p->task.labels.task == CB_TASK_REGRESS;
     }
+    return CB_OK;
+}
+
+cb_status cb_predictor_layout(const cb_predictor *p, const cb_column_settings *columns,
+                              cb_layout *layout, cb_error *err) {
+    if (p->is_loaded && (columns->max_length > 0 || columns->doc_stride > 0))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--max-length and --doc-stride are fixed when a model is loaded. Give them "
+                       "then.");
+    CB_TRY(cb_layout_of(columns, layout, err));
+    *layout = cb_task_layout(&p->task, *layout);
+    layout->prefers_pair = p->prefers_pairs;
     return CB_OK;
 }
 
@@ -102,22 +118,24 @@ cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *reco
     return CB_OK;
 }
 
-cb_status cb_predictor_load(cb_predictor *p, const cb_session *session, cb_error *err) {
+cb_status cb_predictor_load(cb_predictor *p, cb_error *err) {
     const cb_model_spec spec = {.config = &p->files.config,
                                 .heads = {cb_task_head(&p->task)},
                                 .head_count = 1,
                                 .max_length = p->task.max_length};
-    return cb_predictor_load_as(p, spec, session, err);
+    return p->is_loaded ? CB_OK : cb_predictor_load_as(p, spec, err);
 }
 
-cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, const cb_session *session,
-                               cb_error *err) {
+cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, cb_error *err) {
     const cb_weight_source source = {.file = &p->files.weights, .head = CB_HEAD_STORED};
     size_t bytes;
-    CB_TRY(cb_session_plan_model(session, &p->model, spec, &bytes, err));
+    CB_TRY(cb_session_plan_model(&p->session, &p->model, spec, &bytes, err));
     CB_TRY(cb_weights_check(&p->model, source, err));
     CB_TRY(cb_model_allocate(&p->model, err));
-    return cb_weights_load(&p->model, source, err);
+    CB_TRY(cb_weights_load(&p->model, source, err));
+    cb_tensor_file_close(&p->files.weights);
+    p->is_loaded = true;
+    return CB_OK;
 }
 
 void cb_predictor_log_truncated(const cb_predictor *p, const char *path, size_t truncated,
@@ -127,13 +145,12 @@ void cb_predictor_log_truncated(const cb_predictor *p, const char *path, size_t 
     if (p->task.max_length < longest)
         snprintf(fix, sizeof fix, "The model can read more: give --max-length %d.", longest);
     if (truncated > 0)
-        cb_log(CB_WARNING, "%s: %s of %s truncated to %d tokens. %s",
-               strcmp(path, "-") == 0 ? "standard input" : path, cb_format_count(truncated).text,
-               cb_format_amount(rows, "row").text, p->task.max_length, fix);
+        cb_log(CB_WARNING, "%s: %s of %s truncated to %d tokens. %s", cb_stream_name(path),
+               cb_format_count(truncated).text, cb_format_amount(rows, "row").text,
+               p->task.max_length, fix);
 }
 
-void cb_predictor_free(cb_predictor *p) {
-    cb_model_free(&p->model);
-    cb_task_free(&p->task);
-    cb_model_files_close(&p->files);
+bool cb_is_cancelled(void *unused) {
+    (void)unused;
+    return cb_cancel_reason() != 0;
 }

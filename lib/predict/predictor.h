@@ -1,4 +1,4 @@
-// A trained model, loaded for inference: what `eval` and `predict` share.
+// A trained model on its session. A command opens one for itself; a corebert_model keeps one.
 #ifndef CB_LIB_PREDICT_PREDICTOR_H
 #define CB_LIB_PREDICT_PREDICTOR_H
 
@@ -8,37 +8,52 @@
 #include "lib/options/column_flags.h"
 #include "lib/session.h"
 
+// Start with the first two set from options, and the rest zero. It must not move.
 typedef struct {
-    const char *model, *tokenizer;
-} cb_model_settings;
+    cb_model_names names;
+    cb_session session;
 
-extern const cb_option CB_TRAINED_MODEL_OPTIONS[];
-
-// Start from {0}.
-typedef struct {
     cb_model_files files;
-    cb_task task;
-    cb_layout layout;      // for its data
+    cb_task task;          // calls leave it as it is, and change their own shallow copies
     bool is_cross_encoder; // a reranker or an NLI model that corebert did not train
+    bool prefers_pairs;    // it remembers no columns, but its head suggests pairs
     cb_model model;
+    bool is_loaded;
 } cb_predictor;
 
-// Reads all but the weights. Free the predictor whatever the result.
-cb_status cb_predictor_open(cb_predictor *predictor, const cb_model_settings *model,
-                            const cb_column_settings *columns, cb_error *err);
-// Says which columns are read. Warns of pairs for a model of single texts, and the reverse.
+// Opens the session, runs `body` on it, and closes the predictor.
+cb_status cb_predictor_run_once(cb_predictor *predictor, cb_status (*body)(void *context),
+                                void *context, cb_error *err);
+// Also closes the session.
+void cb_predictor_close(cb_predictor *predictor);
+
+// The rest run inside the session.
+
+// Reads all but the weights, so that bad data can be refused before they are loaded. A length or a
+// stride of 0 is the model's own.
+cb_status cb_predictor_open(cb_predictor *predictor, int64_t max_length, int64_t doc_stride,
+                            cb_error *err);
+// Does nothing the second time.
+cb_status cb_predictor_load(cb_predictor *predictor, cb_error *err);
+// Those two for a model that has no task: its files alone, and these heads.
+cb_status cb_predictor_open_files(cb_predictor *predictor, cb_error *err);
+cb_status cb_predictor_load_as(cb_predictor *predictor, cb_model_spec spec, cb_error *err);
+
+// How to read a table for this model.
+cb_status cb_predictor_layout(const cb_predictor *predictor, const cb_column_settings *columns,
+                              cb_layout *layout, cb_error *err);
+// Logs which columns are read. Warns of pairs for a model of single texts, and the reverse.
 cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_records *records,
                                    cb_error *err);
-cb_status cb_predictor_load(cb_predictor *predictor, const cb_session *session, cb_error *err);
-// Warns if any of the rows were cut.
+// Warns if any of the rows were truncated.
 void cb_predictor_log_truncated(const cb_predictor *predictor, const char *path, size_t truncated,
                                 size_t rows);
-void cb_predictor_free(cb_predictor *predictor);
 
-// Those two for a model that has no task: its files alone, and these heads.
-cb_status cb_predictor_open_files(cb_predictor *predictor, const cb_model_settings *model,
-                                  cb_error *err);
-cb_status cb_predictor_load_as(cb_predictor *predictor, cb_model_spec spec,
-                               const cb_session *session, cb_error *err);
+// A hook that abandons a forward pass once the call is cancelled.
+bool cb_is_cancelled(void *unused);
+
+// predict.c and eval.c: those commands on a loaded model, from outside its session.
+cb_status cb_predict_loaded(cb_predictor *predictor, cb_given given, cb_error *err);
+cb_status cb_eval_loaded(cb_predictor *predictor, cb_given given, cb_error *err);
 
 #endif

@@ -1,21 +1,21 @@
 // corebert tokenize
 #include <stdlib.h>
 
-#include "cli/terminal/results.h"
+#include "core/base/arithmetic.h"
 #include "core/io/json.h"
 #include "lib/command.h"
+#include "lib/model_files.h"
 #include "lib/predict/lines.h"
-#include "lib/predict/predictor.h"
 
 typedef struct {
-    cb_model_settings model;
+    cb_model_names model;
     const char *encoding;
     bool json;
 
     cb_tokenizer *tokenizer;
     cb_lines input;
     cb_tokens tokens;
-    cb_buffer spelled;
+    cb_buffer output;
 } command;
 
 #define AT(field) .offset = offsetof(command, field)
@@ -32,45 +32,52 @@ static const cb_option_group GROUPS[] = {
     {0},
 };
 
-// Of the framed line: `index` runs up to the count of tokens plus 1.
-static int32_t framed_id(const command *c, size_t index) {
+// Of the line with its special tokens: `index` runs up to the count of tokens plus 1.
+static int32_t token_id(const command *c, size_t index) {
     if (index == 0)
         return c->tokenizer->open_id;
     return index <= c->tokens.count ? c->tokens.items[index - 1].id : c->tokenizer->close_id;
 }
 
-static cb_status print_json(const command *c, cb_error *err) {
+static cb_status append_json(command *c, cb_error *err) {
     json_t *ids = json_array(), *tokens = json_array();
     const size_t count = c->tokens.count + 2;
     for (size_t i = 0; i < count; i++) {
-        const int32_t id = framed_id(c, i);
+        const int32_t id = token_id(c, i);
         json_array_append_new(ids, json_integer(id));
         json_array_append_new(tokens, cb_json_string(c->tokenizer->spell(c->tokenizer, id)));
     }
-    return cb_print_json(json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens), err);
+    json_t *row = json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens);
+    const cb_status status = cb_json_line(row, &c->output, err);
+    json_decref(row);
+    return status;
 }
 
-static cb_status print_plain(command *c, cb_error *err) {
-    c->spelled.size = 0;
+static cb_status append_plain(command *c, cb_error *err) {
     for (size_t i = 0; i < c->tokens.count + 2; i++)
-        CB_TRY(cb_buffer_printf(&c->spelled, err, "%s%c",
-                                c->tokenizer->spell(c->tokenizer, framed_id(c, i)),
+        CB_TRY(cb_buffer_printf(&c->output, err, "%s%c",
+                                c->tokenizer->spell(c->tokenizer, token_id(c, i)),
                                 i <= c->tokens.count ? ' ' : '\n'));
-    return cb_lines_write(stdout, cb_buffer_text(&c->spelled), err);
+    return CB_OK;
 }
 
 static cb_status tokenize_lines(command *c, cb_error *err) {
     CB_TRY(cb_lines_open(&c->input, c->encoding, err));
-    for (;;) {
-        cb_text line;
+    while (!cb_cancel_reason()) {
+        cb_text lines[128];
         size_t count;
-        CB_TRY(cb_lines_next(&c->input, &line, 1, &count, err));
+        CB_TRY(cb_lines_next(&c->input, lines, CB_COUNT(lines), &count, err));
         if (count == 0)
             return CB_OK;
-        c->tokens.count = 0;
-        CB_TRY(c->tokenizer->encode(c->tokenizer, line, &c->tokens, err));
-        CB_TRY(c->json ? print_json(c, err) : print_plain(c, err));
+        c->output.size = 0;
+        for (size_t i = 0; i < count; i++) {
+            c->tokens.count = 0;
+            CB_TRY(c->tokenizer->encode(c->tokenizer, lines[i], &c->tokens, err));
+            CB_TRY(c->json ? append_json(c, err) : append_plain(c, err));
+        }
+        CB_TRY(cb_send_output(cb_buffer_text(&c->output), err));
     }
+    return CB_STOPPED;
 }
 
 static cb_status run(cb_given given, cb_error *err) {
@@ -82,16 +89,10 @@ static cb_status run(cb_given given, cb_error *err) {
     CB_TRY(cb_tokenizer_find(name, &c.tokenizer, err));
     const cb_status status = tokenize_lines(&c, err);
     free(c.tokens.items);
-    cb_buffer_free(&c.spelled);
-    cb_text_reader_close(&c.input.content);
+    cb_buffer_free(&c.output);
+    cb_text_reader_close(&c.input.reader);
     c.tokenizer->destroy(c.tokenizer);
     return status;
 }
 
-const cb_command CB_TOKENIZE = {
-    {"tokenize", "(--model M | --tokenizer T) [flags] < FILE",
-     "Show the tokens of each line of standard input.",
-     "echo 'Unbelievable!' | corebert tokenize --model google-bert/bert-base-uncased",
-     .groups = GROUPS},
-    run,
-};
+const cb_command CB_TOKENIZE = {{"tokenize", .groups = GROUPS}, run};

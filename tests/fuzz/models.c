@@ -85,7 +85,7 @@ static void encode_lines(const cb_tokenizer *tokenizer, const char *path) {
     for (size_t count;
          is_open && is_taken(cb_lines_next(&input, &line, 1, &count, &err)) && count > 0;)
         encode(tokenizer, line);
-    cb_text_reader_close(&input.content);
+    cb_text_reader_close(&input.reader);
 }
 
 void fuzz_tokenizer(cb_text input) {

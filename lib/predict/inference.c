@@ -1,0 +1,85 @@
+#include "lib/predict/inference.h"
+
+#include <stdlib.h>
+
+#include "core/base/arithmetic.h"
+#include "core/base/memory.h"
+#include "lib/context.h"
+
+#define AT(field) .offset = offsetof(cb_inference, field)
+const cb_option CB_DECODING_OPTIONS[] = {
+    {"top-k", "N", "how many classes to show for each row (default: one, or all that apply)",
+     CB_INTEGER, AT(style.top_k), .least = 1, .most = CB_MAX_CLASSES},
+    {"threshold", "P",
+     "of two classes, choose the positive one from this probability on; otherwise show only what "
+     "reaches it",
+     CB_NUMBER, AT(style.threshold), .least = 0, .most = 1},
+    {"allow-no-answer", NULL, "a context may lack the answer (default: if some did in training)",
+     CB_SWITCH, AT(allows_no_answer)},
+    {0},
+};
+
+cb_status cb_inference_start(cb_inference *in, cb_predictor *p, cb_error *err) {
+    const cb_task_kind kind = p->task.labels.task;
+    if (kind == CB_TASK_REGRESS && (in->style.top_k > 1 || in->style.threshold >= 0))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s predicts a number, not a class. Leave out --top-k and --threshold.",
+                       p->names.model);
+    if (cb_has_windows(kind) && in->style.top_k > 1)
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "%s points out parts of a text, and gives only its best guess. Leave out --top-k.",
+            p->names.model);
+    if (in->allows_no_answer && kind != CB_TASK_QA)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s answers no questions. Leave out --allow-no-answer.",
+                       p->names.model);
+    in->predictor = p;
+    in->task = p->task;
+    in->task.allows_no_answer |= in->allows_no_answer;
+    in->prediction = (cb_prediction){.task = &in->task, .style = &in->style};
+    return cb_prediction_start(&in->prediction, err);
+}
+
+void cb_inference_free(cb_inference *in) {
+    cb_prediction_free(&in->prediction);
+    free(in->logits);
+}
+
+static cb_status forward(cb_inference *in, const cb_dataset *dataset, cb_error *err) {
+    const int examples = (int)dataset->count;
+    const size_t count = cb_count_logits(cb_task_head(&in->task), dataset->examples, examples);
+    bool is_done;
+    CB_TRY(CB_RESERVE(in->logits, in->logit_capacity, count + 1, err));
+    CB_TRY(cb_model_logits(&in->predictor->model, dataset->examples, examples, in->logits,
+                           &(cb_hooks){.should_stop = cb_is_cancelled}, &is_done, err));
+    if (!is_done || cb_cancel_reason())
+        return CB_STOPPED;
+    if (!cb_are_finite(in->logits, count))
+        return CB_FAIL(err, CB_DIVERGED,
+                       "%s: the model's output is not finite, so its training probably "
+                       "diverged. Train it again with a lower --lr.",
+                       in->predictor->names.model);
+    return CB_OK;
+}
+
+cb_status cb_inference_run(cb_inference *in, const cb_records *batch, cb_row_callback *on_row,
+                           void *context, cb_error *err) {
+    cb_dataset dataset;
+    cb_status status = cb_task_encode(&in->task, in->predictor->files.tokenizer, batch,
+                                      CB_UNLABELLED, &dataset, err);
+    if (status == CB_OK)
+        status = forward(in, &dataset, err);
+    const cb_head_spec head = cb_task_head(&in->task);
+    const float *logits = in->logits;
+    const cb_record *record = batch->items;
+    for (size_t i = 0; i < dataset.count && status == CB_OK; i++) {
+        const cb_example *example = &dataset.examples[i];
+        cb_prediction_take(&in->prediction, logits, example);
+        logits += cb_count_logits(head, example, 1);
+        if (cb_ends_row(example))
+            status = on_row(context, record++, &in->prediction, err);
+    }
+    in->rows += batch->count, in->truncated += dataset.truncated;
+    cb_dataset_free(&dataset);
+    return status;
+}
