@@ -59,7 +59,7 @@ static table NUMBERS = {
     "numbers",
     "regress",
     3,
-    {"first", "second", "price"},
+    {"sentence1", "sentence2", "label"},
     .formats = {{"a red hat", "size %d", "$%d.50"}, {"cup %d", "blue", "$%d.25"}}};
 static table SETS = {
     "sets",
