@@ -14,7 +14,7 @@ static cb_status refuse_quote(const cb_table *table, cb_field field, cb_error *e
                    "%s:%zu: the quote that opens '%s' %s. Close the field with a quote and double "
                    "the quotes inside it, or pass --quote none if quotes are just text.",
                    table->path, field.line, cb_cell_excerpt(field.text).text,
-                   field.fault == CB_FIELD_UNCLOSED ? "is never closed"
+                   field.error == CB_FIELD_UNCLOSED ? "is never closed"
                                                     : "is not closed at the field's end");
 }
 
@@ -40,15 +40,15 @@ static size_t count_swallowed_rows(const cb_table *table, cb_text field, size_t 
     inside.at = field.bytes, inside.end = field.bytes + field.size, inside.quote = 0;
     for (size_t rows = 1, width = column + 1;; width++) {
         const size_t line = inside.line;
-        const cb_field part = cb_scan_field(&inside);
-        if (!part.ends_row && inside.at < inside.end && *inside.at == ' ')
+        const cb_field inner = cb_scan_field(&inside);
+        if (!inner.ends_row && inside.at < inside.end && *inside.at == ' ')
             return 0;
-        if (!part.ends_row)
+        if (!inner.ends_row)
             continue;
         if (inside.line == line)
             return width == column + 1 ? rows : 0;
-        const bool is_blank = width == 1 && part.text.size == 0;
-        if (!is_blank && (width != table->columns || (part.text.size == 0 && width == 2)))
+        const bool is_blank = width == 1 && inner.text.size == 0;
+        if (!is_blank && (width != table->columns || (inner.text.size == 0 && width == 2)))
             return 0;
         rows += !is_blank, width = 0;
     }
@@ -83,7 +83,7 @@ static cb_status scan_row(cb_table *table, cb_scanner *scanner, cb_row_shape *ro
         field = cb_scan_field(scanner);
         if (scanner->at - start > CB_LONGEST_ROW)
             return cb_table_refuse_long_row(table, row->line, err);
-        if (field.fault != CB_FIELD_SOUND)
+        if (field.error != CB_FIELD_VALID)
             return refuse_quote(table, field, err);
         if (row->fields == CB_MAX_COLUMNS)
             return CB_FAIL(err, CB_BAD_INPUT,
@@ -171,7 +171,7 @@ static const char *end_of_whole_rows(cb_scanner scanner) {
     const char *end = scanner.at;
     while (scanner.at < scanner.end) {
         const cb_field field = cb_scan_field(&scanner);
-        if (field.fault == CB_FIELD_UNCLOSED)
+        if (field.error == CB_FIELD_UNCLOSED)
             break;
         if (field.ends_row && (scanner.at < scanner.end || scanner.at[-1] == '\n'))
             end = scanner.at;
@@ -180,9 +180,9 @@ static const char *end_of_whole_rows(cb_scanner scanner) {
 }
 
 // Up to the last line end, unless that is all of the file.
-static cb_text whole_lines(const cb_text_reader *content) {
-    cb_text text = cb_buffer_text(&content->text);
-    while (!content->has_ended && text.size > 0 && !strchr("\r\n", text.bytes[text.size - 1]))
+static cb_text whole_lines(const cb_text_reader *reader) {
+    cb_text text = cb_buffer_text(&reader->text);
+    while (!reader->has_ended && text.size > 0 && !strchr("\r\n", text.bytes[text.size - 1]))
         text.size--;
     return text;
 }
@@ -198,8 +198,9 @@ void cb_delimited_start(cb_table *table, const cb_table_hints *hints) {
 
 // Until some rows show that quotes are just text, one that is still open may start a field.
 static const char *end_of_window(const cb_table *table, cb_scanner scanner) {
-    const bool may_be_quoted = !scanner.quote && table->hints.dialect.quoted != CB_NO &&
-                               cb_quote_evidence_for(&table->delimited.evidence, '"').unwanted == 0;
+    const bool may_be_quoted =
+        !scanner.quote && table->hints.dialect.quoted != CB_NO &&
+        cb_quote_evidence_for(&table->delimited.evidence, '"').stray_quotes == 0;
     cb_scanner careful = scanner;
     careful.quote = may_be_quoted ? '"' : scanner.quote;
     const char *end = end_of_whole_rows(careful);

@@ -36,8 +36,8 @@ static cb_survey survey(sample rows, style how, size_t limit) {
     return cb_survey_rows(rows.before->by_style[how], quoting(rows.scanner, how), limit);
 }
 
-static bool is_flawed(cb_survey s) {
-    return s.faults > 0 || s.regular < s.rows;
+static bool has_errors(cb_survey s) {
+    return s.errors > 0 || s.regular < s.rows;
 }
 
 // CSV always has quoting. TSV and plain lines have it only if the quotes look a CSV writer's work.
@@ -45,22 +45,22 @@ static bool uses_quoting(sample rows, size_t limit) {
     if (rows.scanner.delimiter != '\t' && rows.scanner.delimiter != 0)
         return true;
     const cb_survey with = survey(rows, DOUBLE, limit);
-    if (with.quoted == 0 || with.unwanted > 0)
-        return with.escaped > with.unwanted;
+    if (with.quoted == 0 || with.stray_quotes > 0)
+        return with.escaped > with.stray_quotes;
     const cb_survey without = survey(rows, UNQUOTED, limit);
     const bool swallows_rows = with.quoted < with.rows && without.width > 1 &&
                                without.regular == without.rows && without.rows > with.rows;
-    return !swallows_rows && (with.needful > 0 || with.quoted + 1 >= with.rows);
+    return !swallows_rows && (with.needs_quotes > 0 || with.quoted + 1 >= with.rows);
 }
 
-// A rarer style must read without a flaw, and either mend the usual one's or be plainly a writer's.
-static bool is_better(sample rows, style rare, bool usual_is_flawed, size_t limit) {
+// A rarer style must read without errors, and either mend the usual one's or be plainly a writer's.
+static bool is_better(sample rows, style rare, bool usual_has_errors, size_t limit) {
     const cb_survey s = survey(rows, rare, limit);
     const bool quotes_every_row = s.quoted > 1 && s.quoted + 1 >= s.rows;
     const bool is_a_writers =
-        s.unwanted == 0 && (s.width > 1 ? s.escaped > 0 || (rare == SINGLE && quotes_every_row)
-                                        : s.escaped > 0 && quotes_every_row);
-    return !is_flawed(s) && s.quoted > 0 && (usual_is_flawed || is_a_writers);
+        s.stray_quotes == 0 && (s.width > 1 ? s.escaped > 0 || (rare == SINGLE && quotes_every_row)
+                                            : s.escaped > 0 && quotes_every_row);
+    return !has_errors(s) && s.quoted > 0 && (usual_has_errors || is_a_writers);
 }
 
 static style best_style(sample rows, const cb_dialect *given, size_t limit) {
@@ -69,7 +69,7 @@ static style best_style(sample rows, const cb_dialect *given, size_t limit) {
     const style usual = given->quote                                 ? usual_style(given->quote)
                         : given->quoted || uses_quoting(rows, limit) ? DOUBLE
                                                                      : UNQUOTED;
-    const bool is_in_doubt = is_flawed(survey(rows, usual, limit));
+    const bool is_in_doubt = has_errors(survey(rows, usual, limit));
     for (style rare = DOUBLE_ESCAPED; rare <= SINGLE_ESCAPED; rare++) {
         const bool is_same_quote = usual_style(quoting(rows.scanner, rare).quote) == usual;
         const bool is_open = is_same_quote ? is_in_doubt : given->quoted == CB_DETECT;
@@ -136,7 +136,7 @@ static bool has_lone_name(cb_scanner scanner, const cb_table_hints *hints) {
             return false;
     cb_scanner name = quoting(cb_scanner_start(line), DOUBLE);
     const cb_field field = cb_scan_field(&name);
-    return field.fault == CB_FIELD_SOUND && cb_dialect_knows_name(field.text, hints);
+    return field.error == CB_FIELD_VALID && cb_dialect_knows_name(field.text, hints);
 }
 
 // A space after each comma means prose, unless the rows are alike and have a label at one end. Of a
@@ -222,7 +222,7 @@ static cb_scanner skip_lone_cells(cb_scanner start, const cb_table_hints *hints)
     if (titles == 0 || filled <= 1 || names < filled)
         return start;
     const cb_survey s = survey_first_rows(header, hints);
-    return s.rows > 1 && !is_flawed(s) ? header : start;
+    return s.rows > 1 && !has_errors(s) ? header : start;
 }
 
 // One known name could be a text or a label by chance, so a header below the top needs two.
@@ -248,8 +248,8 @@ static char take_declared_delimiter(cb_scanner *scanner) {
     return line.bytes[4];
 }
 
-cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints) {
-    cb_scanner scanner = cb_scanner_start(content);
+cb_scanner cb_dialect_detect(cb_text text, const cb_table_hints *hints) {
+    cb_scanner scanner = cb_scanner_start(text);
     const char declared = take_declared_delimiter(&scanner);
     cb_table_hints known = *hints;
     if (known.dialect.delimiter == 0)

@@ -5,9 +5,9 @@
 #include "core/data/formats/scanner.h"
 #include "core/data/formats/table.h"
 
-// A scanner with the delimiter and the quoting of the content's first rows. It stands at the start,
+// A scanner with the delimiter and the quoting of the text's first rows. It stands at the start,
 // or at a header that has a title above it.
-cb_scanner cb_dialect_detect(cb_text content, const cb_table_hints *hints);
+cb_scanner cb_dialect_detect(cb_text text, const cb_table_hints *hints);
 
 // The scanner with the quoting that best explains all its rows, and those before them. Rows that
 // are read in windows are added to the evidence, so that they are judged as the whole file is.
@@ -28,7 +28,7 @@ typedef enum {
     CB_HEADER_KNOWN,  // it holds known names
 } cb_header_evidence;
 
-// Judges the first of the table's rows, of which there is at least one.
+// Examines the first of the table's rows, of which there is at least one.
 cb_header_evidence cb_header_detect(const cb_table *table, const cb_table_hints *hints);
 
 #endif

@@ -16,18 +16,18 @@ enum { NAME_SIZE = 256 };
 // Objects may differ in their keys, so cells are gathered first and put in their places later.
 typedef struct {
     size_t row, column, offset, size;
-} loose_cell;
+} sparse_cell;
 
-typedef enum { IN_LINES, BEFORE_ITEM, AFTER_ITEM, AFTER_ARRAY } place;
+typedef enum { IN_LINES, BEFORE_ITEM, AFTER_ITEM, AFTER_ARRAY } parser_state;
 
 typedef struct cb_json_rows {
-    place place;
-    json_type kind;  // of the rows
-    json_t *columns; // the objects' keys, each with its column
-    bool is_settled; // no more columns can be added
+    parser_state state;
+    json_type kind;         // of the rows
+    json_t *columns;        // the objects' keys, each with its column
+    bool has_fixed_columns; // after the first window no columns are added
     bool has_warned;
     cb_buffer bytes; // of the cells
-    loose_cell *cells;
+    sparse_cell *cells;
     cb_text *objects;
     size_t cell_count, cell_capacity, object_capacity;
 } json_rows;
@@ -86,7 +86,7 @@ static size_t value_size(cb_text text) {
     return 0;
 }
 
-// Numbers keep their spelling.
+// Numbers stay as they are written.
 static json_t *load(cb_text value, json_error_t *problem) {
     return cb_json_load(value, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, true, problem);
 }
@@ -130,7 +130,7 @@ cb_status cb_json_rows_start(cb_table *table, cb_error *err) {
     // An array that starts with a cell and has more after it is a row.
     const bool is_array = first_of(text) == '[' &&
                           (strchr("{[", first_of(after(text, 1))) || skip_value(text).size == 0);
-    table->json->place = is_array ? BEFORE_ITEM : IN_LINES;
+    table->json->state = is_array ? BEFORE_ITEM : IN_LINES;
     table->used = (size_t)(text.bytes - all.bytes) + is_array;
     table->scanner.line = 1 + cb_count_line_ends((cb_text){all.bytes, table->used}, false);
     if (text.bytes > after(all, 0).bytes)
@@ -154,7 +154,7 @@ static cb_status add_cell(cb_table *table, size_t column, const json_t *value, c
                        "%s:%zu: a text holds \\u0000, the NUL character. Remove it.", table->path,
                        table->scanner.line);
     CB_TRY(CB_RESERVE(j->cells, j->cell_capacity, j->cell_count + 1, err));
-    j->cells[j->cell_count++] = (loose_cell){table->rows, column, offset, j->bytes.size - offset};
+    j->cells[j->cell_count++] = (sparse_cell){table->rows, column, offset, j->bytes.size - offset};
     table->columns = CB_MAX(table->columns, column + 1);
     return CB_OK;
 }
@@ -175,7 +175,7 @@ static cb_status add_members(cb_table *table, json_t *object, const char *prefix
             CB_TRY(add_members(table, value, name, err));
             continue;
         }
-        if (!j->is_settled && !json_object_get(j->columns, name))
+        if (!j->has_fixed_columns && !json_object_get(j->columns, name))
             json_object_set_new(j->columns, name,
                                 json_integer((json_int_t)json_object_size(j->columns)));
         CB_TRY(cb_json_memory(err));
@@ -212,7 +212,7 @@ static bool holds_a_table(json_t *object) {
 
 static cb_status add_row(cb_table *table, json_t *value, cb_text source, cb_error *err) {
     json_rows *j = table->json;
-    const bool is_first = table->rows == 0 && !j->is_settled;
+    const bool is_first = table->rows == 0 && !j->has_fixed_columns;
     const size_t cells = json_is_array(value) ? json_array_size(value) : 1;
     j->kind = is_first ? json_typeof(value) : j->kind;
     if (json_typeof(value) != j->kind || j->kind > JSON_STRING ||
@@ -266,8 +266,8 @@ static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error 
     if (!value)
         return refuse(table, table->scanner.line + (size_t)CB_MAX(problem.line - 1, 0),
                       problem.text, err);
-    const bool is_alone = table->json->place == IN_LINES && table->rows == 0 &&
-                          !table->json->is_settled && after(text, *size).size == 0;
+    const bool is_alone = table->json->state == IN_LINES && table->rows == 0 &&
+                          !table->json->has_fixed_columns && after(text, *size).size == 0;
     const cb_status status =
         is_alone && holds_a_table(value)
             ? CB_FAIL(err, CB_BAD_INPUT,
@@ -281,7 +281,7 @@ static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error 
 }
 
 static cb_status take_rows(cb_table *table, cb_error *err) {
-    place *at = &table->json->place;
+    parser_state *at = &table->json->state;
     for (cb_text text = advance(table, 0); text.size > 0;) {
         size_t size = 1;
         if (*at == AFTER_ARRAY || (*at == AFTER_ITEM && !strchr(",]", text.bytes[0])))
@@ -324,12 +324,12 @@ cb_status cb_json_rows_read(cb_table *table, cb_error *err) {
             "%s: the rows have %zu different fields between them. Give each the same few.",
             table->path, table->columns);
     CB_TRY(CB_RESERVE(table->cell_store, table->cell_capacity, cells, err));
-    if (j->kind == JSON_OBJECT && !j->is_settled)
+    if (j->kind == JSON_OBJECT && !j->has_fixed_columns)
         CB_TRY(name_columns(table, err));
-    j->is_settled = true;
+    j->has_fixed_columns = true;
     for (size_t i = 0; i < cells; i++)
         table->cell_store[i] = cb_text_of("");
-    for (const loose_cell *c = j->cells; c < j->cells + j->cell_count; c++)
+    for (const sparse_cell *c = j->cells; c < j->cells + j->cell_count; c++)
         table->cell_store[c->row * table->columns + c->column] =
             (cb_text){j->bytes.bytes + c->offset, c->size};
     table->objects = j->kind == JSON_OBJECT ? j->objects : NULL;

@@ -19,6 +19,8 @@ typedef struct {
 cb_status cb_memory_table_add(const cb_memory_table *table, cb_error *err);
 void cb_memory_table_remove(const char *name);
 void cb_memory_tables_clear(void);
+// Whether the path means such a table, even one that has not been added.
+bool cb_is_memory_table(const char *path);
 
 // All the tables as one run of bytes, which another process of this build can restore.
 cb_text cb_memory_tables_bytes(void);

@@ -16,7 +16,6 @@ cb_status cb_json_rows_read(cb_table *table, cb_error *err);
 void cb_json_rows_free(struct cb_json_rows *json);
 
 // memory_table.c: loads all the rows at once.
-bool cb_is_memory_table(const char *path);
 cb_status cb_memory_table_load(cb_table *table, const char *name, cb_error *err);
 
 // table.c: the error for a row past CB_LONGEST_ROW.

@@ -97,14 +97,14 @@ cb_field cb_scan_field(cb_scanner *scanner) {
     cb_field field = {.line = scanner->line, .is_quoted = close != NULL};
     if (!close) {
         field.text = scan_bare(scanner, &field.ends_row);
-        field.fault = open ? CB_FIELD_UNCLOSED : CB_FIELD_SOUND;
+        field.error = open ? CB_FIELD_UNCLOSED : CB_FIELD_VALID;
         return field;
     }
     field.text = (cb_text){open + 1, (size_t)(close - open - 1)};
     scanner->line += cb_count_line_ends(field.text, scanner->cr_ends_lines);
     scanner->at = close + 1;
     if (cb_text_trim(scan_bare(scanner, &field.ends_row)).size > 0)
-        field.fault = CB_FIELD_TEXT_AFTER_QUOTE;
+        field.error = CB_FIELD_TEXT_AFTER_QUOTE;
     return field;
 }
 

@@ -16,13 +16,13 @@ typedef struct {
     bool cr_ends_lines;
 } cb_scanner;
 
-typedef enum { CB_FIELD_SOUND, CB_FIELD_UNCLOSED, CB_FIELD_TEXT_AFTER_QUOTE } cb_field_fault;
+typedef enum { CB_FIELD_VALID, CB_FIELD_UNCLOSED, CB_FIELD_TEXT_AFTER_QUOTE } cb_field_error;
 
 typedef struct {
     cb_text text; // between the quotes, if any; quotes inside are still escaped
     size_t line;  // where it starts
     bool is_quoted, ends_row;
-    cb_field_fault fault;
+    cb_field_error error;
 } cb_field;
 
 // A lone CR ends lines in a text whose first row it ends. Elsewhere it is part of a field.

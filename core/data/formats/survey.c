@@ -6,16 +6,16 @@
 
 static void survey_quotes(cb_survey *s, cb_field field, char quote) {
     const bool has_quote = quote && cb_cell_holds(field.text, quote);
-    s->faults += field.fault != CB_FIELD_SOUND;
-    if (field.fault != CB_FIELD_SOUND || !field.is_quoted) {
-        s->unwanted += has_quote || field.fault != CB_FIELD_SOUND;
+    s->errors += field.error != CB_FIELD_VALID;
+    if (field.error != CB_FIELD_VALID || !field.is_quoted) {
+        s->stray_quotes += has_quote || field.error != CB_FIELD_VALID;
         return;
     }
     s->quoted++;
     s->escaped += has_quote;
-    s->needful += has_quote || field.text.size == 0 || cb_cell_holds(field.text, '\n') ||
-                  cb_cell_holds(field.text, '\r') || cb_cell_holds(field.text, '\t') ||
-                  cb_cell_holds(field.text, ',');
+    s->needs_quotes += has_quote || field.text.size == 0 || cb_cell_holds(field.text, '\n') ||
+                       cb_cell_holds(field.text, '\r') || cb_cell_holds(field.text, '\t') ||
+                       cb_cell_holds(field.text, ',');
 }
 
 // Of at most two words, and no sentence.

@@ -7,17 +7,19 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/data/formats/dialect.h"
+#include "core/data/formats/memory_table.h"
 #include "core/data/formats/rows.h"
 #include "core/data/schema/cell.h"
 #include "core/io/path.h"
 
 enum {
-    FIRST_PATIENCE_MILLISECONDS = 500, // for a pipe to fill the window that the layout is judged by
-    BYTES_PER_MILLISECOND = 1 << 14,   // of patience for the rest of a row
+    FIRST_TIMEOUT_MILLISECONDS =
+        500, // for a pipe to fill the window that the dialect is detected in
+    BYTES_PER_MILLISECOND = 1 << 14, // of the timeout for the rest of a row
 };
 
-static bool starts_like_json(const cb_text_reader *content) {
-    return strchr("[{", content->text.bytes[strspn(content->text.bytes, " \t\r\n")]);
+static bool starts_like_json(const cb_text_reader *reader) {
+    return strchr("[{", reader->text.bytes[strspn(reader->text.bytes, " \t\r\n")]);
 }
 
 cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error *err) {
@@ -33,40 +35,39 @@ cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error 
 // from its start again, so the longer it is, the longer a pause must be: that keeps the work
 // linear.
 static cb_status fill(cb_table *table, size_t size, cb_error *err) {
-    cb_text_reader *content = &table->content;
+    cb_text_reader *reader = &table->content;
     do
-        CB_TRY(cb_text_reader_read(content, err));
-    while (
-        !content->has_ended && content->text.size < size &&
-        !cb_stream_is_quiet(&content->stream, (int)(content->text.size / BYTES_PER_MILLISECOND)));
+        CB_TRY(cb_text_reader_read(reader, err));
+    while (!reader->has_ended && reader->text.size < size &&
+           !cb_stream_is_quiet(&reader->stream, (int)(reader->text.size / BYTES_PER_MILLISECOND)));
     return CB_OK;
 }
 
 // Reads the first window, with a header and a row at least; or all. A row that cannot have ended
 // within the limit is refused at once. JSON needs no line ends.
 static cb_status load(cb_table *table, cb_error *err) {
-    cb_text_reader *content = &table->content;
-    const cb_buffer *text = &content->text;
+    cb_text_reader *reader = &table->content;
+    const cb_buffer *text = &reader->text;
     const char *row_ends = NULL;
-    for (size_t row = 0, ends = 0; !content->has_ended;) {
+    for (size_t row = 0, ends = 0; !reader->has_ended;) {
         const size_t start = text->size;
-        CB_TRY(cb_text_reader_read(content, err));
+        CB_TRY(cb_text_reader_read(reader, err));
         if (!row_ends && text->bytes[start + strspn(text->bytes + start, " \t\r\n")])
-            row_ends = starts_like_json(content) ? "\r\n]}\"" : "\r\n";
+            row_ends = starts_like_json(reader) ? "\r\n]}\"" : "\r\n";
         for (const char *end = text->bytes + start;
              (end = strpbrk(end, row_ends ? row_ends : "\r\n")); end++) {
             ends += end[0] != '\n' || end == text->bytes || end[-1] != '\r';
             row = (size_t)(end + 1 - text->bytes);
         }
         if (text->size - row > CB_LONGEST_ROW)
-            return cb_table_refuse_long_row(table, cb_text_reader_line(content, row), err);
+            return cb_table_refuse_long_row(table, cb_text_reader_line(reader, row), err);
         if (text->size > CB_LARGEST_TABLE)
             return CB_FAIL(err, CB_BAD_INPUT,
                            "%s: larger than the %zu GiB that a table may have. Use a part of it.",
                            table->path, CB_LARGEST_TABLE >> 30);
         if (table->window > 0 && ends >= 2 &&
             (text->size >= table->window ||
-             cb_stream_is_quiet(&content->stream, FIRST_PATIENCE_MILLISECONDS)))
+             cb_stream_is_quiet(&reader->stream, FIRST_TIMEOUT_MILLISECONDS)))
             break;
     }
     return CB_OK;
@@ -120,19 +121,19 @@ static cb_status check_one_header(const cb_table *table, cb_error *err) {
 }
 
 cb_status cb_table_next(cb_table *table, cb_error *err) {
-    cb_text_reader *content = &table->content;
+    cb_text_reader *reader = &table->content;
     for (table->rows = 0; !table->is_in_memory;) {
         CB_TRY(table->json ? cb_json_rows_read(table, err) : cb_delimited_read(table, err));
         table->cells = table->cell_store;
         table->lines = table->line_store;
-        if (table->rows > 0 || content->has_ended)
+        if (table->rows > 0 || reader->has_ended)
             return check_one_header(table, err);
-        cb_text_reader_drop(content, table->used);
+        cb_text_reader_drop(reader, table->used);
         table->used = 0;
-        if (content->text.size > CB_LONGEST_ROW)
+        if (reader->text.size > CB_LONGEST_ROW)
             return cb_table_refuse_long_row(table, table->scanner.line, err);
-        CB_TRY(fill(
-            table, CB_MAX(table->window, CB_MIN(2 * content->text.size, CB_LONGEST_ROW + 1)), err));
+        CB_TRY(fill(table, CB_MAX(table->window, CB_MIN(2 * reader->text.size, CB_LONGEST_ROW + 1)),
+                    err));
     }
     return CB_OK;
 }
