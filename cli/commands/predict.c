@@ -6,8 +6,6 @@
 #include "cli/commands/command.h"
 #include "cli/terminal/console.h"
 
-void cb_prepare_predict(const char *const *options);
-
 static const char *value_of(const char *const *options, const char *name) {
     const char *value = NULL;
     for (; options && options[0]; options += 2)

@@ -20,17 +20,17 @@ const cb_option CB_DECODING_OPTIONS[] = {
 };
 
 cb_status cb_inference_start(cb_inference *in, cb_predictor *p, cb_error *err) {
-    const cb_task_kind kind = p->task.labels.task;
-    if (kind == CB_TASK_REGRESS && (in->style.top_k > 1 || in->style.threshold >= 0))
+    const cb_task_type *type = cb_task_type_of(&p->task);
+    if (!type->has_confidence && (in->style.top_k > 1 || in->style.threshold >= 0))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s predicts a number, not a class. Leave out --top-k and --threshold.",
                        p->names.model);
-    if (cb_has_windows(kind) && in->style.top_k > 1)
+    if (!type->ranks_classes && in->style.top_k > 1)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s points out parts of a text, and gives only its best guess. Leave out --top-k.",
             p->names.model);
-    if (in->allows_no_answer && kind != CB_TASK_QA)
+    if (in->allows_no_answer && !type->can_abstain)
         return CB_FAIL(err, CB_BAD_INPUT, "%s answers no questions. Leave out --allow-no-answer.",
                        p->names.model);
     in->predictor = p;

@@ -66,28 +66,6 @@ static cb_status put_cell(const cb_prediction_writer *writer, cb_text cell, cb_b
     return cb_buffer_printf(out, err, "%s%c", needs_quotes ? "\"" : "", delimiter);
 }
 
-// Puts a cell from a scratch buffer, and empties that.
-static cb_status put_scratch(const cb_prediction_writer *writer, cb_buffer *cell, cb_buffer *out,
-                             cb_error *err) {
-    CB_TRY(put_cell(writer, cb_buffer_text(cell), out, err));
-    cell->size = 0;
-    return CB_OK;
-}
-
-static cb_status put_number(const cb_prediction_writer *writer, double number, cb_buffer *out,
-                            cb_error *err) {
-    char digits[32];
-    snprintf(digits, sizeof digits, "%.6g", number);
-    return put_cell(writer, cb_text_of(digits), out, err);
-}
-
-// How many columns name a class: one for each rank of --top-k, or one for all of a row's labels.
-static int ranks_of(const cb_prediction *p) {
-    return p->task->labels.task == CB_TASK_CLASSIFY
-               ? (int)CB_MIN(CB_MAX(p->style->top_k, 1), p->task->labels.count)
-               : 1;
-}
-
 static cb_status name_column(const cb_prediction_writer *writer, size_t column, cb_buffer *name,
                              cb_error *err) {
     if (writer->names)
@@ -95,115 +73,102 @@ static cb_status name_column(const cb_prediction_writer *writer, size_t column, 
     return cb_buffer_printf(name, err, "column_%zu", column + 1);
 }
 
-// Their names or their values. A list stays JSON.
-static cb_status put_spans(const cb_prediction_writer *writer, const cb_prediction *p, bool names,
-                           cb_buffer *cell, cb_buffer *out, cb_error *err) {
-    json_t *cells = cb_spans_cells(&p->passages), *value;
-    const char *name;
-    cb_status status = cb_json_memory(err);
-    json_object_foreach(cells, name, value) {
-        if (status == CB_OK)
-            status = names ? cb_buffer_printf(cell, err, "%s%s", writer->prefix, name)
-                           : cb_json_cell(value, cell, err);
-        if (status == CB_OK)
-            status = put_scratch(writer, cell, out, err);
+// The header, or a row, as it is being written.
+typedef struct {
+    const cb_prediction_writer *writer;
+    const cb_task *task;
+    bool is_header;
+    cb_buffer *cell, *out;
+} csv_line;
+
+// Puts the cell, and empties it.
+static cb_status end_cell(const csv_line *line, cb_error *err) {
+    CB_TRY(put_cell(line->writer, cb_buffer_text(line->cell), line->out, err));
+    line->cell->size = 0;
+    return CB_OK;
+}
+
+// Numbers are rounded and labels are joined. Spans keep the form that they have in JSON.
+static cb_status format_value(const csv_line *line, const json_t *value, cb_error *err) {
+    const bool is_span = cb_task_type_of(line->task)->has_windows;
+    if (!is_span && json_is_number(value))
+        return cb_buffer_printf(line->cell, err, "%.6g", json_number_value(value));
+    if (is_span || !json_is_array(value) || line->writer->lists_labels)
+        return cb_json_cell(value ? value : json_null(), line->cell, err);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        CB_TRY(cb_buffer_printf(line->cell, err, "%.*s%s", i > 0, &line->task->labels.separator,
+                                json_string_value(json_array_get(value, i))));
+    return CB_OK;
+}
+
+// In the column NAME, or NAME_SUFFIX.
+static cb_status put_result(const csv_line *line, const char *name, const char *suffix,
+                            const json_t *value, cb_error *err) {
+    CB_TRY(line->is_header ? cb_buffer_printf(line->cell, err, "%s%s%s%s", line->writer->prefix,
+                                              name, suffix ? "_" : "", suffix ? suffix : "")
+                           : format_value(line, value, err));
+    return end_cell(line, err);
+}
+
+// Flattens cb_prediction_cells(): each rank of --top-k and each class's probability is a column.
+static cb_status put_results(const csv_line *line, json_t *results, int64_t top_k, cb_error *err) {
+    const json_t *ranked = json_object_get(results, "predictions");
+    const int ranks = ranked ? (int)CB_MIN(top_k, line->task->labels.count) : 1;
+    const char *key;
+    json_t *value;
+    CB_TRY(cb_json_memory(err));
+    CB_TRY(put_result(line, "prediction", NULL, json_object_get(results, "prediction"), err));
+    for (int rank = 1; rank < ranks; rank++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", rank + 1);
+        CB_TRY(put_result(line, "prediction", number, json_array_get(ranked, (size_t)rank), err));
     }
-    json_decref(cells);
+    json_object_foreach(results, key, value) {
+        if (strcmp(key, "prediction") != 0 && value != ranked && !json_is_object(value))
+            CB_TRY(put_result(line, key, NULL, value, err));
+    }
+    json_object_foreach(json_object_get(results, "probabilities"), key, value) {
+        CB_TRY(put_result(line, "probability", key, value, err));
+    }
+    return CB_OK;
+}
+
+static cb_status put_inputs(const csv_line *line, const cb_text *cells, cb_error *err) {
+    for (size_t column = 0; column < line->writer->columns; column++) {
+        CB_TRY(cells ? cb_buffer_append(line->cell, cells[column].bytes, cells[column].size, err)
+                     : name_column(line->writer, column, line->cell, err));
+        CB_TRY(end_cell(line, err));
+    }
+    return CB_OK;
+}
+
+// The header if `cells` is NULL.
+static cb_status put_line(const cb_prediction_writer *writer, const cb_text *cells,
+                          const cb_prediction *p, cb_buffer *out, cb_error *err) {
+    cb_buffer cell = {0};
+    const csv_line line = {writer, p->task, !cells, &cell, out};
+    json_t *results = cb_prediction_cells(p);
+    cb_status status = put_inputs(&line, cells, err);
+    if (status == CB_OK)
+        status = put_results(&line, results, p->style->top_k, err);
+    if (status == CB_OK)
+        out->bytes[out->size - 1] = '\n'; // in place of the last delimiter
+    json_decref(results);
+    cb_buffer_free(&cell);
     return status;
-}
-
-static cb_status put_header(const cb_prediction_writer *writer, const cb_prediction *p,
-                            cb_buffer *name, cb_buffer *out, cb_error *err) {
-    const cb_labels *labels = &p->task->labels;
-    for (size_t column = 0; column < writer->columns; column++) {
-        CB_TRY(name_column(writer, column, name, err));
-        CB_TRY(put_scratch(writer, name, out, err));
-    }
-    if (cb_has_windows(labels->task))
-        return put_spans(writer, p, true, name, out, err);
-    for (int rank = 1; rank <= ranks_of(p); rank++) {
-        CB_TRY(rank > 1 ? cb_buffer_printf(name, err, "%sprediction_%d", writer->prefix, rank)
-                        : cb_buffer_printf(name, err, "%sprediction", writer->prefix));
-        CB_TRY(put_scratch(writer, name, out, err));
-    }
-    for (int id = labels->task == CB_TASK_CLASSIFY ? -1 : 0; id < labels->count; id++) {
-        CB_TRY(cb_buffer_printf(name, err, "%sprobability%s%s", writer->prefix, id < 0 ? "" : "_",
-                                id < 0 ? "" : labels->names[id]));
-        CB_TRY(put_scratch(writer, name, out, err));
-    }
-    return CB_OK;
-}
-
-static cb_status put_classes(const cb_prediction_writer *writer, const cb_prediction *p,
-                             cb_buffer *cell, cb_buffer *out, cb_error *err) {
-    const cb_labels *labels = &p->task->labels;
-    if (labels->task == CB_TASK_MULTILABEL && writer->lists_labels) {
-        json_t *names = cb_prediction_names(p);
-        const cb_status status = cb_json_line(names, cell, err);
-        json_decref(names);
-        return status == CB_OK ? put_cell(writer, cb_text_trim(cb_buffer_text(cell)), out, err)
-                               : status;
-    }
-    if (labels->task == CB_TASK_MULTILABEL) {
-        for (int i = 0; i < p->count; i++)
-            CB_TRY(cb_buffer_printf(cell, err, "%.*s%s", i > 0, &labels->separator,
-                                    labels->names[p->chosen[i]]));
-        return put_scratch(writer, cell, out, err);
-    }
-    for (int rank = 0; rank < ranks_of(p); rank++)
-        CB_TRY(put_cell(writer, cb_text_of(rank < p->count ? labels->names[p->chosen[rank]] : ""),
-                        out, err));
-    return p->count > 0 ? put_number(writer, p->probabilities[p->chosen[0]], out, err)
-                        : put_cell(writer, cb_text_of(""), out, err);
-}
-
-static cb_status put_row(const cb_prediction_writer *writer, const cb_text *cells,
-                         const cb_prediction *p, cb_buffer *scratch, cb_buffer *out,
-                         cb_error *err) {
-    for (size_t column = 0; column < writer->columns; column++)
-        CB_TRY(put_cell(writer, cells[column], out, err));
-    if (cb_has_windows(p->task->labels.task))
-        return put_spans(writer, p, false, scratch, out, err);
-    CB_TRY(p->task->labels.task == CB_TASK_REGRESS ? put_number(writer, p->logits[0], out, err)
-                                                   : put_classes(writer, p, scratch, out, err));
-    for (int id = 0; id < p->task->labels.count; id++)
-        CB_TRY(put_number(writer, p->probabilities[id], out, err));
-    return CB_OK;
 }
 
 // ---- JSON Lines
 
-static void add_result(json_t *row, const cb_prediction_writer *writer, const char *name,
-                       json_t *value) {
-    char key[sizeof writer->prefix + 32];
-    snprintf(key, sizeof key, "%s%s", writer->prefix, name);
-    json_object_set_new(row, key, value);
-}
-
 static void add_results(json_t *row, const cb_prediction_writer *writer, const cb_prediction *p) {
-    const cb_labels *labels = &p->task->labels;
-    if (cb_has_windows(labels->task)) {
-        json_t *cells = cb_spans_cells(&p->passages), *value;
-        const char *name;
-        json_object_foreach(cells, name, value) add_result(row, writer, name, json_incref(value));
-        json_decref(cells);
-        return;
+    json_t *results = cb_prediction_cells(p), *value;
+    const char *name;
+    json_object_foreach(results, name, value) {
+        char key[sizeof writer->prefix + 32];
+        snprintf(key, sizeof key, "%s%s", writer->prefix, name);
+        json_object_set(row, key, value);
     }
-    if (labels->task == CB_TASK_REGRESS) {
-        add_result(row, writer, "prediction", cb_json_number(p->logits[0]));
-        return;
-    }
-    if (labels->task == CB_TASK_MULTILABEL) {
-        add_result(row, writer, "prediction", cb_prediction_names(p));
-    } else {
-        add_result(row, writer, "prediction",
-                   p->count > 0 ? json_string(labels->names[p->chosen[0]]) : json_null());
-        add_result(row, writer, "probability",
-                   p->count > 0 ? cb_json_number(p->probabilities[p->chosen[0]]) : json_null());
-    }
-    if (ranks_of(p) > 1)
-        add_result(row, writer, "predictions", cb_prediction_names(p));
-    add_result(row, writer, "probabilities", cb_prediction_probabilities(p));
+    json_decref(results);
 }
 
 // A column whose name is blank or taken goes by its number.
@@ -255,12 +220,6 @@ static bool has_clash(const cb_prediction_writer *writer) {
     return false;
 }
 
-static cb_status end_line(cb_status status, cb_buffer *out) {
-    if (status == CB_OK)
-        out->bytes[out->size - 1] = '\n';
-    return status;
-}
-
 cb_status cb_prediction_writer_start(cb_prediction_writer *writer, const cb_prediction *prediction,
                                      bool has_bom, cb_buffer *out, cb_error *err) {
     for (int again = 1; has_clash(writer); again++)
@@ -271,20 +230,16 @@ cb_status cb_prediction_writer_start(cb_prediction_writer *writer, const cb_pred
     if (writer->format == CB_FORMAT_JSONL)
         return CB_OK;
     CB_TRY(cb_buffer_append(out, BOM.bytes, has_bom ? BOM.size : 0, err));
-    cb_buffer name = {0};
-    const cb_status status = end_line(put_header(writer, prediction, &name, out, err), out);
-    cb_buffer_free(&name);
-    return status;
+    return put_line(writer, NULL, prediction, out, err);
 }
 
 cb_status cb_prediction_writer_add(const cb_prediction_writer *writer, const cb_text *cells,
                                    const cb_text *object, const cb_prediction *prediction,
                                    cb_buffer *out, cb_error *err) {
+    if (writer->format != CB_FORMAT_JSONL)
+        return put_line(writer, cells, prediction, out, err);
     cb_buffer scratch = {0};
-    const cb_status status =
-        writer->format == CB_FORMAT_JSONL
-            ? put_object(writer, cells, object, prediction, &scratch, out, err)
-            : end_line(put_row(writer, cells, prediction, &scratch, out, err), out);
+    const cb_status status = put_object(writer, cells, object, prediction, &scratch, out, err);
     cb_buffer_free(&scratch);
     return status;
 }
@@ -298,16 +253,16 @@ static cb_text without_bom(cb_text text) {
 
 static bool has_result_keys(const cb_prediction_writer *writer, const cb_prediction *p,
                             cb_text line) {
-    const cb_task_kind task = p->task->labels.task;
     char key[sizeof writer->prefix + 32];
     snprintf(key, sizeof key, "%sprediction", writer->prefix);
     json_error_t problem;
     json_t *row = cb_json_load(line, 0, false, &problem);
-    const bool has_keys =
-        writer->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
-        : task == CB_TASK_TAG ? json_object_get(row, "entities") && json_object_size(row) == 1
-        : task == CB_TASK_QA ? json_object_get(row, "answer") && json_object_get(row, "probability")
-                             : json_object_get(row, "logits") && !json_object_get(row, "text");
+    const bool has_spans = (json_object_get(row, "entities") && json_object_size(row) == 1) ||
+                           (json_object_get(row, "answer") && json_object_get(row, "probability"));
+    const bool has_keys = writer->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
+                          : cb_task_type_of(p->task)->has_windows
+                              ? has_spans
+                              : json_object_get(row, "logits") && !json_object_get(row, "text");
     json_decref(row);
     return has_keys;
 }

@@ -7,6 +7,7 @@
 #include "core/data/schema/names.h"
 #include "core/model/weights.h"
 #include "core/run/folder.h"
+#include "core/tasks/task_type.h"
 #include "lib/context.h"
 
 cb_status cb_predictor_run_once(cb_predictor *p, cb_status (*body)(void *context), void *context,
@@ -75,10 +76,10 @@ cb_status cb_predictor_open(cb_predictor *p, int64_t max_length, int64_t doc_str
         cb_task_set_length(&p->task, (int)max_length, 0);
     if (doc_stride > 0)
         cb_task_set_length(&p->task, p->task.max_length, (int)doc_stride);
-    if (!p->task.text && !cb_has_windows(p->task.labels.task)) {
+    const cb_task_type *type = cb_task_type_of(&p->task);
+    if (!p->task.text && !type->has_windows) {
         p->is_cross_encoder = is_cross_encoder(p);
-        // Most heads with one output are rerankers.
-        p->prefers_pairs = p->is_cross_encoder || p->task.labels.task == CB_TASK_REGRESS;
+        p->prefers_pairs = p->is_cross_encoder || type->prefers_pair;
     }
     return CB_OK;
 }
@@ -97,7 +98,7 @@ cb_status cb_predictor_layout(const cb_predictor *p, const cb_column_settings *c
 
 cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *records,
                                    cb_error *err) {
-    if (p->task.labels.task == CB_TASK_TAG && records->is_pair)
+    if (cb_task_type_of(&p->task)->texts == 1 && records->is_pair)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the model tags one text, not a pair. Give --text one column, and leave "
                        "out --pair.",

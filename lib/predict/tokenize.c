@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
+#include "core/io/escape.h"
 #include "core/io/json.h"
 #include "lib/command.h"
 #include "lib/model_files.h"
@@ -48,7 +49,7 @@ static cb_status append_json(command *c, cb_error *err) {
         json_array_append_new(tokens, cb_json_string(c->tokenizer->spell(c->tokenizer, id)));
     }
     json_t *row = json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens);
-    const cb_status status = cb_json_line(row, &c->output, err);
+    const cb_status status = cb_display_json(row, &c->output, err);
     json_decref(row);
     return status;
 }
