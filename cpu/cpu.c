@@ -84,9 +84,9 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
         cb_kernels_fill(&kernels, isa = CB_ISA_AVX512_BF16);
     const bool is_bf16 =
         precision == CB_PRECISION_AUTO ? cb_isa_prefers_bf16(isa) : precision == CB_PRECISION_BF16;
-    const cb_micro_kernel ukernel = is_bf16                        ? kernels.bf16_ukernel
-                                    : cb_isa_prefers_own_fp32(isa) ? kernels.fp32_ukernel
-                                                                   : cb_blis_micro_kernel(ceiling);
+    cb_micro_kernel ukernel = is_bf16 ? kernels.bf16_ukernel : kernels.fp32_ukernel;
+    if (!is_bf16)
+        cb_blis_find_micro_kernel(ceiling, &ukernel);
     CB_TRY(cb_cpu_open_with(&kernels, &ukernel, backend, err));
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
              ukernel.name, ukernel.rows, ukernel.columns,

@@ -256,10 +256,9 @@ static double peak_loop(int rounds) {
 
 enum { TILE_ROWS = 4, TILE_COLUMNS = 8 };
 
-static void multiply_bf16(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *t) {
-    (void)ukernel;
+static void multiply(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *t) {
     float sums[TILE_ROWS][TILE_COLUMNS];
-    multiply_small(sums[0], CB_BF16, t->a, t->b, t->rows, TILE_COLUMNS, t->steps, false);
+    multiply_small(sums[0], ukernel->type, t->a, t->b, t->rows, TILE_COLUMNS, t->steps, false);
     float *c = t->c;
     for (int i = 0; i < t->rows; i++, c += t->c_stride)
         for (int j = 0; j < TILE_COLUMNS; j++)
@@ -285,7 +284,9 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .adam = adam,
         .split = split,
         .join = join,
-        .bf16_ukernel = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply_bf16,
+        .bf16_ukernel = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply,
+                         .takes_strides = true},
+        .fp32_ukernel = {"fp32", CB_F32, TILE_ROWS, TILE_COLUMNS, 256, multiply,
                          .takes_strides = true},
         .peak_loop_fp32 = peak_loop,
         .peak_loop_bf16 = peak_loop,

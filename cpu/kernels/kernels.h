@@ -1,5 +1,5 @@
-// The CPU's kernels, but for BLIS's micro-kernel. generic.c is their specification; the vector
-// versions agree with it to rounding. All arithmetic is fp32, whatever the views' types.
+// The CPU's kernels. generic.c is their specification; the vector versions agree with it to
+// rounding. All arithmetic is fp32, whatever the views' types.
 #ifndef CB_CPU_KERNELS_H
 #define CB_CPU_KERNELS_H
 
@@ -97,7 +97,7 @@ typedef struct {
     void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
 
     cb_micro_kernel bf16_ukernel;
-    cb_micro_kernel fp32_ukernel; // from AVX-512 up; replaces BLIS's where it is faster
+    cb_micro_kernel fp32_ukernel; // for where cb_blis_find_micro_kernel() has none
 
     // Multiply registers as fast as the processor can, and return the operations done.
     double (*peak_loop_fp32)(int rounds);

@@ -46,8 +46,10 @@ struct cb_micro_kernel {
     int rows, columns; // MR and NR, the widths of panels a and b; columns is even
     int steps;         // KC: the most in one call that suits the caches
     void (*multiply)(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call);
-    bool takes_runs;    // then its columns are a whole number of runs of depth
-    bool takes_strides; // and fewer rows, so that a needs no packing
+    bool takes_runs;           // then its columns are a whole number of runs of depth
+    bool takes_strides;        // and fewer rows, so that a needs no packing
+    void (*blis_kernel)(void); // that `multiply` calls, if it is BLIS's
+    const void *blis_context;
 };
 
 // For a micro-kernel that cannot spread the prefetching over its steps.

@@ -1,9 +1,7 @@
-// Linear layers, forward and backward, against double precision, with every micro-kernel that can
-// run here. BLIS can be configured once in a process, so each is tested in a child of its own.
+// Linear layers, forward and backward, against double precision, with every GEMM micro-kernel that
+// can run here.
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/thread_pool.h"
@@ -13,12 +11,8 @@
 #include "tests/kernels/variants.h"
 #include "tests/support/unit.h"
 
-typedef enum { BLIS_UKERNEL, FALLBACK_UKERNEL, GIVEN_UKERNEL } ukernel_source;
-
 typedef struct {
     char name[96];
-    ukernel_source source;
-    cb_isa ceiling; // of a BLIS micro-kernel
     cb_kernels kernels;
     cb_micro_kernel ukernel;
 } subject;
@@ -34,12 +28,9 @@ typedef struct {
     uint64_t draws;
 } layer;
 
-// cmocka's assertions would resume the parent's list of tests in the child.
 static void require(bool condition, const char *what) {
-    if (!condition) {
-        fprintf(stderr, "%s\n", what);
-        _exit(1);
-    }
+    if (!condition)
+        fail_msg("%s", what);
 }
 
 static void add_term(exact_sum *s, double term) {
@@ -49,11 +40,9 @@ static void add_term(exact_sum *s, double term) {
 
 static void require_sum(const layer *l, const char *what, int i, int j, double got,
                         exact_sum want) {
-    if (fabs(got - want.value) <= 1e-6 * want.size)
-        return;
-    fprintf(stderr, "%d rows, %d inputs, %d outputs: %s[%d][%d] is %.9g, not %.9g\n", l->rows,
-            l->inputs, l->outputs, what, i, j, got, want.value);
-    _exit(1);
+    if (!(fabs(got - want.value) <= 1e-6 * want.size))
+        fail_msg("%d rows, %d inputs, %d outputs: %s[%d][%d] is %.9g, not %.9g", l->rows, l->inputs,
+                 l->outputs, what, i, j, got, want.value);
 }
 
 static void randomize(layer *l, cb_view view, int rows, int columns) {
@@ -240,23 +229,10 @@ static cb_status check_blocks(void *context) {
 
 static void gemms_match_double_precision(void **state) {
     subject *s = *state;
-    fflush(NULL);
-    const pid_t child = fork();
-    assert_true(child >= 0);
-    if (child == 0) {
-        if (s->source != GIVEN_UKERNEL)
-            s->ukernel = s->source == BLIS_UKERNEL ? cb_blis_micro_kernel(s->ceiling)
-                                                   : cb_blis_fallback_micro_kernel();
-        printf("# %s %dx%d\n", s->ukernel.name, s->ukernel.rows, s->ukernel.columns);
-        fflush(NULL);
-        cb_pool_run(&(cb_thread_pool){.threads = 1}, check_edges, s);
-        cb_pool_run(&(cb_thread_pool){.threads = 1}, check_blocks, s);
-        cb_pool_run(&(cb_thread_pool){.threads = 3}, check_blocks, s);
-        _exit(0);
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    printf("# %s %dx%d\n", s->ukernel.name, s->ukernel.rows, s->ukernel.columns);
+    cb_pool_run(&(cb_thread_pool){.threads = 1}, check_edges, s);
+    cb_pool_run(&(cb_thread_pool){.threads = 1}, check_blocks, s);
+    cb_pool_run(&(cb_thread_pool){.threads = 3}, check_blocks, s);
 }
 
 static void multiply_wrongly(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
@@ -275,52 +251,38 @@ static void a_faulty_micro_kernel_is_refused(void **state) {
                  "wrong results", "--isa");
 }
 
-static subject subjects[CB_ISA_COUNT + MOST_VARIANTS + 4];
+static subject subjects[2 * MOST_VARIANTS + CB_ISA_COUNT + 1];
 static struct CMUnitTest tests[CB_COUNT(subjects) + 1];
 static size_t test_count;
 
-static void add_subject(const char *ukernel, const char *kernels, subject s) {
-    subject *kept = &subjects[test_count];
-    *kept = s;
-    snprintf(kept->name, sizeof kept->name, "%s, %s", ukernel, kernels);
+static void add_subject(const char *name, const variant *v, cb_micro_kernel ukernel) {
+    subject *s = &subjects[test_count];
+    *s = (subject){.kernels = v->kernels, .ukernel = ukernel};
+    snprintf(s->name, sizeof s->name, "%s, %s", name, v->name);
     tests[test_count++] =
-        (struct CMUnitTest){kept->name, gemms_match_double_precision, .initial_state = kept};
+        (struct CMUnitTest){s->name, gemms_match_double_precision, .initial_state = s};
 }
 
 int main(void) {
-    // On x86-64 the ceiling "neon" lies between generic and AVX2, so it selects BLIS's Sandy Bridge
-    // kernel. Like the AVX-512 one, that computes the transposed tile.
-    for (cb_isa ceiling = CB_ISA_GENERIC; ceiling <= CB_ISA_AVX512; ceiling++) {
-        subject s = {.source = BLIS_UKERNEL, .ceiling = ceiling};
-        cb_kernels_fill(&s.kernels, cb_isa_choose(ceiling));
-        if (cb_isa_choose(ceiling) == ceiling || ceiling == CB_ISA_NEON)
-            add_subject("BLIS's micro-kernel", CB_ISA_NAMES[ceiling], s);
+    for (cb_isa isa = CB_ISA_GENERIC; isa <= CB_ISA_AVX512; isa++) {
+        if (cb_isa_choose(isa) != isa)
+            continue;
+        variant v = {.name = CB_ISA_NAMES[isa]};
+        cb_kernels_fill(&v.kernels, isa);
+        cb_micro_kernel blis;
+        if (cb_blis_find_micro_kernel(isa, &blis))
+            add_subject("BLIS", &v, blis);
     }
-    subject fallback = {.source = FALLBACK_UKERNEL};
-    cb_kernels_fill(&fallback.kernels, cb_isa_choose(CB_ISA_BEST));
-    add_subject("bli_sgemm", CB_ISA_NAMES[CB_ISA_BEST], fallback);
-
     const variant model = model_of(CB_ISA_AVX512);
-    add_subject(
-        "a micro-kernel of skx's shape", model.name,
-        (subject){.source = GIVEN_UKERNEL, .kernels = model.kernels, .ukernel = SKX_MODEL_UKERNEL});
-    add_subject("fp32 micro-kernel", model.name,
-                (subject){.source = GIVEN_UKERNEL,
-                          .kernels = model.kernels,
-                          .ukernel = model.kernels.fp32_ukernel});
-    if (cb_isa_choose(CB_ISA_AVX512) == CB_ISA_AVX512) {
-        subject s = {.source = GIVEN_UKERNEL};
-        cb_kernels_fill(&s.kernels, CB_ISA_AVX512);
-        s.ukernel = s.kernels.fp32_ukernel;
-        add_subject("fp32 micro-kernel", CB_ISA_NAMES[CB_ISA_AVX512], s);
-    }
+    add_subject("skx's shape", &model, SKX_MODEL_UKERNEL);
+    add_subject("fp32", &model, model.kernels.fp32_ukernel);
     variant variants[MOST_VARIANTS];
     const int count = list_variants(variants);
-    for (const variant *v = variants; v < variants + count; v++)
-        add_subject("bf16 micro-kernel", v->name,
-                    (subject){.source = GIVEN_UKERNEL,
-                              .kernels = v->kernels,
-                              .ukernel = v->kernels.bf16_ukernel});
+    for (const variant *v = variants; v < variants + count; v++) {
+        if (!v->is_model)
+            add_subject("fp32", v, v->kernels.fp32_ukernel);
+        add_subject("bf16", v, v->kernels.bf16_ukernel);
+    }
     tests[test_count++] = (struct CMUnitTest)cmocka_unit_test(a_faulty_micro_kernel_is_refused);
     return _cmocka_run_group_tests("gemm", tests, test_count, NULL, NULL);
 }

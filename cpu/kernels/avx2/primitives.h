@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 enum { LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2 };
+enum { FP32_STEPS = 256 }; // the shape and the depth of BLIS's micro-kernel, and so its bits
 
 #include "cpu/kernels/vector/lanes.h"
 

@@ -5,6 +5,7 @@
 #include <immintrin.h>
 
 enum { LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4 };
+enum { FP32_STEPS = 128 }; // a slice of b is then 32 KB, and stays in a 48 KB L1
 
 #include "cpu/kernels/vector/lanes.h"
 

@@ -4,7 +4,7 @@
 
 #include <arm_neon.h>
 
-enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4 };
+enum { LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4, FP32_STEPS = 256 };
 
 #include "cpu/kernels/vector/lanes.h"
 

@@ -25,6 +25,7 @@ static void fill_vector_kernels(cb_kernels *kernels) {
     kernels->split = split;
     kernels->join = join;
     kernels->bf16_ukernel = BF16_UKERNEL;
+    kernels->fp32_ukernel = FP32_UKERNEL;
     kernels->peak_loop_fp32 = peak_loop_fp32;
     kernels->peak_loop_bf16 = peak_loop_bf16;
 }

@@ -1,6 +1,7 @@
 // The vector kernels are written once, over the compiler's vector types, and compiled for each
-// instruction set. An instruction set's folder defines LANES, TILE_ROWS and TILE_VECTORS, includes
-// this file and supplies the primitives declared here.
+// instruction set. An instruction set's folder defines LANES, the micro-kernel's TILE_ROWS and
+// TILE_VECTORS and its KC in fp32, FP32_STEPS. It then includes this file and supplies the
+// primitives declared here.
 #ifndef CB_CPU_VECTOR_LANES_H
 #define CB_CPU_VECTOR_LANES_H
 
