@@ -39,9 +39,10 @@ int cb_micro_batch_take(const cb_example *examples, int count, int budget, int m
     int64_t total = 0;
     for (int i = 0; i < count; i++)
         total += examples[i].length;
-    const int64_t share = total > budget ? CB_CEIL_DIV(total, CB_CEIL_DIV(total, budget)) : total;
+    const int64_t even_size =
+        total > budget ? CB_CEIL_DIV(total, CB_CEIL_DIV(total, budget)) : total;
     int taken = 0;
-    for (int tokens = 0, marks = 0; taken < count && tokens < share; taken++) {
+    for (int tokens = 0, marks = 0; taken < count && tokens < even_size; taken++) {
         tokens += examples[taken].length;
         marks += examples[taken].mark_count;
         if (tokens > budget || marks > most_marks)
