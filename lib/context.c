@@ -1,6 +1,8 @@
 // The caller's thread and the context's take turns: one runs while the other waits.
 #include "lib/context.h"
 
+#include <fenv.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,6 +12,7 @@
 #include "cli/terminal/crash.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/memory.h"
 #include "core/base/thread_pool.h"
 #include "core/data/formats/memory_table.h"
 #include "core/io/json.h"
@@ -29,6 +32,7 @@ typedef struct {
 
 struct corebert_context {
     pthread_t thread;
+    locale_t locale; // "C"
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
     bool is_callers_turn;
@@ -44,6 +48,7 @@ struct corebert_context {
     double progress_time; // of the last report; 0 if no stage is under way
 
     atomic_llong step, checkpoint_step;
+    const char *const _Atomic *operation;
     char kernels[128];
 
     corebert_log_callback *on_log;
@@ -131,10 +136,14 @@ void cb_note_kernels(const char *kernels) {
 
 static void *serve(void *context) {
     corebert_context *c = current = context;
+    uselocale(c->locale);
+    fesetenv(FE_DFL_ENV); // a thread starts with its creator's
+    c->operation = cb_pool_operation();
     cb_report_crashes_of(c);
     const cb_logger logger = {c, send_message, send_progress, is_cancelled};
     cb_set_logger(&logger);
     for (yield_turn(c, false, true); c->function; yield_turn(c, false, true)) {
+        cb_memory_begin();
         c->status = c->function(c->argument, &c->error);
         cb_log_progress_end();
     }
@@ -193,9 +202,12 @@ corebert_context *corebert_context_new(void) {
     corebert_context *c = malloc(sizeof *c);
     if (!c)
         return NULL;
-    *c = (corebert_context){.lock = PTHREAD_MUTEX_INITIALIZER,
+    *c = (corebert_context){.locale = newlocale(LC_ALL_MASK, "C", (locale_t)0),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
                             .turn_changed = PTHREAD_COND_INITIALIZER};
-    if (!start_thread(c)) {
+    if (!c->locale || !start_thread(c)) {
+        if (c->locale)
+            freelocale(c->locale);
         free(c);
         return NULL;
     }
@@ -212,6 +224,7 @@ void corebert_context_free(corebert_context *c) {
     c->function = NULL;
     yield_turn(c, true, false);
     pthread_join(c->thread, NULL);
+    freelocale(c->locale);
     cb_buffer_free(&c->result);
     free(c);
 }
@@ -236,7 +249,7 @@ int corebert_cancel_reason(const corebert_context *c) {
 void corebert_activity(const corebert_context *c, long long *step, long long *checkpoint_step,
                        const char **operation, const char **kernels) {
     *step = c->step, *checkpoint_step = c->checkpoint_step;
-    *operation = cb_pool_operation();
+    *operation = *c->operation;
     *kernels = c->kernels[0] ? c->kernels : NULL;
 }
 

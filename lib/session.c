@@ -148,12 +148,11 @@ void cb_session_log(const cb_session *session) {
 cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
                                 size_t *bytes, cb_error *err) {
     enum {
-        BUFFER_BYTES = 16 << 20,
-        LIBRARY_BYTES = 256 << 20
-    }; // for loading and saving; for cuBLAS
+        BUFFER_BYTES = 16 << 20,   // for loading and saving
+        LIBRARY_BYTES = 256 << 20, // for cuBLAS
+    };
     const cb_backend *backend = session->backend;
-    const size_t held =
-        backend->has_own_memory ? LIBRARY_BYTES : cb_resident_bytes() + BUFFER_BYTES;
+    const size_t held = backend->has_own_memory ? LIBRARY_BYTES : cb_memory_used() + BUFFER_BYTES;
     const uint64_t free = cb_session_free_bytes(session),
                    limit = cb_memory_limit(free, &session->settings);
 

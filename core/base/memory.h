@@ -11,8 +11,8 @@
 #define CB_NEW(pointer, count, err)                                                                \
     (((pointer) = cb_allocate((count), sizeof *(pointer), (err))) ? CB_OK : CB_FAILED)
 
-// Makes room for `count` items in a growing array whose size_t `capacity` is kept beside it.
-// New items are not zeroed; on failure the array is as it was.
+// Grows an array, whose size_t `capacity` is kept beside it, to hold `count` items. New items are
+// not zeroed; on failure the array is as it was.
 #define CB_RESERVE(pointer, capacity, count, err)                                                  \
     cb_reserve(&(pointer), &(capacity), (count), sizeof *(pointer), (err))
 
@@ -21,8 +21,31 @@ void *cb_allocate(size_t count, size_t item_size, cb_error *err);
 cb_status cb_reserve(void *pointer_address, size_t *capacity, size_t count, size_t item_size,
                      cb_error *err);
 
-// Makes a call that reads or tokenizes the file `path`, and yields its status. Meanwhile the two
-// functions above fail, on any thread, rather than take the process past its limit; the result is
+// A large zeroed block on huge pages where the system has them. Nothing is resident until written.
+void *cb_pages_allocate(size_t bytes, cb_error *err);
+void cb_pages_free(void *pages, size_t bytes);
+
+// ---- Each thread has an account of the memory that its call takes, which its pool shares.
+
+typedef struct cb_memory_account cb_memory_account;
+
+// Starts the account afresh, with no limit. What the process holds already is the host's.
+void cb_memory_begin(void);
+cb_memory_account *cb_memory_current(void);
+// The calling thread uses that account, or with NULL its own again.
+void cb_memory_share(cb_memory_account *account);
+
+// Counts what another library has allocated for us.
+void cb_memory_charge(size_t bytes);
+// An upper bound on what the call holds now, the program itself included.
+size_t cb_memory_used(void);
+
+// Remembers, for the rest of the call, a failed allocation whose caller could not be told.
+void cb_memory_note_failure(void);
+bool cb_memory_has_failed(void);
+
+// Makes a call that reads or tokenizes the file `path`, and yields its status. Meanwhile
+// cb_allocate() and cb_reserve() fail rather than take the account past its limit; the result is
 // then CB_BAD_INPUT, with an error that names the file. It nests; the outermost is not in a
 // parallel-for.
 #define CB_WITHIN_MEMORY(path, call, err)                                                          \
@@ -33,12 +56,8 @@ void cb_memory_set_limit(size_t bytes, bool is_chosen);
 void cb_memory_enter(void);
 cb_status cb_memory_leave(cb_status status, const char *path, cb_error *err);
 
-// A large zeroed block on huge pages where the system has them. Nothing is resident until written.
-void *cb_pages_allocate(size_t bytes, cb_error *err);
-void cb_pages_free(void *pages, size_t bytes);
+// ---- The whole process
 
-// The memory that this process has resident now, and the most that it has had.
-size_t cb_resident_bytes(void);
 size_t cb_peak_resident_bytes(void);
 // What it has allocated, written or not, as RLIMIT_DATA counts it.
 size_t cb_allocated_bytes(void);

@@ -1,4 +1,4 @@
-// Where the time went: an account for each kind of work that the parallel-for has run.
+// Where the time went: an entry for each kind of work that the parallel-for has run.
 #ifndef CB_BASE_PROFILER_H
 #define CB_BASE_PROFILER_H
 
@@ -7,7 +7,7 @@
 // What a parallel-for does. Work is measured by whichever of the two limits it.
 typedef struct {
     const char *name; // lasts for ever
-    double flops;     // of matrix products, without padding
+    double flops;     // of GEMMs, without padding
     double bytes;     // read and written
 } cb_work;
 
@@ -15,14 +15,14 @@ typedef struct {
     cb_work work; // summed
     int64_t calls;
     double seconds;      // of the clock
-    double busy_seconds; // of all threads, in tasks
+    double busy_seconds; // of all threads, in work items
 } cb_profile_entry;
 
 enum { CB_MOST_PROFILE_ENTRIES = 32 };
 
 // Start from {0}.
 typedef struct {
-    cb_profile_entry entries[CB_MOST_PROFILE_ENTRIES]; // in the order of their first entries
+    cb_profile_entry entries[CB_MOST_PROFILE_ENTRIES]; // in the order of their first calls
     int count;
 } cb_profiler;
 

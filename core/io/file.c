@@ -83,8 +83,8 @@ cb_text cb_file_peek(const char *path, char *start, size_t size) {
     return (cb_text){start, (size_t)CB_MAX(got, 0)};
 }
 
-// The hash of a file is that of its parts' hashes, so these sizes are part of the stored formats.
-enum { HASHED_PART = 4 << 20, HASHED_CHUNK = 1 << 16 };
+// The hash of a file is that of its blocks' hashes, so these sizes are part of the stored formats.
+enum { HASHED_BLOCK = 4 << 20, HASHED_CHUNK = 1 << 16 };
 
 typedef struct {
     int descriptor;
@@ -92,37 +92,37 @@ typedef struct {
     atomic_int cause; // an errno
 } hashing;
 
-static void hash_part(void *context, size_t part, int thread) {
+static void hash_block(void *context, size_t block, int thread) {
     hashing *h = context;
     (void)thread;
     char chunk[HASHED_CHUNK];
-    for (size_t done = 0, size = sizeof chunk; done < HASHED_PART && size == sizeof chunk;
+    for (size_t done = 0, size = sizeof chunk; done < HASHED_BLOCK && size == sizeof chunk;
          done += size) {
         ssize_t got = 1;
         for (size = 0; size < sizeof chunk && got > 0; size += (size_t)CB_MAX(got, 0))
             got = pread(h->descriptor, chunk + size, sizeof chunk - size,
-                        (off_t)(part * HASHED_PART + done + size));
+                        (off_t)(block * HASHED_BLOCK + done + size));
         if (got < 0)
             h->cause = errno;
-        h->hashes[part] = cb_hash(h->hashes[part], chunk, size);
+        h->hashes[block] = cb_hash(h->hashes[block], chunk, size);
     }
 }
 
-static cb_status hash_parts(hashing *h, const char *path, uint64_t *hash, cb_error *err) {
+static cb_status hash_blocks(hashing *h, const char *path, uint64_t *hash, cb_error *err) {
     struct stat info;
     if (h->descriptor < 0 || fstat(h->descriptor, &info) != 0)
         return cb_cannot_read(path, err);
-    const size_t parts = (size_t)info.st_size / HASHED_PART + 1;
-    CB_TRY(CB_NEW(h->hashes, parts, err));
-    cb_parallel_for(parts, hash_part, h);
-    *hash = cb_hash(0, h->hashes, parts * sizeof *h->hashes);
+    const size_t blocks = (size_t)info.st_size / HASHED_BLOCK + 1;
+    CB_TRY(CB_NEW(h->hashes, blocks, err));
+    cb_parallel_for(blocks, hash_block, h);
+    *hash = cb_hash(0, h->hashes, blocks * sizeof *h->hashes);
     errno = h->cause;
     return h->cause ? cb_cannot_read(path, err) : CB_OK;
 }
 
 cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err) {
     hashing h = {.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    const cb_status status = hash_parts(&h, path, hash, err);
+    const cb_status status = hash_blocks(&h, path, hash, err);
     free(h.hashes);
     if (h.descriptor >= 0)
         close(h.descriptor);

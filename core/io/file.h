@@ -18,7 +18,7 @@ cb_status cb_file_read(const char *path, size_t limit, cb_buffer *content, cb_er
 // The first bytes of a regular file, read into `start`; none of anything else.
 cb_text cb_file_peek(const char *path, char *start, size_t size);
 
-// A hash of a regular file's content, taken by the whole team.
+// A hash of a regular file's content, taken on the thread pool.
 cb_status cb_file_hash(const char *path, uint64_t *hash, cb_error *err);
 
 // A file that appears under its name only once it is whole and on the disk, with the mode of the

@@ -1,34 +1,56 @@
 #include "core/io/json.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/base/memory.h"
 #include "core/io/file.h"
 
 enum {
     LARGEST_FILE = 256 << 20, // a multilingual tokenizer.json has about 20 MB
     DIGITS = 9,               // enough to give every float back exactly
+    EXPANSION = 16,           // of a text, at most, into the values that it usually holds
 };
 
-static atomic_bool ran_out;
+// ---- Failed allocations
 
-static void *allocate(size_t size) {
-    void *bytes = malloc(size);
-    if (!bytes)
-        ran_out = true;
-    return bytes;
+void *cb_json_checked_pointer(void *result) {
+    if (errno == ENOMEM)
+        cb_memory_note_failure();
+    return result;
 }
 
-__attribute__((constructor)) static void watch_allocations(void) {
-    json_set_alloc_funcs(allocate, free);
+int cb_json_checked_code(int result) {
+    cb_json_checked_pointer(NULL);
+    return result;
+}
+
+// Jansson drops a byte that it has no memory for and goes on, and it clears errno at each number.
+// So it gets one byte at a time, and none after a failure.
+static size_t next_byte(void *buffer, size_t capacity, void *context) {
+    (void)capacity;
+    cb_text *rest = context;
+    if (errno == ENOMEM) {
+        cb_memory_note_failure();
+        rest->size = 0;
+    }
+    if (rest->size == 0)
+        return 0;
+    *(char *)buffer = *rest->bytes++;
+    rest->size--;
+    return 1;
+}
+
+json_t *cb_json_checked_load(const char *bytes, size_t size, size_t flags, json_error_t *problem) {
+    cb_memory_charge(EXPANSION * size);
+    return CB_JSON_NEW(json_load_callback(next_byte, &(cb_text){bytes, size}, flags, problem));
 }
 
 cb_status cb_json_memory(cb_error *err) {
-    if (ran_out)
+    if (cb_memory_has_failed())
         return CB_FAIL(err, CB_FAILED, "out of memory while handling JSON. Close other programs.");
     return CB_OK;
 }
@@ -162,7 +184,7 @@ json_t *cb_json_load(cb_text text, size_t flags, bool keeps_reals, json_error_t 
     cb_buffer quoted = {0};
     cb_error ignored;
     if (quote_literals(text, keeps_reals, &quoted, &ignored) != CB_OK) {
-        ran_out = true;
+        cb_memory_note_failure();
         quoted.size = 0;
     }
     value = json_loadb(cb_buffer_text(&quoted).bytes, quoted.size, flags, problem);
@@ -177,7 +199,7 @@ cb_status cb_json_parse(cb_text text, const char *name, json_t **object, cb_erro
         text.bytes += 3, text.size -= 3;
     json_error_t problem;
     *object = cb_json_load(text, 0, false, &problem);
-    if (json_is_object(*object) && !ran_out)
+    if (json_is_object(*object) && !cb_memory_has_failed())
         return CB_OK;
     const bool is_array = json_is_array(*object);
     json_decref(*object);
@@ -295,7 +317,7 @@ json_t *cb_json_text(cb_text text) {
         at += size > 0 ? size : 1;
     }
     if (status != CB_OK)
-        ran_out = true;
+        cb_memory_note_failure();
     json_t *value = status == CB_OK ? json_stringn(clean.bytes, clean.size) : NULL;
     cb_buffer_free(&clean);
     return value;

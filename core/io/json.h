@@ -2,9 +2,11 @@
 #ifndef CB_IO_JSON_H
 #define CB_IO_JSON_H
 
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "core/base/findings.h"
 #include "core/base/text.h"
@@ -26,8 +28,8 @@ cb_status cb_json_read_versioned(const char *folder, const char *name, int versi
                                  cb_error *err);
 
 // Without memory Jansson leaves holes in what it builds, and blames the text that it parses. So a
-// failed allocation is remembered: from then on this fails, and so does every function here that
-// returns a status. Code that builds a value need not check each part.
+// failed allocation is remembered: for the rest of the call this fails, and so does every function
+// here that returns a status. Code that builds a value need not check each member.
 cb_status cb_json_memory(cb_error *err);
 
 // Appends the value on one line, with a newline.
@@ -75,5 +77,51 @@ json_t *cb_json_number(double value);
 json_t *cb_json_string(const char *string);
 json_t *cb_json_text(cb_text text);
 json_t *cb_findings_json(const cb_findings *findings);
+
+// ---- Jansson's allocator belongs to the whole process, so we leave it alone, and learn of a
+// failure from the errno that malloc() sets. Each function of Jansson that allocates must be listed
+// here.
+
+void *cb_json_checked_pointer(void *result);
+int cb_json_checked_code(int result);
+json_t *cb_json_checked_load(const char *bytes, size_t size, size_t flags, json_error_t *problem);
+
+#define CB_JSON_CHECKED(kind, call)                                                                \
+    __extension__({                                                                                \
+        errno = 0;                                                                                 \
+        cb_json_checked_##kind(call);                                                              \
+    })
+#define CB_JSON_NEW(call) ((json_t *)CB_JSON_CHECKED(pointer, call))
+
+#define json_object(...) CB_JSON_NEW(json_object(__VA_ARGS__))
+#define json_array(...) CB_JSON_NEW(json_array(__VA_ARGS__))
+#define json_integer(...) CB_JSON_NEW(json_integer(__VA_ARGS__))
+#define json_real(...) CB_JSON_NEW(json_real(__VA_ARGS__))
+#define json_string(...) CB_JSON_NEW(json_string(__VA_ARGS__))
+#define json_stringn(...) CB_JSON_NEW(json_stringn(__VA_ARGS__))
+#define json_string_nocheck(...) CB_JSON_NEW(json_string_nocheck(__VA_ARGS__))
+#define json_stringn_nocheck(...) CB_JSON_NEW(json_stringn_nocheck(__VA_ARGS__))
+#define json_sprintf(...) CB_JSON_NEW(json_sprintf(__VA_ARGS__))
+#define json_pack(...) CB_JSON_NEW(json_pack(__VA_ARGS__))
+#define json_load_file(...) CB_JSON_NEW(json_load_file(__VA_ARGS__))
+#define json_copy(...) CB_JSON_NEW(json_copy(__VA_ARGS__))
+#define json_deep_copy(...) CB_JSON_NEW(json_deep_copy(__VA_ARGS__))
+#define json_object_set(...) CB_JSON_CHECKED(code, json_object_set(__VA_ARGS__))
+#define json_object_set_new(...) CB_JSON_CHECKED(code, json_object_set_new(__VA_ARGS__))
+#define json_object_setn_new(...) CB_JSON_CHECKED(code, json_object_setn_new(__VA_ARGS__))
+#define json_object_set_new_nocheck(...)                                                           \
+    CB_JSON_CHECKED(code, json_object_set_new_nocheck(__VA_ARGS__))
+#define json_object_update(...) CB_JSON_CHECKED(code, json_object_update(__VA_ARGS__))
+#define json_object_update_missing(...)                                                            \
+    CB_JSON_CHECKED(code, json_object_update_missing(__VA_ARGS__))
+#define json_array_append(...) CB_JSON_CHECKED(code, json_array_append(__VA_ARGS__))
+#define json_array_append_new(...) CB_JSON_CHECKED(code, json_array_append_new(__VA_ARGS__))
+#define json_array_insert_new(...) CB_JSON_CHECKED(code, json_array_insert_new(__VA_ARGS__))
+#define json_array_extend(...) CB_JSON_CHECKED(code, json_array_extend(__VA_ARGS__))
+#define json_unpack(...) CB_JSON_CHECKED(code, json_unpack(__VA_ARGS__))
+#define json_unpack_ex(...) CB_JSON_CHECKED(code, json_unpack_ex(__VA_ARGS__))
+#define json_dumps(...) ((char *)CB_JSON_CHECKED(pointer, json_dumps(__VA_ARGS__)))
+#define json_loadb cb_json_checked_load
+#define json_loads(text, flags, problem) json_loadb((text), strlen(text), (flags), (problem))
 
 #endif

@@ -40,7 +40,9 @@ cb_text cb_path_unzipped_ending(const char *path);
 // `extension` starts with its dot.
 bool cb_has_extension(const char *path, const char *extension);
 
-// module.c: looks for one of the modules that the program loads as it needs them.
+// module.c: the file that holds this code, which is libcorebert.so or the program.
+void cb_library_path(char *path);
+// Looks for a module or a helper program that was built with it.
 bool cb_module_find(char *path, const char *name);
 
 #endif

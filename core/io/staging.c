@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/io/json.h"
@@ -241,8 +242,10 @@ void cb_staging_close(cb_staging *s) {
         cb_folder_remove(s->stage, &ignored);
     if (s->made_folder)
         rmdir(s->path);
-    if (s->lock)
+    if (s->lock) {
+        flock(s->lock, LOCK_UN); // or a child that the host has forked meanwhile would keep it
         close(s->lock);
+    }
     cb_paths_free(&s->replaced);
     *s = (cb_staging){0};
 }

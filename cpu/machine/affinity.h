@@ -7,7 +7,7 @@
 
 // The thread's mask now.
 bool cb_affinity_get(hwloc_bitmap_t cpus);
-// The same, but undoing OpenMP's own binding: every CPU of its places that the process inherited.
+// The same, but undoing OpenMP's own binding: every CPU of its places.
 bool cb_affinity_inherited(hwloc_bitmap_t cpus);
 // Makes it as if this process, which has one thread, had been started on these CPUs.
 void cb_affinity_confine(const int *cpus, int count);

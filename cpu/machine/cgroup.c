@@ -233,7 +233,7 @@ void cb_cgroup_memory(const char *root, int pid, cb_machine *machine) {
                            machine);
         apply_memory_limit(&group, "memory.high", NULL, machine); // above it, a run crawls
     } while (go_to_parent(&group));
-    // v1 also tells of limits on the groups above the mount point.
+    // v1 also reports limits on the groups above the mount point.
     apply_memory_limit(&group, "memory.stat", "hierarchical_memory_limit", machine);
 }
 

@@ -1,4 +1,4 @@
-// Starts the team and puts its threads where the plan says.
+// Starts the thread pool and puts its threads where the plan says.
 #include <omp.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -9,8 +9,10 @@
 
 typedef struct {
     const cb_machine *machine;
-    cb_thread_plan *plan;
-    atomic_bool pinned; // until any thread is refused
+    cb_thread_plan *plan;   // for thread 0 alone
+    int threads;            // as planned
+    hwloc_bitmap_t restore; // the caller's mask, or NULL
+    atomic_bool pinned;     // until any thread is refused
 } placement;
 
 // Binds the calling thread to machine->cpus[first .. first + count - 1].
@@ -34,29 +36,34 @@ static void record_outcome(cb_thread_plan *plan, int threads, bool pinned) {
     }
 }
 
-// The team is pinned whole or not at all. An unpinned thread is given every allowed CPU, because
-// OpenMP or an earlier team may have left it on one.
+// The pool is pinned whole or not at all. An unpinned thread is given every allowed CPU, because
+// OpenMP may have left it on one.
 static void place(void *context, int thread) {
-    placement *team = context;
+    placement *p = context;
     const int threads = omp_get_num_threads();
-    if (team->pinned && (threads < team->plan->threads || !bind_to(team->machine, thread, 1)))
-        team->pinned = false;
+    if (p->pinned && (threads < p->threads || !bind_to(p->machine, thread, 1)))
+        p->pinned = false;
 #pragma omp barrier
-    if (!team->pinned)
-        bind_to(team->machine, 0, team->machine->cpus_allowed);
+    if (!p->pinned)
+        bind_to(p->machine, 0, p->machine->cpus_allowed);
     if (thread == 0)
-        record_outcome(team->plan, threads, team->pinned);
+        record_outcome(p->plan, threads, p->pinned);
+}
+
+static void release(void *context) {
+    const placement *p = context;
+    if (p->restore)
+        cb_affinity_set(p->machine->topology, p->restore);
 }
 
 cb_status cb_plan_run(const cb_machine *machine, cb_thread_plan *plan,
                       cb_status (*body)(void *context), void *context) {
     hwloc_bitmap_t before = hwloc_bitmap_alloc();
     const bool restorable = machine->topology && before && cb_affinity_get(before);
-    placement where = {machine, plan, plan->pinned && restorable};
-    const cb_thread_pool team = {.threads = plan->threads, .place = place, .context = &where};
-    const cb_status status = cb_pool_run(&team, body, context);
-    if (restorable)
-        cb_affinity_set(machine->topology, before);
+    placement p = {machine, plan, plan->threads, restorable ? before : NULL,
+                   plan->pinned && restorable};
+    const cb_status status =
+        cb_pool_run(&(cb_thread_pool){plan->threads, place, release, &p}, body, context);
     hwloc_bitmap_free(before);
     return status;
 }

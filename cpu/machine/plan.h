@@ -34,15 +34,15 @@ cb_thread_plan cb_plan_threads(const cb_machine *machine, int requested);
 // there are no siblings, or a quota or a variable stands in the way, it is that same plan.
 cb_thread_plan cb_plan_with_siblings(const cb_machine *machine);
 
-// From 0 to 1: the threads' time in tasks, as a share of what the plan's capacity had to give.
+// From 0 to 1: the threads' time in work items, as a share of what the plan's capacity had to give.
 double cb_utilization(const cb_thread_plan *plan, double seconds, double busy_seconds);
 
 // How many of `count` CPUs the quota, rounded up, can keep busy.
 int cb_within_quota(const cb_machine *machine, int count);
 
-// Runs `body` on a team placed as planned. Clears plan->pinned first if the system refuses.
-// If OpenMP starts a smaller team, the plan says that too. May be called again and again: the
-// calling thread gets its affinity back each time.
+// Runs `body` on a thread pool placed as planned. Clears plan->pinned first if the system refuses.
+// If OpenMP starts fewer threads, the plan says that too. Afterwards every thread has the caller's
+// affinity.
 cb_status cb_plan_run(const cb_machine *machine, cb_thread_plan *plan,
                       cb_status (*body)(void *context), void *context);
 

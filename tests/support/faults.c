@@ -5,6 +5,7 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <hwloc.h>
+#include <jansson.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -40,6 +41,7 @@ static void leave_alone(void) {
 __attribute__((constructor)) static void read_environment(void) {
     const char *call = getenv("CB_FAULT"), *list = getenv("CB_FAULT_SITES"),
                *change = getenv("CB_KILL");
+    json_set_alloc_funcs(malloc, free); // so that Jansson's are wrapped too
     pthread_atfork(NULL, NULL, leave_alone);
     if (change)
         changes_left = strtol(change, NULL, 10);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/base/memory.h"
 #include "tests/support/unit.h"
 
 static cb_status parse(const char *text, json_t **object) {
@@ -82,6 +83,50 @@ static void a_line_is_always_valid_json(void **state) {
     cb_buffer_free(&line);
 }
 
+static int allocations_left;
+
+static void *fail_once(size_t size) {
+    if (allocations_left-- != 0)
+        return malloc(size);
+    errno = ENOMEM;
+    return NULL;
+}
+
+// Jansson itself goes on after some of these failures: in a long token, and in json_copy().
+static cb_status parse_copy_and_write(cb_buffer *line) {
+    json_t *parsed = NULL;
+    cb_status status = cb_json_parse(
+        cb_text_of(
+            "{\"n\": 123456789012345678, \"a key that is longer than the lexer's buffer\": 1}"),
+        "text", &parsed, &err);
+    json_t *copy = cb_json_merge(json_copy(parsed), json_pack("{s:[o]}", "list", json_real(0.5)));
+    if (status == CB_OK)
+        status = cb_json_line(copy, line, &err);
+    json_decref(parsed);
+    json_decref(copy);
+    return status;
+}
+
+static void no_failed_allocation_goes_unnoticed(void **state) {
+    (void)state;
+    json_set_alloc_funcs(fail_once, free);
+    cb_buffer line = {0};
+    int doomed = 0;
+    for (;; doomed++) {
+        cb_memory_begin();
+        allocations_left = doomed;
+        const cb_status status = parse_copy_and_write(&line);
+        if (allocations_left >= 0)
+            break;
+        assert_fails(status, CB_FAILED, "out of memory");
+    }
+    json_set_alloc_funcs(malloc, free);
+    assert_true(doomed > 10);
+    assert_string_equal(line.bytes, "{\"n\": 123456789012345678, \"a key that is longer than the "
+                                    "lexer's buffer\": 1, \"list\": [0.5]}\n");
+    cb_buffer_free(&line);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bom_and_a_huge_integer_are_accepted),
@@ -90,6 +135,7 @@ int main(void) {
         cmocka_unit_test(errors_name_the_place),
         cmocka_unit_test(a_float_survives_a_file),
         cmocka_unit_test(a_line_is_always_valid_json),
+        cmocka_unit_test(no_failed_allocation_goes_unnoticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,15 +36,15 @@ static mask own_mask(void) {
 static mask masks[3];
 static atomic_int arrived;
 
-// Holds each thread until all have a task, so that every one reports.
-static void note_mask(void *context, size_t task, int thread) {
-    (void)context, (void)task;
+// Holds each thread until all have an item, so that every one reports.
+static void note_mask(void *context, size_t item, int thread) {
+    (void)context, (void)item;
     masks[thread] = own_mask();
     for (arrived++; arrived < cb_pool_threads();)
         sched_yield();
 }
 
-static cb_status report_team(void *context) {
+static cb_status report_pool(void *context) {
     const cb_thread_plan *plan = context;
     arrived = 0;
     cb_parallel_for((size_t)cb_pool_threads(), note_mask, NULL);
@@ -55,7 +55,7 @@ static cb_status report_team(void *context) {
     return CB_OK;
 }
 
-// Each character of `script` runs a team of that size; '!' makes the second CPU one that is
+// Each character of `script` runs a pool of that size; '!' makes the second CPU one that is
 // refused.
 static int run_child(const char *script) {
     cb_machine machine;
@@ -68,7 +68,7 @@ static int run_child(const char *script) {
         machine.cores_allowed = machine.cpus_allowed; // whether or not a and b are siblings
         const mask before = own_mask();
         cb_thread_plan plan = cb_plan_threads(&machine, *script - '0');
-        status = cb_plan_run(&machine, &plan, report_team, &plan);
+        status = cb_plan_run(&machine, &plan, report_pool, &plan);
         if (strcmp(before.text, own_mask().text) != 0)
             printf("not restored; ");
     }
@@ -115,32 +115,35 @@ static void check_child(bool on_both, char *variable, const char *script, const 
     assert_int_equal(status, 0);
 }
 
-static const char FOUR_TEAMS[] = "pinned a b; free ab; free ab ab ab; pinned a b; ";
+static const char FOUR_POOLS[] = "pinned a b; free ab; free ab ab ab; pinned a b; ";
 
-static void teams_follow_one_another(void **state) {
+static void pools_follow_one_another(void **state) {
     (void)state;
-    check_child(true, "OMP_DYNAMIC=true", "2132", FOUR_TEAMS);
+    check_child(true, "OMP_DYNAMIC=true", "2132", FOUR_POOLS);
 }
 
 static void openmp_binding_does_not_shrink_the_run(void **state) {
     (void)state;
     char list[64];
     snprintf(list, sizeof list, "GOMP_CPU_AFFINITY=%d %d", cpu_b, cpu_a);
-    check_child(true, "OMP_PROC_BIND=true", "2132", FOUR_TEAMS);
-    check_child(true, "OMP_PROC_BIND=master", "2132", FOUR_TEAMS);
-    check_child(true, "OMP_PLACES=cores", "2132", FOUR_TEAMS);
-    check_child(true, list, "2132", FOUR_TEAMS);
+    check_child(true, "OMP_PROC_BIND=true", "2132", FOUR_POOLS);
+    check_child(true, "OMP_PROC_BIND=master", "2132", FOUR_POOLS);
+    check_child(true, "OMP_PLACES=cores", "2132", FOUR_POOLS);
+    check_child(true, list, "2132", FOUR_POOLS);
 }
 
 static void threads_stay_inside_the_mask(void **state) {
     (void)state;
-    char list[64];
-    snprintf(list, sizeof list, "GOMP_CPU_AFFINITY=%d %d", cpu_a, cpu_b);
     check_child(false, "OMP_PROC_BIND=false", "12", "pinned b; free b b; ");
     check_child(false, "OMP_PROC_BIND=true", "12", "pinned b; free b b; ");
-    check_child(false, list, "12", "pinned b; free b b; ");
+    check_child(false, "OMP_PLACES=cores", "12", "pinned b; free b b; ");
+}
+
+static void listed_cpus_narrow_the_run(void **state) {
+    (void)state;
+    char list[64];
     snprintf(list, sizeof list, "GOMP_CPU_AFFINITY=%d", cpu_a);
-    check_child(false, list, "12", "pinned b; free b b; ");
+    check_child(true, list, "12", "pinned a; free a a; ");
 }
 
 static void a_refused_bind_is_survived_and_not_claimed(void **state) {
@@ -153,7 +156,7 @@ static void a_described_machine_binds_nothing(void **state) {
     check_child(true, "HWLOC_SYNTHETIC=core:3 pu:1", "3", "free ab ab ab; ");
 }
 
-static void a_smaller_team_is_recorded(void **state) {
+static void a_smaller_pool_is_recorded(void **state) {
     (void)state;
     check_child(true, "OMP_MAX_ACTIVE_LEVELS=0", "2", "free ab; ");
 }
@@ -170,12 +173,13 @@ int main(int count, char **words) {
     cpu_a = here.cpus[0];
     cpu_b = here.cpus[here.cpus_allowed > 1];
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(teams_follow_one_another),
+        cmocka_unit_test(pools_follow_one_another),
         cmocka_unit_test(openmp_binding_does_not_shrink_the_run),
         cmocka_unit_test(threads_stay_inside_the_mask),
+        cmocka_unit_test(listed_cpus_narrow_the_run),
         cmocka_unit_test(a_refused_bind_is_survived_and_not_claimed),
         cmocka_unit_test(a_described_machine_binds_nothing),
-        cmocka_unit_test(a_smaller_team_is_recorded),
+        cmocka_unit_test(a_smaller_pool_is_recorded),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     cb_machine_free(&here);

@@ -1,6 +1,7 @@
 #include "core/io/hub/http.h"
 
 #include <curl/curl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -87,6 +88,11 @@ static int on_tick(void *context, curl_off_t to_get, curl_off_t got, curl_off_t 
     return cb_wall_seconds() - http->last_heard > http->request->patience;
 }
 
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to) {
+    (void)context, (void)purpose;
+    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+}
+
 // libcurl reads none of these by itself.
 static void trust_certificates(CURL *curl) {
     static const struct {
@@ -112,6 +118,7 @@ static void configure(cb_http *http) {
     CURL *curl = http->curl;
     curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity"); // sizes are the file's own
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 256L << 10);
@@ -126,7 +133,14 @@ static void configure(cb_http *http) {
     trust_certificates(curl);
 }
 
+// libcurl counts its users, so the host's own curl_global_cleanup() leaves it running for us.
+static void start_curl(void) {
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
 static cb_status start(cb_http *http, const char *home, const char *token, cb_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
     if (!find_origin(home, http->home))
         return CB_FAIL(err, CB_BAD_INPUT, "not an http:// or https:// address");
     cb_buffer line = {0};

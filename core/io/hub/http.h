@@ -19,7 +19,7 @@ typedef enum {
     CB_HTTP_STOPPED,     // by the receiver
 } cb_http_outcome;
 
-// Takes a piece of a 2xx body, or returns false to stop.
+// Takes the next bytes of a 2xx body, or returns false to stop.
 typedef bool cb_http_receiver(void *context, cb_text bytes);
 
 typedef struct {
