@@ -43,12 +43,6 @@ bool cb_isa_prefers_bf16(cb_isa isa) {
     return isa == CB_ISA_AMX || (isa == CB_ISA_AVX512_BF16 && !__builtin_cpu_is("intel"));
 }
 
-// Ours spreads its fetches over its steps and reads activations in place. That is a gain on Ice
-// Lake; the two have not been compared on AMD's cores.
-bool cb_isa_prefers_own_fp32(cb_isa isa) {
-    return isa >= CB_ISA_AVX512 && __builtin_cpu_is("intel");
-}
-
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
     cb_kernels_fill_generic(kernels);
     if (isa >= CB_ISA_AVX2)
@@ -70,11 +64,6 @@ static bool is_supported(cb_isa isa) {
 }
 
 bool cb_isa_prefers_bf16(cb_isa isa) {
-    (void)isa;
-    return false;
-}
-
-bool cb_isa_prefers_own_fp32(cb_isa isa) {
     (void)isa;
     return false;
 }

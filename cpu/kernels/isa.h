@@ -25,9 +25,6 @@ cb_isa cb_isa_choose(cb_isa ceiling);
 // Whether this level multiplies bf16 faster than fp32 on this processor.
 bool cb_isa_prefers_bf16(cb_isa isa);
 
-// Whether this level's fp32 tile is to be used, and not BLIS's.
-bool cb_isa_prefers_own_fp32(cb_isa isa);
-
 // `isa` is a result of cb_isa_choose.
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa);
 
