@@ -5,7 +5,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "core/data/formats/conversions.h"
+#include "core/base/memory.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
 #include "core/io/path.h"
@@ -31,22 +31,38 @@ static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labellin
             !starts_like_a_table(text));
 }
 
-cb_status cb_annotations_convert(cb_table *table, cb_layout *layout, cb_labelling labelling,
-                                 cb_error *err) {
-    cb_text_reader *content = &table->content;
+cb_status cb_annotations_read(cb_records *records, cb_layout *layout, cb_labelling labelling,
+                              cb_error *err) {
+    cb_table *table = &records->table;
+    const cb_buffer *text = &table->content.text;
     const bool is_squad = (layout->task == CB_TASK_DETECT || layout->task == CB_TASK_QA) &&
-                          cb_squad_recognise(cb_buffer_text(&content->text));
+                          cb_squad_recognise(cb_buffer_text(text));
     if (!is_squad && !is_conll(table, layout, labelling))
         return CB_OK;
-    CB_TRY(cb_text_reader_read_all(content, CB_LARGEST_TABLE, err));
-    cb_buffer original = content->text;
-    content->text = (cb_buffer){0};
-    const cb_status status = (is_squad ? cb_squad_convert : cb_conll_convert)(
-        cb_buffer_text(&original), table->path, &content->text, err);
-    cb_buffer_free(&original);
-    layout->dialect = (cb_dialect){0};
     layout->task = is_squad ? CB_TASK_QA : CB_TASK_TAG;
-    return status == CB_OK ? cb_buffer_append(&content->text, "", 0, err) : status;
+    CB_TRY(cb_text_reader_read_all(&table->content, CB_LARGEST_TABLE, err));
+    CB_TRY((is_squad ? cb_squad_read : cb_conll_read)(&records->annotated, cb_buffer_text(text),
+                                                      table->path, err));
+    return cb_annotated_fill_table(&records->annotated, table, labelling == CB_UNLABELLED, err);
+}
+
+cb_status cb_store_append(cb_record_store *store, cb_text *text, cb_text more, cb_error *err) {
+    text->size += more.size;
+    return cb_buffer_append(&store->bytes, more.bytes, more.size, err);
+}
+
+cb_status cb_store_add_item(cb_record_store *store, cb_text *text, cb_ranges *list, cb_text item,
+                            cb_error *err) {
+    CB_TRY(CB_RESERVE(store->ranges, store->capacity, store->count + 1, err));
+    store->ranges[store->count++] =
+        (cb_range){(uint32_t)text->size, (uint32_t)(text->size + item.size)};
+    list->count++;
+    return cb_store_append(store, text, item, err);
+}
+
+void cb_store_free(cb_record_store *store) {
+    cb_buffer_free(&store->bytes);
+    free(store->ranges);
 }
 
 cb_columns cb_annotations_usual(const cb_table *table, const char *names) {
@@ -124,6 +140,15 @@ json_t *cb_annotations_list(cb_text cell) {
         return NULL;
     json_t *list = json_loadb(cell.bytes, cell.size, 0, NULL);
     return list || !cb_cell_is_list(cell) ? list : cb_annotations_python_list(cell);
+}
+
+json_t *cb_annotations_list_at(const cb_records *records, size_t row, size_t column) {
+    json_t *value =
+        records->annotated.count > 0 ? cb_annotated_value(&records->annotated, row, column) : NULL;
+    if (json_is_array(value))
+        return value;
+    json_decref(value);
+    return cb_annotations_list(cb_table_cell(&records->table, row, column));
 }
 
 const char *cb_annotations_item(const json_t *value, cb_json_excerpt *number) {

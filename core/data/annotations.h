@@ -6,24 +6,32 @@
 #include "core/data/records.h"
 #include "core/io/json.h"
 
-// annotations.c: rewrites a loaded CoNLL or SQuAD file as rows. It then clears the dialect, and
-// sets the task.
-cb_status cb_annotations_convert(cb_table *table, cb_layout *layout, cb_labelling labelling,
-                                 cb_error *err);
-// annotations.c: the first of these names that the table has; or none.
+// If the loaded file is CoNLL or SQuAD, reads it into the records' table and sets the task.
+cb_status cb_annotations_read(cb_records *records, cb_layout *layout, cb_labelling labelling,
+                              cb_error *err);
+
+// These append to the store's last text, and to its list. Only their sizes are kept up to date.
+cb_status cb_store_append(cb_record_store *store, cb_text *text, cb_text more, cb_error *err);
+cb_status cb_store_add_item(cb_record_store *store, cb_text *text, cb_ranges *list, cb_text item,
+                            cb_error *err);
+void cb_store_free(cb_record_store *store);
+
+// The first of these names that the table has; or none.
 cb_columns cb_annotations_usual(const cb_table *table, const char *names);
-// annotations.c: the columns that `given` lists. If that is NULL, those that `remembered` does, or
+// The columns that `given` lists. If that is NULL, those that `remembered` does, or
 // else the `usual` one.
 cb_status cb_annotations_find(const cb_table *table, const char *flag, const char *given,
                               const char *remembered, const char *usual, cb_columns *columns,
                               cb_error *err);
-// annotations.c: a list in JSON's or Python's spelling, as an array; NULL for any other cell.
+// A list in JSON's or Python's syntax, as an array; NULL for any other cell.
 json_t *cb_annotations_list(cb_text cell);
-// annotations.c: the list that starts at this bracket, as strings.
+// The same of a table's cell, or the list that its reader has already.
+json_t *cb_annotations_list_at(const cb_records *records, size_t row, size_t column);
+// The list that starts at this bracket, as strings.
 json_t *cb_annotations_python_list(cb_text text);
-// annotations.c: a string, or a number as spelled into `number`; NULL for any other value.
+// A string, or a number as formatted into `number`; NULL for any other value.
 const char *cb_annotations_item(const json_t *value, cb_json_excerpt *number);
-// annotations.c: the first cell of one column that is not blank.
+// The first cell of one column that is not blank.
 cb_text cb_annotations_sample(const cb_table *table, const cb_columns *columns);
 
 // These choose the columns and set records->task, if the table is of their kind. They refuse one
@@ -33,7 +41,7 @@ cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_l
 cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,
                               cb_error *err);
 
-// What these make goes to records->joined and ->listed, and the record gets only its size.
+// What these make goes to the records' stores.
 cb_status cb_sentences_take(cb_records *records, cb_record *record, cb_error *err);
 cb_status cb_questions_take(cb_records *records, cb_record *record, cb_error *err);
 

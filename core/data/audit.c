@@ -41,7 +41,7 @@ static cb_status check_overlap(const cb_audited *d, cb_split split, cb_findings 
 static bool have_same_classes(const cb_audited *d, size_t row, size_t other) {
     const cb_record *records = d->records[CB_TRAIN_SPLIT].items;
     if (d->train->windows)
-        return cb_text_equal(records[row].label, records[other].label);
+        return cb_text_equal(records[row].label.text, records[other].label.text);
     const cb_example *a = &d->train->examples[row], *b = &d->train->examples[other];
     return !islessgreater(a->target, b->target) && a->mark_count == b->mark_count &&
            memcmp(a->marks, b->marks, a->mark_count * sizeof *a->marks) == 0;
@@ -72,8 +72,8 @@ static void check_equal_texts(const cb_audited *d, cb_findings *findings) {
                                    "%zu text%s more than one labelling in train. In %.200s, the "
                                    "same text is '%s' on line %zu and '%s' on line %zu.",
                                    conflicts, conflicts == 1 ? " has" : "s have", train->path,
-                                   cb_cell_excerpt(a->label).text, a->line,
-                                   cb_cell_excerpt(b->label).text, b->line),
+                                   cb_cell_excerpt(a->label.text).text, a->line,
+                                   cb_cell_excerpt(b->label.text).text, b->line),
                    "Settle on one, or list a text's labels in one row if it may have several.");
 }
 

@@ -88,7 +88,8 @@ static void summarise(cb_dataset *dataset, int32_t unknown_id) {
         if (e->mark_count > 0)
             hash = cb_hash(hash, e->marks, (size_t)e->mark_count * sizeof *e->marks);
         if (e->window && e->window->is_last) // a question's further answers decide its score
-            hash = cb_hash(hash, e->window->record->label.bytes, e->window->record->label.size);
+            hash = cb_hash(hash, e->window->record->label.text.bytes,
+                           e->window->record->label.text.size);
     }
     dataset->fingerprint = hash;
 }

@@ -84,14 +84,14 @@ static size_t locate(cb_text context, cb_text answer, double character, bool *is
 static cb_status add_answer(cb_records *records, cb_record *record, const json_t *text,
                             const json_t *start, cb_error *err) {
     cb_json_excerpt number;
-    const char *spelled = cb_annotations_item(text, &number);
-    if (!spelled)
+    const char *string = cb_annotations_item(text, &number);
+    if (!string)
         return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: an answer is %s. Make it a string.",
                        records->path, record->line, cb_json_format(text).text);
-    const cb_text whole = cb_text_of(spelled), answer = cb_text_trim(whole);
+    const cb_text whole = cb_text_of(string), answer = cb_text_trim(whole);
     if (answer.size == 0)
         return CB_OK;
-    if (record->label.size == 0) {
+    if (record->label.list.count == 0) {
         double character = json_number_value(start);
         const bool is_given = json_is_number(start) ||
                               (json_is_string(start) &&
@@ -111,11 +111,12 @@ static cb_status add_answer(cb_records *records, cb_record *record, const json_t
                    "below, the nearest place where it stands is taken.",
                    records->path, record->line, cb_cell_excerpt(answer).text, character);
         records->has_moved_answers |= is_given && !is_exact;
-        record->answer = (cb_range){(uint32_t)at, (uint32_t)(at + answer.size)};
+        record->label.span = (cb_range){(uint32_t)at, (uint32_t)(at + answer.size)};
     }
-    record->label.size += answer.size + 1;
-    CB_TRY(cb_buffer_append(&records->listed, answer.bytes, answer.size, err));
-    return cb_buffer_append(&records->listed, "", 1, err);
+    // A dataset's fingerprint covers the text of the answers, each with a NUL after it.
+    cb_label *label = &record->label;
+    CB_TRY(cb_store_add_item(&records->labels, &label->text, &label->list, answer, err));
+    return cb_store_append(&records->labels, &label->text, (cb_text){"", 1}, err);
 }
 
 // From a Python dictionary, as pandas writes Hugging Face's: {'text': ['a'], 'answer_start': [0]}.
@@ -128,13 +129,14 @@ static json_t *list_under(cb_text cell, const char *key) {
     return at ? cb_annotations_python_list((cb_text){at, (size_t)(end - at)}) : NULL;
 }
 
-static json_t *as_list(cb_text cell) {
-    json_t *list = cb_annotations_list(cell);
-    return list ? list : json_pack("[o]", cb_json_text(cell));
-}
-
 static cb_text cell_of(const cb_records *records, size_t row, const cb_columns *column) {
     return column->count ? cb_table_cell(&records->table, row, column->at[0]) : cb_text_of("");
+}
+
+// A cell that holds no list is one item.
+static json_t *list_at(const cb_records *records, size_t row, const cb_columns *column) {
+    json_t *list = column->count ? cb_annotations_list_at(records, row, column->at[0]) : NULL;
+    return list ? list : json_pack("[o]", cb_json_text(cell_of(records, row, column)));
 }
 
 cb_status cb_questions_take(cb_records *records, cb_record *record, cb_error *err) {
@@ -142,12 +144,13 @@ cb_status cb_questions_take(cb_records *records, cb_record *record, cb_error *er
     record->second = cb_table_cell(&records->table, record->row, records->columns.text.at[1]);
     // An answer may itself stand in brackets.
     const bool is_quotation =
-        cell.size > 2 && memmem(record->second.bytes, record->second.size, cell.bytes, cell.size);
+        records->annotated.count == 0 && cell.size > 2 &&
+        memmem(record->second.bytes, record->second.size, cell.bytes, cell.size);
     json_t *answers =
         is_quotation ? json_pack("[o]", cb_json_text(cell)) : list_under(cell, "'text':");
     json_t *starts = list_under(cell, "'answer_start':");
-    answers = answers ? answers : as_list(cell);
-    starts = starts ? starts : as_list(cell_of(records, record->row, &records->columns.starts));
+    answers = answers ? answers : list_at(records, record->row, &records->columns.label);
+    starts = starts ? starts : list_at(records, record->row, &records->columns.starts);
     cb_status status = cb_json_memory(err);
     for (size_t i = 0; i < json_array_size(answers) && status == CB_OK; i++) {
         const json_t *answer = json_array_get(answers, i);
@@ -169,7 +172,7 @@ bool cb_questions_have_lists(const cb_records *records) {
 cb_status cb_questions_check(const cb_records *records, cb_error *err) {
     size_t unanswered = 0, first_line = 0;
     for (const cb_record *r = records->items; r < records->items + records->count; r++)
-        if (r->label.size == 0 && unanswered++ == 0)
+        if (r->label.list.count == 0 && unanswered++ == 0)
             first_line = r->line;
     if (unanswered == records->count)
         return CB_FAIL(err, CB_BAD_INPUT,

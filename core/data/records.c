@@ -1,5 +1,6 @@
 #include "core/data/records.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/base/figure.h"
@@ -12,6 +13,11 @@
 #include "core/data/schema/names.h"
 
 enum { WINDOW_BYTES = 1 << 20 };
+
+cb_label cb_label_of(cb_text cell) {
+    double number;
+    return (cb_label){cell, .number = cb_cell_number(cell, &number) ? number : NAN};
+}
 
 // The layout with what it leaves open taken from its GLUE task. A file in another shape gets only
 // the task's columns, as remembered ones, and `glue` is cleared.
@@ -42,6 +48,8 @@ static cb_layout with_glue(cb_layout layout, cb_text content) {
 
 static cb_status split_table(cb_table *table, const cb_layout *layout, cb_labelling labelling,
                              cb_error *err) {
+    if (!layout->dialect.delimiter)
+        CB_TRY(cb_refuse_python_dicts(table, err));
     const char *text = layout->text ? layout->text : layout->remembered_text;
     const char *label = layout->label ? layout->label : layout->remembered_label;
     char names[1024] = "";
@@ -59,11 +67,11 @@ static cb_status split_table(cb_table *table, const cb_layout *layout, cb_labell
     return cb_table_split(table, &hints, err);
 }
 
-// Appends the row's second and further texts to `joined`, and gives only their size, since the
+// Appends the row's second and further texts to the store, and gives only their size, since the
 // buffer may still move.
 static cb_status join_texts(cb_records *records, size_t row, const cb_columns *text, size_t *size,
                             cb_error *err) {
-    cb_buffer *joined = &records->joined;
+    cb_buffer *joined = &records->texts.bytes;
     const size_t start = joined->size;
     for (size_t i = 1; i < text->count; i++) {
         const cb_text cell = cb_table_cell(&records->table, row, text->at[i]);
@@ -75,19 +83,33 @@ static cb_status join_texts(cb_records *records, size_t row, const cb_columns *t
     return CB_OK;
 }
 
-// Appends a list of the label columns that say yes, and gives only its size: 0 if all are blank.
-static cb_status list_labels(cb_records *records, size_t row, size_t *size, cb_error *err) {
+// Adds a class to the set, whose text grows like ["a",2,
+static cb_status add_to_set(cb_records *records, cb_label *set, cb_text name, size_t number,
+                            cb_error *err) {
+    cb_record_store *store = &records->labels;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%zu", number);
+    const char *quote = name.size == 0 ? "" : cb_cell_holds(name, '"') ? "'" : "\"";
+    CB_TRY(cb_store_append(store, &set->text, cb_text_of(quote), err));
+    CB_TRY(cb_store_add_item(store, &set->text, &set->list, name.size ? name : cb_text_of(digits),
+                             err));
+    CB_TRY(cb_store_append(store, &set->text, cb_text_of(quote), err));
+    return cb_store_append(store, &set->text, cb_text_of(","), err);
+}
+
+// The set of the label columns that say yes. There is no label if all are blank.
+static cb_status read_label_columns(cb_records *records, size_t row, cb_label *set, cb_error *err) {
     const cb_table *table = &records->table;
     const cb_columns *label = &records->columns.label;
-    cb_buffer *list = &records->listed;
-    const size_t start = list->size;
     size_t blanks = 0;
-    CB_TRY(cb_buffer_append(list, "[", 1, err));
+    while (blanks < label->count && cb_cell_is_blank(cb_table_cell(table, row, label->at[blanks])))
+        blanks++;
+    if (blanks == label->count)
+        return CB_OK;
+    CB_TRY(cb_store_append(&records->labels, &set->text, cb_text_of("["), err));
     for (const size_t *column = label->at; column < label->at + label->count; column++) {
         const cb_text cell = cb_cell_trim(cb_table_cell(table, row, *column));
         const cb_text name = table->names ? cb_cell_trim(table->names[*column]) : (cb_text){0};
-        const char quote = cb_cell_holds(name, '"') ? '\'' : '"';
-        blanks += cell.size == 0;
         if (cell.size == 0 || cb_name_is_listed(cell, "0,0.0,false,no,n"))
             continue;
         if (!cb_name_is_listed(cell, "1,1.0,true,yes,y,x") || cell.bytes[0] == '-')
@@ -96,15 +118,9 @@ static cb_status list_labels(cb_records *records, size_t row, size_t *size, cb_e
                 "%s:%zu: '%s' in column %zu is neither 1 nor 0, as each of several label "
                 "columns must be. Correct it, or give --label one column.",
                 table->path, table->lines[row], cb_cell_excerpt(cell).text, *column + 1);
-        CB_TRY(name.size > 0 ? cb_buffer_printf(list, err, "%c%.*s%c,", quote, (int)name.size,
-                                                name.bytes, quote)
-                             : cb_buffer_printf(list, err, "%zu,", *column + 1));
+        CB_TRY(add_to_set(records, set, name, *column + 1, err));
     }
-    CB_TRY(cb_buffer_append(list, "]", 1, err));
-    if (blanks == label->count)
-        list->size = start;
-    *size = list->size - start;
-    return CB_OK;
+    return cb_store_append(&records->labels, &set->text, cb_text_of("]"), err);
 }
 
 static bool is_flag(cb_text item, bool *is_set) {
@@ -115,10 +131,10 @@ static bool is_flag(cb_text item, bool *is_set) {
 }
 
 // The width of the labels if each is a list of that many 0s and 1s, such as [0, 1, 1]; else 0.
-static size_t width_of_flags(const cb_records *records) {
+static size_t multi_hot_width(const cb_records *records) {
     size_t width = 0;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
-        cb_items items = cb_items_of(r->label, 0);
+        cb_items items = cb_items_of(r->label.text, 0);
         size_t count = 0;
         bool is_set;
         for (cb_text item; cb_items_next(&items, &item); count++)
@@ -131,33 +147,37 @@ static size_t width_of_flags(const cb_records *records) {
     return width;
 }
 
-// Turns such lists into those of the places that have a 1.
-static cb_status list_places(cb_records *records, cb_error *err) {
-    cb_buffer *list = &records->listed;
+// Turns such lists into the sets of the places that have a 1.
+static cb_status read_multi_hot(cb_records *records, cb_error *err) {
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
-        const size_t start = list->size;
-        cb_items items = cb_items_of(r->label, 0);
+        cb_items items = cb_items_of(r->label.text, 0);
         cb_text item;
         bool is_set;
-        CB_TRY(cb_buffer_append(list, "[", 1, err));
+        r->label.text.size = 0;
+        CB_TRY(cb_store_append(&records->labels, &r->label.text, cb_text_of("["), err));
         for (size_t place = 0; cb_items_next(&items, &item); place++)
             if (is_flag(item, &is_set) && is_set)
-                CB_TRY(cb_buffer_printf(list, err, "%zu,", place));
-        CB_TRY(cb_buffer_append(list, "]", 1, err));
-        r->label.size = list->size - start;
+                CB_TRY(add_to_set(records, &r->label, (cb_text){0}, place, err));
+        CB_TRY(cb_store_append(&records->labels, &r->label.text, cb_text_of("]"), err));
     }
     return CB_OK;
 }
 
-static void point_into_buffers(cb_records *records) {
-    const char *joined = records->joined.bytes, *listed = records->listed.bytes;
+// Until the stores have stopped growing, the records have only the sizes of what is in them.
+static void point_into_stores(cb_records *records) {
+    const char *texts = records->texts.bytes.bytes, *labels = records->labels.bytes.bytes;
+    const cb_range *words = records->texts.ranges, *items = records->labels.ranges;
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         if (records->columns.text.count > 2)
-            r->second.bytes = joined, joined += r->second.size;
-        if (records->task == CB_TASK_TAG)
-            r->first.bytes = joined, joined += r->first.size;
-        if (listed)
-            r->label.bytes = listed, listed += r->label.size;
+            r->second.bytes = texts, texts += r->second.size;
+        if (records->task == CB_TASK_TAG) {
+            r->first.bytes = texts, texts += r->first.size;
+            r->words.items = words, words += r->words.count;
+        }
+        if (labels) {
+            r->label.text.bytes = labels, labels += r->label.text.size;
+            r->label.list.items = items, items += r->label.list.count;
+        }
     }
 }
 
@@ -165,12 +185,12 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
     const cb_table *table = &records->table;
     const cb_columns *text = &records->columns.text, *label = &records->columns.label;
     if (label->count == 1)
-        record->label = cb_cell_trim(cb_table_cell(table, record->row, label->at[0]));
+        record->label.text = cb_cell_trim(cb_table_cell(table, record->row, label->at[0]));
     else if (label->count > 1)
-        CB_TRY(list_labels(records, record->row, &record->label.size, err));
+        CB_TRY(read_label_columns(records, record->row, &record->label, err));
     if (text->count == 2)
         record->second = cb_table_cell(table, record->row, text->at[1]);
-    else if (text->count > 2 && (label->count == 0 || record->label.size > 0))
+    else if (text->count > 2 && (label->count == 0 || record->label.text.size > 0))
         CB_TRY(join_texts(records, record->row, text, &record->second.size, err));
     return CB_OK;
 }
@@ -178,7 +198,7 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
 static void report_totals(const cb_table *table) {
     if (!table->content.has_ended || table->rows == 0 || table->columns == 1)
         return;
-    // The first filled cell of the last row that has one: a sheet may end in empty rows.
+    // The first filled cell of the last row that has one: a spreadsheet may end in empty rows.
     cb_text cell = {0};
     size_t last = table->rows;
     while (cell.size == 0 && last-- > 0)
@@ -195,17 +215,19 @@ static cb_status gather(cb_records *records, cb_error *err) {
     const bool has_lists = records->task == CB_TASK_QA && cb_questions_have_lists(records);
     size_t first_skipped = 0;
     free(records->items);
-    records->count = records->joined.size = 0;
+    records->count = records->texts.bytes.size = records->texts.count = 0;
     CB_TRY(CB_NEW(records->items, table->rows, err));
-    CB_TRY(cb_buffer_append(&records->joined, "", 0, err));
+    CB_TRY(cb_buffer_append(&records->texts.bytes, "", 0, err));
+    CB_TRY(CB_RESERVE(records->texts.ranges, records->texts.capacity, 1, err));
+    CB_TRY(CB_RESERVE(records->labels.ranges, records->labels.capacity, 1, err));
     for (size_t row = 0; row < table->rows; row++) {
-        cb_record record = {cb_table_cell(table, row, text->at[0]), cb_text_of(""), cb_text_of(""),
-                            table->lines[row], .row = row};
+        cb_record record = {cb_table_cell(table, row, text->at[0]), cb_text_of(""),
+                            .label = {cb_text_of(""), .number = NAN}, table->lines[row], row};
         CB_TRY(records->task == CB_TASK_TAG  ? cb_sentences_take(records, &record, err)
                : records->task == CB_TASK_QA ? cb_questions_take(records, &record, err)
                                              : take_cells(records, &record, err));
         // A question with no answer is kept, unless it lacks its list.
-        if (label->count > 0 && record.label.size == 0 &&
+        if (label->count > 0 && record.label.text.size == 0 &&
             (records->task != CB_TASK_QA ||
              (has_lists && cb_cell_is_blank(cb_table_cell(table, row, label->at[0]))))) {
             if (records->skipped++ == 0)
@@ -214,9 +236,9 @@ static cb_status gather(cb_records *records, cb_error *err) {
         }
         records->items[records->count++] = record;
     }
-    if (label->count == 1 && !cb_has_windows(records->task) && width_of_flags(records) > 0)
-        CB_TRY(list_places(records, err));
-    point_into_buffers(records);
+    if (label->count == 1 && !cb_has_windows(records->task) && multi_hot_width(records) > 0)
+        CB_TRY(read_multi_hot(records, err));
+    point_into_stores(records);
     report_totals(table);
     if (records->skipped > 0)
         cb_log(CB_WARNING, "%s: skipping %zu row%s with no label, from line %zu on.", records->path,
@@ -271,10 +293,9 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
     CB_TRY(cb_table_load(table, path, layout->dialect.encoding, window, err));
     cb_layout whole =
         layout->glue ? with_glue(*layout, cb_buffer_text(&table->content.text)) : *layout;
-    CB_TRY(cb_annotations_convert(table, &whole, labelling, err));
-    if (!whole.dialect.delimiter)
-        CB_TRY(cb_refuse_python_dicts(table, err));
-    CB_TRY(split_table(table, &whole, labelling, err));
+    CB_TRY(cb_annotations_read(records, &whole, labelling, err));
+    if (records->annotated.count == 0)
+        CB_TRY(split_table(table, &whole, labelling, err));
     if (table->rows == 0 && labelling == CB_LABELLED)
         return CB_FAIL(err, CB_BAD_INPUT, "%s: there is a header but no rows. Add some below it.",
                        path);
@@ -292,7 +313,12 @@ cb_status cb_records_read(cb_records *records, const char *path, const cb_layout
     if (labelling == CB_UNLABELLED)
         return CB_OK;
     CB_TRY(check_labelled(records, err));
-    return cb_has_windows(records->task) ? CB_OK : cb_decimal_mark_settle(records, layout, err);
+    if (records->items->label.list.items)
+        return CB_OK;
+    CB_TRY(cb_numbers_normalise(records, layout, err));
+    for (cb_record *r = records->items; r < records->items + records->count; r++)
+        r->label = cb_label_of(r->label.text);
+    return CB_OK;
 }
 
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
@@ -303,7 +329,10 @@ cb_status cb_records_open(cb_records *records, const char *path, const cb_layout
 }
 
 cb_status cb_records_next(cb_records *records, cb_error *err) {
-    CB_TRY(CB_WITHIN_MEMORY(records->table.path, cb_table_next(&records->table, err), err));
+    if (records->annotated.count > 0) // it was read whole
+        records->table.rows = 0;
+    else
+        CB_TRY(CB_WITHIN_MEMORY(records->table.path, cb_table_next(&records->table, err), err));
     return CB_WITHIN_MEMORY(records->table.path, gather(records, err), err);
 }
 
@@ -316,7 +345,8 @@ void cb_records_free(cb_records *records) {
     free(records->text);
     free(records->label);
     cb_table_free(&records->table);
-    cb_buffer_free(&records->joined);
-    cb_buffer_free(&records->listed);
+    cb_annotated_free(&records->annotated);
+    cb_store_free(&records->texts);
+    cb_store_free(&records->labels);
     *records = (cb_records){0};
 }

@@ -8,6 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/data/formats/annotated.h"
 #include "core/data/formats/glue.h"
 #include "core/data/schema/lookup.h"
 
@@ -44,20 +45,44 @@ typedef enum {
     CB_UNLABELLED, // every row is kept, and labels are not read
 } cb_labelling;
 
-// For tagging, a newline stands between the words and between their tags. For answering, the texts
-// are the question and its context, and the label is the answers, each ended by a NUL.
+// Where the items of a list stand in a text.
+typedef struct {
+    const cb_range *items; // NULL if the text is no list
+    size_t count;
+} cb_ranges;
+
+typedef struct {
+    // A class's name, and what messages quote. A set that came in one cell stays there, as its
+    // separator depends on the model: see cb_labels_of().
+    cb_text text;
+    cb_ranges list; // in that text: a set's classes, the words' tags, or a question's answers
+    cb_range span;  // of the first answer, in the context; empty if there is none
+    double number;  // NaN if it is none
+} cb_label;
+
+// The label that a trimmed cell holds.
+cb_label cb_label_of(cb_text cell);
+
+// For answering, the texts are the question and its context.
 typedef struct {
     cb_text first, second; // further text columns are joined to the second with spaces
-    cb_text label;         // trimmed
-    size_t line;           // where the row starts, from 1
-    size_t row;            // in the table, from 0
-    cb_range answer;       // the first, in the context; empty if there is none
+    cb_ranges words;       // of the first, if they came one by one
+    cb_label label;
+    size_t line; // where the row starts, from 1
+    size_t row;  // in the table, from 0
 } cb_record;
 
 typedef struct {
     cb_columns text, label; // no label for CB_UNLABELLED
     cb_columns starts;      // of answers
 } cb_selection;
+
+// Texts and their lists, one record's after another's.
+typedef struct {
+    cb_buffer bytes;
+    cb_range *ranges;
+    size_t count, capacity;
+} cb_record_store;
 
 typedef struct {
     const char *path;
@@ -67,10 +92,11 @@ typedef struct {
     cb_task_kind task; // if the rows are for tagging or for answering
     bool is_pair, has_moved_answers;
     bool is_selection;  // of the file's rows
-    char *text, *label; // the columns that were read, in cb_layout's spelling; label may be NULL
+    char *text, *label; // the columns that were read, as cb_layout names them; label may be NULL
     cb_table table;     // holds the texts
     cb_selection columns;
-    cb_buffer joined, listed; // hold the texts and the labels that are not just a cell
+    cb_annotated annotated;        // the file, if it is CoNLL or SQuAD
+    cb_record_store texts, labels; // those that are not just a cell
 } cb_records;
 
 // `path` must outlive the records.
@@ -79,7 +105,7 @@ cb_status cb_records_read(cb_records *records, const char *path, const cb_layout
                           cb_labelling labelling, cb_error *err);
 void cb_records_free(cb_records *records);
 
-// Reads unlabelled rows in constant memory: the first of them, and then each next lot in their
+// Reads unlabelled rows in constant memory: the first of them, and then each next window in their
 // place. After cb_records_next() there are none only at the end.
 cb_status cb_records_open(cb_records *records, const char *path, const cb_layout *layout,
                           cb_error *err);

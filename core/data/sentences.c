@@ -4,6 +4,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/data/annotations.h"
+#include "core/data/formats/rows.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
 #include "core/data/tags.h"
@@ -24,14 +25,6 @@ static bool has_tags(const cb_table *table, const cb_selection *found) {
     return tags >= 0 && (text.count == 0 || tags == list_size(table, &found->text));
 }
 
-static size_t count_words(cb_text text) {
-    size_t count = 0;
-    cb_items words = {.rest = text, .separator = ' '};
-    for (cb_text word; cb_items_next(&words, &word);)
-        count++;
-    return count;
-}
-
 // Whether plain texts have a tag for each word: tags such as B-PER, or as many of any kind as each
 // text has words, where the texts differ in length.
 static bool has_tagged_prose(const cb_table *table, const cb_selection *found) {
@@ -46,7 +39,8 @@ static bool has_tagged_prose(const cb_table *table, const cb_selection *found) {
             cb_items_of(cb_cell_trim(cb_table_cell(table, row, found->label.at[0])), ' ');
         for (cb_text tag; cb_items_next(&tags, &tag); count++)
             have_scheme &= cb_tag_of(tag).has_scheme, outside += cb_tag_of(tag).prefix == 'O';
-        fit &= count == 0 || count == count_words(cb_table_cell(table, row, found->text.at[0]));
+        fit &= count == 0 ||
+               count == cb_cell_count_words(cb_table_cell(table, row, found->text.at[0]));
         has_entity |= outside > 0 && outside < count;
         lengths |= (uint64_t)(count > 1) << count % 64;
     }
@@ -81,68 +75,83 @@ cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_l
     return cb_json_memory(err);
 }
 
-static cb_status put_item(cb_buffer *out, cb_text item, size_t *count, cb_error *err) {
-    CB_TRY(cb_buffer_append(out, "\n", (*count)++ > 0, err));
-    CB_TRY(cb_buffer_append(out, item.bytes, item.size, err));
-    for (size_t i = out->size - item.size; i < out->size; i++)
-        out->bytes[i] = out->bytes[i] == '\n' ? ' ' : out->bytes[i];
+// The words or the tags of a row.
+typedef struct {
+    size_t column;
+    cb_record_store *store;
+    cb_text *text;
+    cb_ranges *list;
+    bool are_tags;
+} sequence;
+
+// A dataset's fingerprint covers the text of the tags, with its newlines.
+static cb_status add_item(sequence s, cb_text item, cb_error *err) {
+    if (s.list->count > 0)
+        CB_TRY(cb_store_append(s.store, s.text, cb_text_of(s.are_tags ? "\n" : " "), err));
+    CB_TRY(cb_store_add_item(s.store, s.text, s.list, item, err));
+    const cb_buffer *stored = &s.store->bytes;
+    for (size_t i = stored->size - item.size; i < stored->size; i++)
+        stored->bytes[i] = stored->bytes[i] == '\n' ? ' ' : stored->bytes[i];
     return CB_OK;
 }
 
-static cb_status put_listed(const cb_records *records, const cb_record *record, const json_t *list,
-                            bool are_tags, cb_buffer *out, size_t *count, cb_error *err) {
+static cb_status add_list(const cb_records *records, size_t line, sequence s, const json_t *list,
+                          cb_error *err) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *value = json_array_get(list, i);
         cb_json_excerpt number;
         const char *item = cb_annotations_item(value, &number);
-        if (!item || (are_tags && cb_cell_is_blank(cb_text_of(item))))
-            return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: %s %zu is %s. %s", records->path,
-                           record->line, are_tags ? "tag" : "word", i + 1,
-                           cb_json_format(value).text,
-                           are_tags ? "Give each word a tag, and O to those outside any entity."
-                                    : "Make it a string.");
-        CB_TRY(put_item(out, cb_text_of(item), count, err));
+        if (!item || (s.are_tags && cb_cell_is_blank(cb_text_of(item))))
+            return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: %s %zu is %s. %s", records->path, line,
+                           s.are_tags ? "tag" : "word", i + 1, cb_json_format(value).text,
+                           s.are_tags ? "Give each word a tag, and O to those outside any entity."
+                                      : "Make it a string.");
+        CB_TRY(add_item(s, cb_text_of(item), err));
     }
-    return CB_OK;
+    return s.text->size > CB_LONGEST_ROW ? cb_table_refuse_long_row(&records->table, line, err)
+                                         : CB_OK;
 }
 
-static cb_status put_cell(cb_records *records, cb_record *record, bool are_tags, size_t *count,
-                          cb_error *err) {
-    const cb_columns *column = are_tags ? &records->columns.label : &records->columns.text;
-    const cb_text cell = cb_table_cell(&records->table, record->row, column->at[0]);
-    cb_buffer *out = are_tags ? &records->listed : &records->joined;
-    const size_t start = out->size;
-    if (are_tags && cell.size > 2 && cell.bytes[0] == '[' && strchr("[{(", cell.bytes[1]))
+static cb_status read_sequence(const cb_records *records, const cb_record *record, sequence s,
+                               cb_error *err) {
+    const cb_text cell = cb_table_cell(&records->table, record->row, s.column);
+    if (s.are_tags && cb_cell_nests_lists(cell))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:%zu: the tags are lists within a list, as for spans of text. Give each "
                        "row its \"tokens\", and their \"tags\" with one for each.",
                        records->path, record->line);
-    json_t *list = cb_annotations_list(cell);
-    cb_status status = put_listed(records, record, list, are_tags, out, count, err);
+    s.text->size = 0;
+    json_t *list = cb_annotations_list_at(records, record->row, s.column);
+    cb_status status = add_list(records, record->line, s, list, err);
     for (size_t at = 0, end = 0; !list && status == CB_OK && at < cell.size; at = ++end) {
         while (end < cell.size && !strchr(" \t\r\n", cell.bytes[end]))
             end++;
         if (end > at)
-            status = put_item(out, (cb_text){cell.bytes + at, end - at}, count, err);
+            status = add_item(s, (cb_text){cell.bytes + at, end - at}, err);
     }
     json_decref(list);
-    *(are_tags ? &record->label : &record->first) = (cb_text){NULL, out->size - start};
     return status == CB_OK ? cb_json_memory(err) : status;
 }
 
-cb_status cb_sentences_take(cb_records *records, cb_record *record, cb_error *err) {
-    size_t words = 0, tags = 0;
-    CB_TRY(put_cell(records, record, false, &words, err));
-    if (records->columns.label.count == 0)
+cb_status cb_sentences_take(cb_records *records, cb_record *r, cb_error *err) {
+    const cb_selection *columns = &records->columns;
+    CB_TRY(read_sequence(
+        records, r, (sequence){columns->text.at[0], &records->texts, &r->first, &r->words, false},
+        err));
+    if (columns->label.count == 0)
         return CB_OK;
-    CB_TRY(put_cell(records, record, true, &tags, err));
-    if (tags == 0)
-        records->joined.size -= record->first.size; // the row is skipped
+    CB_TRY(read_sequence(
+        records, r,
+        (sequence){columns->label.at[0], &records->labels, &r->label.text, &r->label.list, true},
+        err));
+    const size_t words = r->words.count, tags = r->label.list.count;
+    if (tags == 0) // the row is skipped
+        records->texts.bytes.size -= r->first.size, records->texts.count -= words;
     else if (tags != words)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:%zu: this row has %zu word%s but %zu tag%s. Give each word one tag, or "
                        "name another --task.",
-                       records->path, record->line, words, cb_plural((double)words), tags,
+                       records->path, r->line, words, cb_plural((double)words), tags,
                        cb_plural((double)tags));
     return CB_OK;
 }
@@ -150,7 +159,7 @@ cb_status cb_sentences_take(cb_records *records, cb_record *record, cb_error *er
 cb_status cb_sentences_check(const cb_records *records, cb_error *err) {
     enum { FEW_ROWS = 10 };
     for (size_t i = 0; i < records->count; i++)
-        if (cb_cell_holds(records->items[i].first, '\n'))
+        if (records->items[i].words.count > 1)
             return CB_OK;
     if (records->count < FEW_ROWS)
         return CB_OK;

@@ -1,5 +1,6 @@
 #include "core/data/split.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
@@ -28,21 +29,22 @@ cb_status cb_split_parse(const char *text, double shares[CB_SPLITS], cb_error *e
                        "--split takes the percentages of train, dev and test, which add up to 100, "
                        "such as 80,10,10; not \"%.100s\".",
                        text);
-    for (int part = 0; part < CB_SPLITS; part++)
-        shares[part] = given[part] / sum;
+    for (int split = 0; split < CB_SPLITS; split++)
+        shares[split] = given[split] / sum;
     return CB_OK;
 }
 
 // Rows with equal texts, or questions about one context.
 typedef struct {
     double stratum;
-    uint64_t lot;      // orders the groups of a stratum at random
+    uint64_t order;    // within the stratum; random
     size_t first, end; // among the keys
 } group;
 
 static int compare_groups(const void *a, const void *b) {
     const group *x = a, *y = b;
-    return x->stratum != y->stratum ? CB_ORDER(x->stratum, y->stratum) : CB_ORDER(x->lot, y->lot);
+    return x->stratum != y->stratum ? CB_ORDER(x->stratum, y->stratum)
+                                    : CB_ORDER(x->order, y->order);
 }
 
 typedef struct {
@@ -52,45 +54,47 @@ typedef struct {
     size_t *class_rows; // [classes]
     group *groups;
     size_t group_count;
-} drawing;
+} splitter;
 
-static cb_status count_classes(drawing *d, cb_error *err) {
+static cb_status count_classes(splitter *d, cb_error *err) {
     CB_TRY(CB_NEW(d->class_rows, (size_t)d->labels->count, err));
     for (size_t row = 0; row < d->all->count && d->labels->count > 0; row++) {
-        cb_items items = cb_labels_of(d->labels, &d->all->items[row]);
+        cb_class_names items = cb_labels_of(d->labels, &d->all->items[row]);
         int id;
-        for (cb_text name; cb_items_next(&items, &name); d->class_rows[id]++)
+        for (cb_text name; cb_class_names_next(&items, &name); d->class_rows[id]++)
             CB_TRY(cb_labels_id(d->labels, d->all, row, name, &id, err));
     }
     return CB_OK;
 }
 
 // The rarest of the group's classes, or -1 for none; or the least of its values.
-static double stratum_of(const drawing *d, const group *g) {
-    double least = 0, value = 0;
+static double stratum_of(const splitter *d, const group *g) {
+    double least = 0;
     int rarest = -1;
     for (size_t i = g->first; i < g->end; i++) {
-        cb_items items = cb_labels_of(d->labels, &d->all->items[d->keys.items[i].row]);
-        for (cb_text name; cb_items_next(&items, &name);) {
+        const cb_record *record = &d->all->items[d->keys.items[i].row];
+        const double value = record->label.number;
+        if (!isnan(value))
+            least = i == g->first ? value : CB_MIN(least, value);
+        cb_class_names items = cb_labels_of(d->labels, record);
+        for (cb_text name; cb_class_names_next(&items, &name);) {
             const int id = cb_labels_find(d->labels, name);
-            if (id < 0 && cb_cell_number(name, &value))
-                least = i == g->first ? value : CB_MIN(least, value);
-            else if (id >= 0 && (rarest < 0 || d->class_rows[id] < d->class_rows[rarest] ||
-                                 (d->class_rows[id] == d->class_rows[rarest] && id < rarest)))
+            if (id >= 0 && (rarest < 0 || d->class_rows[id] < d->class_rows[rarest] ||
+                            (d->class_rows[id] == d->class_rows[rarest] && id < rarest)))
                 rarest = id;
         }
     }
     return d->labels->count > 0 ? rarest : least;
 }
 
-static cb_status form_groups(drawing *d, uint64_t seed, cb_error *err) {
+static cb_status form_groups(splitter *d, uint64_t seed, cb_error *err) {
     CB_TRY(count_classes(d, err));
     CB_TRY(d->all->task == CB_TASK_QA ? cb_keys_of_contexts(&d->keys, d->all, err)
                                       : cb_keys_of(&d->keys, d->all, err));
     CB_TRY(CB_NEW(d->groups, d->all->count, err));
     for (size_t first = 0; first < d->keys.count; first = d->groups[d->group_count++].end) {
         group *g = &d->groups[d->group_count];
-        *g = (group){.lot = cb_random(cb_random(seed, CB_STREAM_SPLIT), d->keys.items[first].key),
+        *g = (group){.order = cb_random(cb_random(seed, CB_STREAM_SPLIT), d->keys.items[first].key),
                      .first = first,
                      .end = cb_keys_group_end(&d->keys, first)};
         g->stratum = stratum_of(d, g);
@@ -106,43 +110,43 @@ static cb_status form_groups(drawing *d, uint64_t seed, cb_error *err) {
     return CB_OK;
 }
 
-// Each group goes to the part that is owed the most rows. Debts carry over from one stratum to the
+// Each group goes to the split that is owed the most rows. Debts carry over from one stratum to the
 // next, so that the totals come out right too.
-static void deal(const drawing *d, const double shares[CB_SPLITS], uint8_t *parts) {
+static void assign_groups(const splitter *d, const double shares[CB_SPLITS], uint8_t *splits) {
     double owed[CB_SPLITS] = {0};
     for (const group *g = d->groups; g < d->groups + d->group_count; g++) {
         const double rows = (double)(g->end - g->first);
         const bool opens_class =
             g == d->groups || (d->labels->count > 0 && g->stratum != g[-1].stratum);
         int chosen = CB_TRAIN_SPLIT;
-        for (int part = 0; part < CB_SPLITS; part++) {
-            owed[part] += shares[part] * rows;
-            if (!opens_class && shares[part] > 0 && owed[part] > owed[chosen])
-                chosen = part;
+        for (int split = 0; split < CB_SPLITS; split++) {
+            owed[split] += shares[split] * rows;
+            if (!opens_class && shares[split] > 0 && owed[split] > owed[chosen])
+                chosen = split;
         }
         owed[chosen] -= rows;
         for (size_t i = g->first; i < g->end; i++)
-            parts[d->keys.items[i].row] = (uint8_t)chosen;
+            splits[d->keys.items[i].row] = (uint8_t)chosen;
     }
 }
 
 cb_status cb_split_draw(const cb_records *all, const cb_labels *labels,
-                        const double shares[CB_SPLITS], uint64_t seed, uint8_t *parts,
+                        const double shares[CB_SPLITS], uint64_t seed, uint8_t *splits,
                         cb_error *err) {
-    drawing d = {.all = all, .labels = labels};
+    splitter d = {.all = all, .labels = labels};
     const cb_status status = form_groups(&d, seed, err);
     if (status == CB_OK)
-        deal(&d, shares, parts);
+        assign_groups(&d, shares, splits);
     free(d.groups);
     free(d.keys.items);
     free(d.class_rows);
     return status;
 }
 
-cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t *parts,
+cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t *splits,
                                bool *has_column, cb_error *err) {
     // The numbers are Ludwig's.
-    static const char *const spellings[CB_SPLITS] = {
+    static const char *const names[CB_SPLITS] = {
         [CB_TRAIN_SPLIT] = "train,training,0,0.0",
         [CB_DEV_SPLIT] = "dev,development,val,vali,valid,validation,eval,1,1.0",
         [CB_TEST_SPLIT] = "test,testing,2,2.0"};
@@ -161,9 +165,9 @@ cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t 
     }
     for (size_t i = 0; *has_column && i < all->count; i++) {
         const cb_text cell = cb_table_cell(table, all->items[i].row, column);
-        for (parts[i] = 0; parts[i] < CB_SPLITS && !cb_name_is_listed(cell, spellings[parts[i]]);)
-            parts[i]++;
-        if (parts[i] == CB_SPLITS || cb_cell_holds(cell, '-'))
+        for (splits[i] = 0; splits[i] < CB_SPLITS && !cb_name_is_listed(cell, names[splits[i]]);)
+            splits[i]++;
+        if (splits[i] == CB_SPLITS || cb_cell_holds(cell, '-'))
             return CB_FAIL(
                 err, CB_BAD_INPUT,
                 "%s:%zu: the split '%s' is not train, dev or test, nor 0, 1 or 2. Correct "
@@ -173,16 +177,16 @@ cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t 
     return CB_OK;
 }
 
-cb_status cb_split_take(const cb_records *all, const uint8_t *parts, cb_split part,
+cb_status cb_split_take(const cb_records *all, const uint8_t *splits, cb_split split,
                         cb_records *taken, cb_error *err) {
     *taken = (cb_records){
         .path = all->path, .task = all->task, .is_pair = all->is_pair, .is_selection = true};
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++)
-        count += parts[i] == part;
+        count += splits[i] == split;
     CB_TRY(CB_NEW(taken->items, count, err));
     for (size_t i = 0; i < all->count; i++)
-        if (parts[i] == part)
+        if (splits[i] == split)
             taken->items[taken->count++] = all->items[i];
     return CB_OK;
 }

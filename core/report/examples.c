@@ -39,7 +39,7 @@ static cb_status add_example(json_t *mistake, const cb_records *records, cb_erro
         quote(mistake, "second_text", r->second);
     const json_t *span = json_object_get(mistake, "predicted_span");
     if (span)
-        quote(mistake, "answer", cb_text_part(r->second, r->answer));
+        quote(mistake, "answer", cb_text_part(r->second, r->label.span));
     const cb_range range = {(uint32_t)json_integer_value(json_array_get(span, 0)),
                             (uint32_t)json_integer_value(json_array_get(span, 1))};
     if (span && range.begin <= range.end && range.end <= r->second.size)

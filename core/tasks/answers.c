@@ -55,7 +55,7 @@ enum { MOST_CHARACTERS = 4096 }; // that are compared
 typedef struct {
     uint64_t words[MOST_CHARACTERS / 2 + 1];
     int count;
-} wording;
+} word_hashes;
 
 static bool is_wordlike(int32_t code) {
     const utf8proc_category_t c = utf8proc_category(code);
@@ -76,7 +76,7 @@ static void blank_articles(int32_t *codes, int count) {
     }
 }
 
-static void find_words(cb_text text, wording *w) {
+static void find_words(cb_text text, word_hashes *w) {
     int32_t codes[MOST_CHARACTERS];
     int count = 0;
     for (size_t at = 0; at < text.size && count < MOST_CHARACTERS;) {
@@ -97,7 +97,7 @@ static void find_words(cb_text text, wording *w) {
 }
 
 // Uses up `right`.
-static cb_answer_score compare(const wording *given, wording *right) {
+static cb_answer_score compare(const word_hashes *given, word_hashes *right) {
     const double words = given->count + right->count;
     const bool is_equal =
         given->count == right->count &&
@@ -114,12 +114,13 @@ static cb_answer_score compare(const wording *given, wording *right) {
 }
 
 cb_answer_score cb_answer_judge(const cb_record *record, cb_range answer) {
-    wording given, right;
+    word_hashes given, right;
     find_words(cb_text_part(record->second, answer), &given);
     cb_answer_score best = {0};
     bool has_answer = false;
-    for (size_t at = 0; at < record->label.size; at += strlen(record->label.bytes + at) + 1) {
-        find_words(cb_text_of(record->label.bytes + at), &right);
+    const cb_label *label = &record->label;
+    for (size_t i = 0; i < label->list.count; i++) {
+        find_words(cb_text_part(label->text, label->list.items[i]), &right);
         if (right.count == 0)
             continue;
         const cb_answer_score score = compare(&given, &right);

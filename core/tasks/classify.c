@@ -11,7 +11,8 @@ static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
     if (b->how->labelling == CB_UNLABELLED)
         return CB_OK;
     int id;
-    CB_TRY(cb_labels_id(b->how->labels, b->records, row, b->records->items[row].label, &id, err));
+    CB_TRY(
+        cb_labels_id(b->how->labels, b->records, row, b->records->items[row].label.text, &id, err));
     b->examples[b->count - 1].target = (float)id;
     return CB_OK;
 }

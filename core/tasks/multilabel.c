@@ -20,8 +20,8 @@ static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
     if (b->how->labelling == CB_UNLABELLED)
         return CB_OK;
     const size_t first = b->mark_count;
-    cb_items items = cb_labels_of(b->how->labels, &b->records->items[row]);
-    for (cb_text name; cb_items_next(&items, &name);) {
+    cb_class_names items = cb_labels_of(b->how->labels, &b->records->items[row]);
+    for (cb_text name; cb_class_names_next(&items, &name);) {
         int id;
         CB_TRY(cb_labels_id(b->how->labels, b->records, row, name, &id, err));
         CB_TRY(cb_builder_add_mark(b, (cb_mark){0, id}, err));

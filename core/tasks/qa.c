@@ -59,7 +59,7 @@ static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
         context.count = CB_MIN(budget - question.count, b->tokens.count - context.first);
         CB_TRY(cb_builder_add(b, row, question, context, err));
         if (b->how->labelling == CB_LABELLED)
-            CB_TRY(mark_answer(b, record->answer, context, err));
+            CB_TRY(mark_answer(b, record->label.span, context, err));
         if (context.first + context.count == b->tokens.count)
             return CB_OK;
     }

@@ -26,10 +26,9 @@ static void check_placeholders(const cb_records *splits, cb_findings *findings) 
     const cb_records *train = &splits[CB_TRAIN_SPLIT];
     size_t count = 0, first_line = 0;
     for (const cb_record *r = train->items; r < train->items + train->count; r++) {
-        double value;
-        if (cb_missing_may_mark(r->label))
+        if (cb_missing_may_mark(r->label.text))
             first_line = count++ == 0 ? r->line : first_line;
-        else if (cb_cell_number(r->label, &value) && value < 0)
+        else if (r->label.number < 0)
             return;
     }
     if (count > 1)
@@ -46,13 +45,11 @@ static void check_outlier(const cb_records *splits, double sign, cb_findings *fi
     enum { FAR_OUTSIDE = 10 }; // times the range of the other labels
     const cb_record *outlier = NULL;
     const char *path = NULL;
-    double most = -INFINITY, next = -INFINITY, least = INFINITY, value;
+    double most = -INFINITY, next = -INFINITY, least = INFINITY;
     size_t rows = 0, copies = 0;
     for (const cb_records *split = splits; split < splits + CB_SPLITS; split++) {
         for (size_t row = 0; row < split->count; row++) {
-            if (!cb_cell_number(split->items[row].label, &value))
-                continue;
-            value *= sign;
+            const double value = sign * split->items[row].label.number;
             if (value > most)
                 next = most, most = value, copies = 0, outlier = &split->items[row],
                 path = split->path;
@@ -69,7 +66,7 @@ static void check_outlier(const cb_records *splits, double sign, cb_findings *fi
         cb_findings_add(findings, "outlying-label",
                         "The label '%s' at %.300s:%zu is far outside the others, which "
                         "lie from %g to %g. It would outweigh them in training or in a score.",
-                        cb_cell_excerpt(outlier->label).text, path, outlier->line,
+                        cb_cell_excerpt(outlier->label.text).text, path, outlier->line,
                         CB_MIN(sign * least, sign * next), CB_MAX(sign * least, sign * next)),
         "Correct it, or remove the row if it is a total.");
 }

@@ -1,7 +1,5 @@
 // Token classification: a tag for each word, scored and predicted as entities.
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -33,15 +31,10 @@ static cb_status tokenize_word(cb_example_builder *b, size_t row, cb_range range
 
 // A word of which the tokenizer leaves nothing still has a tag, so it is read as unknown.
 static cb_status tokenize_words(cb_example_builder *b, size_t row, cb_error *err) {
-    const cb_text text = b->records->items[row].first;
-    const bool needs_token = text.size > 0 || b->how->labelling == CB_LABELLED;
-    int32_t word = 0;
-    for (size_t begin = 0, end = 0; begin <= text.size; begin = ++end, word++) {
-        while (end < text.size && text.bytes[end] != '\n')
-            end++;
-        CB_TRY(tokenize_word(b, row, (cb_range){(uint32_t)begin, (uint32_t)end}, word, needs_token,
-                             err));
-    }
+    const cb_record *record = &b->records->items[row];
+    const bool needs_token = record->first.size > 0 || b->how->labelling == CB_LABELLED;
+    for (size_t word = 0; word < record->words.count; word++)
+        CB_TRY(tokenize_word(b, row, record->words.items[word], (int32_t)word, needs_token, err));
     return CB_OK;
 }
 
@@ -74,8 +67,9 @@ static cb_status tokenize_prose(cb_example_builder *b, size_t row, cb_error *err
 static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
     const cb_tokens *tokens = &b->tokens;
     const size_t budget = cb_builder_text_budget(b);
-    cb_items tags = cb_labels_of(b->how->labels, &b->records->items[row]);
-    CB_TRY(b->records->task == CB_TASK_TAG  ? tokenize_words(b, row, err)
+    const cb_record *record = &b->records->items[row];
+    cb_class_names tags = cb_labels_of(b->how->labels, record);
+    CB_TRY(record->words.items              ? tokenize_words(b, row, err)
            : b->how->labels->has_word_rules ? tokenize_as_trained(b, row, err)
                                             : tokenize_prose(b, row, err));
     bool is_cut = false;
@@ -91,10 +85,9 @@ static cb_status featurize(cb_example_builder *b, size_t row, cb_error *err) {
             cb_text name;
             int id = 0;
             const cb_range range = {tokens->items[word].begin, tokens->items[word].end};
-            if (b->records->task != CB_TASK_TAG &&
-                cb_cell_is_blank(cb_text_part(b->records->items[row].first, range)))
+            if (!record->words.items && cb_cell_is_blank(cb_text_part(record->first, range)))
                 continue; // byte-level tokenizers make words of spaces
-            if (b->how->labelling == CB_LABELLED && cb_items_next(&tags, &name))
+            if (b->how->labelling == CB_LABELLED && cb_class_names_next(&tags, &name))
                 CB_TRY(cb_labels_id(b->how->labels, b->records, row, name, &id, err));
             CB_TRY(cb_builder_add_mark(b, (cb_mark){(int32_t)(1 + word - first), id}, err));
         }
@@ -213,30 +206,21 @@ typedef struct {
     } entity;
 } decoder;
 
-// Words that came as a list have newlines between them.
-static json_t *describe_entity(const cb_prediction *p, cb_text text, double probability) {
-    decoder *d = p->state;
-    json_t *entity =
-        cb_json_merge(json_pack("{s:o}", "type", cb_json_text(d->entity.tag.type)),
-                      cb_span_json("text", text, d->entity.range, probability, &d->offset));
-    if (!p->passages.has_word_lists)
+static json_t *describe_entity(decoder *d, const cb_record *record, double probability) {
+    json_t *entity = cb_json_merge(
+        json_pack("{s:o}", "type", cb_json_text(d->entity.tag.type)),
+        cb_span_json("text", record->first, d->entity.range, probability, &d->offset));
+    if (!record->words.items)
         return entity;
-    cb_error ignored; // the text is then null
-    char *spaced = cb_text_copy(cb_text_trim(cb_text_part(text, d->entity.range)), &ignored);
-    for (char *at = spaced; at && (at = strchr(at, '\n'));)
-        *at = ' ';
-    cb_json_merge(entity,
-                  json_pack("{s:o?, s:i, s:i}", "text", spaced ? cb_json_string(spaced) : NULL,
-                            "word_start", d->words - d->entity.words, "word_end", d->words));
-    free(spaced);
-    return entity;
+    return cb_json_merge(entity, json_pack("{s:i, s:i}", "word_start", d->words - d->entity.words,
+                                           "word_end", d->words));
 }
 
-static void end_entity(cb_prediction *p, cb_text text) {
+static void end_entity(cb_prediction *p, const cb_record *record) {
     decoder *d = p->state;
     const double probability = d->entity.probabilities / CB_MAX(d->entity.words, 1);
     if (d->entity.words > 0 && d->entity.tag.prefix != 'O' && probability >= p->style->threshold)
-        json_array_append_new(p->spans, describe_entity(p, text, probability));
+        json_array_append_new(p->spans, describe_entity(d, record, probability));
     d->entity.words = 0, d->entity.probabilities = 0;
 }
 
@@ -252,7 +236,7 @@ static void decode(cb_prediction *p, const cb_example *example) {
         const cb_tag tag = cb_tag_of(cb_text_of(tags->names[id]));
         const cb_range word = w->ranges[example->marks[i].position];
         if (d->entity.words == 0 || !cb_tag_continues(d->entity.tag, tag)) {
-            end_entity(p, w->record->first);
+            end_entity(p, w->record);
             d->entity.range = word;
         }
         cb_softmax(logits, tags->count, p->probabilities);
@@ -260,7 +244,7 @@ static void decode(cb_prediction *p, const cb_example *example) {
         d->entity.probabilities += p->probabilities[id], d->entity.words++, d->words++;
     }
     if (w->is_last)
-        end_entity(p, w->record->first);
+        end_entity(p, w->record);
 }
 
 static json_t *json(const cb_prediction *p) {

@@ -65,7 +65,7 @@ cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err) {
 
 void cb_task_notice_unanswered(cb_task *task, const cb_records *records) {
     for (size_t i = 0; i < records->count && cb_task_type_of(task)->can_abstain; i++)
-        task->allows_no_answer |= records->items[i].label.size == 0;
+        task->allows_no_answer |= records->items[i].label.list.count == 0;
 }
 
 cb_layout cb_task_layout(const cb_task *task, cb_layout given) {

@@ -1,6 +1,6 @@
 #include "lib/predict/prediction.h"
 
-#include "cli/terminal/display.h"
+#include "core/io/escape.h"
 #include "core/io/json.h"
 
 static cb_status format_fields(const json_t *fields, cb_buffer *out, cb_error *err) {

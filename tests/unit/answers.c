@@ -1,6 +1,7 @@
 #include "core/tasks/answers.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "tests/support/unit.h"
 
@@ -8,7 +9,12 @@
     check_score(cb_text_of(given), (cb_text){right, sizeof(right) - 1}, exact_match, f1)
 
 static void check_score(cb_text given, cb_text right, double exact_match, double f1) {
-    const cb_record record = {.second = given, .label = right};
+    cb_range ranges[2];
+    cb_record record = {.second = given, .label = {right, .list.items = ranges}};
+    for (uint32_t at = 0, end; at < right.size; at = end + 1) {
+        end = at + (uint32_t)strlen(right.bytes + at);
+        ranges[record.label.list.count++] = (cb_range){at, end};
+    }
     const cb_answer_score score = cb_answer_judge(&record, (cb_range){0, (uint32_t)given.size});
     assert_near(score.exact_match, exact_match, 0);
     assert_near(score.f1, f1, 1e-12);

@@ -88,7 +88,8 @@ static void the_result_depends_on_the_rows_and_not_on_threads(void **state) {
     cb_labels labels = {.task = CB_TASK_REGRESS};
     const char *const letters = "abcdefghijklmnopqrstuvwxyz";
     for (size_t i = 0; i < ROWS; i++)
-        rows[i] = (cb_record){{letters + i % 17, 1 + i % 7}, {0}, cb_text_of("2.5"), .line = i + 1};
+        rows[i] = (cb_record){
+            {letters + i % 17, 1 + i % 7}, .label = cb_label_of(cb_text_of("2.5")), .line = i + 1};
     assert_ok(encode_rows(&labels));
     const uint64_t fingerprint = dataset.fingerprint;
     assert_ok(cb_pool_run(&(cb_thread_pool){.threads = 3}, encode_rows, &labels));
@@ -99,7 +100,7 @@ static void the_result_depends_on_the_rows_and_not_on_threads(void **state) {
         assert_near(dataset.examples[i].target, 2.5, 0);
     }
 
-    rows[500].label = cb_text_of("3");
+    rows[500].label = cb_label_of(cb_text_of("3"));
     assert_ok(encode_rows(&labels));
     assert_int_not_equal(dataset.fingerprint, fingerprint);
     rows[299].first = rows[899].first = cb_text_of("!");

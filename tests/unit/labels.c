@@ -15,7 +15,8 @@ static cb_labels labels;
 static void fill(const char *words) {
     for (records.count = 0; *words; records.count++) {
         const size_t size = strcspn(words, " ");
-        items[records.count] = (cb_record){.label = {words, size}, .line = records.count + 1};
+        items[records.count] =
+            (cb_record){.label = cb_label_of((cb_text){words, size}), .line = records.count + 1};
         words += size + (words[size] == ' ');
     }
 }

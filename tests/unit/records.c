@@ -36,8 +36,8 @@ static void check(const char *text, cb_layout layout, cb_labelling labelling, co
                      records.label ? records.label : "");
     for (const cb_record *r = records.items; r < records.items + records.count; r++)
         cb_string_append(shown, sizeof shown, "[%.*s/%.*s/%.*s]", (int)r->first.size,
-                         r->first.bytes, (int)r->second.size, r->second.bytes, (int)r->label.size,
-                         r->label.bytes);
+                         r->first.bytes, (int)r->second.size, r->second.bytes,
+                         (int)r->label.text.size, r->label.text.bytes);
     assert_string_equal(shown, want);
 }
 

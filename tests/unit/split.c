@@ -18,7 +18,7 @@ static uint8_t parts[ROWS];
 static void set_row(int row, const char *text_format, int text, double label) {
     snprintf(texts[row], sizeof *texts, text_format, text);
     snprintf(names[row], sizeof *names, "%g", label);
-    items[row] = (cb_record){cb_text_of(texts[row]), .label = cb_text_of(names[row])};
+    items[row] = (cb_record){cb_text_of(texts[row]), .label = cb_label_of(cb_text_of(names[row]))};
 }
 
 static void draw(cb_task_kind task, uint64_t seed) {

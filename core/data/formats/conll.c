@@ -3,14 +3,14 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
-#include "core/data/formats/conversions.h"
+#include "core/base/memory.h"
+#include "core/data/formats/annotated.h"
 #include "core/data/formats/scanner.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
 #include "core/data/tags.h"
-#include "core/io/json.h"
 
-enum { MOST_FIELDS = 32, SAMPLED_LINES = 500 };
+enum { MOST_FIELDS = CB_ANNOTATED_COLUMNS, SAMPLED_LINES = 500 };
 
 typedef struct {
     cb_text fields[MOST_FIELDS];
@@ -111,75 +111,74 @@ cb_conll_look cb_conll_recognise(cb_text text) {
 }
 
 typedef struct {
+    cb_annotated *file;
     const char *path;
     sample usual;
-    json_t *sentence; // NULL between them
-    cb_buffer *rows;
-    size_t lines_written;
-} conversion;
+    size_t words;
+    bool is_in_sentence;
+} reader;
 
-static cb_status add_word(conversion *c, const line *l, size_t number, cb_error *err) {
-    const size_t word_column = are_most(c->usual.numbered, &c->usual);
-    const size_t tag_column = is_conllu(&c->usual) ? CONLLU_TAG : l->count - 1;
-    if (is_conllu(&c->usual) && is_no_word(l))
+static cb_status add_word(reader *r, const line *l, size_t number, cb_error *err) {
+    cb_annotated *file = r->file;
+    if (is_conllu(&r->usual) && is_no_word(l))
         return CB_OK;
     if (l->count > MOST_FIELDS)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s:%zu: this line has %zu fields. Give each word a line of its own, with its tag.",
-            c->path, number, l->count);
-    if (l->count != c->usual.columns)
+            r->path, number, l->count);
+    if (l->count != r->usual.columns)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s:%zu: this line has %zu field%s, but line %zu has %zu. Give each word a line of "
             "its own with its tag, and leave a blank line between sentences.",
-            c->path, number, l->count, cb_plural((double)l->count), c->usual.first_line,
-            c->usual.columns);
-    for (; !c->sentence && c->lines_written + 1 < number; c->lines_written++)
-        CB_TRY(cb_buffer_append(c->rows, "\n", 1, err));
-    if (!c->sentence)
-        c->sentence = json_object();
-    for (size_t i = 0; i < l->count; i++) {
-        char numbered[32];
-        snprintf(numbered, sizeof numbered, "column_%zu", i + 1);
-        const char *name = i == word_column ? "tokens" : i == tag_column ? "tags" : numbered;
-        if (!json_object_get(c->sentence, name))
-            json_object_set_new(c->sentence, name, json_array());
-        json_array_append_new(json_object_get(c->sentence, name), cb_json_text(l->fields[i]));
+            r->path, number, l->count, cb_plural((double)l->count), r->usual.first_line,
+            r->usual.columns);
+    if (!r->is_in_sentence) {
+        CB_TRY(CB_RESERVE(file->rows, file->capacity, file->count + 1, err));
+        file->rows[file->count++] = (cb_annotated_row){number, .first = r->words};
+        r->is_in_sentence = true;
     }
-    return cb_json_memory(err);
-}
-
-static cb_status end_sentence(conversion *c, cb_error *err) {
-    if (!c->sentence)
-        return CB_OK;
-    CB_TRY(cb_json_line(c->sentence, c->rows, err));
-    json_decref(c->sentence);
-    c->sentence = NULL;
-    c->lines_written++;
+    CB_TRY(CB_RESERVE(file->fields, file->field_capacity, (r->words + 1) * l->count, err));
+    memcpy(file->fields + r->words++ * l->count, l->fields, l->count * sizeof *l->fields);
+    file->rows[file->count - 1].size++;
     return CB_OK;
 }
 
 // Before a sentence. A hashtag is a word, if its line is like the others.
-static bool is_remark(const conversion *c, const line *l, size_t number) {
-    const sample *s = &c->usual;
+static bool is_comment(const reader *r, const line *l, size_t number) {
+    const sample *s = &r->usual;
     if (!has_hash(l))
         return number < s->first_line;
     return l->count != s->columns || cb_cell_holds(l->fields[0], ' ') || are_most(s->numbered, s) ||
            (are_most(s->with_scheme, s) && !cb_tag_of(last_of(l)).has_scheme);
 }
 
-cb_status cb_conll_convert(cb_text text, const char *path, cb_buffer *rows, cb_error *err) {
-    conversion c = {.path = path, .usual = take_sample(text), .rows = rows};
-    cb_status status = CB_OK;
-    for (cb_scanner s = cb_scanner_start(text); s.at < s.end && status == CB_OK;) {
+static void name_columns(cb_annotated *file, const sample *s) {
+    const size_t words = are_most(s->numbered, s),
+                 tags = is_conllu(s) ? CONLLU_TAG : s->columns - 1;
+    for (size_t i = 0; i < s->columns; i++)
+        if (i == words || i == tags)
+            strcpy(file->names[i], i == words ? "tokens" : "tags");
+        else
+            snprintf(file->names[i], sizeof *file->names, "column_%d", (int)i + 1);
+    file->columns = s->columns;
+}
+
+cb_status cb_conll_read(cb_annotated *file, cb_text text, const char *path, cb_error *err) {
+    reader r = {file, path, .usual = take_sample(text)};
+    for (cb_scanner s = cb_scanner_start(text); s.at < s.end;) {
         const size_t number = s.line;
         const line l = split_line(cb_scan_line(&s));
-        if (c.sentence || !is_remark(&c, &l, number))
-            status = l.count > 0 ? add_word(&c, &l, number, err) : end_sentence(&c, err);
+        if (l.count == 0)
+            r.is_in_sentence = false;
+        else if (r.is_in_sentence || !is_comment(&r, &l, number))
+            CB_TRY(add_word(&r, &l, number, err));
     }
-    if (status == CB_OK)
-        status = end_sentence(&c, err);
-    json_decref(c.sentence);
-    return status;
+    if (file->count == 0)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the file is empty. Give each word a line of its own, with its tag.",
+                       path);
+    name_columns(file, &r.usual);
+    return CB_OK;
 }

@@ -79,18 +79,18 @@ uint64_t cb_cell_key(uint64_t key, cb_text cell) {
     cell = cb_cell_trim(cell);
     bool follows_space = false;
     for (size_t at = 0; at < cell.size;) {
-        int32_t code = (unsigned char)cell.bytes[at], parts[20] = {tolower(code)};
+        int32_t code = (unsigned char)cell.bytes[at], folded[20] = {tolower(code)};
         size_t size = 1;
         utf8proc_ssize_t count = 1;
         if (code >= 0x80) {
             size = cb_char_decode(cell, at, &code);
             if (size > 0)
-                count = utf8proc_decompose_char(code, parts, CB_COUNT(parts), folding, &(int){0});
+                count = utf8proc_decompose_char(code, folded, CB_COUNT(folded), folding, &(int){0});
         }
-        for (utf8proc_ssize_t i = 0; i < CB_MIN(count, (utf8proc_ssize_t)CB_COUNT(parts)); i++) {
-            const bool is_space = parts[i] < 0x80 && isspace(parts[i]);
+        for (utf8proc_ssize_t i = 0; i < CB_MIN(count, (utf8proc_ssize_t)CB_COUNT(folded)); i++) {
+            const bool is_space = folded[i] < 0x80 && isspace(folded[i]);
             if (!is_space || !follows_space)
-                key = cb_mix64(key + (is_space ? ' ' : (uint64_t)parts[i]));
+                key = cb_mix64(key + (is_space ? ' ' : (uint64_t)folded[i]));
             follows_space = is_space;
         }
         at += CB_MAX(size, 1);
@@ -130,6 +130,25 @@ bool cb_cell_is_list(cb_text cell) {
     const bool is_plainly =
         inside.size == 0 || strchr("\"'", inside.bytes[0]) || cb_cell_holds(inside, ',');
     return is_plainly || (cell.bytes[0] == '[' && isdigit((unsigned char)inside.bytes[0]));
+}
+
+bool cb_cell_nests_lists(cb_text cell) {
+    return cell.size > 2 && cell.bytes[0] == '[' && strchr("[{(", cell.bytes[1]);
+}
+
+size_t cb_cell_count_words(cb_text cell) {
+    cb_items words = {.rest = cell, .separator = ' '};
+    size_t count = 0;
+    for (cb_text word; cb_items_next(&words, &word);)
+        count++;
+    return count;
+}
+
+size_t cb_cell_digits_at(cb_text cell, size_t at) {
+    size_t end = at;
+    while (end < cell.size && isdigit((unsigned char)cell.bytes[end]))
+        end++;
+    return end - at;
 }
 
 // NumPy leaves out the commas.

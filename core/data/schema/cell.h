@@ -32,6 +32,12 @@ bool cb_list_next(cb_text *list, cb_text *item);
 bool cb_cell_has_brackets(cb_text cell);
 // And could hardly be anything but a list: ["a"], ('a', 'b'), [a, b], [0 1] or [].
 bool cb_cell_is_list(cb_text cell);
+// Whether it starts as [[0, 4, "PER"]] does.
+bool cb_cell_nests_lists(cb_text cell);
+// Between spaces.
+size_t cb_cell_count_words(cb_text cell);
+// How many digits stand at byte `at`.
+size_t cb_cell_digits_at(cb_text cell, size_t at);
 
 // The items between brackets, or else of a cell divided by a separator, which may be 0 for none.
 typedef struct {

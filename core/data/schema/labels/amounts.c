@@ -31,10 +31,7 @@ static size_t size_of_unit(cb_text cell, size_t at) {
 }
 
 static bool has_three_digits(cb_text cell, size_t at) {
-    size_t end = at;
-    while (end < cell.size && isdigit((unsigned char)cell.bytes[end]))
-        end++;
-    return end - at == 3;
+    return cb_cell_digits_at(cell, at) == 3;
 }
 
 // Such as "kg", "km/h" and "/10".
@@ -92,7 +89,7 @@ static bool read_amount(cb_text cell, amount *a) {
 
 typedef struct {
     cb_text items[CB_FEW_VALUES + 1];
-    size_t count; // stops where there is no more room
+    size_t count; // stops when the array is full
 } small_set;
 
 static void add_distinct(small_set *set, cb_text item) {
@@ -109,11 +106,12 @@ static bool are_amounts(const cb_records *records, cb_task_kind task) {
     bool has_fractions = false;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;
-        labelled += !cb_missing_may_mark(r->label);
-        if (cb_missing_may_mark(r->label) || !read_amount(r->label, &a))
+        labelled += !cb_missing_may_mark(r->label.text);
+        if (cb_missing_may_mark(r->label.text) || !read_amount(r->label.text, &a))
             continue;
-        amounts++, formatted += strlen(a.digits) < r->label.size, has_fractions |= a.has_fraction;
-        add_distinct(&values, r->label);
+        amounts++, formatted += strlen(a.digits) < r->label.text.size,
+            has_fractions |= a.has_fraction;
+        add_distinct(&values, r->label.text);
         if (a.suffix.size > 0)
             add_distinct(&suffixes, a.suffix);
     }
@@ -140,14 +138,14 @@ static cb_excerpt unit_of(const amount *a) {
 static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_error *err) {
     const cb_record *first = records->items, *end = first + records->count;
     amount a = {0};
-    while (first < end && (!read_amount(first->label, &a) || is_bare(&a)))
+    while (first < end && (!read_amount(first->label.text, &a) || is_bare(&a)))
         first++;
     if (first >= end)
         return CB_OK;
     *unit = unit_of(&a);
     const bool is_price = a.suffix.size == 0 && unit->text[0] != '%';
     for (const cb_record *r = records->items; r < end; r++) {
-        if (cb_missing_may_mark(r->label) || !read_amount(r->label, &a) ||
+        if (cb_missing_may_mark(r->label.text) || !read_amount(r->label.text, &a) ||
             strcmp(unit_of(&a).text, unit->text) == 0 ||
             (is_bare(&a) && (is_price || !strpbrk(a.digits, "123456789"))))
             continue;
@@ -174,10 +172,10 @@ cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err
     records->task = CB_TASK_REGRESS;
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;
-        if (!read_amount(r->label, &a))
+        if (!read_amount(r->label.text, &a))
             continue;
-        r->label.size = strlen(a.digits);
-        memcpy((char *)r->label.bytes, a.digits, r->label.size);
+        r->label.text.size = strlen(a.digits);
+        memcpy((char *)r->label.text.bytes, a.digits, r->label.text.size);
     }
     return CB_OK;
 }

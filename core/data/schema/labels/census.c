@@ -23,8 +23,8 @@ cb_status cb_census_count(cb_census *c, cb_text name, cb_error *err) {
 cb_status cb_census_take(cb_census *c, const cb_labels *how, const cb_records *records,
                          cb_error *err) {
     for (size_t row = 0; row < records->count; row++) {
-        cb_items items = cb_labels_of(how, &records->items[row]);
-        for (cb_text name; cb_items_next(&items, &name);)
+        cb_class_names items = cb_labels_of(how, &records->items[row]);
+        for (cb_text name; cb_class_names_next(&items, &name);)
             CB_TRY(cb_census_count(c, name, err));
     }
     return CB_OK;

@@ -22,20 +22,12 @@ cb_status cb_label_refuse(const cb_records *records, size_t row, const char *cau
                           cb_error *err) {
     const cb_record *record = &records->items[row];
     return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: the label '%s' %s. %s", records->path, record->line,
-                   cb_cell_excerpt(record->label).text, cause, fix);
-}
-
-static size_t count_words(cb_text text) {
-    cb_items words = {.rest = text, .separator = ' '};
-    size_t count = 0;
-    for (cb_text word; cb_items_next(&words, &word);)
-        count++;
-    return count;
+                   cb_cell_excerpt(record->label.text).text, cause, fix);
 }
 
 // As in "B-PER I-PER O"; or "PER O O", for a text of three words.
 static bool is_row_of_tags(const cb_record *record) {
-    cb_items items = {.rest = record->label, .separator = ' '};
+    cb_items items = {.rest = record->label.text, .separator = ' '};
     size_t count = 0, outside = 0;
     bool has_scheme = true;
     for (cb_text tag; cb_items_next(&items, &tag); count++) {
@@ -43,14 +35,13 @@ static bool is_row_of_tags(const cb_record *record) {
         outside += cb_text_equal(tag, cb_text_of("O"));
     }
     return outside > 0 && outside < count &&
-           (has_scheme || (count > 2 && count == count_words(record->first)));
+           (has_scheme || (count > 2 && count == cb_cell_count_words(record->first)));
 }
 
 static cb_status check_class(const cb_records *records, const class_facts *facts,
                              bool is_among_numbers, cb_error *err) {
     const size_t row = facts->first_row;
-    const cb_text label = records->items[row].label;
-    double value;
+    const cb_text label = records->items[row].label.text;
     if (is_row_of_tags(&records->items[row]))
         return cb_label_refuse(records, row, "has a tag for each word",
                                "Pass --task tag with --text and --label" OR_KEEP_IT, err);
@@ -58,7 +49,7 @@ static cb_status check_class(const cb_records *records, const class_facts *facts
         (is_among_numbers && cb_name_is_listed(label, "infinity")))
         return cb_label_refuse(records, row, "is not a value",
                                "Empty the cell to skip the row" OR_KEEP_IT, err);
-    if (is_among_numbers && facts->rows == 1 && !cb_cell_number(label, &value))
+    if (is_among_numbers && facts->rows == 1 && isnan(records->items[row].label.number))
         return cb_label_refuse(records, row, "stands only once, among numbers",
                                "Correct it, remove any lines above the header" OR_KEEP_IT, err);
     return CB_OK;
@@ -76,7 +67,7 @@ static cb_status check_final_points(const cb_labels *labels, const cb_records *r
         const cb_record *usual = &records->items[facts[twin].first_row];
         char cause[256] = "";
         cb_string_append(cause, sizeof cause, "differs from '%s' on line %zu only in a final point",
-                         cb_cell_excerpt(usual->label).text, usual->line);
+                         cb_cell_excerpt(usual->label.text).text, usual->line);
         return cb_label_refuse(records, facts[id].first_row, cause, "Spell them alike" OR_KEEP_IT,
                                err);
     }
@@ -118,7 +109,7 @@ static cb_status check_times(const cb_labels *labels, const cb_records *records,
     if (times <= 2 || 2 * times <= labels->count)
         return CB_OK;
     size_t row = 0;
-    while (!is_time(labels->names[cb_labels_find(labels, records->items[row].label)]))
+    while (!is_time(labels->names[cb_labels_find(labels, records->items[row].label.text)]))
         row++;
     return cb_label_refuse(records, row, "looks like a duration or a time",
                            "To regress on such labels, write them as numbers in one unit, such as "
@@ -130,10 +121,9 @@ static cb_status check_classes(const cb_labels *labels, const cb_records *record
                                class_facts *facts, cb_error *err) {
     size_t numbers = 0;
     for (size_t row = 0; row < records->count; row++) {
-        const cb_text label = records->items[row].label;
+        const cb_text label = records->items[row].label.text;
         class_facts *own = &facts[cb_labels_find(labels, label)];
-        double value;
-        numbers += cb_cell_number(label, &value);
+        numbers += !isnan(records->items[row].label.number);
         if (own->rows++ == 0)
             own->first_row = row;
     }
@@ -198,12 +188,12 @@ static bool are_bare_shares(cb_text label) {
 }
 
 cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_error *err) {
-    const size_t width = describe_list(records->items[0].label).items;
+    const size_t width = describe_list(records->items[0].label.text).items;
     size_t odd_row = SIZE_MAX; // the first whose numbers are unlike ids
     bool are_vectors = is_detected;
     for (size_t row = 0; row < records->count; row++) {
-        const cb_text label = records->items[row].label;
-        if (label.size > 2 && label.bytes[0] == '[' && strchr("[{(", label.bytes[1]))
+        const cb_text label = records->items[row].label.text;
+        if (cb_cell_nests_lists(label))
             return cb_label_refuse(records, row, "has lists within a list, as for spans of text",
                                    "Give each row its \"tokens\" and their \"tags\"" OR_KEEP_IT,
                                    err);

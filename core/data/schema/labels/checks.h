@@ -4,7 +4,7 @@
 
 #include "core/data/schema/labels/labels.h"
 
-// Refuses the first slip among classes that were collected from these records.
+// Refuses the first mistake among classes that were collected from these records.
 cb_status cb_labels_check(const cb_labels *labels, const cb_records *records, cb_error *err);
 
 // Refuses lists that are not sets of classes: spans, probabilities and counts. Some could be, if

@@ -65,8 +65,8 @@ cb_status cb_labels_check_count(const cb_labels *labels, const char *path, cb_er
 static cb_status check_name_sizes(const cb_labels *labels, const cb_records *records,
                                   cb_error *err) {
     for (size_t row = 0; row < records->count; row++) {
-        cb_items items = cb_labels_of(labels, &records->items[row]);
-        for (cb_text name; cb_items_next(&items, &name);)
+        cb_class_names items = cb_labels_of(labels, &records->items[row]);
+        for (cb_text name; cb_class_names_next(&items, &name);)
             if (name.size > CB_LONGEST_CLASS_NAME)
                 return CB_FAIL(err, CB_BAD_INPUT,
                                "%s:%zu: the label '%s' has %zu bytes, and a class's name may have "
@@ -115,8 +115,8 @@ static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records)
 }
 
 static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, cb_error *err) {
-    const bool keeps_marks = labels->is_exact && labels->task != CB_TASK_REGRESS;
-    return keeps_marks || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, err);
+    const bool keeps_placeholders = labels->is_exact && labels->task != CB_TASK_REGRESS;
+    return keeps_placeholders || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, err);
 }
 
 static cb_status choose_task(cb_labels *labels, cb_records *records, cb_error *err) {
@@ -125,6 +125,12 @@ static cb_status choose_task(cb_labels *labels, cb_records *records, cb_error *e
         labels->remark = "amounts are quantities; --task classify makes classes";
     if (records->task != CB_TASK_DETECT)
         labels->task = records->task;
+    if (records->items->label.list.items &&
+        (labels->task == CB_TASK_DETECT || labels->task == CB_TASK_MULTILABEL)) {
+        labels->task = CB_TASK_MULTILABEL;
+        labels->separator = labels->separator ? labels->separator : ',';
+        return CB_OK;
+    }
     CB_TRY(skip_unlabelled(labels, records, err));
     if (labels->task == CB_TASK_DETECT || labels->task == CB_TASK_MULTILABEL)
         CB_TRY(cb_labels_check_lists(records, is_detected, err));

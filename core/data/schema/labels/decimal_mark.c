@@ -1,6 +1,5 @@
 #include "core/data/schema/labels/decimal_mark.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "core/data/schema/cell.h"
@@ -10,24 +9,18 @@
 
 enum { NUMBER_SIZE = 64 };
 
-static size_t digits_at(cb_text cell, size_t at) {
-    size_t end = at;
-    while (end < cell.size && isdigit((unsigned char)cell.bytes[end]))
-        end++;
-    return end - at;
-}
-
 // Reads a number that has this decimal mark, and perhaps the other mark between its thousands.
-static bool respell(cb_text cell, char mark, char plain[static NUMBER_SIZE]) {
+static bool to_plain_number(cb_text cell, char mark, char plain[static NUMBER_SIZE]) {
     const char thousands = mark == ',' ? '.' : ',';
     if (cell.size == 0 || cell.size >= NUMBER_SIZE)
         return false;
-    const size_t sign = cell.bytes[0] == '-' || cell.bytes[0] == '+', lead = digits_at(cell, sign);
+    const size_t sign = cell.bytes[0] == '-' || cell.bytes[0] == '+',
+                 lead = cb_cell_digits_at(cell, sign);
     size_t at = sign + lead, size = at;
     memcpy(plain, cell.bytes, size);
     const bool may_group = lead >= 1 && lead <= 3 && cell.bytes[sign] != '0';
-    for (;
-         may_group && at < cell.size && cell.bytes[at] == thousands && digits_at(cell, at + 1) == 3;
+    for (; may_group && at < cell.size && cell.bytes[at] == thousands &&
+           cb_cell_digits_at(cell, at + 1) == 3;
          at += 4, size += 3)
         memcpy(plain + size, cell.bytes + at + 1, 3);
     for (; at < cell.size; at++) {
@@ -55,13 +48,13 @@ typedef struct {
 
 static bool is_list_of_ids(cb_text cell) {
     for (cb_text item; cb_list_next(&cell, &item);)
-        if (item.size == 0 || digits_at(item, 0) != item.size ||
+        if (item.size == 0 || cb_cell_digits_at(item, 0) != item.size ||
             (item.size > 1 && item.bytes[0] == '0'))
             return false;
     return true;
 }
 
-static void weigh_as_list(evidence *e, cb_text cell) {
+static void add_list_evidence(evidence *e, cb_text cell) {
     cb_text rest = cell, items[2];
     double values[2] = {0};
     for (int i = 0; i < 2 && cb_list_next(&rest, &items[i]); i++)
@@ -73,18 +66,19 @@ static void weigh_as_list(evidence *e, cb_text cell) {
     e->whole += values[1] == 0;
 }
 
-static evidence weigh(const cb_records *records) {
+static evidence gather_evidence(const cb_records *records) {
     evidence e = {0};
     for (size_t row = 0; row < records->count; row++) {
-        const cb_text cell = records->items[row].label;
+        const cb_text cell = records->items[row].label.text;
         char plain[NUMBER_SIZE];
-        const bool fits_comma = respell(cell, ',', plain), fits_point = respell(cell, '.', plain);
+        const bool fits_comma = to_plain_number(cell, ',', plain),
+                   fits_point = to_plain_number(cell, '.', plain);
         if (cb_missing_may_mark(cell))
             continue;
         e.labelled++;
         if ((fits_comma || fits_point) && cb_cell_holds(cell, '.') && e.with_point++ == 0)
             e.first_point = row;
-        e.hundreds += cell.size == 3 && digits_at(cell, 0) == 3;
+        e.hundreds += cell.size == 3 && cb_cell_digits_at(cell, 0) == 3;
         e.numbers += fits_comma || fits_point;
         e.need_comma += fits_comma && !fits_point;
         e.need_point += fits_point && !fits_comma;
@@ -95,13 +89,13 @@ static evidence weigh(const cb_records *records) {
             continue;
         }
         e.first = e.with_comma++ == 0 ? row : e.first;
-        weigh_as_list(&e, cell);
+        add_list_evidence(&e, cell);
     }
     return e;
 }
 
 // Spreadsheets that write decimal commas separate their columns with semicolons.
-static cb_status tell_numbers_from_lists(const cb_records *records, evidence e, bool *are_numbers,
+static cb_status choose_numbers_or_lists(const cb_records *records, evidence e, bool *are_numbers,
                                          cb_error *err) {
     const bool are_varied_sets =
         e.ascending == e.with_comma && __builtin_popcountll(e.second_items) >= 4;
@@ -139,12 +133,12 @@ static cb_status choose_mark(const cb_records *records, cb_task_kind task, evide
         "Pass --decimal-mark , or --decimal-mark . and write all labels alike.", err);
 }
 
-cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, cb_error *err) {
-    if (layout->task == CB_TASK_MULTILABEL || records->columns.label.count > 1)
+cb_status cb_numbers_normalise(cb_records *records, const cb_layout *layout, cb_error *err) {
+    if (layout->task == CB_TASK_MULTILABEL)
         return CB_OK;
     CB_TRY(cb_amounts_strip(records, layout->task, err));
     const cb_task_kind task = records->task == CB_TASK_REGRESS ? CB_TASK_REGRESS : layout->task;
-    const evidence e = weigh(records);
+    const evidence e = gather_evidence(records);
     char mark = layout->decimal_mark;
     if (!mark) {
         bool are_numbers = task == CB_TASK_REGRESS || e.whole == e.with_comma;
@@ -152,7 +146,7 @@ cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, c
         if ((e.with_comma == 0 && !may_group_by_points) || 2 * e.numbers <= e.labelled)
             return CB_OK;
         if (task == CB_TASK_DETECT && (!are_numbers || e.only_lists > 0))
-            CB_TRY(tell_numbers_from_lists(records, e, &are_numbers, err));
+            CB_TRY(choose_numbers_or_lists(records, e, &are_numbers, err));
         if (!are_numbers)
             return CB_OK;
         CB_TRY(choose_mark(records, task, e, &mark, err));
@@ -162,10 +156,10 @@ cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, c
     }
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         char plain[NUMBER_SIZE];
-        if (!respell(r->label, mark, plain))
+        if (!to_plain_number(r->label.text, mark, plain))
             continue;
-        r->label.size = strlen(plain);
-        memcpy((char *)r->label.bytes, plain, r->label.size);
+        r->label.text.size = strlen(plain);
+        memcpy((char *)r->label.text.bytes, plain, r->label.text.size);
     }
     return CB_OK;
 }

@@ -4,9 +4,9 @@
 
 #include "core/data/records.h"
 
-// If the labels are numbers with such commas, respells them as C writes numbers, in the table's
+// If the labels are numbers with such commas, rewrites them as C writes numbers, in the table's
 // own text. Lists are left as they are. If the labels could be either, it asks for the flag.
 // Amounts first lose their units, by cb_amounts_strip().
-cb_status cb_decimal_mark_settle(cb_records *records, const cb_layout *layout, cb_error *err);
+cb_status cb_numbers_normalise(cb_records *records, const cb_layout *layout, cb_error *err);
 
 #endif

@@ -14,9 +14,9 @@
 
 // ---- Lists
 
-// The parts of "Food, drink" stand in no other label. Those of "joy,pride" do.
+// The items of "Food, drink" stand in no other label. Those of "joy,pride" do.
 static cb_status lists_classes(const cb_labels *cells, char separator, bool *does, cb_error *err) {
-    cb_census parts = {0};
+    cb_census counts = {0};
     cb_status status = CB_OK;
     size_t in_lists = 0, shared = 0;
     for (int pass = 0; pass < 2; pass++) {
@@ -24,16 +24,16 @@ static cb_status lists_classes(const cb_labels *cells, char separator, bool *doe
             const cb_text cell = cb_text_of(cells->names[id]);
             cb_items items = cb_items_of(cell, separator);
             for (cb_text name; status == CB_OK && cb_items_next(&items, &name);) {
-                const int part = cb_labels_find_exactly(&parts.spellings, name);
+                const int found = cb_labels_find_exactly(&counts.spellings, name);
                 if (pass == 0)
-                    status = cb_census_count(&parts, name, err);
+                    status = cb_census_count(&counts, name, err);
                 else if (name.size < cell.size)
-                    in_lists++, shared += part >= 0 && parts.rows && parts.rows[part] > 1;
+                    in_lists++, shared += found >= 0 && counts.rows && counts.rows[found] > 1;
             }
         }
     }
     *does = in_lists > 0 && 4 * shared >= 3 * in_lists;
-    cb_census_free(&parts);
+    cb_census_free(&counts);
     return status;
 }
 
@@ -68,10 +68,10 @@ typedef struct {
     int twins;    // fractions that equal another, as 1.10 does 1.1
     int padded;   // such as 007
     double least, most;
-} number_facts;
+} number_summary;
 
-static number_facts describe_numbers(const cb_labels *spellings) {
-    number_facts f = {.least = INFINITY, .most = -INFINITY};
+static number_summary describe_numbers(const cb_labels *spellings) {
+    number_summary f = {.least = INFINITY, .most = -INFINITY};
     for (int id = 0; id < spellings->count; id++) {
         const char *name = spellings->names[id], *point = strchr(name, '.');
         double value;
@@ -101,8 +101,8 @@ static bool is_named(const cb_records *records, const char *list) {
     return false;
 }
 
-static cb_status judge_numbers(cb_labels *labels, const cb_records *records, number_facts f,
-                               cb_error *err) {
+static cb_status choose_for_numbers(cb_labels *labels, const cb_records *records, number_summary f,
+                                    cb_error *err) {
     const bool names_classes = is_named(
         records, "category,class,code,id,intent,topic,type,group,cluster,section,band,bucket,bin");
     const bool names_quantity =
@@ -139,24 +139,26 @@ static cb_status judge_numbers(cb_labels *labels, const cb_records *records, num
     return CB_OK;
 }
 
-// A few words among them are faults to report, not a reason to classify.
+// A few words among them are errors to report, not a reason to classify.
 static cb_status detect_among_numbers(cb_labels *labels, const cb_records *records, cb_error *err) {
     cb_census cells = {0};
     cb_status status = count_cells(&cells, records, err);
     if (status == CB_OK)
-        status = judge_numbers(labels, records, describe_numbers(&cells.spellings), err);
+        status = choose_for_numbers(labels, records, describe_numbers(&cells.spellings), err);
     cb_census_free(&cells);
     return status;
 }
 
+static bool has_fraction(const cb_label *label) {
+    return label->number > floor(label->number);
+}
+
 cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb_error *err) {
     size_t numbers = 0, fractions = 0, lists = 0, bracketed = 0;
-    double value;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
-        lists += cb_cell_is_list(r->label);
-        bracketed += cb_cell_has_brackets(r->label);
-        if (cb_cell_number(r->label, &value))
-            numbers++, fractions += value != floor(value);
+        lists += cb_cell_is_list(r->label.text);
+        bracketed += cb_cell_has_brackets(r->label.text);
+        numbers += !isnan(r->label.number), fractions += has_fraction(&r->label);
     }
     const bool are_numbers = 2 * numbers > records->count;
     const bool is_plainly_lists =
@@ -174,8 +176,7 @@ cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb
     if (labels->count == 0)
         return detect_among_numbers(labels, records, err);
     for (const cb_record *r = records->items; r < records->items + records->count; r++)
-        if (cb_labels_find(labels, r->label) < 0 && cb_cell_number(r->label, &value) &&
-            value != floor(value))
+        if (has_fraction(&r->label) && cb_labels_find(labels, r->label.text) < 0)
             labels->task = CB_TASK_REGRESS; // the names that were given are not for these
     return CB_OK;
 }

@@ -118,8 +118,8 @@ int cb_labels_find(const cb_labels *labels, cb_text name) {
 static cb_status choose_names_or_ids(cb_labels *labels, const cb_records *records, cb_error *err) {
     size_t clash = SIZE_MAX, not_name = SIZE_MAX, not_id = SIZE_MAX; // the first row with each
     for (size_t row = 0; row < records->count; row++) {
-        cb_items items = cb_labels_of(labels, &records->items[row]);
-        for (cb_text label; cb_items_next(&items, &label);) {
+        cb_class_names items = cb_labels_of(labels, &records->items[row]);
+        for (cb_text label; cb_class_names_next(&items, &label);) {
             const int named = find_name(labels, label), id = find_id(labels, label);
             clash = named >= 0 && id >= 0 && named != id ? CB_MIN(clash, row) : clash;
             not_name = named < 0 && id >= 0 ? CB_MIN(not_name, row) : not_name;
@@ -221,7 +221,7 @@ cb_status cb_labels_id(const cb_labels *labels, const cb_records *records, size_
     if (*id >= 0)
         return CB_OK;
     char cause[1024] = "";
-    if (name.size < records->items[row].label.size)
+    if (name.size < records->items[row].label.text.size)
         cb_string_append(cause, sizeof cause, "has '%s', which ", cb_cell_excerpt(name).text);
     cb_string_append(cause, sizeof cause, "is not among the model's classes:");
     int shown = 0;
@@ -235,22 +235,29 @@ cb_status cb_labels_id(const cb_labels *labels, const cb_records *records, size_
         "Correct it, train with rows of that class, or name another column with --label.", err);
 }
 
-cb_items cb_labels_of(const cb_labels *labels, const cb_record *record) {
-    switch (labels->task) {
-    case CB_TASK_MULTILABEL:
-        return cb_items_of(record->label, labels->separator);
-    case CB_TASK_TAG:
-        return (cb_items){record->label, '\n', false};
-    case CB_TASK_QA:
-        return (cb_items){.rest = {"", 0}};
-    default:
-        return (cb_items){.rest = record->label};
-    }
+cb_class_names cb_labels_of(const cb_labels *labels, const cb_record *record) {
+    const cb_label *label = &record->label;
+    if (labels->task != CB_TASK_MULTILABEL && labels->task != CB_TASK_TAG)
+        return (cb_class_names){.cell.rest =
+                                    labels->task == CB_TASK_QA ? cb_text_of("") : label->text};
+    if (label->list.items)
+        return (cb_class_names){.cell.rest = label->text, .list = label->list};
+    return (cb_class_names){.cell = cb_items_of(label->text, labels->separator)};
+}
+
+bool cb_class_names_next(cb_class_names *names, cb_text *name) {
+    if (!names->list.items)
+        return cb_items_next(&names->cell, name);
+    if (names->list.count == 0)
+        return false;
+    *name = cb_cell_trim(cb_text_part(names->cell.rest, *names->list.items));
+    names->list.items++, names->list.count--;
+    return true;
 }
 
 cb_status cb_label_value(const cb_records *records, size_t row, float *target, cb_error *err) {
-    double value;
-    if (!cb_cell_number(records->items[row].label, &value) || fabs(value) > FLT_MAX)
+    const double value = records->items[row].label.number;
+    if (isnan(value) || fabs(value) > FLT_MAX)
         return cb_label_refuse(
             records, row, "is not a finite number, which regression needs",
             "Write it like 3.5, empty the cell to skip the row, or train with --task classify.",

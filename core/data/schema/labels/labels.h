@@ -53,8 +53,14 @@ cb_status cb_label_value(const cb_records *records, size_t row, float *target, c
 // The id of one of that row's classes. An unknown class is an error.
 cb_status cb_labels_id(const cb_labels *labels, const cb_records *records, size_t row, cb_text name,
                        int *id, cb_error *err);
-// The classes that a row names.
-cb_items cb_labels_of(const cb_labels *labels, const cb_record *record);
+
+// Goes through the classes that a row names.
+typedef struct {
+    cb_items cell;
+    cb_ranges list; // in cell.rest, if the reader has divided it
+} cb_class_names;
+cb_class_names cb_labels_of(const cb_labels *labels, const cb_record *record);
+bool cb_class_names_next(cb_class_names *names, cb_text *name);
 
 // classes.c: reads the classes' names, in the order of their ids: one on each line, or a JSON
 // array.

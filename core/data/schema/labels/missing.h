@@ -1,15 +1,15 @@
-// What people write where a row has no label: NA, -1, ? and the like.
+// Placeholders: what people write where a row has no label: NA, -1, ? and the like.
 #ifndef CB_DATA_SCHEMA_LABELS_MISSING_H
 #define CB_DATA_SCHEMA_LABELS_MISSING_H
 
 #include "core/data/schema/labels/labels.h"
 
-// Whether the label may be such a mark, whatever stands beside it.
+// Whether the label may be such a placeholder, whatever stands beside it.
 bool cb_missing_may_mark(cb_text label);
 
-// Removes and counts the rows that have such a mark, unless it is one of the classes. While those
-// are not known, a mark stays that could be one beside the other labels. A number stays until the
-// task is known to have classes.
+// Removes and counts the rows that have such a placeholder, unless it is one of the classes. While
+// those are not known, a placeholder stays that could be one beside the other labels. A number
+// stays until the task is known to have classes.
 void cb_missing_skip(const cb_labels *labels, cb_records *records);
 
 #endif
