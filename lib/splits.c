@@ -109,7 +109,7 @@ static cb_status assign(cb_splits *splits, const cb_data_settings *s, const cb_l
                                     &splits->has_split_column, err));
     if (splits->has_split_column) {
         cb_log(CB_NOTE,
-               "%s: its split column decides the splits; to divide it afresh, pass --force-split.",
+               "%s: its split column divides the rows; to divide it afresh, pass --force-split.",
                s->data);
         return CB_OK;
     }

@@ -7,7 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "core/data/example_builder.h"
-#include "core/data/schema/labels/census.h"
+#include "core/data/schema/labels/label_counts.h"
 #include "core/data/script.h"
 
 enum { FEW_ROWS = 5 }; // of a class
@@ -150,8 +150,8 @@ cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err)
     for (int split = CB_DEV_SPLIT; split < CB_SPLITS; split++)
         CB_TRY(check_overlap(data, split, findings, err));
     check_equal_texts(data, findings);
-    CB_TRY(cb_census_report_merges(data->labels, data->records, CB_SPLITS, findings, err));
-    cb_census_report_similar(data->labels, findings);
+    CB_TRY(cb_labels_report_merges(data->labels, data->records, CB_SPLITS, findings, err));
+    cb_labels_report_similar(data->labels, findings);
     if (data->check_labels)
         data->check_labels(data->records, findings);
     if (data->labels->count > 0)

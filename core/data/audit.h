@@ -1,4 +1,4 @@
-// Faults in labelled rows that would spoil training, or flatter its scores.
+// Problems in labelled rows that would spoil training, or flatter its scores.
 #ifndef CB_DATA_AUDIT_H
 #define CB_DATA_AUDIT_H
 

@@ -98,8 +98,8 @@ static cb_status check_length(const cb_featurizer *how, bool is_pair, cb_error *
     const int special = cb_special_tokens(how->tokenizer, is_pair);
     if (how->max_length <= special)
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "a length of %b leaves no room for text beside the %b special tokens. Give "
-                       "--max-length at least %b.",
+                       "a length of %d leaves no room for text beside the %d special tokens. Give "
+                       "--max-length at least %d.",
                        how->max_length, special, special + 1);
     return CB_OK;
 }
@@ -141,9 +141,9 @@ void cb_dataset_free(cb_dataset *dataset) {
     *dataset = (cb_dataset){0};
 }
 
-static cb_status fetch(void *dataset, size_t row, int64_t epoch, cb_room room, cb_example *example,
-                       cb_error *err) {
-    (void)epoch, (void)room, (void)err;
+static cb_status fetch(void *dataset, size_t row, int64_t epoch, cb_room buffer,
+                       cb_example *example, cb_error *err) {
+    (void)epoch, (void)buffer, (void)err;
     *example = ((const cb_dataset *)dataset)->examples[row];
     return CB_OK;
 }

@@ -10,7 +10,7 @@ typedef struct {
 } cb_mark;
 
 typedef struct {
-    const int32_t *ids;   // framed with the special tokens
+    const int32_t *ids;   // with the special tokens
     int32_t length;       // at least 1
     int32_t first_length; // tokens of the first segment; the rest have token type 1
     float target;         // a class's id, or the value to regress on; NaN without a label
@@ -18,7 +18,7 @@ typedef struct {
     // Ascending: the words that masks hide; words' tags; an answer's two ends; or at position 0,
     // the classes of a row that may have several.
     const cb_mark *marks;
-    // Which part of a row it is; NULL if it is all that is read of one.
+    // Which window of a row it is; NULL if it is all that is read of one.
     const struct cb_window *window;
 } cb_example;
 

@@ -7,20 +7,20 @@
 #include "core/base/thread_pool.h"
 #include "core/data/schema/cell.h"
 
-enum { TASK_ROWS = 1024 };
+enum { CHUNK_ROWS = 1024 };
 
 typedef struct {
     const cb_records *records;
     cb_keyed_row *items;
     uint64_t (*key_of)(const cb_record *record);
-} job;
+} key_work;
 
-static void key_rows(void *context, size_t task, int thread) {
-    const job *j = context;
+static void key_rows(void *context, size_t chunk, int thread) {
+    const key_work *w = context;
     (void)thread;
-    for (size_t row = task * TASK_ROWS; row < CB_MIN((task + 1) * TASK_ROWS, j->records->count);
+    for (size_t row = chunk * CHUNK_ROWS; row < CB_MIN((chunk + 1) * CHUNK_ROWS, w->records->count);
          row++)
-        j->items[row] = (cb_keyed_row){j->key_of(&j->records->items[row]), row};
+        w->items[row] = (cb_keyed_row){w->key_of(&w->records->items[row]), row};
 }
 
 static int compare(const void *a, const void *b) {
@@ -32,8 +32,8 @@ static cb_status sort_keys(cb_keys *keys, const cb_records *records,
                            uint64_t (*key_of)(const cb_record *), cb_error *err) {
     CB_TRY(CB_NEW(keys->items, records->count, err));
     keys->count = records->count;
-    cb_parallel_for(CB_CEIL_DIV(keys->count, TASK_ROWS), key_rows,
-                    &(job){records, keys->items, key_of});
+    cb_parallel_for(CB_CEIL_DIV(keys->count, CHUNK_ROWS), key_rows,
+                    &(key_work){records, keys->items, key_of});
     qsort(keys->items, keys->count, sizeof *keys->items, compare);
     return CB_OK;
 }

@@ -5,23 +5,23 @@
 #include "core/base/memory.h"
 
 cb_status cb_batch_start(cb_batch *batch, cb_source source, size_t capacity, cb_error *err) {
-    *batch = (cb_batch){.source = source, .rooms.size = source.needs_room ? source.longest : 0};
-    CB_TRY(CB_NEW(batch->rooms.ids, capacity * batch->rooms.size, err));
-    CB_TRY(CB_NEW(batch->rooms.marks, capacity * batch->rooms.size, err));
+    *batch = (cb_batch){.source = source, .buffers.size = source.needs_room ? source.longest : 0};
+    CB_TRY(CB_NEW(batch->buffers.ids, capacity * batch->buffers.size, err));
+    CB_TRY(CB_NEW(batch->buffers.marks, capacity * batch->buffers.size, err));
     return CB_NEW(batch->examples, capacity, err);
 }
 
 cb_status cb_batch_fetch(cb_batch *batch, int index, size_t row, int64_t epoch, cb_error *err) {
-    const size_t offset = (size_t)index * batch->rooms.size;
-    const cb_room room = {batch->rooms.ids + offset, batch->rooms.marks + offset,
-                          batch->rooms.size};
-    return batch->source.fetch(batch->source.context, row, epoch, room, &batch->examples[index],
+    const size_t offset = (size_t)index * batch->buffers.size;
+    const cb_room buffer = {batch->buffers.ids + offset, batch->buffers.marks + offset,
+                            batch->buffers.size};
+    return batch->source.fetch(batch->source.context, row, epoch, buffer, &batch->examples[index],
                                err);
 }
 
 void cb_batch_free(cb_batch *batch) {
     free(batch->examples);
-    free(batch->rooms.ids);
-    free(batch->rooms.marks);
+    free(batch->buffers.ids);
+    free(batch->buffers.marks);
     *batch = (cb_batch){0};
 }

@@ -25,8 +25,8 @@ typedef struct {
     uint64_t fingerprint; // of the content
     bool needs_room;
     // A source may vary a row with the epoch, as masking does, but by nothing else.
-    cb_status (*fetch)(void *context, size_t row, int64_t epoch, cb_room room, cb_example *example,
-                       cb_error *err);
+    cb_status (*fetch)(void *context, size_t row, int64_t epoch, cb_room buffer,
+                       cb_example *example, cb_error *err);
     size_t truncated; // rows that were cut to the length
 } cb_source;
 
@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     cb_example *examples;
     cb_source source;
-    cb_room rooms; // the first example's; the others' follow it
+    cb_room buffers; // the first example's; the others' follow it
 } cb_batch;
 
 // Free the batch whatever the result.

@@ -17,14 +17,14 @@ cb_status cb_split_parse(const char *text, double shares[CB_SPLITS], cb_error *e
     static const cb_split order[] = {CB_TRAIN_SPLIT, CB_DEV_SPLIT, CB_TEST_SPLIT};
     double given[CB_SPLITS] = {0}, sum = 0;
     size_t count = 0;
-    bool is_sound = true;
-    for (cb_text rest = cb_text_of(text), item; is_sound && cb_list_next(&rest, &item); count++) {
-        is_sound = count < CB_COUNT(order) && cb_cell_number(item, &given[order[count]]) &&
+    bool is_valid = true;
+    for (cb_text rest = cb_text_of(text), item; is_valid && cb_list_next(&rest, &item); count++) {
+        is_valid = count < CB_COUNT(order) && cb_cell_number(item, &given[order[count]]) &&
                    given[order[count]] >= 0;
-        sum += is_sound ? given[order[count]] : 0;
+        sum += is_valid ? given[order[count]] : 0;
     }
     const bool is_whole = (sum > 0.985 && sum < 1.015) || (sum > 98.5 && sum < 101.5);
-    if (!is_sound || count < 2 || !is_whole || given[CB_TRAIN_SPLIT] == 0)
+    if (!is_valid || count < 2 || !is_whole || given[CB_TRAIN_SPLIT] == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--split takes the percentages of train, dev and test, which add up to 100, "
                        "such as 80,10,10; not \"%.100s\".",

@@ -4,9 +4,9 @@
 #include <string.h>
 
 static char prefix_of(char letter) {
-    static const char spelled[] = "BIESLUM", meant[] = "BIESESI";
-    const char *found = memchr(spelled, toupper((unsigned char)letter), sizeof spelled - 1);
-    return found ? meant[found - spelled] : '\0';
+    static const char letters[] = "BIESLUM", meant[] = "BIESESI";
+    const char *found = memchr(letters, toupper((unsigned char)letter), sizeof letters - 1);
+    return found ? meant[found - letters] : '\0';
 }
 
 cb_tag cb_tag_of(cb_text name) {

@@ -1,4 +1,4 @@
-// Tags such as B-PER, and the entities that they spell, as seqeval reads them by default.
+// Tags such as B-PER, and the entities that they form, as seqeval reads them by default.
 #ifndef CB_DATA_TAGS_H
 #define CB_DATA_TAGS_H
 

@@ -9,7 +9,7 @@
 #include "core/report/sections.h"
 
 enum {
-    FEW_CLASSES = 12,   // the matrix has room for its counts
+    FEW_CLASSES = 12,   // the matrix can show its counts
     MOST_CLASSES = 150, // beyond either of these it is not drawn, and the table lists no more
     MOST_CELLS = 2000,
     SHOWN_CONFUSIONS = 10
@@ -156,9 +156,9 @@ static int weakest_first(const void *a, const void *b) {
     return order != 0 ? order : CB_ORDER(x->id, y->id);
 }
 
-static void put_classes(const section *s, const char *part) {
+static void put_classes(const section *s, const char *split) {
     static const char *const keys[] = {"support", "precision", "recall", "f1"};
-    cb_page_put(s->page, "<h2>Per-class scores on %s</h2>\n", part);
+    cb_page_put(s->page, "<h2>Per-class scores on %s</h2>\n", split);
     if (s->class_count > FEW_CLASSES) {
         qsort(s->classes, s->class_count, sizeof *s->classes, weakest_first);
         cb_page_put(s->page, "<p class=\"note\">The weakest come first.</p>\n");
@@ -185,21 +185,21 @@ static void put_classes(const section *s, const char *part) {
 }
 
 void cb_report_classes(cb_page *page, const cb_reported_run *run) {
-    const char *part = CB_SPLIT_NAMES[cb_reported_part(run)];
-    const json_t *analysis = json_object_get(run->details, part);
+    const char *split = CB_SPLIT_NAMES[cb_reported_split(run)];
+    const json_t *analysis = json_object_get(run->details, split);
     const char *unit = cb_string_at(analysis, "unit");
     section s = {.page = page, .unit = unit ? unit : "rows"};
     if (page->status == CB_OK)
         page->status = gather(&s, analysis, page->err);
     if (s.confusion_count > 0) {
-        cb_page_put(page, "<h2>Confusion matrix on %s</h2>\n", part);
+        cb_page_put(page, "<h2>Confusion matrix on %s</h2>\n", split);
         if (s.class_count <= MOST_CLASSES && s.confusion_count <= MOST_CELLS)
             put_matrix(&s);
         if (s.class_count > FEW_CLASSES)
             put_commonest_confusions(&s);
     }
     if (s.class_count > 0)
-        put_classes(&s, part);
+        put_classes(&s, split);
     free(s.classes);
     free(s.confusions);
 }

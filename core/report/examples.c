@@ -8,8 +8,8 @@
 
 enum { QUOTED_BYTES = 400 };
 
-static json_t *mistakes_of(const json_t *details, cb_split part) {
-    return json_object_get(json_object_get(details, CB_SPLIT_NAMES[part]), "mistakes");
+static json_t *mistakes_of(const json_t *details, cb_split split) {
+    return json_object_get(json_object_get(details, CB_SPLIT_NAMES[split]), "mistakes");
 }
 
 static void quote(json_t *mistake, const char *key, cb_text text) {
@@ -78,7 +78,7 @@ static cb_status read_source(source *s, const cb_reported_run *run, const char *
                        "%s: there is no " CB_SPLIT_FILE " to say where the rows are. Leave out "
                        "--examples, or give it to the command that trains this run.",
                        run->folder);
-    return cb_split_file_read_part(s->split, cb_reported_part(run), &s->task, "--data", moved,
+    return cb_split_file_read_part(s->split, cb_reported_split(run), &s->task, "--data", moved,
                                    &s->records, err);
 }
 
@@ -87,8 +87,8 @@ static bool drop_examples(json_t *details) {
     static const char *const keys[] = {"text",  "second_text", "answer", "predicted_answer",
                                        "label", "confidence"};
     bool had_any = false;
-    for (int part = 0; part < CB_SPLITS; part++) {
-        const json_t *mistakes = mistakes_of(details, part);
+    for (int split = 0; split < CB_SPLITS; split++) {
+        const json_t *mistakes = mistakes_of(details, split);
         for (size_t i = 0; i < json_array_size(mistakes); i++) {
             json_t *mistake = json_array_get(mistakes, i);
             // A class's name is the model's; a number is the row's, and its error gives it away.
@@ -106,11 +106,11 @@ cb_status cb_report_settle_examples(const cb_report *report, cb_reported_run *ru
         drop_examples(run->details);
         return CB_OK;
     }
-    json_t *mistakes = mistakes_of(run->details, cb_reported_part(run));
+    json_t *mistakes = mistakes_of(run->details, cb_reported_split(run));
     if (json_array_size(mistakes) == 0 || cb_string_at(json_array_get(mistakes, 0), "text"))
         return CB_OK;
     if (report->parts)
-        return add_examples(mistakes, &report->parts[cb_reported_part(run)], err);
+        return add_examples(mistakes, &report->parts[cb_reported_split(run)], err);
     source s = {0};
     cb_status status = read_source(&s, run, report->moved_data, err);
     if (status == CB_OK)

@@ -10,10 +10,10 @@ typedef struct {
     bool has_sets, has_answers, has_values; // else each has one class
 } columns;
 
-static void put_heading(cb_page *page, columns c, const char *part) {
+static void put_heading(cb_page *page, columns c, const char *split) {
     cb_page_put(
         page, "<h2>%s on %s</h2>\n<p class=\"note\">Some of these may be wrong labels. %s</p>",
-        c.has_values ? "Largest errors" : "Most confident mistakes", part,
+        c.has_values ? "Largest errors" : "Most confident mistakes", split,
         c.has_texts ? "<b>This page quotes rows of the data.</b> Before you share the run's "
                       "folder, <code>corebert report RUN</code> takes them out."
                     : "<code>corebert report RUN --examples</code> adds their texts.");
@@ -57,8 +57,8 @@ static void put_mistake(cb_page *page, columns c, const json_t *mistake) {
 }
 
 void cb_report_mistakes(cb_page *page, const cb_reported_run *run) {
-    const char *part = CB_SPLIT_NAMES[cb_reported_part(run)];
-    const json_t *analysis = json_object_get(run->details, part),
+    const char *split = CB_SPLIT_NAMES[cb_reported_split(run)];
+    const json_t *analysis = json_object_get(run->details, split),
                  *mistakes = json_object_get(analysis, "mistakes"),
                  *first = json_array_get(mistakes, 0);
     if (!first)
@@ -74,7 +74,7 @@ void cb_report_mistakes(cb_page *page, const cb_reported_run *run) {
         .has_answers = has_answers,
         .has_values = !has_classes && !has_answers,
     };
-    put_heading(page, c, part);
+    put_heading(page, c, split);
     for (size_t i = 0; i < json_array_size(mistakes); i++)
         put_mistake(page, c, json_array_get(mistakes, i));
     cb_page_put(page, "</table></div>\n");

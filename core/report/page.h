@@ -20,7 +20,7 @@ typedef struct {
 // What follows, unless the page may quote rows.
 #define CB_PAGE_NO_EXAMPLES "<meta name=\"examples\" content=\"none\">\n"
 
-enum { CB_LONGEST_PAGE_TEXT = 800 }; // bytes; room for a finding's message
+enum { CB_LONGEST_PAGE_TEXT = 800 }; // bytes; enough for a finding's message
 
 void cb_page_open(cb_page *page, const char *title, bool has_examples);
 void cb_page_close(cb_page *page);

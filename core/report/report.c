@@ -14,14 +14,15 @@
 #include "core/run/split_file.h"
 #include "core/tasks/error_analysis.h"
 
-static const json_t *score_of(const cb_reported_run *run, cb_split part, const char *metric) {
-    return json_object_get(json_object_get(run->summary, CB_SPLIT_NAMES[part]), metric);
+static const json_t *score_of(const cb_reported_run *run, cb_split split, const char *metric) {
+    return json_object_get(json_object_get(run->summary, CB_SPLIT_NAMES[split]), metric);
 }
 
 // Only the main metric has one.
-static const json_t *error_of(const cb_reported_run *run, cb_split part) {
-    const char *metric = json_string_value(score_of(run, part, "metric"));
-    return metric && strcmp(metric, run->score) == 0 ? score_of(run, part, "standard_error") : NULL;
+static const json_t *error_of(const cb_reported_run *run, cb_split split) {
+    const char *metric = json_string_value(score_of(run, split, "metric"));
+    return metric && strcmp(metric, run->score) == 0 ? score_of(run, split, "standard_error")
+                                                     : NULL;
 }
 
 static cb_figure count_at(const json_t *summary, const char *key) {
@@ -36,17 +37,17 @@ static cb_figure time_of(const cb_reported_run *run) {
 }
 
 static void put_tiles(cb_page *page, const cb_reported_run *run) {
-    const cb_split part = score_of(run, CB_TEST_SPLIT, run->score) ? CB_TEST_SPLIT : CB_DEV_SPLIT;
+    const cb_split split = score_of(run, CB_TEST_SPLIT, run->score) ? CB_TEST_SPLIT : CB_DEV_SPLIT;
     cb_page_put(page, "<p class=\"note\">");
     cb_page_text(page, cb_string_at(run->settings, "model"));
     cb_page_put(page, " &middot; ");
     cb_page_text(page, cb_reported_status(run));
     cb_page_put(page, "</p>\n<dl class=\"tiles\">");
-    cb_page_tile(page, CB_SPLIT_NAMES[part], run->score, score_of(run, part, run->score),
-                 error_of(run, part));
+    cb_page_tile(page, CB_SPLIT_NAMES[split], run->score, score_of(run, split, run->score),
+                 error_of(run, split));
     if (strcmp(run->score, "rmse") != 0)
-        cb_page_tile(page, CB_SPLIT_NAMES[part], "rmse", score_of(run, part, "rmse"), NULL);
-    cb_page_tile(page, "majority", "baseline", score_of(run, part, "majority_baseline"), NULL);
+        cb_page_tile(page, CB_SPLIT_NAMES[split], "rmse", score_of(run, split, "rmse"), NULL);
+    cb_page_tile(page, "majority", "baseline", score_of(run, split, "majority_baseline"), NULL);
     cb_page_put(page,
                 "<div><dt>steps</dt><dd>%s</dd></div><div><dt>time in steps</dt><dd>%s</dd></div>"
                 "<div><dt>tokens a second</dt><dd>%s</dd></div><div><dt>cores "
@@ -74,8 +75,8 @@ static void put_findings(cb_page *page, const cb_reported_run *run) {
 }
 
 static bool has_metric(const cb_reported_run *run, const char *metric) {
-    for (int part = 0; part < CB_SPLITS; part++)
-        if (score_of(run, part, metric))
+    for (int split = 0; split < CB_SPLITS; split++)
+        if (score_of(run, split, metric))
             return true;
     return false;
 }
@@ -96,16 +97,16 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
     for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
         if (has_metric(run, *metric))
             cb_page_element(page, "th", *metric);
-    for (int part = 0; part < CB_SPLITS; part++) {
-        if (!score_of(run, part, "n"))
+    for (int split = 0; split < CB_SPLITS; split++) {
+        if (!score_of(run, split, "n"))
             continue;
-        cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_SPLIT_NAMES[part]);
-        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_SPLIT_NAMES[part]));
+        cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_SPLIT_NAMES[split]);
+        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_SPLIT_NAMES[split]));
         if (has_metric(run, "truncated"))
-            cb_page_value(page, "td", score_of(run, part, "truncated"));
+            cb_page_value(page, "td", score_of(run, split, "truncated"));
         for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
             if (has_metric(run, *metric))
-                cb_page_metric(page, "td", *metric, score_of(run, part, *metric));
+                cb_page_metric(page, "td", *metric, score_of(run, split, *metric));
     }
     cb_page_put(page, "</tr></table></div>\n");
 }
@@ -196,7 +197,7 @@ static void put_comparison(cb_page *page, const cb_reported_run *runs, size_t co
 }
 
 // Folders of the same name go by the paths that were given.
-static void tell_apart(cb_reported_run *runs, size_t count) {
+static void disambiguate(cb_reported_run *runs, size_t count) {
     bool has_twins = false;
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < i; j++)
@@ -212,7 +213,7 @@ static cb_status compose(const cb_report *report, cb_reported_run *runs, cb_page
                                     err));
         CB_TRY(cb_report_settle_examples(report, &runs[i], err));
     }
-    tell_apart(runs, report->count);
+    disambiguate(runs, report->count);
     cb_page_open(page,
                  report->count == 1 ? runs[0].name : cb_format_amount(report->count, "run").text,
                  report->examples);

@@ -19,7 +19,7 @@ static cb_status add_point(cb_reported_run *run, cb_curve curve, const json_t *l
                          scale * json_number_value(value), err);
 }
 
-// The log's last word on each thing goes to `so_far`.
+// The log's latest value of each key goes to `so_far`.
 static cb_status take_line(cb_reported_run *run, json_t *line, json_t *so_far, cb_error *err) {
     json_t *dev = json_object_get(line, "dev"), *train = json_object_get(line, "train");
     json_object_set(so_far, "steps", json_object_get(line, "step"));

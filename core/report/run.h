@@ -35,8 +35,8 @@ cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t 
                                cb_error *err);
 void cb_reported_run_free(cb_reported_run *run);
 
-// The part whose classes and mistakes are shown.
-static inline cb_split cb_reported_part(const cb_reported_run *run) {
+// The split whose classes and mistakes are shown.
+static inline cb_split cb_reported_split(const cb_reported_run *run) {
     return json_object_get(run->details, CB_SPLIT_NAMES[CB_TEST_SPLIT]) ? CB_TEST_SPLIT
                                                                         : CB_DEV_SPLIT;
 }

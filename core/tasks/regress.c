@@ -26,7 +26,7 @@ static void check_placeholders(const cb_records *splits, cb_findings *findings) 
     const cb_records *train = &splits[CB_TRAIN_SPLIT];
     size_t count = 0, first_line = 0;
     for (const cb_record *r = train->items; r < train->items + train->count; r++) {
-        if (cb_missing_may_mark(r->label.text))
+        if (cb_may_be_placeholder(r->label.text))
             first_line = count++ == 0 ? r->line : first_line;
         else if (r->label.number < 0)
             return;

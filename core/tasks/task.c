@@ -99,7 +99,7 @@ void cb_task_log_labels(const cb_task *task) {
     if (labels->remark)
         cb_log_fact("task", "%s: %s", cb_task_name(task), labels->remark);
     for (int id = 0; id < labels->count && !type->has_windows; id++)
-        if (cb_missing_may_mark(cb_text_of(labels->names[id])))
+        if (cb_may_be_placeholder(cb_text_of(labels->names[id])))
             cb_log_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
                         labels->names[id]);
 }

@@ -69,7 +69,7 @@ static void fractions_regress(void **state) {
     assert_ok(detect("1 2.5 -3e-1"));
     assert_int_equal(labels.task, CB_TASK_REGRESS);
     assert_int_equal(labels.count, 0);
-    assert_ok(cb_labels_target(&labels, &records, 2, &target, &err));
+    assert_ok(cb_label_value(&records, 2, &target, &err));
     assert_near(target, -0.3, 1e-7);
     assert_ok(collect("1 2", CB_TASK_REGRESS));
     assert_int_equal(labels.task, CB_TASK_REGRESS);
@@ -78,7 +78,7 @@ static void fractions_regress(void **state) {
     assert_fails(collect("1 1e39", CB_TASK_REGRESS), CB_BAD_INPUT, "l.csv:2:", "finite");
 }
 
-static void slips_become_classes_only_on_request(void **state) {
+static void mistakes_become_classes_only_on_request(void **state) {
     (void)state;
     assert_fails(detect("a b #REF! #REF!"), CB_BAD_INPUT, "l.csv:3:", "not a value");
     assert_fails(detect("0 1 0 inf inf"), CB_BAD_INPUT, "l.csv:4:", "not a value");
@@ -156,20 +156,20 @@ static void the_number_of_classes_is_checked(void **state) {
 
 static void an_unseen_label_is_refused_with_the_known_ones(void **state) {
     (void)state;
-    float target;
+    int id;
     assert_ok(detect("up down"));
     fill("up sideways");
-    assert_ok(cb_labels_target(&labels, &records, 0, &target, &err));
-    assert_near(target, 1, 0);
-    assert_fails(cb_labels_target(&labels, &records, 1, &target, &err), CB_BAD_INPUT,
-                 "l.csv:2:", "'sideways'", "'down', 'up'");
+    assert_ok(cb_labels_id(&labels, &records, 0, cb_text_of("up"), &id, &err));
+    assert_int_equal(id, 1);
+    assert_fails(cb_labels_id(&labels, &records, 1, cb_text_of("sideways"), &id, &err),
+                 CB_BAD_INPUT, "l.csv:2:", "'sideways'", "'down', 'up'");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(classes_are_sorted_by_value_or_bytes),
         cmocka_unit_test(fractions_regress),
-        cmocka_unit_test(slips_become_classes_only_on_request),
+        cmocka_unit_test(mistakes_become_classes_only_on_request),
         cmocka_unit_test(spellings_that_are_alike_are_one_class),
         cmocka_unit_test(symbols_of_two_letters_are_all_different),
         cmocka_unit_test(lists_are_told_from_names_with_commas),

@@ -32,7 +32,7 @@ typedef enum {
     CB_GLUE_HEADERLESS, // CoLA's train or dev layout
 } cb_glue_shape;
 
-// Judges a file's content by its first line.
+// Recognises a file's content by its first line.
 cb_glue_shape cb_glue_recognise(const cb_glue_task *task, cb_text content);
 
 #endif

@@ -192,7 +192,7 @@ static cb_columns detect_label(const chooser *c) {
 }
 
 // Columns known only by their numbers may be others in this file. They are trusted if they look
-// the part and the file does not name them; `usual` is what the file itself suggests.
+// right and the file does not name them; `usual` is what the file itself suggests.
 static cb_columns recall(const chooser *c, const char *list, column_test *looks_right,
                          cb_columns usual, const char *flag) {
     const cb_columns found = find_free(c, list);
@@ -214,8 +214,8 @@ static cb_columns recall(const chooser *c, const char *list, column_test *looks_
     return found;
 }
 
-static void tell_substitute(const chooser *c, const char *remembered, cb_columns found,
-                            const char *flag) {
+static void log_substitute(const chooser *c, const char *remembered, cb_columns found,
+                           const char *flag) {
     if (!remembered || found.count == 0 || c->table->columns == 1)
         return;
     cb_log(CB_NOTE,
@@ -224,7 +224,7 @@ static void tell_substitute(const chooser *c, const char *remembered, cb_columns
 }
 
 // A reranker's score depends on the order, which only the usual names give.
-static void tell_order(const chooser *c, cb_columns pair) {
+static void log_order(const chooser *c, cb_columns pair) {
     if (find_pair(c, cb_pair_names).count > 0 || find_pair(c, cb_loose_pair_names).count > 0)
         return;
     const cb_columns first = {.count = 1, .at = {pair.at[0]}};
@@ -242,11 +242,11 @@ static cb_status choose_text(chooser *c, const char *remembered, cb_error *err) 
     const cb_columns recalled =
         recall(c, remembered, has_words ? is_words : may_be_text, usual, "--text");
     if (c->prefers_pair && recalled.count == 0 && usual.count == 2)
-        tell_order(c, usual);
+        log_order(c, usual);
     c->has_recalled_text = recalled.count > 0;
     c->chosen.text = recalled.count > 0 ? recalled : usual;
     if (recalled.count == 0)
-        tell_substitute(c, remembered, usual, "--text");
+        log_substitute(c, remembered, usual, "--text");
     if (c->chosen.text.count > 0)
         return CB_OK;
     static const char *const questions[] = {
@@ -263,7 +263,7 @@ static cb_status choose_label(chooser *c, const char *remembered, cb_error *err)
     const cb_columns recalled = recall(c, remembered, may_be_label, usual, "--label");
     c->chosen.label = recalled.count > 0 ? recalled : usual;
     if (recalled.count == 0)
-        tell_substitute(c, remembered, usual, "--label");
+        log_substitute(c, remembered, usual, "--label");
     if (c->chosen.label.count > 0)
         return CB_OK;
     const cb_columns likely = CANDIDATES(c, could_be_meant_as_label);

@@ -15,16 +15,16 @@ bool cb_columns_hold(const cb_columns *columns, size_t column) {
 
 cb_column_listing cb_columns_describe(const cb_table *table) {
     cb_column_listing listing = {{0}};
-    const size_t room = sizeof listing.text;
+    const size_t capacity = sizeof listing.text;
     const cb_text *cells = table->names ? table->names : table->cells;
-    cb_string_append(listing.text, room, "%s",
+    cb_string_append(listing.text, capacity, "%s",
                      table->names ? "The columns are" : "There is no header; the first row has");
     for (size_t column = 0; column < table->columns; column++) {
-        if (strlen(listing.text) + 2 * sizeof(cb_excerpt) > room) {
-            cb_string_append(listing.text, room, " and %zu more", table->columns - column);
+        if (strlen(listing.text) + 2 * sizeof(cb_excerpt) > capacity) {
+            cb_string_append(listing.text, capacity, " and %zu more", table->columns - column);
             break;
         }
-        cb_string_append(listing.text, room, "%s %zu '%s'", column > 0 ? "," : "", column + 1,
+        cb_string_append(listing.text, capacity, "%s %zu '%s'", column > 0 ? "," : "", column + 1,
                          cb_cell_excerpt(cells[column]).text);
     }
     return listing;
@@ -95,8 +95,8 @@ cb_status cb_columns_find(const cb_table *table, const char *list, const char *f
     return CB_OK;
 }
 
-static cb_status spell_column(const cb_table *table, size_t column, cb_buffer *list,
-                              cb_error *err) {
+static cb_status format_column(const cb_table *table, size_t column, cb_buffer *list,
+                               cb_error *err) {
     const cb_text name = table->names ? cb_cell_trim(table->names[column]) : (cb_text){0};
     double number;
     size_t found;
@@ -110,11 +110,11 @@ static cb_status spell_column(const cb_table *table, size_t column, cb_buffer *l
 
 cb_status cb_columns_format(const cb_table *table, const cb_columns *columns, char **list,
                             cb_error *err) {
-    cb_buffer spelling = {0};
+    cb_buffer joined = {0};
     cb_status status = CB_OK;
     for (size_t i = 0; i < columns->count && status == CB_OK; i++)
-        status = spell_column(table, columns->at[i], &spelling, err);
-    *list = spelling.bytes;
+        status = format_column(table, columns->at[i], &joined, err);
+    *list = joined.bytes;
     return status;
 }
 

@@ -106,8 +106,8 @@ static bool are_amounts(const cb_records *records, cb_task_kind task) {
     bool has_fractions = false;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;
-        labelled += !cb_missing_may_mark(r->label.text);
-        if (cb_missing_may_mark(r->label.text) || !read_amount(r->label.text, &a))
+        labelled += !cb_may_be_placeholder(r->label.text);
+        if (cb_may_be_placeholder(r->label.text) || !read_amount(r->label.text, &a))
             continue;
         amounts++, formatted += strlen(a.digits) < r->label.text.size,
             has_fractions |= a.has_fraction;
@@ -145,7 +145,7 @@ static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_err
     *unit = unit_of(&a);
     const bool is_price = a.suffix.size == 0 && unit->text[0] != '%';
     for (const cb_record *r = records->items; r < end; r++) {
-        if (cb_missing_may_mark(r->label.text) || !read_amount(r->label.text, &a) ||
+        if (cb_may_be_placeholder(r->label.text) || !read_amount(r->label.text, &a) ||
             strcmp(unit_of(&a).text, unit->text) == 0 ||
             (is_bare(&a) && (is_price || !strpbrk(a.digits, "123456789"))))
             continue;

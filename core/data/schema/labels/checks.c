@@ -16,7 +16,7 @@ enum { FEW_CLASSES = 20 };
 
 typedef struct {
     size_t rows, first_row;
-} class_facts;
+} class_stats;
 
 cb_status cb_label_refuse(const cb_records *records, size_t row, const char *cause, const char *fix,
                           cb_error *err) {
@@ -38,9 +38,9 @@ static bool is_row_of_tags(const cb_record *record) {
            (has_scheme || (count > 2 && count == cb_cell_count_words(record->first)));
 }
 
-static cb_status check_class(const cb_records *records, const class_facts *facts,
+static cb_status check_class(const cb_records *records, const class_stats *stats,
                              bool is_among_numbers, cb_error *err) {
-    const size_t row = facts->first_row;
+    const size_t row = stats->first_row;
     const cb_text label = records->items[row].label.text;
     if (is_row_of_tags(&records->items[row]))
         return cb_label_refuse(records, row, "has a tag for each word",
@@ -49,14 +49,14 @@ static cb_status check_class(const cb_records *records, const class_facts *facts
         (is_among_numbers && cb_name_is_listed(label, "infinity")))
         return cb_label_refuse(records, row, "is not a value",
                                "Empty the cell to skip the row" OR_KEEP_IT, err);
-    if (is_among_numbers && facts->rows == 1 && isnan(records->items[row].label.number))
+    if (is_among_numbers && stats->rows == 1 && isnan(records->items[row].label.number))
         return cb_label_refuse(records, row, "stands only once, among numbers",
                                "Correct it, remove any lines above the header" OR_KEEP_IT, err);
     return CB_OK;
 }
 
 static cb_status check_final_points(const cb_labels *labels, const cb_records *records,
-                                    const class_facts *facts, cb_error *err) {
+                                    const class_stats *stats, cb_error *err) {
     for (int id = 0; id < labels->count; id++) {
         const cb_text name = cb_text_of(labels->names[id]);
         const int twin = name.bytes[name.size - 1] == '.'
@@ -64,11 +64,11 @@ static cb_status check_final_points(const cb_labels *labels, const cb_records *r
                              : -1;
         if (twin < 0 || twin == id)
             continue;
-        const cb_record *usual = &records->items[facts[twin].first_row];
+        const cb_record *usual = &records->items[stats[twin].first_row];
         char cause[256] = "";
         cb_string_append(cause, sizeof cause, "differs from '%s' on line %zu only in a final point",
                          cb_cell_excerpt(usual->label.text).text, usual->line);
-        return cb_label_refuse(records, facts[id].first_row, cause, "Spell them alike" OR_KEEP_IT,
+        return cb_label_refuse(records, stats[id].first_row, cause, "Spell them alike" OR_KEEP_IT,
                                err);
     }
     return CB_OK;
@@ -118,17 +118,17 @@ static cb_status check_times(const cb_labels *labels, const cb_records *records,
 }
 
 static cb_status check_classes(const cb_labels *labels, const cb_records *records,
-                               class_facts *facts, cb_error *err) {
+                               class_stats *stats, cb_error *err) {
     size_t numbers = 0;
     for (size_t row = 0; row < records->count; row++) {
         const cb_text label = records->items[row].label.text;
-        class_facts *own = &facts[cb_labels_find(labels, label)];
+        class_stats *own = &stats[cb_labels_find(labels, label)];
         numbers += !isnan(records->items[row].label.number);
         if (own->rows++ == 0)
             own->first_row = row;
     }
     for (int id = 0; id < labels->count; id++)
-        CB_TRY(check_class(records, &facts[id], 2 * numbers > records->count, err));
+        CB_TRY(check_class(records, &stats[id], 2 * numbers > records->count, err));
     CB_TRY(check_times(labels, records, err));
     if (labels->count > FEW_CLASSES && 2 * (size_t)labels->count > records->count)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -136,14 +136,14 @@ static cb_status check_classes(const cb_labels *labels, const cb_records *record
                        "another column with --label, or pass --task regress or --task classify.",
                        records->path, labels->count, records->count);
     CB_TRY(check_single_tags(labels, records, err));
-    return check_final_points(labels, records, facts, err);
+    return check_final_points(labels, records, stats, err);
 }
 
 cb_status cb_labels_check(const cb_labels *labels, const cb_records *records, cb_error *err) {
-    class_facts *facts;
-    CB_TRY(CB_NEW(facts, (size_t)labels->count, err));
-    const cb_status status = check_classes(labels, records, facts, err);
-    free(facts);
+    class_stats *stats;
+    CB_TRY(CB_NEW(stats, (size_t)labels->count, err));
+    const cb_status status = check_classes(labels, records, stats, err);
+    free(stats);
     return status;
 }
 
@@ -151,10 +151,10 @@ cb_status cb_labels_check(const cb_labels *labels, const cb_records *records, cb
 typedef struct {
     size_t items, numbers, shares; // the last are fractions from 0 to 1
     bool has_fractions, has_repeats;
-} list_facts;
+} list_stats;
 
-static list_facts describe_list(cb_text label) {
-    list_facts f = {0};
+static list_stats describe_list(cb_text label) {
+    list_stats f = {0};
     uint64_t seen = 0; // a bit for each small whole number
     cb_items items = cb_items_of(label, 0);
     for (cb_text item; cb_cell_has_brackets(label) && cb_items_next(&items, &item); f.items++) {
@@ -197,7 +197,7 @@ cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_
             return cb_label_refuse(records, row, "has lists within a list, as for spans of text",
                                    "Give each row its \"tokens\" and their \"tags\"" OR_KEEP_IT,
                                    err);
-        const list_facts f = describe_list(label);
+        const list_stats f = describe_list(label);
         const bool is_mapping =
             cb_cell_has_brackets(label) && label.bytes[0] == '{' &&
             (memmem(label.bytes, label.size, "':", 2) || memmem(label.bytes, label.size, "\":", 2));

@@ -4,15 +4,15 @@
 
 #include "core/base/memory.h"
 #include "core/data/annotations.h"
-#include "core/data/schema/labels/census.h"
 #include "core/data/schema/labels/checks.h"
 #include "core/data/schema/labels/detection.h"
+#include "core/data/schema/labels/label_counts.h"
 #include "core/data/schema/labels/spellings.h"
 #include "core/data/tags.h"
 #include "core/io/json.h"
 
 // Of spellings that are alike, the commonest names the class; then the first in the order of bytes.
-static bool is_preferred(const cb_census *c, int id, int other) {
+static bool is_preferred(const cb_label_counts *c, int id, int other) {
     return c->rows[id] != c->rows[other]
                ? c->rows[id] > c->rows[other]
                : strcmp(c->spellings.names[id], c->spellings.names[other]) < 0;
@@ -26,7 +26,7 @@ static bool are_truths(const cb_labels *spellings) {
     return !has[0] && has[1] && has[2];
 }
 
-static cb_status merge_spellings(cb_labels *labels, const cb_census *c, cb_error *err) {
+static cb_status merge_spellings(cb_labels *labels, const cb_label_counts *c, cb_error *err) {
     const bool goes_by_truth = !labels->is_exact && are_truths(&c->spellings);
     int *chosen;
     CB_TRY(CB_NEW(chosen, (size_t)c->spellings.count, err));
@@ -79,16 +79,16 @@ static cb_status check_name_sizes(const cb_labels *labels, const cb_records *rec
 
 static cb_status collect_classes(cb_labels *labels, const cb_records *records, cb_error *err) {
     CB_TRY(check_name_sizes(labels, records, err));
-    cb_census census = {0};
-    cb_status status = cb_census_take(&census, labels, records, err);
-    if (status == CB_OK && census.spellings.count > CB_MAX_CLASSES)
+    cb_label_counts counts = {0};
+    cb_status status = cb_label_counts_add_rows(&counts, labels, records, err);
+    if (status == CB_OK && counts.spellings.count > CB_MAX_CLASSES)
         status = CB_FAIL(err, CB_BAD_INPUT,
                          "%s: there are more than %d different labels, the limit for classes. Name "
                          "another column with --label, or pass --task regress for quantities.",
                          records->path, CB_MAX_CLASSES);
     if (status == CB_OK)
-        status = merge_spellings(labels, &census, err);
-    cb_census_free(&census);
+        status = merge_spellings(labels, &counts, err);
+    cb_label_counts_free(&counts);
     if (status == CB_OK && labels->count == 0)
         status = cb_labels_check_count(labels, records->path, err);
     return status == CB_OK ? cb_labels_sort(labels, err) : status;

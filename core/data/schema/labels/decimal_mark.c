@@ -73,7 +73,7 @@ static evidence gather_evidence(const cb_records *records) {
         char plain[NUMBER_SIZE];
         const bool fits_comma = to_plain_number(cell, ',', plain),
                    fits_point = to_plain_number(cell, '.', plain);
-        if (cb_missing_may_mark(cell))
+        if (cb_may_be_placeholder(cell))
             continue;
         e.labelled++;
         if ((fits_comma || fits_point) && cb_cell_holds(cell, '.') && e.with_point++ == 0)

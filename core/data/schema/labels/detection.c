@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "core/data/schema/labels/census.h"
 #include "core/data/schema/labels/checks.h"
+#include "core/data/schema/labels/label_counts.h"
 #include "core/data/schema/labels/missing.h"
 #include "core/data/schema/names.h"
 
@@ -16,7 +16,7 @@
 
 // The items of "Food, drink" stand in no other label. Those of "joy,pride" do.
 static cb_status lists_classes(const cb_labels *cells, char separator, bool *does, cb_error *err) {
-    cb_census counts = {0};
+    cb_label_counts counts = {0};
     cb_status status = CB_OK;
     size_t in_lists = 0, shared = 0;
     for (int pass = 0; pass < 2; pass++) {
@@ -26,24 +26,24 @@ static cb_status lists_classes(const cb_labels *cells, char separator, bool *doe
             for (cb_text name; status == CB_OK && cb_items_next(&items, &name);) {
                 const int found = cb_labels_find_exactly(&counts.spellings, name);
                 if (pass == 0)
-                    status = cb_census_count(&counts, name, err);
+                    status = cb_label_counts_add(&counts, name, err);
                 else if (name.size < cell.size)
                     in_lists++, shared += found >= 0 && counts.rows && counts.rows[found] > 1;
             }
         }
     }
     *does = in_lists > 0 && 4 * shared >= 3 * in_lists;
-    cb_census_free(&counts);
+    cb_label_counts_free(&counts);
     return status;
 }
 
-static cb_status count_cells(cb_census *cells, const cb_records *records, cb_error *err) {
-    return cb_census_take(cells, &(cb_labels){.task = CB_TASK_CLASSIFY}, records, err);
+static cb_status count_cells(cb_label_counts *cells, const cb_records *records, cb_error *err) {
+    return cb_label_counts_add_rows(cells, &(cb_labels){.task = CB_TASK_CLASSIFY}, records, err);
 }
 
 cb_status cb_labels_find_separator(cb_labels *labels, const cb_records *records, cb_error *err) {
     static const char separators[] = ",|;";
-    cb_census cells = {0};
+    cb_label_counts cells = {0};
     cb_status status = count_cells(&cells, records, err);
     for (const char *s = separators; *s && !labels->separator && status == CB_OK; s++) {
         bool fits = false;
@@ -53,7 +53,7 @@ cb_status cb_labels_find_separator(cb_labels *labels, const cb_records *records,
             fits |= strchr(cells.spellings.names[id], *s) != NULL;
         labels->separator = fits ? *s : '\0';
     }
-    cb_census_free(&cells);
+    cb_label_counts_free(&cells);
     return status;
 }
 
@@ -75,7 +75,7 @@ static number_summary describe_numbers(const cb_labels *spellings) {
     for (int id = 0; id < spellings->count; id++) {
         const char *name = spellings->names[id], *point = strchr(name, '.');
         double value;
-        if (!cb_cell_number(cb_text_of(name), &value) || cb_missing_may_mark(cb_text_of(name)))
+        if (!cb_cell_number(cb_text_of(name), &value) || cb_may_be_placeholder(cb_text_of(name)))
             continue;
         const bool is_fraction = value != floor(value);
         const bool is_twin = cb_labels_find_similar(spellings, cb_text_of(name)) != id;
@@ -141,11 +141,11 @@ static cb_status choose_for_numbers(cb_labels *labels, const cb_records *records
 
 // A few words among them are errors to report, not a reason to classify.
 static cb_status detect_among_numbers(cb_labels *labels, const cb_records *records, cb_error *err) {
-    cb_census cells = {0};
+    cb_label_counts cells = {0};
     cb_status status = count_cells(&cells, records, err);
     if (status == CB_OK)
         status = choose_for_numbers(labels, records, describe_numbers(&cells.spellings), err);
-    cb_census_free(&cells);
+    cb_label_counts_free(&cells);
     return status;
 }
 

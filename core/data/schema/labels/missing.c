@@ -76,7 +76,7 @@ static placeholder_kind kind_of(cb_text label) {
     return NO_PLACEHOLDER;
 }
 
-bool cb_missing_may_mark(cb_text label) {
+bool cb_may_be_placeholder(cb_text label) {
     return kind_of(label) != NO_PLACEHOLDER;
 }
 

@@ -5,7 +5,7 @@
 #include "core/data/schema/labels/labels.h"
 
 // Whether the label may be such a placeholder, whatever stands beside it.
-bool cb_missing_may_mark(cb_text label);
+bool cb_may_be_placeholder(cb_text label);
 
 // Removes and counts the rows that have such a placeholder, unless it is one of the classes. While
 // those are not known, a placeholder stays that could be one beside the other labels. A number

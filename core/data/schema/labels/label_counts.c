@@ -1,4 +1,4 @@
-#include "core/data/schema/labels/census.h"
+#include "core/data/schema/labels/label_counts.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "core/base/memory.h"
 
-cb_status cb_census_count(cb_census *c, cb_text name, cb_error *err) {
+cb_status cb_label_counts_add(cb_label_counts *c, cb_text name, cb_error *err) {
     if (!c->rows)
         CB_TRY(CB_NEW(c->rows, CB_MAX_CLASSES + 1, err));
     int id = cb_labels_find_exactly(&c->spellings, name);
@@ -20,22 +20,22 @@ cb_status cb_census_count(cb_census *c, cb_text name, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_census_take(cb_census *c, const cb_labels *how, const cb_records *records,
-                         cb_error *err) {
+cb_status cb_label_counts_add_rows(cb_label_counts *c, const cb_labels *how,
+                                   const cb_records *records, cb_error *err) {
     for (size_t row = 0; row < records->count; row++) {
         cb_class_names items = cb_labels_of(how, &records->items[row]);
         for (cb_text name; cb_class_names_next(&items, &name);)
-            CB_TRY(cb_census_count(c, name, err));
+            CB_TRY(cb_label_counts_add(c, name, err));
     }
     return CB_OK;
 }
 
-void cb_census_free(cb_census *c) {
+void cb_label_counts_free(cb_label_counts *c) {
     cb_labels_free(&c->spellings);
     free(c->rows);
 }
 
-// Pairs of names, as many as a finding has room for.
+// Pairs of names, as many as a finding can hold.
 typedef struct {
     char text[640];
     int shown, count;
@@ -56,8 +56,8 @@ static const char *end_list(pair_list *list) {
     return list->text;
 }
 
-static cb_status list_merges(const cb_labels *labels, const cb_census *c, cb_findings *findings,
-                             cb_error *err) {
+static cb_status list_merges(const cb_labels *labels, const cb_label_counts *c,
+                             cb_findings *findings, cb_error *err) {
     int *spellings; // of each class, after those of none
     CB_TRY(CB_NEW(spellings, (size_t)labels->count + 1, err));
     char *const *names = c->spellings.names;
@@ -81,7 +81,7 @@ static cb_status list_merges(const cb_labels *labels, const cb_census *c, cb_fin
     return CB_OK;
 }
 
-void cb_census_report_similar(const cb_labels *labels, cb_findings *findings) {
+void cb_labels_report_similar(const cb_labels *labels, cb_findings *findings) {
     pair_list twins = {0};
     for (int id = 0; id < labels->count && !labels->is_exact; id++) {
         const cb_text name = cb_text_of(labels->names[id]);
@@ -99,16 +99,16 @@ void cb_census_report_similar(const cb_labels *labels, cb_findings *findings) {
                        "If they are one class, spell them alike. If not, --exact-labels says so.");
 }
 
-cb_status cb_census_report_merges(const cb_labels *labels, const cb_records *files,
+cb_status cb_labels_report_merges(const cb_labels *labels, const cb_records *files,
                                   size_t file_count, cb_findings *findings, cb_error *err) {
     if (labels->count == 0)
         return CB_OK;
-    cb_census census = {0};
+    cb_label_counts counts = {0};
     cb_status status = CB_OK;
     for (size_t i = 0; i < file_count && status == CB_OK; i++)
-        status = cb_census_take(&census, labels, &files[i], err);
+        status = cb_label_counts_add_rows(&counts, labels, &files[i], err);
     if (status == CB_OK)
-        status = list_merges(labels, &census, findings, err);
-    cb_census_free(&census);
+        status = list_merges(labels, &counts, findings, err);
+    cb_label_counts_free(&counts);
     return status;
 }
