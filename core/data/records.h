@@ -8,7 +8,7 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/data/formats/annotated.h"
+#include "core/data/annotated/file.h"
 #include "core/data/formats/glue.h"
 #include "core/data/schema/lookup.h"
 

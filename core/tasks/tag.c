@@ -3,7 +3,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/tags.h"
+#include "core/data/annotated/tags.h"
 #include "core/io/json.h"
 #include "core/tasks/classes.h"
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/data/annotated/tags.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
-#include "core/data/tags.h"
 
 // Above this many classes, fewer than two rows a class means that the column is something else.
 enum { FEW_CLASSES = 20 };

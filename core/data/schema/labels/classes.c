@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/data/annotated/tags.h"
 #include "core/data/annotations.h"
 #include "core/data/schema/labels/checks.h"
 #include "core/data/schema/labels/detection.h"
 #include "core/data/schema/labels/label_counts.h"
 #include "core/data/schema/labels/spellings.h"
-#include "core/data/tags.h"
 #include "core/io/json.h"
 
 // Of spellings that are alike, the commonest names the class; then the first in the order of bytes.

@@ -3,9 +3,9 @@
 #ifndef CB_DATA_SCHEMA_LABELS_LABELS_H
 #define CB_DATA_SCHEMA_LABELS_LABELS_H
 
+#include "core/data/annotated/words.h"
 #include "core/data/records.h"
 #include "core/data/schema/cell.h"
-#include "core/data/words.h"
 
 enum {
     CB_MAX_CLASSES = 10000,

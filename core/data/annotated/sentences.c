@@ -3,11 +3,11 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
+#include "core/data/annotated/tags.h"
 #include "core/data/annotations.h"
 #include "core/data/formats/rows.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
-#include "core/data/tags.h"
 #include "core/io/json.h"
 
 // Of the column's first list; -1 if it holds none.

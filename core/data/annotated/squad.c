@@ -3,7 +3,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/formats/annotated.h"
+#include "core/data/annotated/file.h"
 
 // A context is tokenized for each of its questions, so a small file can stand for a huge one.
 enum { FREE_CONTEXT_BYTES = 32 << 20, MOST_GROWTH = 100 };

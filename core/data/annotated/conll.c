@@ -4,11 +4,11 @@
 #include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/base/memory.h"
-#include "core/data/formats/annotated.h"
+#include "core/data/annotated/file.h"
+#include "core/data/annotated/tags.h"
 #include "core/data/formats/scanner.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
-#include "core/data/tags.h"
 
 enum { MOST_FIELDS = CB_ANNOTATED_COLUMNS, SAMPLED_LINES = 500 };
 

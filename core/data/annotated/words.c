@@ -1,4 +1,4 @@
-#include "core/data/words.h"
+#include "core/data/annotated/words.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "core/data/formats/annotated.h"
+#include "core/data/annotated/file.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "core/data/tags.h"
+#include "core/data/annotated/tags.h"
 
 #include <ctype.h>
 #include <string.h>

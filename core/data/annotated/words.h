@@ -1,6 +1,6 @@
 // Cuts plain text into words as a tagger's training sentences were cut.
-#ifndef CB_DATA_WORDS_H
-#define CB_DATA_WORDS_H
+#ifndef CB_DATA_ANNOTATED_WORDS_H
+#define CB_DATA_ANNOTATED_WORDS_H
 
 #include "core/data/records.h"
 

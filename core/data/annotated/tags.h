@@ -1,6 +1,6 @@
 // Tags such as B-PER, and the entities that they form, as seqeval reads them by default.
-#ifndef CB_DATA_TAGS_H
-#define CB_DATA_TAGS_H
+#ifndef CB_DATA_ANNOTATED_TAGS_H
+#define CB_DATA_ANNOTATED_TAGS_H
 
 #include "core/base/text.h"
 
