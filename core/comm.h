@@ -30,12 +30,12 @@ struct cb_comm {
     int rank, size;
     int local_rank, local_size; // among those on this machine
     const cb_host *hosts;       // [size]
-    double patience;            // seconds
+    double timeout;             // seconds
     bool is_broken;
-    bool has_lost_touch; // then no other rank knows why
+    bool is_disconnected; // from the others, so that none of them knows why
 
-    // The span is summed over the ranks in the background, and is the group's until finish_sums().
-    // Every rank gets the same bits.
+    // The span is summed over the ranks in the background, and is the group's until
+    // finish_all_reduces(). Every rank gets the same bits.
     void (*start_all_reduce)(cb_comm *, cb_span span);
     cb_status (*finish_all_reduces)(cb_comm *, cb_error *err);
 
@@ -45,11 +45,11 @@ struct cb_comm {
     // From rank 0; of any size.
     cb_status (*broadcast)(cb_comm *, void *data, size_t bytes, cb_error *err);
 
-    // Tells the others how this rank has fared, at whichever call they are, and gives how the whole
-    // group has. A rank that fails must make this call next.
+    // Sends this rank's status to the others, at whichever call they are, and gives the whole
+    // group's. A rank that fails must make this call next.
     cb_status (*settle)(cb_comm *, cb_status own, cb_error *err);
-    // Waits for all to be done, and frees the group. It fails if a rank is lost only now.
-    cb_status (*leave)(cb_comm *, cb_error *err);
+    // The last call. The process will wait for the other ranks when it exits.
+    void (*leave)(cb_comm *);
 };
 
 // A process that runs alone has no group.

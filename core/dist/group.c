@@ -1,4 +1,4 @@
-// The MPI module as its caller sees it: errands are posted to the courier, and waited for.
+// The MPI module as its caller sees it: collectives are queued for the communication thread.
 #include "config.h"
 
 #include "core/dist/group.h"
@@ -11,24 +11,24 @@
 #include "core/base/arithmetic.h"
 #include "core/dist/module.h"
 
-// A rank that has failed waits only this long to be heard, and then speaks for itself.
-static const double FAILED_PATIENCE = 60;
+// A rank that has failed waits only this long for the others, and then reports its own error.
+static const double FAILED_TIMEOUT = 60;
 enum { TICKS_A_SECOND = 10 };
 
 static group *group_of(cb_comm *comm) {
     return (group *)comm;
 }
 
-static void *run_errands(void *context) {
+static void *run_collectives(void *context) {
     group *g = context;
     for (bool is_over = false; !is_over;) {
         pthread_mutex_lock(&g->lock);
         while (g->done == g->posted)
             pthread_cond_wait(&g->changed, &g->lock);
-        const errand e = g->errands[g->done % MOST_ERRANDS];
+        const collective c = g->queue[g->done % QUEUE_SIZE];
         pthread_mutex_unlock(&g->lock);
-        e.run(g, &e);
-        is_over = e.run == errand_end;
+        c.run(g, &c);
+        is_over = c.run == run_finalize;
         pthread_mutex_lock(&g->lock);
         g->done++;
         pthread_cond_broadcast(&g->changed);
@@ -37,22 +37,23 @@ static void *run_errands(void *context) {
     return NULL;
 }
 
-static void give_up(group *g, double seconds) {
+static void time_out(group *g, double seconds) {
     const int rank = g->awaited;
     char who[128] = "a rank, or the network,";
-    if (!atomic_compare_exchange_strong(&g->where, &(whereabouts){IN_MPI}, GIVEN_UP))
+    if (!atomic_compare_exchange_strong(&g->state, &(thread_state){IN_MPI}, TIMED_OUT))
         return;
-    if (rank != NOBODY)
+    if (rank != NO_RANK)
         snprintf(who, sizeof who, "rank %d, on %s,", rank, g->hosts[rank].name);
-    g->is_cut_off = true;
-    g->heard = (news){.status = CB_FAILED};
-    SAY(&g->heard.error,
+    g->is_disconnected = true;
+    g->all = (status_message){.status = CB_FAILED};
+    SET_ERROR(
+        &g->all.error,
         "%s has not answered for %g s. Check its machine, and run the command again; if it is only "
         "slow, raise --rank-timeout.",
         who, seconds);
 }
 
-// Whether the tick passed with no word from the courier.
+// Whether the tick passed with no collective done.
 static bool sleep_a_tick(group *g) {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
@@ -62,38 +63,38 @@ static bool sleep_a_tick(group *g) {
 }
 
 // Rank 0 knows who is missing, so the others give it time to save and to say so.
-static double patience_of(const group *g) {
-    const double usual = g->comm.rank == 0 ? g->comm.patience : 2 * g->comm.patience + 5;
-    return g->own.status == CB_OK ? usual : CB_MIN(usual, FAILED_PATIENCE);
+static double timeout_of(const group *g) {
+    const double usual = g->comm.rank == 0 ? g->comm.timeout : 2 * g->comm.timeout + 5;
+    return g->own.status == CB_OK ? usual : CB_MIN(usual, FAILED_TIMEOUT);
 }
 
-// Until at most so many errands are left. It counts ticks, as a suspended job has not waited.
+// Until at most so many collectives are left. It counts ticks, as a suspended job has not waited.
 static void await(group *g, size_t left) {
     pthread_mutex_lock(&g->lock);
-    for (size_t ticks = 0, trips = g->trips; g->posted - g->done > left && g->where != GIVEN_UP;) {
+    for (size_t ticks = 0, calls = g->calls; g->posted - g->done > left && g->state != TIMED_OUT;) {
         ticks += sleep_a_tick(g);
-        if (trips != g->trips)
-            ticks = 0, trips = g->trips;
-        if ((double)ticks >= patience_of(g) * TICKS_A_SECOND)
-            give_up(g, patience_of(g));
+        if (calls != g->calls)
+            ticks = 0, calls = g->calls;
+        if ((double)ticks >= timeout_of(g) * TICKS_A_SECOND)
+            time_out(g, timeout_of(g));
     }
     pthread_mutex_unlock(&g->lock);
 }
 
-static void post(group *g, errand e) {
-    await(g, MOST_ERRANDS - 1);
-    if (g->where == GIVEN_UP)
+static void post(group *g, collective c) {
+    await(g, QUEUE_SIZE - 1);
+    if (g->state == TIMED_OUT)
         return;
     pthread_mutex_lock(&g->lock);
-    g->errands[g->posted++ % MOST_ERRANDS] = e;
+    g->queue[g->posted++ % QUEUE_SIZE] = c;
     pthread_cond_broadcast(&g->changed);
     pthread_mutex_unlock(&g->lock);
 }
 
-static cb_status report(group *g, cb_error *err) {
-    const news *n = &g->heard;
+static cb_status group_status(group *g, cb_error *err) {
+    const status_message *n = &g->all;
     g->comm.is_broken = n->status != CB_OK;
-    g->comm.has_lost_touch = g->is_cut_off;
+    g->comm.is_disconnected = g->is_disconnected;
     if (n->status == CB_OK)
         return CB_OK;
     char others[64] = "";
@@ -102,30 +103,30 @@ static cb_status report(group *g, cb_error *err) {
     if (n->rank == 0)
         *err = n->error;
     else
-        SAY(err, "rank %d, on %s%s: %.1800s", n->rank, g->hosts[n->rank].name, others,
-            n->error.message);
+        SET_ERROR(err, "rank %d, on %s%s: %.1800s", n->rank, g->hosts[n->rank].name, others,
+                  n->error.message);
     return n->status;
 }
 
-static cb_status carry_out(group *g, errand e, cb_error *err) {
-    post(g, e);
+static cb_status post_and_wait(group *g, collective c, cb_error *err) {
+    post(g, c);
     await(g, 0);
-    return report(g, err);
+    return group_status(g, err);
 }
 
 static void start_all_reduce(cb_comm *comm, cb_span span) {
-    post(group_of(comm), (errand){errand_sum, .span = span});
+    post(group_of(comm), (collective){run_all_reduce, .span = span});
 }
 
 static cb_status finish_all_reduces(cb_comm *comm, cb_error *err) {
-    return carry_out(group_of(comm), (errand){.run = errand_flush}, err);
+    return post_and_wait(group_of(comm), (collective){.run = flush_bucket}, err);
 }
 
 static cb_status add(cb_comm *comm, double *values, int count, cb_error *err) {
     group *g = group_of(comm);
     const size_t bytes = count * sizeof *values;
     memcpy(&g->bucket, values, bytes);
-    CB_TRY(carry_out(g, (errand){errand_add, .bytes = bytes}, err));
+    CB_TRY(post_and_wait(g, (collective){run_add, .bytes = bytes}, err));
     memcpy(values, &g->bucket, bytes);
     return CB_OK;
 }
@@ -133,24 +134,24 @@ static cb_status add(cb_comm *comm, double *values, int count, cb_error *err) {
 static cb_status gather(cb_comm *comm, const void *own, size_t bytes, void *all, cb_error *err) {
     group *g = group_of(comm);
     if (bytes * comm->size > BUCKET_BYTES) {
-        SAY(err, "%d ranks are more than corebert can gather. Start fewer.", comm->size);
+        SET_ERROR(err, "%d ranks are more than corebert can gather. Start fewer.", comm->size);
         return CB_BAD_INPUT;
     }
     memcpy(g->bucket.bytes + bytes * comm->rank, own, bytes);
-    CB_TRY(carry_out(g, (errand){errand_gather, .bytes = bytes}, err));
+    CB_TRY(post_and_wait(g, (collective){run_gather, .bytes = bytes}, err));
     memcpy(all, &g->bucket, bytes * comm->size);
     return CB_OK;
 }
 
 static cb_status broadcast(cb_comm *comm, void *data, size_t bytes, cb_error *err) {
     group *g = group_of(comm);
-    for (size_t done = 0, part; done < bytes; done += part) {
-        part = CB_MIN(bytes - done, BUCKET_BYTES);
+    for (size_t done = 0, chunk; done < bytes; done += chunk) {
+        chunk = CB_MIN(bytes - done, BUCKET_BYTES);
         if (comm->rank == 0)
-            memcpy(&g->bucket, (char *)data + done, part);
-        CB_TRY(carry_out(g, (errand){errand_broadcast, .bytes = part}, err));
+            memcpy(&g->bucket, (char *)data + done, chunk);
+        CB_TRY(post_and_wait(g, (collective){run_broadcast, .bytes = chunk}, err));
         if (comm->rank > 0)
-            memcpy((char *)data + done, &g->bucket, part);
+            memcpy((char *)data + done, &g->bucket, chunk);
     }
     return CB_OK;
 }
@@ -159,53 +160,58 @@ static cb_status settle(cb_comm *comm, cb_status own, cb_error *err) {
     group *g = group_of(comm);
     const bool has_failed = own != CB_OK && own != CB_STOPPED;
     if (comm->is_broken)
-        return has_failed ? own : report(g, err);
+        return has_failed ? own : group_status(g, err);
     await(g, 0);
     if (has_failed)
-        g->own = (news){own, comm->rank, 1, *err};
-    cb_error heard;
-    const cb_status all = carry_out(g, (errand){.run = errand_meet}, &heard);
-    if (all == CB_OK || (has_failed && g->is_cut_off))
+        g->own = (status_message){own, comm->rank, 1, *err};
+    cb_error theirs;
+    const cb_status all = post_and_wait(g, (collective){.run = run_handshake}, &theirs);
+    if (all == CB_OK || (has_failed && g->is_disconnected))
         return own;
-    *err = heard;
+    *err = theirs;
     return all;
 }
 
-// A courier that was given up keeps the group, until the process ends.
-static cb_status leave(cb_comm *comm, cb_error *err) {
-    group *g = group_of(comm);
-    if (g->where == GIVEN_UP)
-        return CB_OK;
-    g->own = (news){.status = CB_OK};
-    post(g, (errand){.run = errand_end});
+// A launcher ends all ranks when one fails, so none may end before rank 0's host has shown the
+// result or the error. They therefore meet, and finalize MPI, as their processes exit.
+static void finalize(int exit_status, void *context) {
+    group *g = context;
+    (void)exit_status;
+    if (getpid() != g->process)
+        return;
+    fflush(NULL);
+    g->own = (status_message){.status = CB_OK};
+    post(g, (collective){.run = run_finalize});
     await(g, 0);
-    if (g->where == GIVEN_UP)
-        return report(g, err);
-    pthread_join(g->courier, NULL);
-    free(g->hosts);
-    free(g);
-    return CB_OK;
 }
 
-static int start_courier(group *g) {
+// The group lasts as long as the process, as MPI does.
+static void leave(cb_comm *comm) {
+    on_exit(finalize, comm);
+}
+
+static int start_thread(group *g) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&g->changed, &attributes);
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&g->lock, NULL);
-    return pthread_create(&g->courier, NULL, run_errands, g);
+    pthread_t thread;
+    const int code = pthread_create(&thread, NULL, run_collectives, g);
+    return code != 0 ? code : pthread_detach(thread);
 }
 
-static cb_status join(double patience, cb_comm **comm, cb_error *err) {
+static cb_status join(double timeout, cb_comm **comm, cb_error *err) {
     group *g = calloc(1, sizeof *g);
-    if (!g || start_courier(g) != 0) {
+    if (!g || start_thread(g) != 0) {
         free(g);
-        SAY(err, "out of memory. Close other programs.");
+        SET_ERROR(err, "out of memory. Close other programs.");
         return CB_FAILED;
     }
-    g->awaited = NOBODY;
-    g->comm = (cb_comm){.patience = patience,
+    g->awaited = NO_RANK;
+    g->process = getpid();
+    g->comm = (cb_comm){.timeout = timeout,
                         .start_all_reduce = start_all_reduce,
                         .finish_all_reduces = finish_all_reduces,
                         .add = add,
@@ -214,7 +220,7 @@ static cb_status join(double patience, cb_comm **comm, cb_error *err) {
                         .settle = settle,
                         .leave = leave};
     *comm = &g->comm;
-    return carry_out(g, (errand){.run = errand_start}, err);
+    return post_and_wait(g, (collective){.run = run_init}, err);
 }
 
 __attribute__((visibility("default")))

@@ -56,10 +56,10 @@ static cb_status load(int size, const cb_mpi_module **module, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_launch_join(cb_launch launch, double patience, cb_comm **comm, cb_error *err) {
+cb_status cb_launch_join(cb_launch launch, double timeout, cb_comm **comm, cb_error *err) {
     const cb_mpi_module *module;
     CB_TRY(load(launch.size, &module, err));
-    CB_TRY(module->join(patience, comm, err));
+    CB_TRY(module->join(timeout, comm, err));
     if ((*comm)->size == launch.size)
         return CB_OK;
     return CB_FAIL(err, CB_FAILED,

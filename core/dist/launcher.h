@@ -13,6 +13,6 @@ typedef struct {
 cb_launch cb_launch_of_process(void);
 
 // Loads the MPI module and starts it. If `*comm` is set, leave it whatever the result.
-cb_status cb_launch_join(cb_launch launch, double patience, cb_comm **comm, cb_error *err);
+cb_status cb_launch_join(cb_launch launch, double timeout, cb_comm **comm, cb_error *err);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
     const char *version; // of the corebert that it belongs to
     size_t comm_size;    // tells apart builds of one version
     // Starts MPI, once in a process.
-    cb_status (*join)(double patience, cb_comm **comm, cb_error *err);
+    cb_status (*join)(double timeout, cb_comm **comm, cb_error *err);
 } cb_mpi_module;
 
 #endif

@@ -21,10 +21,10 @@ enum { FORMAT_VERSION = 2 };
 
 static const struct {
     const char *name;
-    cb_param_buffer slot;
-} SLOT_FILES[] = {{"weights.safetensors", CB_VALUE},
-                  {"moment1.safetensors", CB_MOMENT_1},
-                  {"moment2.safetensors", CB_MOMENT_2}};
+    cb_param_buffer buffer;
+} BUFFER_FILES[] = {{"weights.safetensors", CB_VALUE},
+                    {"moment1.safetensors", CB_MOMENT_1},
+                    {"moment2.safetensors", CB_MOMENT_2}};
 
 // `name` may be empty.
 static cb_status path_of(char *path, const char *run, const char *folder, const char *name,
@@ -62,7 +62,7 @@ static cb_status find_step_below(const char *run, int64_t limit, int64_t *found,
 static const char *possible_file(size_t index) {
     if (index < 2)
         return index == 0 ? STATE : BEST;
-    return index - 2 < CB_COUNT(SLOT_FILES) ? SLOT_FILES[index - 2].name : NULL;
+    return index - 2 < CB_COUNT(BUFFER_FILES) ? BUFFER_FILES[index - 2].name : NULL;
 }
 
 cb_status cb_checkpoints_replace(cb_staging *output, cb_error *err) {
@@ -121,9 +121,9 @@ static bool holds_earlier_best(const cb_run_state *state) {
 
 // The files that a checkpoint of this state has beside it; NULL after the last.
 static const char *file_name(const cb_run_state *state, size_t index) {
-    if (index < CB_COUNT(SLOT_FILES))
-        return SLOT_FILES[index].name;
-    return index == CB_COUNT(SLOT_FILES) && holds_earlier_best(state) ? BEST : NULL;
+    if (index < CB_COUNT(BUFFER_FILES))
+        return BUFFER_FILES[index].name;
+    return index == CB_COUNT(BUFFER_FILES) && holds_earlier_best(state) ? BEST : NULL;
 }
 
 // ---- Saving
@@ -133,7 +133,8 @@ static void set_checksum(json_t *object, const char *key, uint64_t hash) {
     json_object_set_new(object, key, json_string(sum.text));
 }
 
-static cb_status note_file(json_t *checksums, const char *name, const char *path, cb_error *err) {
+static cb_status add_checksum(json_t *checksums, const char *name, const char *path,
+                              cb_error *err) {
     uint64_t hash;
     CB_TRY(cb_file_hash(path, &hash, err));
     set_checksum(checksums, name, hash);
@@ -147,7 +148,7 @@ static cb_status copy_best(const cb_checkpoints *c, const char *folder, cb_run_s
                            json_t *checksums, cb_error *err) {
     char from[CB_PATH_SIZE], to[CB_PATH_SIZE];
     const int64_t best_step = state->progress.best_step;
-    const char *name = best_step == c->step ? SLOT_FILES[0].name : BEST;
+    const char *name = best_step == c->step ? BUFFER_FILES[0].name : BEST;
     CB_TRY(path_of(from, c->run, c->newest, name, err));
     const cb_status found = c->newest[0] && best_step <= c->step
                                 ? verify_file(from, json_object_get(c->checksums, name), err)
@@ -163,7 +164,7 @@ static cb_status copy_best(const cb_checkpoints *c, const char *folder, cb_run_s
     }
     CB_TRY(path_of(to, c->run, folder, BEST, err));
     CB_TRY(cb_file_copy(from, to, err));
-    return note_file(checksums, BEST, to, err);
+    return add_checksum(checksums, BEST, to, err);
 }
 
 static cb_status write_files(const cb_checkpoints *c, const char *folder, const cb_model *model,
@@ -171,10 +172,10 @@ static cb_status write_files(const cb_checkpoints *c, const char *folder, const 
     char path[CB_PATH_SIZE];
     CB_TRY(path_of(path, c->run, folder, "", err));
     CB_TRY(cb_folder_create(path, err));
-    for (size_t i = 0; i < CB_COUNT(SLOT_FILES); i++) {
-        CB_TRY(path_of(path, c->run, folder, SLOT_FILES[i].name, err));
-        CB_TRY(cb_weights_save(model, SLOT_FILES[i].slot, path, err));
-        CB_TRY(note_file(checksums, SLOT_FILES[i].name, path, err));
+    for (size_t i = 0; i < CB_COUNT(BUFFER_FILES); i++) {
+        CB_TRY(path_of(path, c->run, folder, BUFFER_FILES[i].name, err));
+        CB_TRY(cb_weights_save(model, BUFFER_FILES[i].buffer, path, err));
+        CB_TRY(add_checksum(checksums, BUFFER_FILES[i].name, path, err));
     }
     return holds_earlier_best(state) ? copy_best(c, folder, state, checksums, err) : CB_OK;
 }
@@ -319,9 +320,9 @@ void cb_checkpoints_close(cb_checkpoints *c) {
 cb_status cb_checkpoints_load(const cb_checkpoints *c, cb_model *model, const cb_run_state *state,
                               cb_error *err) {
     char path[CB_PATH_SIZE], kept[CB_PATH_SIZE];
-    for (size_t i = 0; i < CB_COUNT(SLOT_FILES); i++) {
-        CB_TRY(path_of(path, c->run, c->newest, SLOT_FILES[i].name, err));
-        CB_TRY(cb_weights_restore(model, SLOT_FILES[i].slot, path, err));
+    for (size_t i = 0; i < CB_COUNT(BUFFER_FILES); i++) {
+        CB_TRY(path_of(path, c->run, c->newest, BUFFER_FILES[i].name, err));
+        CB_TRY(cb_weights_restore(model, BUFFER_FILES[i].buffer, path, err));
     }
     if (!holds_earlier_best(state))
         return CB_OK;

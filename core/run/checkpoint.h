@@ -1,6 +1,6 @@
 // Checkpoints, under a run's checkpoint/ folder. Each is a folder step-N with the weights, the
-// moments, the best model so far, and state.json, which is written last and has every checksum.
-// At most two exist, a half-written one included.
+// optimizer's state, the best model so far, and state.json, which is written last and has every
+// checksum. At most two exist, a half-written one included.
 #ifndef CB_RUN_CHECKPOINT_H
 #define CB_RUN_CHECKPOINT_H
 

@@ -19,7 +19,7 @@ json_t *cb_contents_json(uint64_t hash) {
 }
 
 // Values are compared as they are written, which is how the stored ones were rounded.
-static cb_json_excerpt spell(const json_t *value) {
+static cb_json_excerpt format_value(const json_t *value) {
     if (json_is_object(value))
         return (cb_json_excerpt){"given"};
     return !value || json_is_null(value) ? (cb_json_excerpt){"not set"} : cb_json_format(value);
@@ -33,7 +33,7 @@ void cb_list_differences(const json_t *stored, const json_t *settings, cb_wordin
     json_object_foreach((json_t *)settings, key, value) {
         const json_t *old = json_object_get(stored, key);
         const char *separator = text[0] ? "; " : "";
-        const cb_json_excerpt was = spell(old), is = spell(value);
+        const cb_json_excerpt was = format_value(old), is = format_value(value);
         if (strcmp(was.text, is.text) != 0)
             cb_string_append(text, size, "%s%s %s %s %s %s", separator, key, wording.before,
                              was.text, wording.between, is.text);
@@ -44,7 +44,7 @@ void cb_list_differences(const json_t *stored, const json_t *settings, cb_wordin
 
 // ---- What is in the folder
 
-static cb_status refuse_stranger(const char *path, cb_error *err) {
+static cb_status refuse_foreign_file(const char *path, cb_error *err) {
     return CB_FAIL(
         err, CB_BAD_INPUT,
         "%s: this %s is not from a corebert run, and training would replace it. Move it, "
@@ -53,14 +53,14 @@ static cb_status refuse_stranger(const char *path, cb_error *err) {
 }
 
 // No file that we would write may be someone else's.
-static cb_status check_no_strangers(const char *folder, const json_t *files, const json_t *ours,
-                                    cb_error *err) {
+static cb_status check_no_foreign_files(const char *folder, const json_t *files, const json_t *ours,
+                                        cb_error *err) {
     for (size_t i = 0; i < json_array_size(files); i++) {
         const char *name = json_string_value(json_array_get(files, i));
         char path[CB_PATH_SIZE];
         CB_TRY(cb_path_join(path, folder, name, err));
         if (cb_is_taken(path) && !cb_json_lists(ours, name))
-            return refuse_stranger(path, err);
+            return refuse_foreign_file(path, err);
     }
     return CB_OK;
 }
@@ -70,12 +70,12 @@ static cb_status check_no_steps(const char *folder, const char *name, cb_error *
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, folder, name, err));
     if (!cb_is_folder(path))
-        return cb_is_file(path) ? refuse_stranger(path, err) : CB_OK;
+        return cb_is_file(path) ? refuse_foreign_file(path, err) : CB_OK;
     cb_paths entries = {0};
     cb_status status = cb_paths_add_contents(&entries, path, err);
     for (size_t i = 0; i < entries.count && status == CB_OK; i++)
         if (strncmp(cb_path_name(entries.items[i]), "step-", 5) == 0)
-            status = refuse_stranger(entries.items[i], err);
+            status = refuse_foreign_file(entries.items[i], err);
     cb_paths_free(&entries);
     return status;
 }
@@ -142,7 +142,7 @@ static cb_status choose_place(cb_run_folder *run, const cb_run_identity *identit
                            ? " A half-finished run that is to replace it is in its " CB_STAGE_FOLDER
                              ": that run's command, with --overwrite, goes on with it."
                            : "");
-    CB_TRY(check_no_strangers(output->path, files, own->files, err));
+    CB_TRY(check_no_foreign_files(output->path, files, own->files, err));
     if (own->json) {
         CB_TRY(mark_old_run(output, own->files, err));
     } else {
@@ -170,7 +170,7 @@ static cb_status claim(cb_run_folder *run, json_t *record, cb_error *err) {
 static cb_status claim_more_files(const cb_run_folder *run, const stored_run *stored,
                                   const json_t *files, cb_error *err) {
     const size_t listed = json_array_size(stored->files);
-    CB_TRY(check_no_strangers(run->path, files, stored->files, err));
+    CB_TRY(check_no_foreign_files(run->path, files, stored->files, err));
     for (size_t i = 0; i < json_array_size(files); i++)
         if (!cb_json_lists(stored->files, json_string_value(json_array_get(files, i))))
             json_array_append(stored->files, json_array_get(files, i));
@@ -213,7 +213,7 @@ bool cb_run_folder_is_staged(const cb_run_folder *run) {
 }
 
 // A kill may cut this short, so opening a finished run does it again.
-static cb_status conclude(cb_run_folder *run, cb_error *err) {
+static cb_status commit_finished_run(cb_run_folder *run, cb_error *err) {
     if (cb_run_folder_is_staged(run)) {
         CB_TRY(cb_checkpoints_remove(run->path, err));
         CB_TRY(cb_staging_commit(&run->output, CB_CONFIG_FILE, err));
@@ -234,7 +234,7 @@ static cb_status resume_or_start(cb_run_folder *run, const char *const *tokenize
         run->lacks_files = !cb_has_file(run->path, CB_CONFIG_FILE);
         for (; *tokenizer_files; tokenizer_files++)
             run->lacks_files |= !cb_has_file(run->path, *tokenizer_files);
-        return conclude(run, err);
+        return commit_finished_run(run, err);
     }
     json_decref(run->summary);
     run->summary = NULL;
@@ -245,16 +245,16 @@ static cb_status resume_or_start(cb_run_folder *run, const char *const *tokenize
     return run->log ? CB_OK : cannot_log(run, err);
 }
 
-static cb_status enter(cb_run_folder *run, const cb_run_identity *identity, bool only_looks,
+static cb_status enter(cb_run_folder *run, const cb_run_identity *identity, bool only_checks,
                        cb_error *err) {
     stored_run stored[2] = {0};
     json_t *record = make_record(identity), *files = json_object_get(record, "files");
     cb_status status = cb_json_memory(err);
     if (status == CB_OK)
         status = choose_place(run, identity, files, stored, err);
-    if (status == CB_OK && !only_looks && !run->was_started)
+    if (status == CB_OK && !only_checks && !run->was_started)
         status = claim(run, record, err);
-    if (status == CB_OK && !only_looks)
+    if (status == CB_OK && !only_checks)
         status = resume_or_start(run, identity->tokenizer_files, err);
     if (status == CB_OK && run->was_started && (run->log || run->lacks_files))
         status = claim_more_files(run, &stored[cb_run_folder_is_staged(run)], files, err);
@@ -343,5 +343,5 @@ cb_status cb_run_folder_summarize(cb_run_folder *run, json_t *summary, cb_error 
         json_object_set_new(summary, "output", cb_json_string(run->output.path));
     CB_TRY(cb_run_folder_sync_log(run, &log_bytes, err));
     CB_TRY(cb_json_write_in(run->path, SUMMARY, json_incref(summary), err));
-    return is_finished ? conclude(run, err) : CB_OK;
+    return is_finished ? commit_finished_run(run, err) : CB_OK;
 }

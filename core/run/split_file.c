@@ -19,7 +19,7 @@ static cb_checksum checksum_of(const cb_records *records) {
     return cb_checksum_of(sum);
 }
 
-// Such a part is stored with no checksum, which would confirm a guess of that text.
+// Such a split is stored with no checksum, which would confirm a guess of that text.
 static bool has_one_text(const cb_records *records) {
     for (size_t i = 1; i < records->count; i++)
         if (cb_record_key(&records->items[i]) != cb_record_key(&records->items[0]))
@@ -28,8 +28,8 @@ static bool has_one_text(const cb_records *records) {
 }
 
 // Lists are kept in strings, which take a tenth of the memory that arrays would.
-static cb_status describe_part(json_t *parts, cb_split part, const cb_records *records,
-                               cb_error *err) {
+static cb_status describe_split(json_t *splits, cb_split split, const cb_records *records,
+                                cb_error *err) {
     char path[CB_PATH_SIZE];
     cb_path_absolute(path, records->path);
     const cb_checksum sum = checksum_of(records);
@@ -39,7 +39,7 @@ static cb_status describe_part(json_t *parts, cb_split part, const cb_records *r
     cb_status status = CB_OK;
     for (size_t i = 0; has_gaps && i < records->count && status == CB_OK; i++)
         status = cb_buffer_printf(&rows, err, "%s%zu", i ? " " : "", records->items[i].row + 1);
-    json_object_set_new(parts, CB_SPLIT_NAMES[part],
+    json_object_set_new(splits, CB_SPLIT_NAMES[split],
                         json_pack("{s:o, s:I, s:s*, s:s*}", "file", cb_json_string(path), "count",
                                   (json_int_t)records->count, "checksum",
                                   has_one_text(records) ? NULL : sum.text, "rows", rows.bytes));
@@ -61,8 +61,8 @@ static json_int_t given_or(json_int_t given, const json_t *layout, const char *k
     return given == 0 && stored > 0 && stored <= most ? stored : given;
 }
 
-void cb_split_file_recall(const json_t *split, cb_layout *layout) {
-    const json_t *stored = json_object_get(split, "layout");
+void cb_split_file_recall(const json_t *file, cb_layout *layout) {
+    const json_t *stored = json_object_get(file, "layout");
     cb_dialect *d = &layout->dialect;
     d->encoding = d->encoding ? d->encoding : cb_string_at(stored, "encoding");
     d->delimiter = (char)given_or(d->delimiter, stored, "delimiter", '~');
@@ -78,40 +78,40 @@ cb_status cb_split_file_write(const char *run, const cb_records *records, const 
                               cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, run, CB_SPLIT_FILE, err));
-    json_t *split = json_pack("{s:i, s:o, s:{}}", "format_version", FORMAT_VERSION, "layout",
-                              describe_layout(layout), "parts");
+    json_t *file = json_pack("{s:i, s:o, s:{}}", "format_version", FORMAT_VERSION, "layout",
+                             describe_layout(layout), "parts");
     cb_status status = CB_OK;
-    for (int part = 0; part < CB_SPLITS && status == CB_OK; part++)
-        if (records[part].count > 0)
-            status = describe_part(json_object_get(split, "parts"), part, &records[part], err);
+    for (int split = 0; split < CB_SPLITS && status == CB_OK; split++)
+        if (records[split].count > 0)
+            status = describe_split(json_object_get(file, "parts"), split, &records[split], err);
     if (status == CB_OK)
-        status = cb_json_write(path, split, err);
-    json_decref(split);
+        status = cb_json_write(path, file, err);
+    json_decref(file);
     return status;
 }
 
-cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err) {
-    return cb_json_read_versioned(run, CB_SPLIT_FILE, FORMAT_VERSION, split, err);
+cb_status cb_split_file_read(const char *run, json_t **file, cb_error *err) {
+    return cb_json_read_versioned(run, CB_SPLIT_FILE, FORMAT_VERSION, file, err);
 }
 
-static json_t *entry_of(const json_t *split, cb_split part) {
-    return json_object_get(json_object_get(split, "parts"), CB_SPLIT_NAMES[part]);
+static json_t *entry_of(const json_t *file, cb_split split) {
+    return json_object_get(json_object_get(file, "parts"), CB_SPLIT_NAMES[split]);
 }
 
-const char *cb_split_file_source(const json_t *split, cb_split part) {
-    return cb_string_at(entry_of(split, part), "file");
+const char *cb_split_file_source(const json_t *file, cb_split split) {
+    return cb_string_at(entry_of(file, split), "file");
 }
 
 cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_error *err) {
-    json_t *split = NULL;
+    json_t *file = NULL;
     cb_error unread;
     bool is_source = false;
-    if (cb_is_file(output) && cb_split_file_read(run, &split, &unread) == CB_OK)
-        for (int part = 0; part < CB_SPLITS; part++) {
-            const char *source = cb_split_file_source(split, part);
+    if (cb_is_file(output) && cb_split_file_read(run, &file, &unread) == CB_OK)
+        for (int split = 0; split < CB_SPLITS; split++) {
+            const char *source = cb_split_file_source(file, split);
             is_source |= source && cb_is_same_file(output, source);
         }
-    json_decref(split);
+    json_decref(file);
     if (is_source)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the result would replace a data file of %s, which is its own input. "
@@ -121,9 +121,9 @@ cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_er
 }
 
 // What has a pipe's name now is another pipe.
-cb_status cb_split_file_locate(const json_t *split, cb_split part, const char *flag,
+cb_status cb_split_file_locate(const json_t *file, cb_split split, const char *flag,
                                const char **path, cb_error *err) {
-    const char *source = cb_split_file_source(split, part), *name = CB_SPLIT_NAMES[part];
+    const char *source = cb_split_file_source(file, split), *name = CB_SPLIT_NAMES[split];
     if (!source)
         return CB_FAIL(err, CB_BAD_INPUT, "the run's " CB_SPLIT_FILE " names no %s part.", name);
     struct stat info;
@@ -142,9 +142,9 @@ cb_status cb_split_file_locate(const json_t *split, cb_split part, const char *f
     return CB_OK;
 }
 
-cb_status cb_split_file_select(const json_t *split, cb_split part, const char *flag,
+cb_status cb_split_file_select(const json_t *file, cb_split split, const char *flag,
                                cb_records *records, cb_error *err) {
-    const json_t *entry = entry_of(split, part);
+    const json_t *entry = entry_of(file, split);
     const char *rows = cb_string_at(entry, "rows"), *stored = cb_string_at(entry, "checksum");
     if (rows) {
         size_t kept = 0;
@@ -163,33 +163,33 @@ cb_status cb_split_file_select(const json_t *split, cb_split part, const char *f
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: its texts are not those that the run's %s part had. Give %s the file "
                        "as it was.",
-                       records->path, CB_SPLIT_NAMES[part], flag);
+                       records->path, CB_SPLIT_NAMES[split], flag);
     return CB_OK;
 }
 
-cb_status cb_split_file_read_part(const json_t *split, cb_split part, const cb_task *task,
+cb_status cb_split_file_read_part(const json_t *file, cb_split split, const cb_task *task,
                                   const char *flag, const char *moved, cb_records *records,
                                   cb_error *err) {
     const char *path = moved;
     cb_layout layout = cb_task_layout(task, (cb_layout){0});
-    cb_split_file_recall(split, &layout);
+    cb_split_file_recall(file, &layout);
     if (!moved)
-        CB_TRY(cb_split_file_locate(split, part, flag, &path, err));
+        CB_TRY(cb_split_file_locate(file, split, flag, &path, err));
     CB_TRY(CB_QUIETLY(cb_records_read(records, path, &layout, CB_LABELLED, err)));
     cb_labels labels = task->labels; // as it is read, this file may have names or ids
     CB_TRY(CB_QUIETLY(cb_labels_match(&labels, records, err)));
-    return cb_split_file_select(split, part, flag, records, err);
+    return cb_split_file_select(file, split, flag, records, err);
 }
 
 cb_status cb_split_file_remove_keys(const char *run, cb_error *err) {
-    json_t *split = NULL;
-    cb_status status = cb_split_file_read(run, &split, err);
-    if (status == CB_OK && json_object_del(split, "trained") == 0) {
-        for (int part = 0; part < CB_SPLITS; part++)
-            if (cb_integer_at(entry_of(split, part), "count") == 1)
-                json_object_del(entry_of(split, part), "checksum");
-        status = cb_json_write_in(run, CB_SPLIT_FILE, json_incref(split), err);
+    json_t *file = NULL;
+    cb_status status = cb_split_file_read(run, &file, err);
+    if (status == CB_OK && json_object_del(file, "trained") == 0) {
+        for (int split = 0; split < CB_SPLITS; split++)
+            if (cb_integer_at(entry_of(file, split), "count") == 1)
+                json_object_del(entry_of(file, split), "checksum");
+        status = cb_json_write_in(run, CB_SPLIT_FILE, json_incref(file), err);
     }
-    json_decref(split);
+    json_decref(file);
     return status;
 }

@@ -15,7 +15,7 @@ typedef struct {
     double *number; // a string in C's hexadecimal notation, which is exact and can say "nan"
 } field;
 
-// Fields after this many may be missing, as they are in older checkpoints, and are then zero.
+// A checkpoint of format 1 may lack the fields after this many, which are then zero.
 enum { REQUIRED_FIELDS = 21, MOST_FIELDS = 40 };
 
 // `best_rows` stands in for a member of another type. The list ends with a NULL key.

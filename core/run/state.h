@@ -1,4 +1,5 @@
-// All that a run has to remember besides its weights and moments, and its exact form in JSON.
+// All that a run has to remember besides its weights and optimizer state, and its exact form in
+// JSON.
 #ifndef CB_RUN_STATE_H
 #define CB_RUN_STATE_H
 

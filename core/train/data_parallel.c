@@ -5,24 +5,24 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 
-cb_status cb_sampler_start(cb_sampler *d, cb_comm *comm, size_t capacity, cb_error *err) {
-    *d = (cb_sampler){.comm = comm};
+cb_status cb_sampler_start(cb_sampler *s, cb_comm *comm, size_t capacity, cb_error *err) {
+    *s = (cb_sampler){.comm = comm};
     if (!comm)
         return CB_OK;
-    CB_TRY(CB_NEW(d->examples, capacity, err));
-    CB_TRY(CB_NEW(d->batch_rows, capacity, err));
-    CB_TRY(CB_NEW(d->owners, capacity, err));
-    CB_TRY(CB_NEW(d->order, capacity, err));
-    return CB_NEW(d->loads, comm->size, err);
+    CB_TRY(CB_NEW(s->examples, capacity, err));
+    CB_TRY(CB_NEW(s->batch_rows, capacity, err));
+    CB_TRY(CB_NEW(s->owners, capacity, err));
+    CB_TRY(CB_NEW(s->order, capacity, err));
+    return CB_NEW(s->loads, comm->size, err);
 }
 
-void cb_sampler_free(cb_sampler *d) {
-    free(d->examples);
-    free(d->batch_rows);
-    free(d->owners);
-    free(d->order);
-    free(d->loads);
-    *d = (cb_sampler){0};
+void cb_sampler_free(cb_sampler *s) {
+    free(s->examples);
+    free(s->batch_rows);
+    free(s->owners);
+    free(s->order);
+    free(s->loads);
+    *s = (cb_sampler){0};
 }
 
 static int descending(const void *first, const void *second) {
@@ -31,98 +31,99 @@ static int descending(const void *first, const void *second) {
 }
 
 // From the longest row down, each goes to the rank that has the fewest tokens so far.
-cb_share cb_sampler_shard(cb_sampler *d, const cb_example *batch, int count) {
-    if (!d->comm)
+cb_share cb_sampler_shard(cb_sampler *s, const cb_example *batch, int count) {
+    if (!s->comm)
         return (cb_share){batch, count, NULL};
     for (int row = 0; row < count; row++)
-        d->order[row] = (uint64_t)batch[row].length << 32 | (uint32_t)row;
-    qsort(d->order, count, sizeof *d->order, descending);
-    for (int rank = 0; rank < d->comm->size; rank++)
-        d->loads[rank] = 0;
+        s->order[row] = (uint64_t)batch[row].length << 32 | (uint32_t)row;
+    qsort(s->order, count, sizeof *s->order, descending);
+    for (int rank = 0; rank < s->comm->size; rank++)
+        s->loads[rank] = 0;
     for (int i = 0; i < count; i++) {
-        const uint32_t row = (uint32_t)d->order[i];
+        const uint32_t row = (uint32_t)s->order[i];
         int lightest = 0;
-        for (int rank = 1; rank < d->comm->size; rank++)
-            lightest = d->loads[rank] < d->loads[lightest] ? rank : lightest;
-        d->owners[row] = lightest;
-        d->loads[lightest] += batch[row].length;
+        for (int rank = 1; rank < s->comm->size; rank++)
+            lightest = s->loads[rank] < s->loads[lightest] ? rank : lightest;
+        s->owners[row] = lightest;
+        s->loads[lightest] += batch[row].length;
     }
     int own = 0;
     for (int row = 0; row < count; row++)
-        if (d->owners[row] == d->comm->rank)
-            d->examples[own] = batch[row], d->batch_rows[own++] = row;
-    return (cb_share){d->examples, own, d->batch_rows};
+        if (s->owners[row] == s->comm->rank)
+            s->examples[own] = batch[row], s->batch_rows[own++] = row;
+    return (cb_share){s->examples, own, s->batch_rows};
 }
 
 typedef struct {
     cb_backend *backend;
     const cb_hooks *hooks;
-    int stage; // the next to be shared
-} relay;
+    int stage; // the next to be all-reduced
+} reducer;
 
 static bool should_stop(void *context) {
-    const cb_hooks *hooks = ((relay *)context)->hooks;
+    const cb_hooks *hooks = ((reducer *)context)->hooks;
     return hooks->should_stop && hooks->should_stop(hooks->context);
 }
 
-static void share_stage(void *context, cb_param *params, size_t count) {
-    relay *r = context;
+static void reduce_stage(void *context, cb_param *params, size_t count) {
+    reducer *r = context;
     r->backend->share(r->backend, params, count);
     r->stage--;
 }
 
-cb_status cb_shared_gradients(cb_model *model, cb_sampler *d, const cb_example *batch, int count,
+cb_status cb_shared_gradients(cb_model *model, cb_sampler *s, const cb_example *batch, int count,
                               uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
                               cb_error *err) {
-    if (!d->comm) {
+    if (!s->comm) {
         *abandoned = !cb_model_gradients(model, batch, count, step_key, hooks);
         return CB_OK;
     }
-    relay r = {model->backend, hooks, model->spec.config->layers + 1};
+    reducer r = {model->backend, hooks, model->spec.config->layers + 1};
     *abandoned = should_stop(&r);
-    CB_TRY(cb_any_rank(d->comm, abandoned, err));
+    CB_TRY(cb_any_rank(s->comm, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    *abandoned = !cb_model_gradients_of(model, batch, count, cb_sampler_shard(d, batch, count),
-                                        step_key, &(cb_hooks){&r, should_stop, share_stage});
-    // A rank with no rows, or one that has given up, still owes the others its part in every sum.
+    *abandoned = !cb_model_gradients_of(model, batch, count, cb_sampler_shard(s, batch, count),
+                                        step_key, &(cb_hooks){&r, should_stop, reduce_stage});
+    // A rank with no rows, or one that has stopped, still takes part in every all-reduce.
     while (r.stage >= model->encoder.frozen_stages) {
         size_t size;
         cb_param *params = cb_model_params(model, r.stage, &size);
-        share_stage(&r, params, size);
+        reduce_stage(&r, params, size);
     }
     CB_TRY(model->backend->finish_sharing(model->backend, err));
-    return cb_any_rank(d->comm, abandoned, err);
+    return cb_any_rank(s->comm, abandoned, err);
 }
 
 enum { BROADCAST_FLOATS = 1 << 20 };
 
 static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param,
-                                 cb_param_buffer slot, float *buffer, cb_error *err) {
+                                 cb_param_buffer buffer, float *values, cb_error *err) {
     const int most = CB_MAX(BROADCAST_FLOATS / param->columns, 1);
     for (int first = 0; first < param->rows; first += most) {
         const int rows = CB_MIN(most, param->rows - first);
         if (cb_leads(comm))
-            CB_TRY(b->read_param(b, param, slot, first, rows, buffer, err));
-        CB_TRY(cb_broadcast(comm, buffer, sizeof *buffer * rows * param->columns, err));
+            CB_TRY(b->read_param(b, param, buffer, first, rows, values, err));
+        CB_TRY(cb_broadcast(comm, values, sizeof *values * rows * param->columns, err));
         if (!cb_leads(comm))
-            b->write_param(b, param, slot, first, rows, buffer);
+            b->write_param(b, param, buffer, first, rows, values);
     }
     return CB_OK;
 }
 
-cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer slot, cb_error *err) {
+cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer buffer,
+                              cb_error *err) {
     if (!comm)
         return CB_OK;
     cb_param *params = model->registry.params, *end = params + model->registry.param_count;
     int floats = BROADCAST_FLOATS;
     for (const cb_param *param = params; param < end; param++)
         floats = CB_MAX(floats, param->columns);
-    float *buffer;
-    cb_status status = CB_NEW(buffer, floats, err);
+    float *values;
+    cb_status status = CB_NEW(values, floats, err);
     for (cb_param *param = params; param < end && status == CB_OK; param++)
-        if (slot == CB_VALUE || !param->frozen)
-            status = broadcast_param(model->backend, comm, param, slot, buffer, err);
-    free(buffer);
+        if (buffer == CB_VALUE || !param->frozen)
+            status = broadcast_param(model->backend, comm, param, buffer, values, err);
+    free(values);
     return status;
 }

@@ -1,22 +1,22 @@
-// How ranks share a batch. Each has all of it, and works out the same deal.
+// Data parallelism. Every rank has the whole batch, and shards it in the same way.
 #ifndef CB_TRAIN_DATA_PARALLEL_H
 #define CB_TRAIN_DATA_PARALLEL_H
 
 #include "core/model/model.h"
 
 typedef struct {
-    cb_comm *comm; // NULL for a process alone, whose share is everything
+    cb_comm *comm; // NULL for a process alone, whose shard is everything
     cb_example *examples;
     int32_t *batch_rows, *owners;
     uint64_t *order;
     int64_t *loads; // [ranks] tokens
 } cb_sampler;
 
-// For batches of up to `capacity` rows. Free the dealer whatever the result.
+// For batches of up to `capacity` rows. Free the sampler whatever the result.
 cb_status cb_sampler_start(cb_sampler *sampler, cb_comm *comm, size_t capacity, cb_error *err);
 void cb_sampler_free(cb_sampler *sampler);
 
-// This rank's share, which may be empty. It lasts until the next deal.
+// This rank's shard, which may be empty. It lasts until the next call.
 cb_share cb_sampler_shard(cb_sampler *sampler, const cb_example *batch, int count);
 
 // As cb_model_gradients, by all ranks together. If one abandons it, all do.
@@ -24,7 +24,8 @@ cb_status cb_shared_gradients(cb_model *model, cb_sampler *sampler, const cb_exa
                               int count, uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
                               cb_error *err);
 
-// Gives every rank one slot of rank 0's parameters.
-cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer slot, cb_error *err);
+// Gives every rank one buffer of rank 0's parameters.
+cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer buffer,
+                              cb_error *err);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { LEAST_ROUNDS = 2 };
 static const double SECONDS = 0.08;
-static const double PRODUCT_SHARE = 0.9; // of a pass's time
+static const double GEMM_SHARE = 0.9; // of a pass's time
 
 typedef struct {
     cb_dense dense;
@@ -17,7 +17,7 @@ typedef struct {
 // The numbers are all zero, which takes as long as any others.
 static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb_error *err) {
     const cb_rows rows = {.count = s->input.capacity};
-    const cb_optimizer_step rule = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    const cb_optimizer_step step = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
     const double weights = (double)s->input.columns * s->output.columns;
     const double end = cb_wall_seconds() + SECONDS;
     *speed = (cb_speed){0};
@@ -31,7 +31,7 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
                           (cb_input_gradient){.into = s->d_input});
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
-        CB_TRY(b->update(b, &rule, &result, err));
+        CB_TRY(b->update(b, &step, &result, err));
         speed->flops = fmax(speed->flops, 6 * rows.count * weights / (middle - start));
         speed->weights = fmax(speed->weights, weights / (cb_wall_seconds() - middle));
     }
@@ -60,7 +60,7 @@ cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_
 }
 
 double cb_estimate_seconds(cb_speed speed, double flops, double weights) {
-    return flops / (PRODUCT_SHARE * speed.flops) + weights / speed.weights;
+    return flops / (GEMM_SHARE * speed.flops) + weights / speed.weights;
 }
 
 double cb_forward_flops(const cb_config *config, double sequences, double tokens) {
@@ -71,7 +71,7 @@ double cb_forward_flops(const cb_config *config, double sequences, double tokens
     return 2 * (config->layers * tokens * keys_and_values + rows * the_rest);
 }
 
-double cb_masked_flops(const cb_config *config, double words) {
+double cb_masked_flops(const cb_config *config, double tokens) {
     const double H = config->hidden, last_layer = 2 * H * H + 2 * H * config->intermediate;
-    return 2 * words * (last_layer + H * H + H * config->vocabulary);
+    return 2 * tokens * (last_layer + H * H + H * config->vocabulary);
 }

@@ -5,7 +5,7 @@
 #include "core/model/config.h"
 
 typedef struct {
-    double flops;   // a second, in a linear layer's three products
+    double flops;   // a second, in a linear layer's three GEMMs
     double weights; // a second, in the update
 } cb_speed;
 
@@ -13,13 +13,13 @@ typedef struct {
 // must be unused, and is of no further use.
 cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_error *err);
 
-// For passes with this many operations in their products, and updates of this many weights in all.
+// For passes with this many operations in their GEMMs, and updates of this many weights in all.
 double cb_estimate_seconds(cb_speed speed, double flops, double weights);
 
-// The products' operations for a forward pass over sequences with this many tokens in all, under a
+// The GEMMs' operations for a forward pass over sequences with this many tokens in all, under a
 // head that reads one token of each. Training takes three times as many.
 double cb_forward_flops(const cb_config *config, double sequences, double tokens);
-// What guessing this many masked words adds to that.
-double cb_masked_flops(const cb_config *config, double words);
+// What predicting this many masked tokens adds to that.
+double cb_masked_flops(const cb_config *config, double tokens);
 
 #endif

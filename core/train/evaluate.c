@@ -15,7 +15,7 @@ typedef struct {
     cb_batch batch;
     cb_sampler sampler;
     bool is_done;
-    // The rows go to the tally by way of their logits. If there are none, to the scores.
+    // The rows go to the accumulator by way of their logits. If there are none, to the scores.
     float *logits;
     size_t logit_capacity;
     cb_accumulator *accumulator;
@@ -27,7 +27,7 @@ static size_t count_logits(const evaluation *e, const cb_example *examples, int 
     return cb_count_logits(e->model->heads[0].spec, examples, count);
 }
 
-// Moves a share's logits to their rows of the batch, and sums the ranks' with zeros between.
+// Moves a shard's logits to their rows of the batch, and all-reduces them with zeros between.
 static cb_status collect_logits(evaluation *e, cb_share own, int count, cb_error *err) {
     cb_comm *comm = e->sampler.comm;
     const size_t all = count_logits(e, e->batch.examples, count);
@@ -103,13 +103,13 @@ static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring,
 }
 
 static cb_metrics masked_metrics(const evaluation *e, cb_scoring scoring) {
-    const cb_head_score words = e->scores[0], pairs = e->scores[1];
+    const cb_head_score masked = e->scores[0], pairs = e->scores[1];
     cb_metrics m = {.scoring = scoring, .rows = e->batch.source.rows, .standard_error = NAN};
-    m.values[CB_METRIC_MASKED_LOSS] = words.loss / words.terms;
-    m.values[CB_METRIC_MASKED_ACCURACY] = words.right / words.terms;
+    m.values[CB_METRIC_MASKED_LOSS] = masked.loss / masked.terms;
+    m.values[CB_METRIC_MASKED_ACCURACY] = masked.right / masked.terms;
     m.values[CB_METRIC_PAIR_ACCURACY] = pairs.right / pairs.terms;
     m.values[CB_METRIC_LOSS] =
-        words.loss / words.terms + (scoring.has_pairs ? pairs.loss / pairs.terms : 0);
+        masked.loss / masked.terms + (scoring.has_pairs ? pairs.loss / pairs.terms : 0);
     for (cb_metric metric = 0; metric < CB_METRIC_COUNT && !isfinite(m.values[CB_METRIC_LOSS]);
          metric++)
         m.values[metric] = NAN;

@@ -16,8 +16,8 @@ typedef struct {
     cb_comm *comm; // the ranks that share the work, and all get its result; or NULL
 } cb_callbacks;
 
-// If the hooks stop it, metrics->rows is 0. Masked rows leave the tally empty. Free it whatever the
-// result.
+// If the hooks stop it, metrics->rows is 0. Masked rows leave the accumulator empty. Free it
+// whatever the result.
 cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
                       const cb_callbacks *callbacks, cb_accumulator *accumulator,
                       cb_metrics *metrics, cb_error *err);

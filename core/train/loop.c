@@ -13,11 +13,11 @@ enum { MOST_SKIPS_IN_A_ROW = 10, MOST_SKIPS_AT_THE_END = 2 };
 
 #define DIVERGENCE_ADVICE "Lower --lr, and check the labels' scale."
 
-// Room for a step's rows.
+// A step's rows, and this rank's shard of them.
 typedef struct {
     cb_batch batch;
     cb_sampler sampler;
-} desk;
+} step_buffers;
 
 static bool is_complete(const cb_training *t, const cb_progress *p) {
     const cb_recipe *now = cb_recipe_at(t->recipe, p->examples);
@@ -45,18 +45,18 @@ static cb_status draw_batch(const cb_training *t, const cb_progress *p, cb_batch
     return CB_OK;
 }
 
-static cb_status learn(const cb_training *t, const cb_progress *p, desk *d, int count,
-                       cb_step *step, bool *abandoned, cb_error *err) {
+static cb_status compute_and_update(const cb_training *t, const cb_progress *p, step_buffers *b,
+                                    int count, cb_step *step, bool *abandoned, cb_error *err) {
     cb_backend *backend = t->model->backend;
     const uint64_t dropout_key = cb_dropout_step_key(t->recipe->seed, p->steps);
-    CB_TRY(cb_shared_gradients(t->model, &d->sampler, d->batch.examples, count, dropout_key,
+    CB_TRY(cb_shared_gradients(t->model, &b->sampler, b->batch.examples, count, dropout_key,
                                &t->callbacks.hooks, abandoned, err));
     if (*abandoned)
         return CB_OK;
-    const cb_optimizer_step rule = cb_recipe_optimizer_step(cb_recipe_at(t->recipe, p->examples),
-                                                            t->train.rows, p->examples, p->updates);
-    step->rate = rule.rate;
-    CB_TRY(backend->update(backend, &rule, &step->update, err));
+    const cb_optimizer_step optimizer_step = cb_recipe_optimizer_step(
+        cb_recipe_at(t->recipe, p->examples), t->train.rows, p->examples, p->updates);
+    step->rate = optimizer_step.rate;
+    CB_TRY(backend->update(backend, &optimizer_step, &step->update, err));
     step->update.loss *= pow(cb_head_scale(t->model->heads[0].spec), 2); // to the targets' units
     return CB_OK;
 }
@@ -86,15 +86,15 @@ json_t *cb_running_json(const cb_running *r, cb_scoring scoring) {
 }
 
 // An abandoned step leaves no trace.
-static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *abandoned,
+static cb_status take_step(const cb_training *t, cb_progress *p, step_buffers *b, bool *abandoned,
                            cb_error *err) {
     const double start = cb_wall_seconds();
     int count;
-    CB_TRY(draw_batch(t, p, &d->batch, &count, err));
+    CB_TRY(draw_batch(t, p, &b->batch, &count, err));
     cb_step step = {0};
     cb_profiler profiler = *t->profiler;
     cb_pool_set_profiler(&profiler);
-    const cb_status status = learn(t, p, d, count, &step, abandoned, err);
+    const cb_status status = compute_and_update(t, p, b, count, &step, abandoned, err);
     cb_pool_set_profiler(NULL);
     if (status != CB_OK || *abandoned)
         return status;
@@ -105,7 +105,7 @@ static cb_status take_step(const cb_training *t, cb_progress *p, desk *d, bool *
     step.busy_seconds = after.busy_seconds - before.busy_seconds;
     step.flops = after.work.flops - before.work.flops;
     for (int i = 0; i < count; i++)
-        step.tokens += d->batch.examples[i].length;
+        step.tokens += b->batch.examples[i].length;
     step.seconds = cb_wall_seconds() - start;
     const int64_t rows = (int64_t)t->train.rows;
     if (p->examples % rows == 0 && p->running.rows >= rows)
@@ -143,8 +143,8 @@ static bool beats(cb_metric metric, const cb_metrics *a, const cb_metrics *b) {
 
 // Scores the model, and keeps it if it is the best so far. The loss settles a tie, as is common on
 // a small dev set, but only a better score renews an early stop's patience.
-static cb_status review(const cb_training *t, cb_progress *p, cb_accumulator *accumulator,
-                        bool *abandoned, cb_error *err) {
+static cb_status evaluate(const cb_training *t, cb_progress *p, cb_accumulator *accumulator,
+                          bool *abandoned, cb_error *err) {
     void *context = t->callbacks.hooks.context;
     cb_metrics dev = {0};
     if (t->dev.rows > 0) {
@@ -180,7 +180,7 @@ static bool is_over(const cb_training *t, const cb_progress *p) {
                                    (patience > 0 && p->evaluations_since_best >= patience));
 }
 
-static cb_status run(const cb_training *t, cb_progress *p, desk *d, cb_ending *ending,
+static cb_status run(const cb_training *t, cb_progress *p, step_buffers *b, cb_ending *ending,
                      cb_error *err) {
     *ending = CB_INTERRUPTED;
     p->evaluations_due |=
@@ -188,10 +188,11 @@ static cb_status run(const cb_training *t, cb_progress *p, desk *d, cb_ending *e
     while (!is_over(t, p)) {
         bool abandoned = false;
         if (!p->evaluations_due)
-            CB_TRY(take_step(t, p, d, &abandoned, err));
+            CB_TRY(take_step(t, p, b, &abandoned, err));
         const bool is_evaluated = p->evaluations_due;
         cb_accumulator accumulator = {0};
-        const cb_status status = is_evaluated ? review(t, p, &accumulator, &abandoned, err) : CB_OK;
+        const cb_status status =
+            is_evaluated ? evaluate(t, p, &accumulator, &abandoned, err) : CB_OK;
         cb_accumulator_free(&accumulator);
         CB_TRY(status);
         if (abandoned)
@@ -212,13 +213,13 @@ cb_status cb_train(const cb_training *training, cb_progress *progress, cb_ending
                    cb_error *err) {
     const size_t rows =
         CB_MIN((size_t)cb_recipe_largest_batch(training->recipe), training->train.rows);
-    desk d = {0};
-    cb_status status = cb_batch_start(&d.batch, training->train, rows, err);
+    step_buffers b = {0};
+    cb_status status = cb_batch_start(&b.batch, training->train, rows, err);
     if (status == CB_OK)
-        status = cb_sampler_start(&d.sampler, training->callbacks.comm, rows, err);
+        status = cb_sampler_start(&b.sampler, training->callbacks.comm, rows, err);
     if (status == CB_OK)
-        status = run(training, progress, &d, ending, err);
-    cb_sampler_free(&d.sampler);
-    cb_batch_free(&d.batch);
+        status = run(training, progress, &b, ending, err);
+    cb_sampler_free(&b.sampler);
+    cb_batch_free(&b.batch);
     return status;
 }

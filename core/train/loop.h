@@ -6,7 +6,7 @@
 #include "core/train/evaluate.h"
 #include "core/train/recipe.h"
 
-// How the model did on training rows as it met them, with dropout on.
+// How the model did on training rows as it trained on them, with dropout on.
 typedef struct {
     double loss; // summed over the rows
     int64_t rows;
@@ -16,7 +16,7 @@ typedef struct {
 // As a metrics object: "n", "loss", and the metrics that follow from the hits.
 json_t *cb_running_json(const cb_running *running, cb_scoring scoring);
 
-// With the weights and the moments, this is all the state of a run. Start from {0}.
+// With the weights and the optimizer's state, this is all the state of a run. Start from {0}.
 typedef struct {
     int64_t steps;
     int64_t examples; // seen, over all epochs: the place in the data and in the schedule
@@ -24,14 +24,14 @@ typedef struct {
     int64_t skipped_in_a_row;
     int64_t evaluations_due; // 1 between a step and the evaluation that belongs to it
 
-    cb_running running, best_running; // since the last review, and up to that of the best model
+    cb_running running, best_running; // since the last evaluation; up to the best model's
     cb_metrics best;                  // on the dev set; has no rows before the first evaluation
     int64_t best_step;
     int64_t evaluations_since_best;
     double last_score; // by the metric, at the latest evaluation
 
     int64_t tokens;
-    double seconds, busy_seconds; // in steps alone: of the clock, and of all threads in tasks
+    double seconds, busy_seconds; // in steps alone: of the clock, and of all threads in work items
 } cb_progress;
 
 typedef struct {
@@ -50,14 +50,14 @@ typedef struct {
     bool evaluates_at_start; // also scores the model before its first step
     cb_profiler *profiler;   // receives the steps' work
 
-    cb_callbacks
-        callbacks; // its context also goes to these, of which all but the first may be NULL:
+    cb_callbacks callbacks;
+    // These get its hooks' context. All but the first may be NULL.
     cb_status (*after_step)(void *context, const cb_step *step, cb_error *err);
     cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
     // The weights as they stand are the run's result so far: the best, or with no score the last.
     // `dev` is how they scored, or has no rows.
     cb_status (*keep_model)(void *context, const cb_accumulator *dev, cb_error *err);
-    // A step is done, with its review if it has one, and more are to come: a time to save.
+    // A step is done, with its evaluation if it has one, and more are to come: a time to save.
     cb_status (*on_step_end)(void *context, bool was_evaluated, cb_error *err);
 } cb_training;
 

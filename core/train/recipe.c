@@ -121,8 +121,9 @@ int64_t cb_recipe_largest_batch(const cb_recipe *recipe) {
     return largest;
 }
 
-// The share of the full rate after `done` steps. Like the peers', a warm-up starts from zero.
-static double rate_share(const cb_recipe *recipe, size_t rows, int64_t done) {
+// The share of the peak learning rate after `done` steps. Like the peers', a warm-up starts from
+// zero.
+static double schedule_factor(const cb_recipe *recipe, size_t rows, int64_t done) {
     const int64_t warmup = cb_recipe_warmup_steps(recipe, rows);
     if (done < warmup)
         return (double)done / (double)warmup;
@@ -143,7 +144,8 @@ cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows,
                                            int64_t updates) {
     const bool corrects = OPTIMIZERS[recipe->optimizer].corrects_bias;
     return (cb_optimizer_step){
-        .rate = recipe->rate * rate_share(recipe, rows, cb_recipe_steps_of(recipe, rows, examples)),
+        .rate = recipe->rate *
+                schedule_factor(recipe, rows, cb_recipe_steps_of(recipe, rows, examples)),
         .decay = recipe->weight_decay,
         .beta1 = recipe->optimizer == CB_SGD ? recipe->momentum : recipe->beta1,
         .beta2 = recipe->beta2,

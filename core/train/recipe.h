@@ -1,4 +1,4 @@
-// How a model is trained: the batches, the optimiser and the schedule of its rate.
+// How a model is trained: the batches, the optimizer and the learning rate schedule.
 #ifndef CB_TRAIN_RECIPE_H
 #define CB_TRAIN_RECIPE_H
 
@@ -38,7 +38,7 @@ typedef struct cb_recipe {
     bool no_shuffle;
     int64_t eval_interval;  // steps; 0 for each epoch
     int64_t early_stop;     // evaluations without a better score; 0 for never
-    double target_accuracy; // on masked words, at which the run ends; 0 for none
+    double target_accuracy; // on masked tokens, at which the run ends; 0 for none
     cb_selection_rule selection;
 
     // A recipe is a list of phases: once that many rows have been seen, the next takes over.
@@ -52,7 +52,7 @@ const cb_recipe *cb_recipe_at(const cb_recipe *recipe, int64_t examples);
 int64_t cb_recipe_all_steps(const cb_recipe *recipe, size_t rows);
 int64_t cb_recipe_largest_batch(const cb_recipe *recipe);
 
-// What a default learning rate depends on, besides the optimiser.
+// What a default learning rate depends on, besides the optimizer.
 typedef struct {
     int hidden;
     bool is_pretrained;
@@ -88,7 +88,7 @@ int64_t cb_recipe_warmup_steps(const cb_recipe *recipe, size_t rows);
 // The steps that `examples` seen amount to at the recipe's present batch size.
 int64_t cb_recipe_steps_of(const cb_recipe *recipe, size_t rows, int64_t examples);
 
-// The rule for the next update, after `examples` seen and `updates` applied.
+// The next optimizer step, after `examples` seen and `updates` applied.
 cb_optimizer_step cb_recipe_optimizer_step(const cb_recipe *recipe, size_t rows, int64_t examples,
                                            int64_t updates);
 

@@ -16,7 +16,7 @@ inline void sleep_briefly() {
 }
 
 inline bool is_within_timeout(device &d, time_t start) {
-    return record_failure(d, difftime(time(nullptr), start) <= d.comm->patience, "NCCL",
+    return record_failure(d, difftime(time(nullptr), start) <= d.comm->timeout, "NCCL",
                           "no answer from another rank within --rank-timeout");
 }
 

@@ -1,15 +1,15 @@
-// What every rank but the first does. It runs the same loop, and prints and writes nothing. It
-// reads nothing of the run's folder either, so machines need not share a disk.
+#include "lib/train/distributed.h"
+
 #include <stdlib.h>
 
 #include "core/base/memory.h"
+#include "core/train/data_parallel.h"
 #include "lib/context.h"
-#include "lib/train/job.h"
 
 typedef struct {
-    cb_split part; // CB_SPLITS for none
+    cb_split split; // CB_SPLITS after the last
     int has_new_weights;
-} order;
+} evaluation_request;
 
 void cb_traffic_add(cb_traffic *traffic, const cb_step *step) {
     traffic->steps++;
@@ -18,56 +18,61 @@ void cb_traffic_add(cb_traffic *traffic, const cb_step *step) {
     traffic->summed_bytes += step->update.summed_bytes;
 }
 
-cb_status cb_job_announce(const cb_job *job, bool *will_train, cb_error *err) {
-    return cb_broadcast(job->comm, will_train, sizeof *will_train, err);
+// ---- On every rank
+
+// The optimizer's state is zero before the first step.
+static cb_status broadcast_model(cb_comm *comm, cb_model *model, int64_t steps, cb_error *err) {
+    CB_TRY(cb_broadcast_params(model, comm, CB_VALUE, err));
+    for (cb_param_buffer buffer = CB_MOMENT_1; steps > 0 && buffer < CB_PARAM_BUFFERS; buffer++)
+        CB_TRY(cb_broadcast_params(model, comm, buffer, err));
+    return model->backend->join(model->backend, comm, err);
 }
 
-cb_status cb_job_align(cb_job *job, cb_error *err) {
-    if (!job->comm)
-        return CB_OK;
-    cb_model *model = &job->model;
-    int budget = model->spec.token_budget;
-    CB_TRY(cb_broadcast(job->comm, &budget, sizeof budget, err));
-    CB_TRY(cb_broadcast(job->comm, &job->state, sizeof job->state, err));
-    if (!cb_leads(job->comm)) {
-        CB_TRY(cb_job_plan_model(job, budget, err));
-        CB_TRY(cb_model_allocate(model, err));
-    }
-    CB_TRY(cb_broadcast_params(model, job->comm, CB_VALUE, err));
-    for (cb_param_buffer slot = CB_MOMENT_1;
-         job->state.progress.steps > 0 && slot < CB_PARAM_BUFFERS; slot++)
-        CB_TRY(cb_broadcast_params(model, job->comm, slot, err));
-    return model->backend->join(model->backend, job->comm, err);
-}
-
-static cb_status pass_order(cb_job *job, order *o, cb_error *err) {
-    CB_TRY(cb_broadcast(job->comm, o, sizeof *o, err));
-    return o->has_new_weights ? cb_broadcast_params(&job->model, job->comm, CB_VALUE, err) : CB_OK;
-}
-
-cb_status cb_job_order_scoring(cb_job *job, cb_split part, bool has_new_weights, cb_error *err) {
-    return pass_order(job, &(order){part, has_new_weights}, err);
+static cb_status broadcast_request(cb_comm *comm, cb_model *model, evaluation_request *request,
+                                   cb_error *err) {
+    CB_TRY(cb_broadcast(comm, request, sizeof *request, err));
+    return request->has_new_weights ? cb_broadcast_params(model, comm, CB_VALUE, err) : CB_OK;
 }
 
 // The slowest rank is the one that the others wait for, so it waits least.
-static cb_status gather_traffic(cb_comm *comm, cb_outcome *outcome, cb_error *err) {
-    cb_traffic *own = &outcome->traffic, *all;
+static cb_status gather_traffic(cb_comm *comm, cb_traffic *own, cb_error *err) {
+    cb_traffic *all;
     CB_TRY(CB_NEW(all, comm->size, err));
     const cb_status status = comm->gather(comm, own, sizeof *own, all, err);
     own->waiting_seconds = 0;
     for (int rank = 0; rank < comm->size; rank++) {
         own->waiting_seconds += all[rank].waiting_seconds / comm->size;
-        if (all[rank].waiting_seconds < all[outcome->slowest_rank].waiting_seconds)
-            outcome->slowest_rank = rank;
+        if (all[rank].waiting_seconds < all[own->slowest_rank].waiting_seconds)
+            own->slowest_rank = rank;
     }
     free(all);
     return status;
 }
 
-cb_status cb_job_dismiss(cb_job *job, cb_outcome *outcome, cb_error *err) {
-    CB_TRY(cb_job_order_scoring(job, CB_SPLITS, false, err));
-    return job->comm ? gather_traffic(job->comm, outcome, err) : CB_OK;
+// ---- On rank 0
+
+cb_status cb_lead_decision(cb_comm *comm, bool trains, cb_error *err) {
+    return cb_broadcast(comm, &trains, sizeof trains, err);
 }
+
+cb_status cb_lead_start(cb_comm *comm, cb_model *model, cb_run_state *state, cb_error *err) {
+    state->token_budget = model->spec.token_budget;
+    CB_TRY(cb_broadcast(comm, state, sizeof *state, err));
+    return comm ? broadcast_model(comm, model, state->progress.steps, err) : CB_OK;
+}
+
+cb_status cb_lead_evaluation(cb_comm *comm, cb_model *model, cb_split split, bool has_new_weights,
+                             cb_error *err) {
+    return broadcast_request(comm, model, &(evaluation_request){split, has_new_weights}, err);
+}
+
+cb_status cb_lead_finish(cb_comm *comm, cb_traffic *traffic, cb_error *err) {
+    traffic->ranks = cb_rank_count(comm);
+    CB_TRY(cb_lead_evaluation(comm, NULL, CB_SPLITS, false, err));
+    return comm ? gather_traffic(comm, traffic, err) : CB_OK;
+}
+
+// ---- On the others
 
 static bool should_stop(void *context) {
     (void)context;
@@ -80,34 +85,41 @@ static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status score_as_ordered(cb_job *job, const cb_callbacks *callbacks, cb_error *err) {
+static cb_status evaluate_as_requested(const cb_inputs *in, const cb_training *t, cb_error *err) {
     for (;;) {
-        order o = {0};
-        CB_TRY(pass_order(job, &o, err));
-        if (o.part == CB_SPLITS)
+        evaluation_request request = {0};
+        CB_TRY(broadcast_request(t->callbacks.comm, t->model, &request, err));
+        if (request.split == CB_SPLITS)
             return CB_OK;
         cb_accumulator accumulator;
         cb_metrics scores;
-        const cb_status status = cb_evaluate(&job->model, job->sources[o.part], job->scoring,
-                                             callbacks, &accumulator, &scores, err);
+        const cb_status status = cb_evaluate(t->model, in->sources[request.split], in->scoring,
+                                             &t->callbacks, &accumulator, &scores, err);
         cb_accumulator_free(&accumulator);
         CB_TRY(status);
     }
 }
 
-cb_status cb_job_follow(cb_job *job, cb_error *err) {
-    bool will_train = false;
-    CB_TRY(cb_job_announce(job, &will_train, err));
-    if (!will_train)
+cb_status cb_follow(cb_comm *comm, const cb_inputs *in, const cb_session *session, cb_model *model,
+                    cb_error *err) {
+    bool trains = false;
+    CB_TRY(cb_broadcast(comm, &trains, sizeof trains, err));
+    if (!trains)
         return CB_OK;
     cb_save_when_cancelled();
-    cb_outcome outcome = {0};
-    cb_training training = cb_job_training(job);
+
+    cb_run_state state;
+    CB_TRY(cb_broadcast(comm, &state, sizeof state, err));
+    CB_TRY(cb_inputs_plan_model(in, session, (int)state.token_budget, model, &(size_t){0}, err));
+    CB_TRY(cb_model_allocate(model, err));
+    CB_TRY(broadcast_model(comm, model, state.progress.steps, err));
+
+    cb_traffic traffic = {0};
+    cb_training training = cb_inputs_training(in, model);
     training.profiler = &(cb_profiler){0};
-    training.callbacks.hooks = (cb_hooks){&outcome.traffic, .should_stop = should_stop};
+    training.callbacks = (cb_callbacks){{&traffic, .should_stop = should_stop}, .comm = comm};
     training.after_step = after_step;
-    CB_TRY(cb_job_align(job, err));
-    CB_TRY(cb_train(&training, &job->state.progress, &outcome.ending, err));
-    CB_TRY(score_as_ordered(job, &training.callbacks, err));
-    return gather_traffic(job->comm, &outcome, err);
+    CB_TRY(cb_train(&training, &state.progress, &(cb_ending){0}, err));
+    CB_TRY(evaluate_as_requested(in, &training, err));
+    return gather_traffic(comm, &traffic, err);
 }

@@ -1,65 +1,46 @@
-// Has a job's kind read its data and model, checks them against the recipe, and plans the model.
+#include "lib/train/inputs.h"
+
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/log.h"
-#include "lib/train/job.h"
 
-cb_status cb_job_choose_metric(cb_job *job, cb_error *err) {
-    if (job->settings.metric != CB_UNSET)
-        job->scoring.metric = (cb_metric)job->settings.metric;
-    if (cb_metric_applies(job->scoring.metric, job->scoring))
+cb_status cb_inputs_choose_metric(cb_inputs *in, cb_error *err) {
+    if (in->settings.metric != CB_UNSET)
+        in->scoring.metric = (cb_metric)in->settings.metric;
+    in->settings.metric = (int)in->scoring.metric;
+    if (cb_metric_applies(in->scoring.metric, in->scoring))
         return CB_OK;
     char choices[256] = "";
     for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
-        if (cb_metric_applies(m, job->scoring))
+        if (cb_metric_applies(m, in->scoring))
             cb_string_append(choices, sizeof choices, "%s%s", m ? ", " : "", CB_METRIC_NAMES[m]);
     return CB_FAIL(err, CB_BAD_INPUT, "--metric %s does not apply to this task. Choose from: %s.",
-                   CB_METRIC_NAMES[job->scoring.metric], choices);
-}
-
-// Room for twice the mean batch leaves few that need a second piece, and more would lie unused.
-static int useful_budget(const cb_job *job) {
-    enum { LEAST = 256 }; // for scoring, which is not held to batches
-    const cb_source *train = &job->sources[CB_TRAIN_SPLIT];
-    const double batch = (double)cb_recipe_batch(&job->settings.recipe) * (double)train->tokens /
-                         (double)train->rows;
-    return (int)CB_MIN(CB_MAX(2 * batch, LEAST), job->session.backend->token_budget);
-}
-
-cb_status cb_job_plan_model(cb_job *job, int token_budget, cb_error *err) {
-    cb_model_spec spec = job->spec;
-    spec.training = true;
-    spec.token_budget = token_budget;
-    spec.frozen_stages = (int)job->settings.freeze + 1;
-    for (int part = 0; part < CB_SPLITS; part++)
-        spec.max_length = CB_MAX(spec.max_length, job->sources[part].longest);
-    cb_model_free(&job->model);
-    return cb_session_plan_model(&job->session, &job->model, spec, &job->memory_bytes, err);
+                   CB_METRIC_NAMES[in->scoring.metric], choices);
 }
 
 // Ludwig's definitions often ask for it as a matter of course.
-static cb_status forgo_early_stop(cb_job *job, cb_error *err) {
-    const cb_config_file *config = &job->config;
+static cb_status drop_early_stop(cb_inputs *in, cb_error *err) {
+    const cb_config_file *config = &in->settings.source;
     if (cb_options_have(config->usage, config->options, "early-stop") &&
-        job->settings.recipe.early_stop > 0)
+        in->settings.recipe.early_stop > 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--early-stop needs scores to go by. Give --dev the rows to score.");
-    if (job->settings.recipe.early_stop > 0)
+    if (in->settings.recipe.early_stop > 0)
         cb_log(
             CB_WARNING,
             "%s: there is no dev set, so the run cannot stop early. Give --dev the rows to score.",
             config->yaml.name);
-    job->settings.recipe.early_stop = 0;
+    in->settings.recipe.early_stop = 0;
     return CB_OK;
 }
 
-static void check_rate(cb_job *job) {
-    const double rate = job->settings.recipe.rate,
-                 usual = cb_default_learning_rate(&job->settings.recipe, job->learning_rate_basis);
-    const bool erases = job->weights.file && job->settings.freeze < job->files.config.layers;
+static void check_learning_rate(cb_inputs *in) {
+    const double rate = in->settings.recipe.rate,
+                 usual = cb_default_learning_rate(&in->settings.recipe, in->learning_rate_basis);
+    const bool erases = in->weights.file && in->settings.freeze < in->files.config.layers;
     if (rate > (erases ? 10 : 1000) * usual)
-        cb_finding_fix(cb_findings_add(&job->findings, "learning-rate",
+        cb_finding_fix(cb_findings_add(&in->findings, "learning-rate",
                                        "The learning rate, %g, is %.0f times the usual one for "
                                        "this model. It will probably %s.",
                                        rate, rate / usual,
@@ -67,31 +48,51 @@ static void check_rate(cb_job *job) {
                        "Leave out --lr, or give about %g.", usual);
 }
 
-cb_status cb_job_plan(cb_job *job, cb_error *err) {
-    CB_TRY(cb_job_read_phases(job, err));
-    check_rate(job);
-    return cb_job_plan_model(job, useful_budget(job), err);
+cb_status cb_inputs_read(cb_inputs *in, const cb_training_mode *mode,
+                         const cb_train_settings *settings, const char *vocabulary, cb_error *err) {
+    *in = (cb_inputs){mode, .settings = *settings};
+    CB_TRY(mode->read(in, vocabulary, err));
+    if (in->sources[CB_DEV_SPLIT].rows == 0)
+        CB_TRY(drop_early_stop(in, err));
+    check_learning_rate(in);
+    return cb_phases_read(settings->phases, &in->settings.recipe, &in->phases, err);
 }
 
-cb_status cb_job_read_inputs(cb_job *job, cb_error *err) {
-    CB_TRY(job->kind->read_inputs(job, err));
-    if (job->sources[CB_DEV_SPLIT].rows == 0)
-        CB_TRY(forgo_early_stop(job, err));
-    CB_TRY(cb_job_plan(job, err));
-    return cb_weights_check(&job->model, job->weights, err);
+void cb_inputs_free(cb_inputs *in) {
+    free(in->phases);
+    cb_model_files_close(&in->files);
+    cb_task_free(&in->task);
+    cb_splits_free(&in->splits);
+    cb_shards_free(&in->shards);
+    *in = (cb_inputs){0};
 }
 
-void cb_job_free_inputs(cb_job *job) {
-    free(job->phases);
-    json_decref(job->identity);
-    json_decref(job->defaults);
-    json_decref(job->earlier.defaults);
-    cb_model_free(&job->model);
-    cb_model_files_close(&job->files);
-    cb_task_free(&job->task);
-    cb_splits_free(&job->parts);
-    cb_shards_free(&job->shards);
-    job->phases = NULL, job->identity = job->defaults = job->earlier.defaults = NULL;
-    job->files = (cb_model_files){0}, job->parts = (cb_splits){0}, job->shards = (cb_shards){0};
-    job->findings.count = 0;
+// At twice the mean batch, few batches need a second micro-batch, and more would lie unused.
+int cb_inputs_token_budget(const cb_inputs *in, const cb_backend *backend) {
+    enum { LEAST = 256 }; // for evaluation, which is not held to batches
+    const cb_source *train = &in->sources[CB_TRAIN_SPLIT];
+    const double batch =
+        (double)cb_recipe_batch(&in->settings.recipe) * (double)train->tokens / (double)train->rows;
+    return (int)CB_MIN(CB_MAX(2 * batch, LEAST), backend->token_budget);
+}
+
+cb_status cb_inputs_plan_model(const cb_inputs *in, const cb_session *session, int token_budget,
+                               cb_model *model, size_t *bytes, cb_error *err) {
+    cb_model_spec spec = in->spec;
+    spec.training = true;
+    spec.token_budget = token_budget;
+    spec.frozen_stages = (int)in->settings.freeze + 1;
+    for (cb_split split = 0; split < CB_SPLITS; split++)
+        spec.max_length = CB_MAX(spec.max_length, in->sources[split].longest);
+    cb_model_free(model);
+    return cb_session_plan_model(session, model, spec, bytes, err);
+}
+
+cb_training cb_inputs_training(const cb_inputs *in, cb_model *model) {
+    return (cb_training){.model = model,
+                         .recipe = &in->settings.recipe,
+                         .train = in->sources[CB_TRAIN_SPLIT],
+                         .dev = in->sources[CB_DEV_SPLIT],
+                         .scoring = in->scoring,
+                         .evaluates_at_start = in->scoring.is_masked};
 }

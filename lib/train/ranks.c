@@ -1,20 +1,19 @@
-// A job as one of a launcher's ranks: joining, dividing the machine, and checking each other.
-#include <errno.h>
+#include "lib/train/ranks.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal/console.h"
-#include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
+#include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/dist/launcher.h"
 #include "core/io/json.h"
+#include "core/run/folder.h"
 #include "cpu/machine/rank_binding.h"
 #include "lib/context.h"
-#include "lib/train/job.h"
 
-static cb_status take_seat(cb_job *job, cb_launch launch, cb_error *err) {
-    cb_comm *comm = job->comm;
+static cb_status bind_rank(cb_comm *comm, cb_launch launch, cb_session *session,
+                           cb_findings *findings, cb_error *err) {
     cb_machine machine;
     cb_allowance own = {0}, *all = NULL;
     cb_status status = cb_machine_examine(&machine, NULL, err);
@@ -25,79 +24,51 @@ static cb_status take_seat(cb_job *job, cb_launch launch, cb_error *err) {
     if (status == CB_OK && comm)
         status = comm->gather(comm, &own, sizeof own, all, err);
     if (status == CB_OK) {
-        job->session.binding = cb_rank_binding_of(comm ? all : &own, launch.size, launch.rank);
-        cb_check_rank_bindings(&job->findings, comm ? all : &own, launch.size, launch.is_slurm);
+        session->binding = cb_rank_binding_of(comm ? all : &own, launch.size, launch.rank);
+        cb_check_rank_bindings(findings, comm ? all : &own, launch.size, launch.is_slurm);
     }
     free(all);
     cb_machine_free(&machine);
     return status;
 }
 
-cb_status cb_job_join(cb_job *job, cb_status status, cb_error *err) {
-    enum { USUAL_PATIENCE = 600 }; // for flags that could not be read
+cb_status cb_ranks_join(cb_comm **comm, const cb_train_settings *settings, cb_status status,
+                        cb_session *session, cb_findings *findings, cb_error *err) {
+    enum { DEFAULT_TIMEOUT = 600 }; // seconds, for settings that could not be read
     cb_launch launch = cb_launch_of_process();
-    if (launch.size == 0 || job->settings.no_mpi)
+    if (launch.size == 0 || settings->no_mpi)
         return status;
-    if (launch.size > 1) {
-        CB_TRY(cb_launch_join(launch, status == CB_OK ? job->settings.rank_timeout : USUAL_PATIENCE,
-                              &job->comm, err));
-        job->session.settings.local_rank = job->comm->local_rank;
-        job->session.settings.local_ranks = job->comm->local_size;
-    }
-    launch.rank = job->comm ? job->comm->rank : 0;
-    if (launch.rank > 0)
-        cb_console_be_silent();
+    const double timeout = status == CB_OK ? settings->rank_timeout : DEFAULT_TIMEOUT;
+    const cb_status joined = launch.size > 1 ? cb_launch_join(launch, timeout, comm, err) : CB_OK;
+    if (!cb_leads(*comm))
+        cb_log_mute();
+    CB_TRY(joined);
     CB_TRY(status);
-    return take_seat(job, launch, err);
-}
-
-// A launcher reports the first status that it sees, or the highest, so all ranks get the same.
-static cb_status share_ending(cb_comm *comm, cb_status own, cb_error *err) {
-    enum { WORK_LEFT, SIGNALS = 32 };
-    double votes[SIGNALS] = {0};
-    votes[cb_cancel_reason()] = 1;
-    votes[WORK_LEFT] = own == CB_STOPPED;
-    CB_TRY(comm->add(comm, votes, SIGNALS, err));
-    for (int number = 1; number < SIGNALS; number++)
-        if (votes[number] > 0)
-            cb_adopt_cancel_reason(number);
-    return votes[WORK_LEFT] > 0 ? CB_STOPPED : CB_OK;
-}
-
-// Rank 0 speaks for all, and before any ends: the launcher then ends the others.
-cb_status cb_job_leave(cb_job *job, cb_status status, cb_error *err) {
-    cb_comm *comm = job->comm;
-    if (!comm)
-        return status;
-    status = comm->settle(comm, status, err);
-    if (status == CB_OK || status == CB_STOPPED)
-        status = share_ending(comm, status, err);
-    if (status != CB_OK && status != CB_STOPPED && (cb_leads(comm) || comm->has_lost_touch))
-        cb_console_error(err);
-    fflush(stdout);
-    job->comm = NULL;
-    if (comm->leave(comm, err) != CB_OK)
-        return CB_FAILED;
-    err->message[0] = '\0';
-    return status;
+    launch.rank = *comm ? (*comm)->rank : 0;
+    if (*comm) {
+        session->settings.local_rank = (*comm)->local_rank;
+        session->settings.local_ranks = (*comm)->local_size;
+    }
+    return bind_rank(*comm, launch, session, findings, err);
 }
 
 // Each rank updates its own weights, so they stay equal only if the arithmetic is.
-static cb_status describe_rank(const cb_job *job, json_t **description, cb_error *err) {
-    const cb_backend *backend = job->session.backend;
+static cb_status describe_rank(const json_t *identity, const cb_session *session,
+                               json_t **description, cb_error *err) {
+    const cb_backend *backend = session->backend;
     uint64_t program = 0;
     CB_TRY(cb_file_hash("/proc/self/exe", &program, err));
     // clang-format off
-    *description = cb_json_merge(json_copy(job->identity), json_pack("{s:o, s:s, s:s, s:s?}",
+    *description = cb_json_merge(json_copy((json_t *)identity), json_pack("{s:o, s:s, s:s, s:s?}",
         "the program", cb_contents_json(program),
         "device", backend->device,
-        "precision", cb_session_precision(&job->session),
+        "precision", cb_session_precision(session),
         "isa", backend->has_own_memory ? NULL : backend->kernels));
     // clang-format on
     return cb_json_memory(err);
 }
 
-static cb_status hear_leader(cb_comm *comm, const json_t *own, json_t **leaders, cb_error *err) {
+static cb_status broadcast_json(cb_comm *comm, const json_t *own, json_t **leaders, cb_error *err) {
     cb_buffer line = {0};
     char *text = NULL;
     cb_status status = cb_json_line(own, &line, err);
@@ -117,14 +88,15 @@ static cb_status hear_leader(cb_comm *comm, const json_t *own, json_t **leaders,
     return status;
 }
 
-cb_status cb_job_compare_ranks(const cb_job *job, cb_error *err) {
-    if (!job->comm)
+cb_status cb_ranks_compare(cb_comm *comm, const json_t *identity, const cb_session *session,
+                           cb_error *err) {
+    if (!comm)
         return CB_OK;
     json_t *own = NULL, *leaders = NULL;
     char differences[1024] = "";
-    cb_status status = describe_rank(job, &own, err);
+    cb_status status = describe_rank(identity, session, &own, err);
     if (status == CB_OK)
-        status = hear_leader(job->comm, own, &leaders, err);
+        status = broadcast_json(comm, own, &leaders, err);
     if (status == CB_OK)
         cb_list_differences(leaders, own, (cb_wording){"is", "on rank 0 and here"}, differences,
                             sizeof differences);
@@ -136,47 +108,36 @@ cb_status cb_job_compare_ranks(const cb_job *job, cb_error *err) {
                        "it differs from rank 0: %s. Give all ranks the same program, flags and "
                        "files; on unlike machines, also the same --device, --precision and --isa.",
                        differences);
-    return job->comm->settle(job->comm, CB_OK, err);
+    return comm->settle(comm, CB_OK, err);
 }
 
-static void append_word(char *line, size_t size, const char *word) {
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
-    const char *quote = word[0] && !word[strspn(word, PLAIN)] ? "" : "'";
-    cb_string_append(line, size, " %s", quote);
-    for (; *word; word++)
-        cb_string_append(line, size, *word == '\'' ? "'\\%c'" : "%c", *word);
-    cb_string_append(line, size, "%s", quote);
-}
-
-static void suggest_launcher(const cb_job *job, int gpus) {
-    char line[3072] = "";
-    append_word(line, sizeof line, program_invocation_name);
-    append_word(line, sizeof line, job->kind->usage->name);
-    for (cb_given g = job->config.options; *g; g += 2) {
-        const cb_option *option =
-            cb_options_find(job->config.usage, cb_text_of(g[0] + strspn(g[0], "-"))).option;
-        if (option->type != CB_LIST || g == job->config.options || strcmp(g[0], g[-2]) != 0)
-            append_word(line, sizeof line, g[0]);
-        if (option->type != CB_SWITCH)
-            append_word(line, sizeof line, g[1]);
+// A launcher reports the first status that it sees, or the highest, so all ranks get the same.
+static cb_status share_ending(cb_comm *comm, cb_status status, cb_error *err) {
+    struct {
+        int cancel_reason, has_stopped;
+    } own = {cb_cancel_reason(), status == CB_STOPPED}, *all;
+    CB_TRY(CB_NEW(all, comm->size, err));
+    const cb_status gathered = comm->gather(comm, &own, sizeof own, all, err);
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (all[rank].cancel_reason)
+            cb_adopt_cancel_reason(all[rank].cancel_reason);
+        if (all[rank].has_stopped)
+            status = CB_STOPPED;
     }
-    cb_log_fact("all GPUs", "mpirun -n %d --bind-to none%s", gpus,
-                strlen(line) + 1 < sizeof line ? line : " COMMAND");
+    free(all);
+    return gathered == CB_OK ? status : gathered;
 }
 
-void cb_job_tell_ranks(const cb_job *job) {
-    const cb_comm *comm = job->comm;
-    const int gpus = cb_gpus_listed(&job->session.settings);
-    if (!comm && gpus > 1 && job->session.device.module && !job->pause_after)
-        suggest_launcher(job, gpus);
+cb_status cb_ranks_leave(cb_comm *comm, cb_status status, cb_error *err) {
     if (!comm)
-        return;
-    cb_log_fact("ranks", "%d, of which %d on %s; the lines above are rank 0's", comm->size,
-                comm->local_size, comm->hosts[0].name);
-    if (cb_recipe_batch(&job->settings.recipe) < comm->size)
-        cb_log(CB_WARNING,
-               "a batch of %s leaves some of the %d ranks idle. --batch-size is the whole batch, "
-               "for all ranks together.",
-               cb_format_amount(cb_recipe_batch(&job->settings.recipe), "row").text, comm->size);
+        return status;
+    status = comm->settle(comm, status, err);
+    if (status == CB_OK || status == CB_STOPPED)
+        status = share_ending(comm, status, err);
+    if (!cb_leads(comm) && !comm->is_disconnected)
+        err->message[0] = '\0';
+    if (!cb_leads(comm))
+        cb_log_unmute(status);
+    comm->leave(comm);
+    return status;
 }

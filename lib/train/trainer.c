@@ -1,337 +1,436 @@
-// A job from its first step to its summary: what the loop reports is shown, logged and saved here.
-#include <string.h>
-
-#include "cli/terminal/format.h"
+// A run of `train` or `pretrain`, in the order in which it happens: the inputs, the folder, the
+// start, the steps, the final scores and the summary. run(), near the end, calls each in turn.
+#include "core/base/clock.h"
 #include "core/base/log.h"
-#include "core/base/thread_pool.h"
 #include "core/io/folder.h"
 #include "core/io/json.h"
+#include "core/report/report.h"
+#include "core/run/checkpoint.h"
 #include "core/run/split_file.h"
-#include "lib/context.h"
-#include "lib/train/job.h"
-#include "lib/train/profile.h"
-#include "lib/train/saving.h"
-#include "lib/train/throughput.h"
-#include "lib/train/utilization_monitor.h"
+#include "lib/command.h"
+#include "lib/train/distributed.h"
+#include "lib/train/outputs.h"
+#include "lib/train/ranks.h"
+#include "lib/train/reporting/details.h"
+#include "lib/train/reporting/diagnostics.h"
+#include "lib/train/reporting/preflight.h"
+#include "lib/train/reporting/summary.h"
+#include "lib/train/reporting/train_log.h"
 
-enum { DEFAULT_LOG_INTERVAL = 10 };
-static const double RECENT_SECONDS = 5, STEADY_SECONDS = 60;
+static const double CHECKPOINT_SECONDS = 10 * 60; // between checkpoints, by default
+// An evaluation is saved too, while saving takes less than this share of the time and a second.
+static const double SAVING_SHARE = 0.015, FREE_SAVING_SECONDS = 1;
 
 typedef struct {
-    cb_job *job;
-    cb_progress *progress; // the job's, as is:
-    cb_unlogged *unlogged;
-    cb_saving saving;
-    cb_outcome outcome;
-    cb_profiler profiler;
-    cb_progress at_start;
-    int64_t all_steps;
-    double recent_loss, recent_losses; // a moving mean, for the bar, and of how many
-    cb_throughput recent, steady;      // for the bar: its utilisation; its speed and the time left
-    cb_utilization_monitor monitor;
-} course;
+    const cb_training_mode *mode;
+    cb_train_settings settings; // as given
+    double start_time;
+    cb_error *err; // for the session's body
+    cb_session session;
+    cb_comm *comm; // NULL for a process alone
 
-static bool should_stop(void *context) {
-    return cb_saving_should_stop(&((const course *)context)->saving);
+    cb_inputs inputs;
+    cb_identity identity;
+    cb_run_folder folder;
+
+    cb_model model;
+    size_t memory_bytes;
+    cb_run_state state; // with the model, all that a checkpoint holds
+    bool has_advanced;  // since this start
+    bool is_past_steps;
+
+    cb_checkpoints checkpoints;
+    cb_progress saved; // as in the newest
+    double saved_time, last_saving_seconds, saving_seconds;
+
+    cb_train_log log;
+    cb_outcome outcome;
+} trainer;
+
+// ---- 1. The inputs and the plan
+
+static cb_status stop_if_cancelled(const trainer *t, cb_error *err) {
+    bool is_cancelled = cb_cancel_reason();
+    CB_TRY(cb_any_rank(t->comm, &is_cancelled, err));
+    return is_cancelled ? CB_STOPPED : CB_OK;
 }
 
-static void show_evaluation(void *context, double share) {
+static cb_status plan_model(trainer *t, int token_budget, cb_error *err) {
+    return cb_inputs_plan_model(&t->inputs, &t->session, token_budget, &t->model, &t->memory_bytes,
+                                err);
+}
+
+static cb_status read_inputs(trainer *t, cb_error *err) {
+    const cb_inputs *in = &t->inputs;
+    CB_TRY(cb_read_and_identify(t->mode, &t->settings, NULL, &t->inputs, &t->identity, err));
+    for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
+        *cb_findings_add(&t->outcome.findings, f->id, "%s", f->message) = *f;
+    CB_TRY(plan_model(t, cb_inputs_token_budget(in, t->session.backend), err));
+    CB_TRY(cb_weights_check(&t->model, in->weights, err));
+    return cb_ranks_compare(t->comm, t->identity.settings, &t->session, err);
+}
+
+// ---- 2. The folder
+
+// The micro-batches decide how a step's sums are rounded, so a resumed run keeps their size, unless
+// it has moved to a device for which that is far too small or too large.
+static cb_status find_checkpoint(trainer *t, cb_error *err) {
+    CB_TRY(cb_checkpoints_open(&t->checkpoints, t->folder.path, &t->state, err));
+    if (!t->checkpoints.newest[0]) {
+        if (t->folder.was_started)
+            cb_log(CB_NOTE, "This run is not complete, and starts again: it has no checkpoint.");
+        return CB_OK;
+    }
+    cb_log(CB_NOTE, "Resuming from the checkpoint of step %s.",
+           cb_format_count(t->state.progress.steps).text);
+    if (t->state.is_from_gpu == (t->session.device.module != NULL))
+        return plan_model(t, (int)t->state.token_budget, err);
+    cb_log(CB_NOTE, "It is from another kind of device, which changes the result by rounding.");
+    return CB_OK;
+}
+
+static cb_status reopen_finished_run(const trainer *t, cb_error *err) {
+    cb_log(CB_NOTE, "This run has already finished.");
+    if (t->folder.lacks_files)
+        CB_TRY(cb_write_model_description(&t->inputs, t->folder.path, err));
+    return t->settings.examples ? cb_write_run_report(&t->inputs, t->folder.path, NULL, err)
+                                : cb_run_remove_examples(t->folder.path, err);
+}
+
+// The folder has a summary afterwards only if the run had finished before.
+static cb_status open_folder(trainer *t, cb_error *err) {
+    CB_TRY(cb_open_run_folder(&t->folder, &t->inputs, &t->identity, NULL, NULL, err));
+    if (t->folder.summary)
+        return reopen_finished_run(t, err);
+    if (!t->settings.dry_run)
+        CB_TRY(find_checkpoint(t, err));
+    return cb_preflight(&(cb_run_plan){&t->inputs, &t->session, t->comm, &t->model, t->memory_bytes,
+                                       &t->folder, t->state.progress.steps, &t->outcome.findings},
+                        err);
+}
+
+// ---- 3. Saving the model and the checkpoints
+
+// Besides the run's model, whose weights are in the folder by now.
+static cb_status describe_model(trainer *t, cb_error *err) {
+    const bool is_first = !t->outcome.has_model;
+    t->outcome.has_model = true;
+    return is_first ? cb_write_model_description(&t->inputs, t->folder.path, err) : CB_OK;
+}
+
+static cb_status save_model(trainer *t, cb_error *err) {
+    CB_TRY(cb_write_model_weights(&t->model, t->folder.path, err));
+    return describe_model(t, err);
+}
+
+static cb_status save_details(trainer *t, cb_error *err) {
+    return cb_details_write(t->outcome.details, t->folder.path, &t->outcome.findings, &t->session,
+                            t->state.progress.seconds - t->outcome.start.seconds, err);
+}
+
+static void note_step(const trainer *t) {
+    cb_note_training(t->state.progress.steps + 1, t->checkpoints.newest[0] ? t->saved.steps : -1);
+}
+
+static void mark_saved(trainer *t) {
+    t->saved = t->state.progress;
+    t->saved_time = cb_wall_seconds();
+    note_step(t);
+}
+
+// Unless nothing has happened since the last one.
+static cb_status save_checkpoint(trainer *t, cb_error *err) {
+    const cb_progress *p = &t->state.progress;
+    if (p->steps == t->saved.steps && p->evaluations_due == t->saved.evaluations_due)
+        return CB_OK;
+    const double start = cb_wall_seconds();
+    cb_log_progress("saving", 0, "%s", "");
+    t->state.token_budget = t->model.spec.token_budget;
+    t->state.is_from_gpu = t->session.device.module != NULL;
+    CB_TRY(cb_run_folder_sync_log(&t->folder, &t->state.log_bytes, err));
+    CB_TRY(cb_checkpoints_save(&t->checkpoints, &t->model, &t->state, err));
+    mark_saved(t);
+    t->last_saving_seconds = t->saved_time - start;
+    t->saving_seconds += t->last_saving_seconds;
+    return CB_OK;
+}
+
+// ---- 4. Resuming or starting
+
+static cb_status load_model(trainer *t, cb_error *err) {
+    cb_progress *p = &t->state.progress;
+    CB_TRY(cb_model_allocate(&t->model, err));
+    CB_TRY(t->checkpoints.newest[0]
+               ? cb_checkpoints_load(&t->checkpoints, &t->model, &t->state, err)
+               : cb_weights_load(&t->model, t->inputs.weights, err));
+    p->best.scoring = t->inputs.scoring;
+    p->best.truncated = t->inputs.sources[CB_DEV_SPLIT].truncated;
+    t->outcome.start = *p;
+    mark_saved(t);
+    CB_TRY(cb_run_folder_cut_log(&t->folder, t->state.log_bytes, err));
+    return cb_lead_start(t->comm, &t->model, &t->state, err);
+}
+
+// The folder may hold a model from after the checkpoint, or none.
+static cb_status write_first_files(trainer *t, cb_error *err) {
+    const cb_inputs *in = &t->inputs;
+    const cb_progress *p = &t->state.progress;
+    const char *folder = t->folder.path;
+    cb_train_settings repeat = in->settings;
+    repeat.recipe.selection = t->settings.recipe.selection; // a repeat may have other dev rows
+    CB_TRY(cb_train_settings_save(&repeat, t->mode->usage, cb_session_precision(&t->session),
+                                  folder, err));
+    // A checkpoint may come before the first model, and a learnt vocabulary exists nowhere else.
+    CB_TRY(in->files.tokenizer->save(in->files.tokenizer, folder, err));
+    if (in->splits.records[CB_TRAIN_SPLIT].count > 0)
+        CB_TRY(cb_split_file_write(folder, in->splits.records, &in->splits.layout, err));
+    CB_TRY(cb_details_start(&t->outcome.details, t->checkpoints.newest[0] ? folder : NULL,
+                            p->best_step, err));
+    CB_TRY(save_details(t, err));
+    if (!t->settings.examples)
+        CB_TRY(cb_run_remove_examples(folder, err));
+    if (p->steps > 0 && p->best_step == p->steps)
+        return save_model(t, err);
+    return p->best.rows > 0 ? describe_model(t, err) : CB_OK;
+}
+
+// ---- 5. The steps: core/train/loop.c takes them, and calls these
+
+// --stop-after and --max-minutes let each start get at least one step or evaluation further.
+static bool should_stop(void *context) {
+    const trainer *t = context;
+    const cb_train_settings *s = &t->inputs.settings;
+    const cb_progress *p = &t->state.progress;
+    const bool is_between_steps = !p->evaluations_due && !t->is_past_steps;
+    const bool is_out_of_steps =
+        s->stop_after > 0 && is_between_steps && p->steps - t->outcome.start.steps >= s->stop_after;
+    const bool is_out_of_time =
+        s->max_minutes > 0 && cb_wall_seconds() - t->start_time >= 60 * s->max_minutes;
+    const bool pauses =
+        s->pause_after != CB_UNSET && is_between_steps && p->steps > s->pause_after &&
+        cb_is_time_to_evaluate(&s->recipe, t->inputs.sources[CB_TRAIN_SPLIT].rows, p);
+    return cb_cancel_reason() || pauses || (t->has_advanced && (is_out_of_steps || is_out_of_time));
+}
+
+static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
+    trainer *t = context;
+    const int64_t steps = t->state.progress.steps, interval = t->settings.keep_every;
+    cb_traffic_add(&t->outcome.traffic, step);
+    CB_TRY(cb_train_log_step(&t->log, step, err));
+    if (interval == 0 || steps % interval != 0)
+        return CB_OK;
+    char kept[CB_PATH_SIZE];
+    CB_TRY(cb_path_format(kept, err, "%s/" CB_KEPT_FOLDER "/step-%lld", t->folder.path,
+                          (long long)steps));
+    CB_TRY(cb_folder_create(kept, err));
+    CB_TRY(cb_write_model_weights(&t->model, kept, err));
+    return cb_write_model_description(&t->inputs, kept, err);
+}
+
+static void during_evaluation(void *context, double share) {
     (void)context;
     cb_log_progress("evaluating", share, "%s", "");
 }
 
-static double epochs_done(const course *c) {
-    return (double)c->progress->examples / (double)c->job->sources[CB_TRAIN_SPLIT].rows;
-}
-
-static void show_training(const course *c) {
-    const cb_progress *p = c->progress;
-    const double left = c->steady.seconds / c->steady.steps * (double)(c->all_steps - p->steps);
-    const double busy =
-        cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds);
-    cb_log_progress("training", (double)p->steps / (double)c->all_steps,
-                    "loss %s  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
-                    cb_format_metric("loss", c->recent_loss).text,
-                    cb_format_count((uint64_t)(c->steady.tokens / c->steady.seconds)).text,
-                    cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
-                    cb_format_count(c->all_steps).text);
-}
-
-// The loss, the speed and the utilisation are over the steps since the last line; the rest is this
-// step's.
-static cb_status log_step(course *c, const cb_step *step, cb_error *err) {
-    const double loss = c->unlogged->loss / (double)c->unlogged->updates;
-    const double speed = (double)c->unlogged->tokens / c->unlogged->seconds;
-    const double busy =
-        cb_utilization(&c->job->session.plan, c->unlogged->seconds, c->unlogged->busy_seconds);
-    if (c->job->settings.log_interval > 0)
-        cb_log(CB_NOTE, "step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
-               cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
-               epochs_done(c), cb_format_metric("loss", loss).text, step->rate,
-               cb_format_count((uint64_t)speed).text, 100 * busy);
-    // clang-format off
-    json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o, s:f}",
-        "step", (json_int_t)c->progress->steps,
-        "epoch", epochs_done(c),
-        "loss", cb_json_number(loss),
-        "lr", step->rate,
-        "grad_norm", cb_json_number(step->update.gradient_norm),
-        "tokens", (json_int_t)c->unlogged->tokens,
-        "flops", (json_int_t)c->unlogged->flops,
-        "tokens_per_second", cb_json_number(speed),
-        "cpu_utilization", busy);
-    // clang-format on
-    *c->unlogged = (cb_unlogged){0};
-    return cb_run_folder_log(&c->job->folder, line, err);
-}
-
-static void watch_utilization(course *c, const cb_step *step) {
-    cb_findings causes;
-    if (c->job->session.device.module ||
-        !cb_utilization_monitor_step(&c->monitor, step->seconds - step->update.waiting_seconds,
-                                     step->busy_seconds, &causes))
-        return;
-    cb_log(CB_WARNING, "only %.0f%% of the cores' time goes into training.",
-           100 * cb_utilization(&c->job->session.plan, c->recent.seconds, c->recent.busy_seconds));
-    for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
-        cb_log(CB_NOTE, "  %s: %s", f->id, f->message);
-        cb_log(CB_NOTE, "    %s", f->fix);
-        // The run's folder gets shared, so it names no other program.
-        cb_finding *stored = cb_findings_add(&c->job->findings, f->id,
-                                             "Other programs kept the threads waiting for a CPU.");
-        cb_finding_fix(stored, "top -o %%CPU  # to see who they are");
-        if (strcmp(f->id, "contention") != 0)
-            *stored = *f;
-    }
-}
-
-// The config comes last, so that the folder loads only once it is whole.
-cb_status cb_job_describe_model(const cb_job *job, const char *folder, cb_error *err) {
-    char path[CB_PATH_SIZE];
-    CB_TRY(job->files.tokenizer->save(job->files.tokenizer, folder, err));
-    CB_TRY(cb_path_join(path, folder, CB_CONFIG_FILE, err));
-    return job->kind->write_config(job, path, err);
-}
-
-static cb_status write_weights(const cb_job *job, const char *folder, cb_error *err) {
-    char path[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(path, folder, CB_WEIGHTS_FILE, err));
-    return cb_weights_save(&job->model, CB_VALUE, path, err);
-}
-
-static cb_status keep_this_step(const cb_job *job, cb_error *err) {
-    char folder[CB_PATH_SIZE];
-    CB_TRY(cb_path_format(folder, err, "%s/" CB_KEPT_FOLDER "/step-%lld", job->output,
-                          (long long)job->state.progress.steps));
-    CB_TRY(cb_folder_create(folder, err));
-    CB_TRY(write_weights(job, folder, err));
-    return cb_job_describe_model(job, folder, err);
-}
-
-static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
-    course *c = context;
-    if (step->update.applied) {
-        c->recent_losses += c->recent_losses < 50;
-        c->recent_loss += (step->update.loss - c->recent_loss) / c->recent_losses;
-        c->unlogged->loss += step->update.loss;
-        c->unlogged->updates++;
-    } else if (c->progress->skipped_in_a_row == 1) {
-        cb_log(CB_WARNING,
-               "step %lld: the loss or its gradient is not finite, so the update was skipped.",
-               (long long)c->progress->steps);
-    }
-    c->unlogged->tokens += step->tokens;
-    c->unlogged->seconds += step->seconds;
-    c->unlogged->busy_seconds += step->busy_seconds;
-    c->unlogged->flops += step->flops;
-    cb_traffic_add(&c->outcome.traffic, step);
-    cb_throughput_add(&c->recent, step);
-    cb_throughput_add(&c->steady, step);
-    watch_utilization(c, step);
-    const int64_t given = c->job->settings.log_interval;
-    if (c->progress->steps % (given > 0 ? given : DEFAULT_LOG_INTERVAL) == 0 || step->is_last)
-        CB_TRY(log_step(c, step, err));
-    show_training(c);
-    if (c->job->epochs)
-        *c->job->epochs = epochs_done(c);
-    const int64_t kept = c->job->settings.keep_every;
-    return kept > 0 && c->progress->steps % kept == 0 ? keep_this_step(c->job, err) : CB_OK;
-}
-
 static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error *err) {
-    course *c = context;
-    const cb_metric metric =
-        dev->scoring.is_masked ? CB_METRIC_MASKED_ACCURACY : c->job->scoring.metric;
-    char score[64] = "";
-    if (metric != CB_METRIC_LOSS)
-        snprintf(score, sizeof score, "  %s %s", CB_METRIC_NAMES[metric],
-                 cb_format_metric(CB_METRIC_NAMES[metric], dev->values[metric]).text);
-    cb_log(CB_NOTE, "step %s of %s  epoch %.2f  dev loss %s%s",
-           cb_format_count(c->progress->steps).text, cb_format_count(c->all_steps).text,
-           epochs_done(c), cb_format_metric("loss", dev->values[CB_METRIC_LOSS]).text, score);
-    return cb_run_folder_log(&c->job->folder,
-                             json_pack("{s:I, s:f, s:o, s:o}", "step",
-                                       (json_int_t)c->progress->steps, "epoch", epochs_done(c),
-                                       "dev", cb_metrics_json(dev), "train",
-                                       cb_running_json(&c->progress->running, dev->scoring)),
-                             err);
-}
-
-static cb_status describe_model(course *c, cb_error *err) {
-    const bool is_first = !c->outcome.has_model;
-    c->outcome.has_model = true;
-    return is_first ? cb_job_describe_model(c->job, c->job->output, err) : CB_OK;
-}
-
-static cb_status write_details(course *c, cb_error *err) {
-    return cb_job_write_details(c->job, c->progress->seconds - c->at_start.seconds, err);
-}
-
-static cb_status write_model(course *c, cb_error *err) {
-    CB_TRY(write_weights(c->job, c->job->output, err));
-    return describe_model(c, err);
+    return cb_train_log_evaluation(&((trainer *)context)->log, dev, err);
 }
 
 static cb_status keep_model(void *context, const cb_accumulator *dev, cb_error *err) {
-    course *c = context;
-    CB_TRY(write_model(c, err));
+    trainer *t = context;
+    CB_TRY(save_model(t, err));
     if (dev->rows > 0)
-        CB_TRY(cb_job_note_scores(c->job, CB_DEV_SPLIT, dev, err));
-    return write_details(c, err);
+        CB_TRY(cb_details_add(t->outcome.details, &t->inputs, CB_DEV_SPLIT,
+                              t->state.progress.best_step, dev, err));
+    return save_details(t, err);
 }
 
 static cb_status on_step_end(void *context, bool was_evaluated, cb_error *err) {
-    return cb_saving_consider(&((course *)context)->saving, was_evaluated, err);
-}
-
-// The folder may hold a model from after the checkpoint, or none.
-static cb_status start(course *c, const cb_training *training, cb_error *err) {
-    cb_progress *p = c->progress;
-    CB_TRY(cb_model_allocate(&c->job->model, err));
-    CB_TRY(cb_saving_start(&c->saving, c->job, err));
-    c->outcome.resumed_from = p->steps;
-    p->best.scoring = training->scoring;
-    p->best.truncated = training->dev.truncated;
-    c->at_start = *p;
-    CB_TRY(cb_job_align(c->job, err));
-    const cb_splits *parts = &c->job->parts;
-    CB_TRY(cb_job_save_settings(c->job, err));
-    // A checkpoint may come before the first model, and a learnt vocabulary exists nowhere else.
-    CB_TRY(c->job->files.tokenizer->save(c->job->files.tokenizer, c->job->output, err));
-    if (parts->records[CB_TRAIN_SPLIT].count > 0)
-        CB_TRY(cb_split_file_write(c->job->output, parts->records, &parts->layout, err));
-    CB_TRY(cb_job_start_details(c->job, err));
-    if (p->steps > 0 && p->best_step == p->steps)
-        return write_model(c, err);
-    return p->best.rows > 0 ? describe_model(c, err) : CB_OK;
-}
-
-static cb_status score_part(course *c, const cb_training *training, cb_split part, cb_error *err) {
-    cb_job *job = c->job;
-    cb_accumulator accumulator;
-    cb_status status =
-        cb_evaluate(&job->model, job->sources[part], training->scoring, &training->callbacks,
-                    &accumulator, &c->outcome.scores[part], err);
-    if (status == CB_OK && c->outcome.scores[part].rows == 0)
-        c->outcome.ending = CB_INTERRUPTED;
-    else if (status == CB_OK)
-        status = cb_job_note_scores(job, part, &accumulator, err);
-    if (status == CB_OK && part == CB_DEV_SPLIT && c->outcome.scores[part].rows > 0)
-        c->progress->best = c->outcome.scores[part];
-    cb_accumulator_free(&accumulator);
-    return status;
-}
-
-// Scores the model that was kept on the parts that had no say in choosing it, and on the dev set
-// if a restart has lost its details. That model takes the last one's place in memory, so the last
-// is saved first.
-static cb_status score_other_parts(course *c, const cb_training *training, cb_error *err) {
-    cb_job *job = c->job;
-    cb_outcome *outcome = &c->outcome;
-    bool is_loaded = c->progress->best_step == c->progress->steps;
-    char path[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(path, job->output, CB_WEIGHTS_FILE, err));
-    for (int part = CB_DEV_SPLIT; part < CB_SPLITS && outcome->ending != CB_INTERRUPTED; part++) {
-        if (job->parts.records[part].count == 0 || cb_job_has_details(job, part))
-            continue;
-        CB_TRY(cb_saving_save(&c->saving, err));
-        if (!is_loaded)
-            CB_TRY(cb_weights_restore(&job->model, CB_VALUE, path, err));
-        CB_TRY(cb_job_order_scoring(job, part, !is_loaded, err));
-        is_loaded = true;
-        CB_TRY(score_part(c, training, part, err));
-    }
+    trainer *t = context;
+    const int64_t steps = t->state.progress.steps, interval = t->settings.save_interval;
+    const double now = cb_wall_seconds();
+    const bool is_due =
+        interval > 0 ? steps % interval == 0 : now - t->saved_time >= CHECKPOINT_SECONDS;
+    const bool is_cheap = t->saving_seconds + t->last_saving_seconds <
+                          FREE_SAVING_SECONDS + SAVING_SHARE * (now - t->start_time);
+    t->has_advanced = steps > 0;
+    if (is_due || (was_evaluated && is_cheap))
+        CB_TRY(save_checkpoint(t, err));
+    note_step(t);
     return CB_OK;
 }
 
-// The checkpoint comes first, as whoever sent the signal may not wait long. With no score to go by,
-// the latest model is then the run's result so far.
-static cb_status put_aside(course *c, cb_error *err) {
-    cb_progress *p = c->progress;
-    CB_TRY(cb_saving_save(&c->saving, err));
-    if (p->best.rows > 0 || p->best_step == p->steps)
-        return CB_OK;
-    p->best_step = p->steps;
-    return write_model(c, err);
+static cb_callbacks callbacks_of(trainer *t) {
+    return (cb_callbacks){{t, .should_stop = should_stop}, during_evaluation, t->comm};
 }
 
-static cb_status run(course *c, const cb_training *training, json_t **summary, cb_error *err) {
-    cb_job *job = c->job;
-    CB_TRY(start(c, training, err));
-    CB_TRY(cb_train(training, c->progress, &c->outcome.ending, err));
-    c->saving.has_no_more_steps = true;
-    CB_TRY(score_other_parts(c, training, err));
-    if (c->outcome.ending == CB_INTERRUPTED)
-        CB_TRY(put_aside(c, err));
-    CB_TRY(cb_job_dismiss(job, &c->outcome, err));
-    cb_log_progress_end();
-    cb_job_tell_outcome(job, &c->outcome);
-    CB_TRY(write_details(c, err));
-    *summary = cb_job_summary(job, &c->outcome);
-    const cb_progress profiled = {.steps = c->progress->steps - c->at_start.steps,
-                                  .seconds = c->progress->seconds - c->at_start.seconds};
-    if (job->settings.profile && profiled.steps > 0)
-        json_object_set_new(*summary, "profile",
-                            cb_profile_json(&c->profiler, &profiled, cb_pool_threads()));
-    CB_TRY(cb_job_write_report(job, *summary, err));
-    return cb_job_summarize(job, *summary, err);
-}
-
-cb_training cb_job_training(cb_job *job) {
-    return (cb_training){.model = &job->model,
-                         .recipe = &job->settings.recipe,
-                         .train = job->sources[CB_TRAIN_SPLIT],
-                         .dev = job->sources[CB_DEV_SPLIT],
-                         .scoring = job->scoring,
-                         .evaluates_at_start = job->scoring.is_masked,
-                         .callbacks.comm = job->comm};
-}
-
-cb_status cb_job_train(cb_job *job, json_t **summary, cb_error *err) {
-    const cb_recipe *recipe = &job->settings.recipe;
-    course c = {
-        .job = job,
-        .progress = &job->state.progress,
-        .unlogged = &job->state.unlogged,
-        .all_steps = cb_recipe_all_steps(recipe, job->sources[CB_TRAIN_SPLIT].rows),
-        .recent = {.horizon = RECENT_SECONDS},
-        .steady = {.horizon = STEADY_SECONDS},
-        .monitor = {.root = "", .machine = &job->session.machine, .plan = &job->session.plan}};
-    cb_training training = cb_job_training(job);
-    training.profiler = &c.profiler;
-    training.callbacks.hooks = (cb_hooks){&c, .should_stop = should_stop};
-    training.callbacks.progress = show_evaluation;
+static cb_status take_steps(trainer *t, cb_error *err) {
+    cb_training training = cb_inputs_training(&t->inputs, &t->model);
+    training.profiler = &t->outcome.profiler;
+    training.callbacks = callbacks_of(t);
     training.after_step = after_step;
     training.after_evaluation = after_evaluation;
     training.keep_model = keep_model;
     training.on_step_end = on_step_end;
-    cb_save_when_cancelled();
-    const cb_status status = run(&c, &training, summary, err);
-    cb_utilization_monitor_free(&c.monitor);
-    cb_error ignored;
-    if (job->comm && job->comm->is_broken) // this rank is well, and has the last whole step
-        cb_saving_save(&c.saving, &ignored);
-    if (status != CB_OK && job->checkpoints.newest[0])
-        cb_error_set(err, "%s The checkpoint %s is kept.", err->message, job->checkpoints.newest);
+    t->log = cb_train_log_of(&t->inputs, &t->session, &t->folder, &t->state, &t->outcome.findings);
+    CB_TRY(cb_train(&training, &t->state.progress, &t->outcome.ending, err));
+    t->is_past_steps = true;
+    return CB_OK;
+}
+
+// ---- 6. The final scores
+
+static cb_status score_split(trainer *t, cb_split split, cb_error *err) {
+    const cb_callbacks callbacks = callbacks_of(t);
+    cb_progress *p = &t->state.progress;
+    cb_metrics *scores = &t->outcome.scores[split];
+    cb_accumulator accumulator;
+    cb_status status = cb_evaluate(&t->model, t->inputs.sources[split], t->inputs.scoring,
+                                   &callbacks, &accumulator, scores, err);
+    if (status == CB_OK && scores->rows == 0) {
+        t->outcome.ending = CB_INTERRUPTED;
+    } else if (status == CB_OK) {
+        status =
+            cb_details_add(t->outcome.details, &t->inputs, split, p->best_step, &accumulator, err);
+        if (split == CB_DEV_SPLIT)
+            p->best = *scores;
+    }
+    cb_accumulator_free(&accumulator);
     return status;
 }
+
+// Scores the kept model on the splits that had no say in choosing it, and on the dev set if a
+// restart has lost its details. It takes the last model's place in memory, so that is saved first.
+static cb_status score_kept_model(trainer *t, cb_error *err) {
+    const cb_progress *p = &t->state.progress;
+    bool is_loaded = p->best_step == p->steps;
+    char path[CB_PATH_SIZE];
+    CB_TRY(cb_path_join(path, t->folder.path, CB_WEIGHTS_FILE, err));
+    for (cb_split s = CB_DEV_SPLIT; s < CB_SPLITS && t->outcome.ending != CB_INTERRUPTED; s++) {
+        if (t->inputs.splits.records[s].count == 0 ||
+            cb_details_of(t->outcome.details, s, p->best_step))
+            continue;
+        CB_TRY(save_checkpoint(t, err));
+        if (!is_loaded)
+            CB_TRY(cb_weights_restore(&t->model, CB_VALUE, path, err));
+        CB_TRY(cb_lead_evaluation(t->comm, &t->model, s, !is_loaded, err));
+        is_loaded = true;
+        CB_TRY(score_split(t, s, err));
+    }
+    return CB_OK;
+}
+
+// The checkpoint comes first, as whoever cancelled may not wait long. With no score to go by, the
+// latest model is then the run's result so far.
+static cb_status save_interrupted_run(trainer *t, cb_error *err) {
+    cb_progress *p = &t->state.progress;
+    CB_TRY(save_checkpoint(t, err));
+    if (p->best.rows > 0 || p->best_step == p->steps)
+        return CB_OK;
+    p->best_step = p->steps;
+    return save_model(t, err);
+}
+
+// ---- 7. The summary
+
+static cb_status summarize(trainer *t, cb_error *err) {
+    cb_outcome *outcome = &t->outcome;
+    const cb_progress *p = &t->state.progress;
+    cb_train_log_ending(&t->log, outcome->ending);
+    if (outcome->ending != CB_INTERRUPTED)
+        cb_diagnose(&t->inputs, p, &outcome->scores[CB_TEST_SPLIT], &outcome->findings);
+    CB_TRY(save_details(t, err));
+    t->folder.summary =
+        cb_summary_json(&t->inputs, &t->session, &t->model, p, outcome, t->folder.path);
+    CB_TRY(cb_write_run_report(&t->inputs, t->folder.path, t->folder.summary, err));
+    return cb_run_folder_summarize(&t->folder, t->folder.summary, err);
+}
+
+static cb_status give_result(const trainer *t, cb_error *err) {
+    json_t *summary = t->folder.summary;
+    // The folder may have moved since the summary was written.
+    json_object_set_new(summary, "output", cb_json_string(t->folder.path));
+    if (t->settings.recipe.target_accuracy > 0)
+        json_object_set_new(summary, "target_accuracy",
+                            json_real(t->settings.recipe.target_accuracy));
+    CB_TRY(cb_set_result(json_incref(summary), err));
+    return cb_summary_is_finished(summary) ? CB_OK : CB_STOPPED;
+}
+
+// ---- The whole run
+
+static cb_status train(trainer *t, cb_error *err) {
+    cb_save_when_cancelled();
+    CB_TRY(load_model(t, err));
+    CB_TRY(write_first_files(t, err));
+    CB_TRY(take_steps(t, err));
+    CB_TRY(score_kept_model(t, err));
+    if (t->outcome.ending == CB_INTERRUPTED)
+        CB_TRY(save_interrupted_run(t, err));
+    CB_TRY(cb_lead_finish(t->comm, &t->outcome.traffic, err));
+    return summarize(t, err);
+}
+
+static cb_status fail_with_checkpoint(trainer *t, cb_status status, cb_error *err) {
+    cb_error ignored;
+    if (t->comm && t->comm->is_broken) // another rank failed, and this one has the last whole step
+        save_checkpoint(t, &ignored);
+    return t->checkpoints.newest[0] ? CB_FAIL(err, status, "%s The checkpoint %s is kept.",
+                                              err->message, t->checkpoints.newest)
+                                    : status;
+}
+
+// On the session's thread pool.
+static cb_status run(void *context) {
+    trainer *t = context;
+    cb_error *err = t->err;
+    CB_TRY(stop_if_cancelled(t, err));
+    CB_TRY(read_inputs(t, err));
+    CB_TRY(stop_if_cancelled(t, err));
+    if (!cb_leads(t->comm))
+        return cb_follow(t->comm, &t->inputs, &t->session, &t->model, err);
+
+    CB_TRY(open_folder(t, err));
+    const bool has_work = !t->settings.dry_run && !t->folder.summary;
+    const bool trains = has_work && !cb_cancel_reason();
+    CB_TRY(cb_lead_decision(t->comm, trains, err));
+    if (!trains)
+        return has_work ? CB_STOPPED : t->settings.dry_run ? CB_OK : give_result(t, err);
+
+    const cb_status status = train(t, err);
+    return status == CB_OK ? give_result(t, err) : fail_with_checkpoint(t, status, err);
+}
+
+static cb_status run_command(const cb_training_mode *mode, cb_given given, cb_error *err) {
+    trainer t = {mode, .start_time = cb_wall_seconds(), .err = err};
+    cb_status status = cb_train_settings_read(&t.settings, mode->usage, given, err);
+    t.session.settings = t.settings.machine;
+    status = cb_ranks_join(&t.comm, &t.settings, status, &t.session, &t.outcome.findings, err);
+    if (status == CB_OK)
+        status = cb_session_open(&t.session, err);
+    if (status == CB_OK)
+        status = cb_session_enter(&t.session, run, &t);
+    cb_train_log_free(&t.log);
+    cb_model_free(&t.model);
+    cb_session_close(&t.session);
+    status = cb_ranks_leave(t.comm, status, err);
+
+    json_decref(t.outcome.details);
+    cb_checkpoints_close(&t.checkpoints);
+    cb_run_folder_close(&t.folder);
+    cb_identity_free(&t.identity);
+    cb_inputs_free(&t.inputs);
+    cb_train_settings_free(&t.settings);
+    return status;
+}
+
+static cb_status fine_tune(cb_given given, cb_error *err) {
+    return run_command(&CB_FINE_TUNING, given, err);
+}
+
+static cb_status pretrain(cb_given given, cb_error *err) {
+    return run_command(&CB_PRETRAINING, given, err);
+}
+
+const cb_command CB_TRAIN = {{"train", .groups = CB_TRAIN_GROUPS}, fine_tune};
+const cb_command CB_PRETRAIN = {{"pretrain", .groups = CB_PRETRAIN_GROUPS}, pretrain};

@@ -1,4 +1,4 @@
-#include "lib/train/throughput.h"
+#include "lib/train/reporting/throughput.h"
 
 #include "tests/support/unit.h"
 

@@ -1,5 +1,5 @@
-// When a training run speaks of its utilisation, on made-up steps and a made-up /proc.
-#include "lib/train/utilization_monitor.h"
+// When a training run reports its utilization, on made-up steps and a made-up /proc.
+#include "lib/train/reporting/utilization_monitor.h"
 
 #include "tests/support/scene.h"
 #include "tests/support/unit.h"
@@ -18,22 +18,30 @@ static void start(int threads) {
     monitor = (cb_utilization_monitor){.root = scene_root(), .machine = &MACHINE, .plan = &plan};
 }
 
-// Returns how often it spoke.
+// Returns how often it reported.
 static int run(double seconds, double step_seconds, double utilization) {
-    int spoke = 0;
+    int reports = 0;
     for (int step = 0; step < seconds / step_seconds; step++)
-        spoke += cb_utilization_monitor_step(&monitor, step_seconds, 4 * utilization * step_seconds,
-                                             &findings);
-    return spoke;
+        reports += cb_utilization_monitor_step(&monitor, step_seconds,
+                                               4 * utilization * step_seconds, &findings);
+    return reports;
 }
 
-static void a_cause_is_told_once_and_not_in_a_short_run(void **state) {
+static void a_cause_is_reported_once_and_not_in_a_short_run(void **state) {
     (void)state;
     start(1);
+    plan.source = CB_BY_OMP_NUM_THREADS;
     assert_int_equal(run(9, 1, 0.25), 0);
     assert_int_equal(run(1000, 1, 0.25), 1);
     assert_int_equal(findings.count, 1);
-    assert_string_equal(findings.items[0].id, "too-few-threads");
+    assert_string_equal(findings.items[0].id, "thread-env");
+}
+
+static void threads_that_were_asked_for_need_only_be_busy(void **state) {
+    (void)state;
+    start(2);
+    assert_int_equal(run(600, 1, 0.5), 0);
+    assert_int_equal(run(600, 1, 0.25), 1);
 }
 
 static void good_use_and_passing_dips_are_not_mentioned(void **state) {
@@ -71,7 +79,8 @@ static void the_run_watches_itself(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_cause_is_told_once_and_not_in_a_short_run, scene_start),
+        cmocka_unit_test_setup(a_cause_is_reported_once_and_not_in_a_short_run, scene_start),
+        cmocka_unit_test_setup(threads_that_were_asked_for_need_only_be_busy, scene_start),
         cmocka_unit_test_setup(good_use_and_passing_dips_are_not_mentioned, scene_start),
         cmocka_unit_test_setup(a_tiny_model_raises_no_alarm, scene_start),
         cmocka_unit_test_setup(long_steps_without_another_cause_are_too_small, scene_start),

@@ -1,17 +1,18 @@
-// Whether a finished run has learnt anything, and if not, why.
+#include "lib/train/reporting/diagnostics.h"
+
 #include <math.h>
 
 #include "core/base/arithmetic.h"
-#include "lib/train/job.h"
+#include "core/base/log.h"
 
 // Twice the steps that the run took, and at least as many as the default recipe's.
-static cb_figure longer_recipe(const cb_job *job) {
-    const size_t rows = job->sources[CB_TRAIN_SPLIT].rows;
-    cb_recipe usual = job->settings.recipe;
+static cb_figure longer_recipe(const cb_inputs *in, const cb_progress *p) {
+    const size_t rows = in->sources[CB_TRAIN_SPLIT].rows;
+    cb_recipe usual = in->settings.recipe;
     usual.epochs = usual.max_steps = CB_UNSET;
     cb_recipe_choose_epochs(&usual, rows);
-    const int64_t steps = CB_MAX(2 * job->state.progress.steps, cb_recipe_steps(&usual, rows));
-    const bool counts_steps = job->settings.recipe.max_steps != CB_UNSET;
+    const int64_t steps = CB_MAX(2 * p->steps, cb_recipe_steps(&usual, rows));
+    const bool counts_steps = in->settings.recipe.max_steps != CB_UNSET;
     cb_figure flag = {""};
     cb_string_append(
         flag.text, sizeof flag.text, "--%s %lld", counts_steps ? "max-steps" : "epochs",
@@ -20,18 +21,18 @@ static cb_figure longer_recipe(const cb_job *job) {
     return flag;
 }
 
-bool cb_job_blame_recipe(const cb_job *job, cb_finding *finding) {
-    const double rate = job->settings.recipe.rate,
-                 usual = cb_default_learning_rate(&job->settings.recipe, job->learning_rate_basis);
+// Makes the finding's fix another learning rate or more steps, if either is likely to help.
+static bool blame_recipe(const cb_inputs *in, const cb_progress *p, cb_finding *finding) {
+    const double rate = in->settings.recipe.rate,
+                 usual = cb_default_learning_rate(&in->settings.recipe, in->learning_rate_basis);
     const bool is_odd_rate = rate > 2 * usual || rate < usual / 10,
-               is_short = job->state.progress.steps < CB_FEW_STEPS;
+               is_short = p->steps < CB_FEW_STEPS;
     if (is_odd_rate)
         cb_finding_fix(finding, "--lr %g is probably too %s: the usual rate for this model is %g.",
                        rate, rate > usual ? "high" : "low", usual);
     else if (is_short)
         cb_finding_fix(finding, "%s may be too few: try %s.",
-                       cb_format_amount(job->state.progress.steps, "step").text,
-                       longer_recipe(job).text);
+                       cb_format_amount(p->steps, "step").text, longer_recipe(in, p).text);
     return is_odd_rate || is_short;
 }
 
@@ -42,7 +43,8 @@ static bool beats_majority(double accuracy, double majority, size_t rows) {
     return majority == 1 || accuracy > majority + luck;
 }
 
-static cb_finding *judge_scores(cb_findings *findings, const cb_metrics *scores, const char *part) {
+static cb_finding *check_scores(cb_findings *findings, const cb_metrics *scores,
+                                const char *split) {
     static const char id[] = "no-learning";
     const double accuracy = scores->values[CB_METRIC_ACCURACY],
                  pearson = scores->values[CB_METRIC_PEARSON];
@@ -50,44 +52,44 @@ static cb_finding *judge_scores(cb_findings *findings, const cb_metrics *scores,
         return scores->values[CB_METRIC_EXACT_MATCH] > 0
                    ? NULL
                    : cb_findings_add(findings, id, "The model answers no %s question rightly.",
-                                     part);
+                                     split);
     if (scores->scoring.is_multilabel || scores->scoring.tags)
         return scores->values[CB_METRIC_F1] > 0
                    ? NULL
-                   : cb_findings_add(findings, id, "The model gives no %s row a right %s.", part,
+                   : cb_findings_add(findings, id, "The model gives no %s row a right %s.", split,
                                      scores->scoring.tags ? "entity" : "label");
     if (scores->scoring.classes == 0 && scores->values[CB_METRIC_R2] < 0)
         return cb_findings_add(findings, id,
                                "The model is further from the %s rows' labels than always giving "
                                "their mean would be: its r2 is %.2g.",
-                               part, scores->values[CB_METRIC_R2]);
+                               split, scores->values[CB_METRIC_R2]);
     if (scores->scoring.classes == 0)
         return pearson > 0.1 || scores->rows < 10
                    ? NULL
                    : cb_findings_add(
                          findings, id,
                          "The model's values have next to nothing to do with the %s rows' labels.",
-                         part);
+                         split);
     if (scores->majority == 0 || beats_majority(accuracy, scores->majority, scores->rows))
         return NULL;
     if (scores->favourite == 1)
-        return cb_findings_add(findings, id, "The model gives every %s row the same class.", part);
+        return cb_findings_add(findings, id, "The model gives every %s row the same class.", split);
     return cb_findings_add(findings, id,
                            "The model gets %.1f%% of the %s rows right, %s the %.1f%% of always "
                            "giving the commonest label.",
-                           100 * accuracy, part,
+                           100 * accuracy, split,
                            accuracy > scores->majority ? "hardly more than" : "no more than",
                            100 * scores->majority);
 }
 
 // The loss of a model that knows how common the labels are and nothing else, on the training rows;
 // and the share of the commonest.
-static double prior_loss(const cb_job *job, double *majority) {
-    const cb_labels *labels = &job->task.labels;
-    const cb_dataset *train = &job->parts.data[CB_TRAIN_SPLIT];
+static double prior_loss(const cb_inputs *in, double *majority) {
+    const cb_labels *labels = &in->task.labels;
+    const cb_dataset *train = &in->splits.data[CB_TRAIN_SPLIT];
     const bool is_set = labels->task == CB_TASK_MULTILABEL;
     if (labels->count == 0)
-        return job->task.targets.variance; // 0 for answers
+        return in->task.targets.variance; // 0 for answers
     size_t counts[CB_MAX_CLASSES] = {0};
     double all = is_set ? (double)train->count : 0, entropy = 0;
     cb_dataset_count_classes(train, counts);
@@ -103,14 +105,14 @@ static double prior_loss(const cb_job *job, double *majority) {
 }
 
 // With nothing held out, the last epoch's running figures are all there is.
-static cb_metrics running_scores(const cb_job *job) {
-    const cb_running *running = &job->state.progress.best_running;
-    const cb_task_kind task = job->task.labels.task;
+static cb_metrics running_scores(const cb_inputs *in, const cb_progress *p) {
+    const cb_running *running = &p->best_running;
+    const cb_task_kind task = in->task.labels.task;
     if ((task != CB_TASK_CLASSIFY && task != CB_TASK_REGRESS) ||
-        (size_t)running->rows < job->sources[CB_TRAIN_SPLIT].rows)
+        (size_t)running->rows < in->sources[CB_TRAIN_SPLIT].rows)
         return (cb_metrics){0};
-    cb_metrics scores = {.scoring = job->scoring, .rows = (size_t)running->rows};
-    const double prior = prior_loss(job, &scores.majority);
+    cb_metrics scores = {.scoring = in->scoring, .rows = (size_t)running->rows};
+    const double prior = prior_loss(in, &scores.majority);
     scores.values[CB_METRIC_ACCURACY] = (double)running->hits.right / (double)running->hits.rows;
     scores.values[CB_METRIC_R2] =
         prior > 0 ? 1 - running->loss / (double)running->rows / prior : NAN;
@@ -120,54 +122,78 @@ static cb_metrics running_scores(const cb_job *job) {
 
 // A pretrained model can fit a few thousand rows almost perfectly. One that was still improving at
 // the end, and has not got half way, was stopped too soon.
-static cb_finding *judge_fit(cb_job *job) {
-    const cb_progress *p = &job->state.progress;
-    const size_t rows = job->sources[CB_TRAIN_SPLIT].rows;
+static cb_finding *check_fit(const cb_inputs *in, const cb_progress *p, cb_findings *findings) {
+    const size_t rows = in->sources[CB_TRAIN_SPLIT].rows;
     const bool is_small =
-        CB_USUAL_EPOCHS * cb_recipe_epoch_steps(&job->settings.recipe, rows) < CB_ENOUGH_STEPS;
-    if (!is_small || job->task.glue || job->task.class_weights || p->best_running.rows == 0 ||
+        CB_USUAL_EPOCHS * cb_recipe_epoch_steps(&in->settings.recipe, rows) < CB_ENOUGH_STEPS;
+    if (!is_small || in->task.glue || in->task.class_weights || p->best_running.rows == 0 ||
         3 * p->best_step < 2 * p->steps)
         return NULL;
     double majority = 0;
-    const double prior = prior_loss(job, &majority),
+    const double prior = prior_loss(in, &majority),
                  loss = p->best_running.loss / (double)p->best_running.rows;
     if (prior == 0 || loss < prior / 2)
         return NULL;
-    cb_finding *finding = cb_findings_add(&job->findings, "underfitting",
+    cb_finding *finding = cb_findings_add(findings, "underfitting",
                                           "The model does not yet fit its own training rows: their "
                                           "loss is still %.3g, against %.3g for guessing.",
                                           loss, prior);
-    if (!cb_job_blame_recipe(job, finding))
-        cb_finding_fix(finding, "Train for longer: try %s%s.", longer_recipe(job).text,
-                       job->settings.freeze != CB_UNSET ? ", or freeze fewer layers" : "");
+    if (!blame_recipe(in, p, finding))
+        cb_finding_fix(finding, "Train for longer: try %s%s.", longer_recipe(in, p).text,
+                       in->settings.freeze != CB_UNSET ? ", or freeze fewer layers" : "");
     return finding;
 }
 
-// A few rows say little, so the larger of the held-out parts judges. But no part may do worse than
-// its mean in silence.
-cb_finding *cb_job_judge_task(cb_job *job, const cb_outcome *outcome) {
-    const cb_metrics scores[CB_SPLITS] = {[CB_TRAIN_SPLIT] = running_scores(job),
-                                          [CB_DEV_SPLIT] = job->state.progress.best,
-                                          [CB_TEST_SPLIT] = outcome->scores[CB_TEST_SPLIT]};
+// A few rows say little, so the larger of the held-out splits decides. But no split may do worse
+// than its mean in silence.
+static cb_finding *check_fine_tuning(const cb_inputs *in, const cb_progress *p,
+                                     const cb_metrics *test, cb_findings *findings) {
+    const cb_metrics scores[CB_SPLITS] = {[CB_TRAIN_SPLIT] = running_scores(in, p),
+                                          [CB_DEV_SPLIT] = p->best,
+                                          [CB_TEST_SPLIT] = *test};
     const size_t dev_rows = scores[CB_DEV_SPLIT].rows;
-    cb_split part = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_SPLIT].rows > dev_rows
-                        ? CB_TEST_SPLIT
-                    : dev_rows > 0 ? CB_DEV_SPLIT
-                                   : CB_TRAIN_SPLIT;
+    cb_split split = dev_rows < CB_ENOUGH_DEV_ROWS && scores[CB_TEST_SPLIT].rows > dev_rows
+                         ? CB_TEST_SPLIT
+                     : dev_rows > 0 ? CB_DEV_SPLIT
+                                    : CB_TRAIN_SPLIT;
     for (cb_split other = CB_DEV_SPLIT; other < CB_SPLITS; other++)
-        if (!(scores[part].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
-            part = other;
-    cb_finding *finding = scores[part].rows > 0
-                              ? judge_scores(&job->findings, &scores[part], CB_SPLIT_NAMES[part])
+        if (!(scores[split].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
+            split = other;
+    cb_finding *finding = scores[split].rows > 0
+                              ? check_scores(findings, &scores[split], CB_SPLIT_NAMES[split])
                               : NULL;
     if (!finding)
-        return judge_fit(job);
-    if (!cb_job_blame_recipe(job, finding))
+        return check_fit(in, p, findings);
+    if (!blame_recipe(in, p, finding))
         cb_finding_fix(finding,
                        "Check that the columns %.60s and %.60s are the right ones, and that the "
                        "model knows this language; or try %s.",
-                       job->task.text, job->task.label,
-                       scores[part].rows < CB_ENOUGH_DEV_ROWS ? "more rows, as so few say little"
-                                                              : "half the --lr");
+                       in->task.text, in->task.label,
+                       scores[split].rows < CB_ENOUGH_DEV_ROWS ? "more rows, as so few say little"
+                                                               : "half the --lr");
     return finding;
+}
+
+static cb_finding *check_pretraining(const cb_inputs *in, const cb_progress *p,
+                                     cb_findings *findings) {
+    if (p->best.rows == 0 || p->best_step > 0 || p->steps == 0 ||
+        cb_reaches_target(&in->settings.recipe, &p->best))
+        return NULL;
+    cb_finding *finding =
+        cb_findings_add(findings, "no-learning",
+                        "No evaluation was better than the one before the first step, so the model "
+                        "that is kept is the one that the run began with.");
+    if (!blame_recipe(in, p, finding))
+        cb_finding_fix(finding,
+                       "Check that the held-out text is like the rest, or try half the --lr.");
+    return finding;
+}
+
+void cb_diagnose(const cb_inputs *in, const cb_progress *progress, const cb_metrics *test,
+                 cb_findings *findings) {
+    const cb_finding *finding = in->mode == &CB_PRETRAINING
+                                    ? check_pretraining(in, progress, findings)
+                                    : check_fine_tuning(in, progress, test, findings);
+    if (finding)
+        cb_log_finding(finding);
 }

@@ -1,10 +1,10 @@
-// How a run has gone lately, so that a pause or a busy spell stops colouring its figures.
-#ifndef CB_LIB_TRAIN_THROUGHPUT_H
-#define CB_LIB_TRAIN_THROUGHPUT_H
+// A run's recent throughput, as exponential moving averages that soon forget a pause.
+#ifndef CB_LIB_TRAIN_REPORTING_THROUGHPUT_H
+#define CB_LIB_TRAIN_REPORTING_THROUGHPUT_H
 
 #include "core/train/loop.h"
 
-// Sums that fade, of which only the ratios mean anything. Start with `horizon` set.
+// Decaying sums, of which only the ratios mean anything. Start with `horizon` set.
 typedef struct {
     double horizon; // seconds, over which a step's weight falls to about a third
     double steps, tokens, seconds, busy_seconds;

@@ -1,6 +1,6 @@
-// Notices when a run's utilisation stays low, and finds out why. Until then it only adds numbers.
-#ifndef CB_LIB_TRAIN_UTILIZATION_MONITOR_H
-#define CB_LIB_TRAIN_UTILIZATION_MONITOR_H
+// Notices when a run's utilization stays low, and finds out why. Until then it only adds numbers.
+#ifndef CB_LIB_TRAIN_REPORTING_UTILIZATION_MONITOR_H
+#define CB_LIB_TRAIN_REPORTING_UTILIZATION_MONITOR_H
 
 #include "cpu/doctor/findings.h"
 #include "cpu/doctor/sample.h"
@@ -16,13 +16,13 @@ typedef struct {
         int64_t steps;
     } window;
     double extra_seconds; // that the windows have grown by
-    bool is_suspicious;   // the last window was low
+    bool was_low;         // in the last window
     cb_sample before;     // taken at its end
-    bool has_spoken;
+    bool has_reported;
 } cb_utilization_monitor;
 
-// Takes a step's seconds: of the clock, and of all threads in tasks. Returns true, once in a run,
-// when it has filled `findings`.
+// Takes a step's seconds: of the clock, and of all threads in work items. Returns true, once in a
+// run, when it has filled `findings`.
 bool cb_utilization_monitor_step(cb_utilization_monitor *monitor, double seconds,
                                  double busy_seconds, cb_findings *findings);
 void cb_utilization_monitor_free(cb_utilization_monitor *monitor);

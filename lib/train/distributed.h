@@ -1,0 +1,32 @@
+// Data-parallel training: only rank 0 has the run's folder, and it leads the other ranks. Without a
+// group, the functions that lead do nothing.
+#ifndef CB_LIB_TRAIN_DISTRIBUTED_H
+#define CB_LIB_TRAIN_DISTRIBUTED_H
+
+#include "core/run/state.h"
+#include "lib/train/inputs.h"
+
+// Over this start's steps. cb_lead_finish() makes the waiting the ranks' mean.
+typedef struct {
+    double steps, seconds, waiting_seconds, summed_bytes;
+    int ranks, slowest_rank; // from cb_lead_finish()
+} cb_traffic;
+
+void cb_traffic_add(cb_traffic *traffic, const cb_step *step);
+
+// Rank 0 calls these in this order: whether there is any training to do;
+cb_status cb_lead_decision(cb_comm *comm, bool trains, cb_error *err);
+// the allocated model and the state to start from;
+cb_status cb_lead_start(cb_comm *comm, cb_model *model, cb_run_state *state, cb_error *err);
+// after the loop, each split to evaluate, and whether on other weights than the last;
+cb_status cb_lead_evaluation(cb_comm *comm, cb_model *model, cb_split split, bool has_new_weights,
+                             cb_error *err);
+// and that there are no more.
+cb_status cb_lead_finish(cb_comm *comm, cb_traffic *traffic, cb_error *err);
+
+// The other ranks' side of all that. They run the same loop, but write nothing and read nothing of
+// the run's folder, so machines need not share a disk.
+cb_status cb_follow(cb_comm *comm, const cb_inputs *in, const cb_session *session, cb_model *model,
+                    cb_error *err);
+
+#endif
