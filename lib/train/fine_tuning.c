@@ -6,50 +6,6 @@
 #include "lib/command.h"
 #include "lib/train/inputs.h"
 
-// Whether our classes are 0, 1, ..., one for each of the head's, whose own names are no numbers.
-static bool are_ids_of(const cb_labels *ours, const cb_labels *head) {
-    bool are_ids = !ours->takes_ids && ours->count == head->count;
-    double value;
-    for (int id = 0; id < ours->count && are_ids; id++)
-        are_ids = !cb_cell_number(cb_text_of(head->names[id]), &value) &&
-                  cb_cell_number(cb_text_of(ours->names[id]), &value) && value == id;
-    return are_ids;
-}
-
-// GLUE's classes are fixed, down to their spelling. Rows with one label each can train a head that
-// takes several.
-static cb_status adopt_head(cb_inputs *in, cb_task *stored, bool *does, cb_error *err) {
-    cb_labels *ours = &in->task.labels, *head = &stored->labels;
-    const bool has_same_shape = head->task == ours->task && head->count == ours->count;
-    const bool may_take_several = head->task == CB_TASK_MULTILABEL &&
-                                  ours->task == CB_TASK_CLASSIFY &&
-                                  in->settings.data.task == CB_TASK_DETECT;
-    *does = has_same_shape;
-    if (cb_task_is_nameless(stored))
-        return CB_OK;
-    for (int id = 0; id < ours->count && in->task.glue; id++)
-        *does &= cb_labels_find_exactly(head, cb_text_of(ours->names[id])) >= 0;
-    if (in->task.glue ? !*does : head->task != ours->task && !may_take_several)
-        return CB_OK;
-    // As in eval, 1 means "yes" before it is an id only to a model that we trained on names.
-    const bool are_ids = !in->task.glue && are_ids_of(ours, head);
-    *does = false;
-    if (!are_ids || (stored->text && !head->takes_ids))
-        CB_TRY(cb_labels_adopt(ours, head, does, err));
-    if (are_ids && !*does) {
-        *does = true;
-        cb_log(CB_NOTE,
-               "%s: reading the labels as class ids: 0 is '%s'. For a new head, list the classes "
-               "in --label-names.",
-               in->splits.records[CB_TRAIN_SPLIT].path,
-               cb_cell_excerpt(cb_text_of(head->names[0])).text);
-    }
-    if (*does && may_take_several)
-        ours->task = CB_TASK_MULTILABEL, ours->separator = stored->labels.separator,
-        ours->remark = NULL;
-    return CB_OK;
-}
-
 // A head that was trained for these labels is worth keeping, with all its classes in their order.
 static cb_status consider_stored_head(cb_inputs *in, cb_error *err) {
     const cb_labels *labels = &in->task.labels;
@@ -58,7 +14,8 @@ static cb_status consider_stored_head(cb_inputs *in, cb_error *err) {
     bool is_kept = false;
     cb_status status = cb_task_read(&stored, &in->files.config, "", err);
     if (status == CB_OK)
-        status = adopt_head(in, &stored, &is_kept, err);
+        status = cb_task_adopt_head(&in->task, &stored, in->settings.data.task == CB_TASK_DETECT,
+                                    in->splits.records[CB_TRAIN_SPLIT].path, &is_kept, err);
     cb_task_free(&stored);
     if (status == CB_FAILED)
         return status;
@@ -128,7 +85,6 @@ static cb_status complete_recipe(cb_inputs *in, cb_error *err) {
 
 static cb_status scale_targets(cb_inputs *in, cb_error *err) {
     cb_target_scale *targets = &in->task.targets;
-    *targets = cb_target_scale_of(&in->splits.data[CB_TRAIN_SPLIT]);
     bool suits = true;
     if (in->settings.raw_targets || in->task.glue)
         targets->scale = 0;
@@ -194,7 +150,7 @@ static cb_status read_inputs(cb_inputs *in, const char *vocabulary, cb_error *er
                             &in->findings, err));
     CB_TRY(cb_task_weigh(&in->task, &in->splits.data[CB_TRAIN_SPLIT],
                          s->class_weights == CB_BALANCED, err));
-    if (in->task.labels.task == CB_TASK_REGRESS)
+    if (in->task.targets.scale > 0)
         CB_TRY(scale_targets(in, err));
     for (int split = 0; split < CB_SPLITS; split++)
         in->sources[split] = cb_dataset_source(&in->splits.data[split]);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
+#include "core/tasks/task.h"
 #include "core/train/data_parallel.h"
 #include "core/train/loop.h"
 #include "cpu/machine/plan.h"
@@ -65,6 +66,7 @@ static void run_rank(int rank, int size, bool trains) {
     const cb_training training = {.model = &r->model,
                                   .recipe = &recipe,
                                   .train = {.rows = ROWS, .longest = RIG_LONGEST, .fetch = fetch},
+                                  .scoring.type = CB_TASK_TYPES[CB_TASK_CLASSIFY],
                                   .scoring.classes = RIG_CLASSES,
                                   .profiler = &profiler,
                                   .callbacks.comm = &comm,

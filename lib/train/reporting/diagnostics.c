@@ -36,86 +36,18 @@ static bool blame_recipe(const cb_inputs *in, const cb_progress *p, cb_finding *
     return is_odd_rate || is_short;
 }
 
-// Among many rows, a lead within the standard error is no lead.
-static bool beats_majority(double accuracy, double majority, size_t rows) {
-    enum { MANY_ROWS = 100 };
-    const double luck = rows >= MANY_ROWS ? sqrt(majority * (1 - majority) / (double)rows) : 0;
-    return majority == 1 || accuracy > majority + luck;
-}
-
-static cb_finding *check_scores(cb_findings *findings, const cb_metrics *scores,
-                                const char *split) {
-    static const char id[] = "no-learning";
-    const double accuracy = scores->values[CB_METRIC_ACCURACY],
-                 pearson = scores->values[CB_METRIC_PEARSON];
-    if (scores->scoring.has_answers)
-        return scores->values[CB_METRIC_EXACT_MATCH] > 0
-                   ? NULL
-                   : cb_findings_add(findings, id, "The model answers no %s question rightly.",
-                                     split);
-    if (scores->scoring.is_multilabel || scores->scoring.tags)
-        return scores->values[CB_METRIC_F1] > 0
-                   ? NULL
-                   : cb_findings_add(findings, id, "The model gives no %s row a right %s.", split,
-                                     scores->scoring.tags ? "entity" : "label");
-    if (scores->scoring.classes == 0 && scores->values[CB_METRIC_R2] < 0)
-        return cb_findings_add(findings, id,
-                               "The model is further from the %s rows' labels than always giving "
-                               "their mean would be: its r2 is %.2g.",
-                               split, scores->values[CB_METRIC_R2]);
-    if (scores->scoring.classes == 0)
-        return pearson > 0.1 || scores->rows < 10
-                   ? NULL
-                   : cb_findings_add(
-                         findings, id,
-                         "The model's values have next to nothing to do with the %s rows' labels.",
-                         split);
-    if (scores->majority == 0 || beats_majority(accuracy, scores->majority, scores->rows))
-        return NULL;
-    if (scores->favourite == 1)
-        return cb_findings_add(findings, id, "The model gives every %s row the same class.", split);
-    return cb_findings_add(findings, id,
-                           "The model gets %.1f%% of the %s rows right, %s the %.1f%% of always "
-                           "giving the commonest label.",
-                           100 * accuracy, split,
-                           accuracy > scores->majority ? "hardly more than" : "no more than",
-                           100 * scores->majority);
-}
-
-// The loss of a model that knows how common the labels are and nothing else, on the training rows;
-// and the share of the commonest.
-static double prior_loss(const cb_inputs *in, double *majority) {
-    const cb_labels *labels = &in->task.labels;
-    const cb_dataset *train = &in->splits.data[CB_TRAIN_SPLIT];
-    const bool is_set = labels->task == CB_TASK_MULTILABEL;
-    if (labels->count == 0)
-        return in->task.targets.variance; // 0 for answers
-    size_t counts[CB_MAX_CLASSES] = {0};
-    double all = is_set ? (double)train->count : 0, entropy = 0;
-    cb_dataset_count_classes(train, counts);
-    for (int id = 0; id < labels->count && !is_set; id++)
-        all += (double)counts[id];
-    for (int id = 0; id < labels->count; id++) {
-        const double share = (double)counts[id] / all;
-        *majority = fmax(*majority, share);
-        if (share > 0 && share < 1)
-            entropy -= share * log(share) + (is_set ? (1 - share) * log1p(-share) : 0);
-    }
-    return is_set ? entropy / labels->count : entropy;
-}
-
 // With nothing held out, the last epoch's running figures are all there is.
 static cb_metrics running_scores(const cb_inputs *in, const cb_progress *p) {
     const cb_running *running = &p->best_running;
-    const cb_task_kind task = in->task.labels.task;
-    if ((task != CB_TASK_CLASSIFY && task != CB_TASK_REGRESS) ||
+    if (!cb_task_type_of(&in->task)->has_running_scores ||
         (size_t)running->rows < in->sources[CB_TRAIN_SPLIT].rows)
         return (cb_metrics){0};
     cb_metrics scores = {.scoring = in->scoring, .rows = (size_t)running->rows};
-    const double prior = prior_loss(in, &scores.majority);
+    const double baseline =
+        cb_task_baseline_loss(&in->task, &in->splits.data[CB_TRAIN_SPLIT], &scores.majority);
     scores.values[CB_METRIC_ACCURACY] = (double)running->hits.right / (double)running->hits.rows;
     scores.values[CB_METRIC_R2] =
-        prior > 0 ? 1 - running->loss / (double)running->rows / prior : NAN;
+        baseline > 0 ? 1 - running->loss / (double)running->rows / baseline : NAN;
     scores.values[CB_METRIC_PEARSON] = 1; // unknown
     return scores;
 }
@@ -130,14 +62,15 @@ static cb_finding *check_fit(const cb_inputs *in, const cb_progress *p, cb_findi
         3 * p->best_step < 2 * p->steps)
         return NULL;
     double majority = 0;
-    const double prior = prior_loss(in, &majority),
+    const double baseline =
+                     cb_task_baseline_loss(&in->task, &in->splits.data[CB_TRAIN_SPLIT], &majority),
                  loss = p->best_running.loss / (double)p->best_running.rows;
-    if (prior == 0 || loss < prior / 2)
+    if (baseline == 0 || loss < baseline / 2)
         return NULL;
     cb_finding *finding = cb_findings_add(findings, "underfitting",
                                           "The model does not yet fit its own training rows: their "
                                           "loss is still %.3g, against %.3g for guessing.",
-                                          loss, prior);
+                                          loss, baseline);
     if (!blame_recipe(in, p, finding))
         cb_finding_fix(finding, "Train for longer: try %s%s.", longer_recipe(in, p).text,
                        in->settings.freeze != CB_UNSET ? ", or freeze fewer layers" : "");
@@ -159,9 +92,9 @@ static cb_finding *check_fine_tuning(const cb_inputs *in, const cb_progress *p,
     for (cb_split other = CB_DEV_SPLIT; other < CB_SPLITS; other++)
         if (!(scores[split].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
             split = other;
-    cb_finding *finding = scores[split].rows > 0
-                              ? check_scores(findings, &scores[split], CB_SPLIT_NAMES[split])
-                              : NULL;
+    cb_finding *finding = scores[split].rows > 0 ? cb_task_diagnose(&in->task, &scores[split],
+                                                                    CB_SPLIT_NAMES[split], findings)
+                                                 : NULL;
     if (!finding)
         return check_fit(in, p, findings);
     if (!blame_recipe(in, p, finding))
