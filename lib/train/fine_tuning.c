@@ -3,6 +3,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/log.h"
+#include "core/run/folder.h"
 #include "lib/command.h"
 #include "lib/train/inputs.h"
 

@@ -197,7 +197,7 @@ static cb_status try_record(const request *r, json_t *record, const char *output
     cb_inputs_free(r->in);
     cb_identity_free(identity);
     *r->settings = given;
-    if (status == CB_FAILED)
+    if (status == CB_FAILED || status == CB_STOPPED)
         return status;
     return may_be_it ? check_rereadable(&given, output, err) : CB_OK;
 }

@@ -49,12 +49,6 @@ typedef struct {
 
 // ---- 1. The inputs and the plan
 
-static cb_status stop_if_cancelled(const trainer *t, cb_error *err) {
-    bool is_cancelled = cb_cancel_reason();
-    CB_TRY(cb_any_rank(t->comm, &is_cancelled, err));
-    return is_cancelled ? CB_STOPPED : CB_OK;
-}
-
 static cb_status plan_model(trainer *t, int token_budget, cb_error *err) {
     return cb_inputs_plan_model(&t->inputs, &t->session, token_budget, &t->model, &t->memory_bytes,
                                 err);
@@ -62,7 +56,15 @@ static cb_status plan_model(trainer *t, int token_budget, cb_error *err) {
 
 static cb_status read_inputs(trainer *t, cb_error *err) {
     const cb_inputs *in = &t->inputs;
-    CB_TRY(cb_read_and_identify(t->mode, &t->settings, NULL, &t->inputs, &t->identity, err));
+    const cb_status status =
+        cb_read_and_identify(t->mode, &t->settings, NULL, &t->inputs, &t->identity, err);
+    if (status != CB_OK && status != CB_STOPPED)
+        return status;
+    bool is_cancelled = status == CB_STOPPED || cb_cancel_reason();
+    CB_TRY(cb_any_rank(t->comm, &is_cancelled, err)); // the ranks stop together
+    if (is_cancelled)
+        return CB_STOPPED;
+
     for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
         *cb_findings_add(&t->outcome.findings, f->id, "%s", f->message) = *f;
     CB_TRY(plan_model(t, cb_inputs_token_budget(in, t->session.backend), err));
@@ -384,9 +386,7 @@ static cb_status fail_with_checkpoint(trainer *t, cb_status status, cb_error *er
 static cb_status run(void *context) {
     trainer *t = context;
     cb_error *err = t->err;
-    CB_TRY(stop_if_cancelled(t, err));
     CB_TRY(read_inputs(t, err));
-    CB_TRY(stop_if_cancelled(t, err));
     if (!cb_leads(t->comm))
         return cb_follow(t->comm, &t->inputs, &t->session, &t->model, err);
 

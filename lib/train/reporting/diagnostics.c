@@ -4,6 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/log.h"
+#include "core/tasks/task_type.h"
 
 // Twice the steps that the run took, and at least as many as the default recipe's.
 static cb_figure longer_recipe(const cb_inputs *in, const cb_progress *p) {
