@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/base/hash.h"
+#include "core/data/formats/memory_table.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
 
@@ -126,6 +127,9 @@ cb_status cb_split_file_locate(const json_t *file, cb_split split, const char *f
     const char *source = cb_split_file_source(file, split), *name = CB_SPLIT_NAMES[split];
     if (!source)
         return CB_FAIL(err, CB_BAD_INPUT, "the run's " CB_SPLIT_FILE " names no %s part.", name);
+    *path = source;
+    if (cb_is_memory_table(source))
+        return CB_OK;
     struct stat info;
     const bool exists = stat(source, &info) == 0;
     if (strcmp(source, "-") == 0 ||
@@ -138,7 +142,6 @@ cb_status cb_split_file_locate(const json_t *file, cb_split split, const char *f
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the run's %s part came from there. Give %s that file where it is now.",
                        source, name, flag);
-    *path = source;
     return CB_OK;
 }
 
