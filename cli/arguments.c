@@ -3,119 +3,206 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/io/escape.h"
+#include "core/io/json.h"
 #include "core/io/path.h"
-#include "lib/options/value.h"
 
-static bool has_option(const cb_usage *usage, const char *name) {
-    return cb_options_find(usage, cb_text_of(name)).unlikeness == 0;
+// ---- Words that are no flag
+
+// For a flag that other programs have, and whose nearest name here would mislead; or NULL.
+static const char *advice_on(const cb_arguments *a, cb_text name) {
+    static const struct {
+        const char *flag, *given, *advice; // the advice holds for commands with the flag `given`
+    } habits[] = {
+        {"resume", "stop-after", "Run the same command again: it resumes by itself."},
+        {"quiet", "json", "Messages go to standard error: add 2>FILE to put them aside."},
+        {"data", "corpus", "Did you mean --corpus?"},
+    };
+    for (size_t i = 0; i < CB_COUNT(habits); i++)
+        if (cb_edit_distance(name, habits[i].flag) == 0 && cb_flags_get(a->flags, habits[i].given))
+            return habits[i].advice;
+    const bool is_operand = a->operand && (cb_edit_distance(name, "data") == 0 ||
+                                           cb_edit_distance(name, a->command->operand) == 0);
+    return is_operand ? "Give the path with no flag before it." : NULL;
+}
+
+// Ends the error's message with the flag that was probably meant, which may be NULL.
+static cb_status suggest(const cb_arguments *a, const json_t *flag, cb_error *err) {
+    if (flag)
+        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message,
+                       cb_string_at(flag, "name"));
+    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, a->command->name);
 }
 
 // The flag that a file or a folder was probably meant for, or NULL.
-static const char *flag_for_path(const cb_usage *usage, const char *path) {
+static const json_t *flag_for_path(const json_t *flags, const char *path) {
     if (cb_has_file(path, "config.json"))
-        return has_option(usage, "model") ? "model" : NULL;
+        return cb_flags_get(flags, "model");
     if (!cb_is_file(path) && !cb_is_folder(path))
         return NULL;
-    return has_option(usage, "data") ? "data" : has_option(usage, "corpus") ? "corpus" : NULL;
+    return cb_flags_get(flags, cb_flags_get(flags, "data") ? "data" : "corpus");
 }
 
-// `namesake` is the option that the word would be with dashes, or NULL.
-static cb_status refuse_word(const cb_usage *usage, const char *word, const cb_option *namesake,
-                             cb_error *err) {
-    const char *flag = namesake ? namesake->name : flag_for_path(usage, word);
+// `typed` is the word up to any '='.
+static cb_status find_flag(const cb_arguments *a, const char *word, cb_text typed,
+                           cb_flag_match *found, cb_error *err) {
+    const size_t dashes = strspn(word, "-");
+    const cb_text name = {word + dashes, typed.size - dashes};
+    *found = cb_flags_match(a->flags, name);
+    if (dashes == 2 && found->distance == 0)
+        return CB_OK;
+    if (dashes > 0 && name.size > 0 && !strchr(".0123456789", name.bytes[0])) {
+        const char *advice = advice_on(a, name);
+        cb_error_set(err, "%s has no flag %.*s.", a->command->name, (int)CB_MIN(typed.size, 200),
+                     word);
+        return advice ? CB_FAIL(err, CB_BAD_INPUT, "%s %s", err->message, advice)
+                      : suggest(a, found->flag, err);
+    }
+    const json_t *previous = a->count > 0 ? a->items[a->count - 1].flag : NULL;
+    const bool lacks_dashes = found->distance == 0 && found->flag != previous;
     cb_error_set(err,
                  "unexpected word \"%.200s\". Each value follows its own flag, in quotes if it has "
                  "spaces.",
                  word);
-    if (flag)
-        return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message, flag);
-    return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
+    return suggest(a, lacks_dashes ? found->flag : flag_for_path(a->flags, word), err);
 }
 
-// Finds the option that a word names. `flag` is the word up to any '='. On entry, `found` is the
-// option before it.
-static cb_status find_option(const cb_usage *usage, const char *word, cb_text flag,
-                             cb_option_match *found, cb_error *err) {
-    const size_t dashes = strspn(word, "-");
-    const cb_text name = {word + dashes, flag.size - dashes};
-    const cb_option *previous = found->option;
-    *found = cb_options_find(usage, name);
-    if (dashes == 2 && found->option && found->unlikeness == 0)
+// ---- Parsing
+
+// An empty `typed` stands for the flag's own name.
+static cb_status add(cb_arguments *a, const json_t *flag, cb_text typed, const char *value,
+                     cb_error *err) {
+    char own[64];
+    snprintf(own, sizeof own, "--%s", cb_string_at(flag, "name"));
+    CB_TRY(CB_RESERVE(a->items, a->capacity, a->count + 1, err));
+    const cb_argument item = {flag, cb_text_copy(typed.size > 0 ? typed : cb_text_of(own), err),
+                              cb_text_copy(cb_text_of(value), err)};
+    if (item.name && item.value) {
+        a->items[a->count++] = item;
         return CB_OK;
-    if (dashes > 0 && name.size > 0 && !strchr(".0123456789", name.bytes[0]))
-        return cb_options_refuse(usage, flag, err);
-    const bool lacks_dashes = found->unlikeness == 0 && found->option != previous;
-    return refuse_word(usage, word, lacks_dashes ? found->option : NULL, err);
-}
-
-static cb_status missing_value(const cb_option *option, const char *flag, cb_error *err) {
-    char wanted[512] = "";
-    cb_value_describe(option, wanted, sizeof wanted);
-    return CB_FAIL(err, CB_BAD_INPUT, "%s needs a value. Follow it with %s.", flag, wanted);
-}
-
-static cb_status add(cb_arguments *a, cb_text name, const char *value, cb_error *err) {
-    const cb_text texts[] = {name, cb_text_of(value)};
-    for (int i = 0; i < 2; i++) {
-        CB_TRY(CB_RESERVE(a->items, a->capacity, a->count + 2, err));
-        if (!(a->items[a->count] = cb_text_copy(texts[i], err)))
-            return CB_FAILED;
-        a->items[++a->count] = NULL;
     }
-    return CB_OK;
+    free(item.name);
+    free(item.value);
+    return CB_FAILED;
+}
+
+static cb_status add_operand(cb_arguments *a, const char *word, cb_error *err) {
+    if (!cb_flag_is(a->operand, "list") && cb_arguments_typed(a, a->command->operand))
+        return CB_FAIL(
+            err, CB_BAD_INPUT,
+            "unexpected word \"%.200s\". Give %s one path, and any other after its flag.", word,
+            a->command->name);
+    return add(a, a->operand, cb_text_of(a->command->operand), word, err);
 }
 
 static bool is_value(int index, int count, char *const *words) {
     return index < count && strncmp(words[index], "--", 2) != 0;
 }
 
-cb_status cb_arguments_parse(cb_arguments *a, const cb_usage *usage, int count, char *const *words,
-                             cb_error *err) {
-    cb_option_match found = {0};
-    for (int i = 0; i < count; i++) {
-        const char *word = words[i];
-        if (a->operand && (word[0] != '-' || !word[1])) {
-            CB_TRY(add(a, cb_text_of(usage->takes_operands ? "" : a->operand), word, err));
-            continue;
-        }
-        if (strcmp(word, "--json") == 0) {
-            a->json = true;
-            if (!has_option(usage, "json"))
-                continue;
-        }
-        const cb_text flag = {word, strcspn(word, "=")};
-        CB_TRY(find_option(usage, word, flag, &found, err));
-        if (found.option->type == CB_SWITCH && word[flag.size] == '=')
-            return cb_value_parse(found.option, flag, word + flag.size + 1, NULL, err);
-        if (word[flag.size] == '=')
-            CB_TRY(add(a, flag, word + flag.size + 1, err));
-        else if (found.option->type == CB_SWITCH) {
-            // Ray's example lets a truth follow --smoke-test.
-            const bool may_follow = strcmp(found.option->name, "smoke-test") == 0 && i + 1 < count;
-            const bool is_false = may_follow && strcasecmp(words[i + 1], "false") == 0;
-            i += is_false || (may_follow && strcasecmp(words[i + 1], "true") == 0);
-            CB_TRY(add(a, flag, is_false ? "false" : "true", err));
-        } else if (is_value(i + 1, count, words))
-            CB_TRY(add(a, flag, words[++i], err));
-        else
-            return missing_value(found.option, word, err);
-        while (found.option->type == CB_LIST && is_value(i + 1, count, words))
-            CB_TRY(add(a, flag, words[++i], err));
+// Takes the flag at `*i` and its values, and leaves `*i` at the last of them.
+static cb_status add_flag(cb_arguments *a, int *i, int count, char *const *words, cb_error *err) {
+    const char *word = words[*i], *equals = strchr(word, '=');
+    const cb_text typed = {word, strcspn(word, "=")};
+    cb_flag_match found;
+    CB_TRY(find_flag(a, word, typed, &found, err));
+    const json_t *flag = found.flag;
+    const cb_text name = {word, found.is_foreign ? 0 : typed.size};
+    if (cb_flag_is(flag, "switch") && equals)
+        return CB_FAIL(err, CB_BAD_INPUT, "%.*s takes no value, not \"%.200s\".", (int)typed.size,
+                       word, equals + 1);
+    if (cb_flag_is(flag, "switch")) {
+        const bool may_follow = *i + 1 < count && json_object_get(flag, "takes_truth");
+        const bool is_false = may_follow && strcasecmp(words[*i + 1], "false") == 0;
+        *i += is_false || (may_follow && strcasecmp(words[*i + 1], "true") == 0);
+        return add(a, flag, name, is_false ? "false" : "true", err);
     }
+    if (!equals && !is_value(*i + 1, count, words))
+        return CB_FAIL(err, CB_BAD_INPUT, "%s needs a value. Follow it with %s.", word,
+                       cb_string_at(flag, "takes"));
+    CB_TRY(add(a, flag, name, equals ? equals + 1 : words[++*i], err));
+    while (cb_flag_is(flag, "list") && is_value(*i + 1, count, words))
+        CB_TRY(add(a, flag, name, words[++*i], err));
+    return CB_OK;
+}
+
+cb_status cb_arguments_parse(cb_arguments *a, int count, char *const *words, cb_error *err) {
+    CB_TRY(cb_flags_load(a->context, a->command, &a->flags, &a->operand, err));
+    for (int i = 0; i < count; i++)
+        CB_TRY(a->operand && (words[i][0] != '-' || !words[i][1])
+                   ? add_operand(a, words[i], err)
+                   : add_flag(a, &i, count, words, err));
+    return CB_OK;
+}
+
+// ---- What was given
+
+cb_status cb_arguments_add(cb_arguments *a, const char *name, const char *value, cb_error *err) {
+    return add(a, cb_flags_get(a->flags, name), (cb_text){0}, value, err);
+}
+
+const char *cb_arguments_typed(const cb_arguments *a, const char *name) {
+    for (size_t i = a->count; i-- > 0;)
+        if (strcmp(cb_string_at(a->items[i].flag, "name"), name) == 0)
+            return a->items[i].value;
+    return NULL;
+}
+
+const char *cb_arguments_get(const cb_arguments *a, const char *name) {
+    const char *typed = cb_arguments_typed(a, name);
+    return typed ? typed : cb_string_at(a->config, name);
+}
+
+bool cb_arguments_is_on(const cb_arguments *a, const char *name) {
+    const char *value = cb_arguments_get(a, name);
+    return value && strcmp(value, "true") == 0;
+}
+
+// JSON is YAML, once every control character is escaped.
+static cb_status format_config(cb_arguments *a, cb_error *err) {
+    const char *name;
+    json_t *value, *known = json_object();
+    cb_status status = known ? CB_OK : cb_out_of_memory(err);
+    json_object_foreach(a->config, name, value) {
+        if (!json_object_get(cb_flags_get(a->flags, name), "own") &&
+            json_object_set(known, name, value) != 0)
+            status = cb_out_of_memory(err);
+    }
+    if (status == CB_OK)
+        status = cb_display_json(known, &a->config_text, err);
+    json_decref(known);
+    return status;
+}
+
+cb_status cb_arguments_finish(cb_arguments *a, cb_error *err) {
+    if (a->config) {
+        CB_TRY(format_config(a, err));
+        CB_TRY(cb_arguments_add(a, "config-text", a->config_text.bytes, err));
+    }
+    CB_TRY(CB_NEW(a->options, 2 * a->count + 1, err));
+    const char **next = a->options;
+    for (const cb_argument *item = a->items; item < a->items + a->count; item++) {
+        if (json_object_get(item->flag, "own"))
+            continue;
+        *next++ = item->name;
+        *next++ = item->value;
+    }
+    *next = NULL;
     return CB_OK;
 }
 
 void cb_arguments_free(cb_arguments *a) {
-    for (size_t i = 0; i < a->count; i++)
-        free(a->items[i]);
+    for (size_t i = 0; i < a->count; i++) {
+        free(a->items[i].name);
+        free(a->items[i].value);
+    }
     free(a->items);
+    free(a->options);
+    cb_buffer_free(&a->config_text);
+    cb_yaml_free(&a->yaml);
+    json_decref(a->config);
+    json_decref(a->flags);
+    json_decref(a->operand);
     *a = (cb_arguments){0};
-}
-
-bool cb_arguments_want_help(int count, char *const *words) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
-            return true;
-    return false;
 }

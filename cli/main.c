@@ -1,50 +1,40 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/arguments.h"
-#include "cli/commands/command.h"
+#include "cli/compat/compat.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/crash.h"
+#include "cli/terminal/help.h"
 #include "cli/terminal/results.h"
 #include "cli/terminal/signals.h"
-#include "core/base/arithmetic.h"
-#include "lib/command.h"
-
-static const cb_command *const LIBRARY[] = {&CB_TRAIN,    &CB_EVAL,  &CB_PREDICT, &CB_TOKENIZE,
-                                            &CB_EXPORT,   &CB_VOCAB, &CB_PREPARE, &CB_AUDIT,
-                                            &CB_PRETRAIN, &CB_TUNE,  &CB_REPORT,  &CB_DOCTOR};
-#define COMMANDS LIBRARY
-typedef cb_cli_command entry;
-
-static cb_usage usage_of(const entry *c) {
-    const cb_usage *usage = &LIBRARY[c - CB_CLI_COMMANDS]->usage;
-    return (cb_usage){c->name,     c->synopsis,   c->summary,
-                      c->examples, usage->groups, usage->takes_operands};
-}
+#include "core/io/json.h"
 
 static void print_overview(FILE *stream) {
     fprintf(stream, "corebert trains BERT models on the CPU.\n\n"
                     "Usage: corebert COMMAND [flags]\n\nCommands:\n");
-    for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        fprintf(stream, "  %-10s%s\n", CB_CLI_COMMANDS[i].name, CB_CLI_COMMANDS[i].summary);
+    for (const cb_cli_command *command = CB_CLI_COMMANDS; command->name; command++)
+        fprintf(stream, "  %-10s%s\n", command->name, command->summary);
     fprintf(stream, "\n`corebert COMMAND --help` explains a command's flags.\n");
 }
 
-static cb_status find_command(const char *name, const entry **command, cb_error *err) {
-    const char *names[CB_COUNT(COMMANDS) + 1] = {0};
+static cb_status find_command(const char *name, const cb_cli_command **found, cb_error *err) {
+    const char *nearest = NULL;
+    int least = CB_UNRELATED;
     if (strcmp(name, "experiment") == 0) // Ludwig's name for it
-        name = CB_TRAIN.usage.name;
-    for (size_t i = 0; i < CB_COUNT(COMMANDS); i++) {
-        *command = &CB_CLI_COMMANDS[i];
-        names[i] = CB_CLI_COMMANDS[i].name;
-        if (strcmp(name, names[i]) == 0)
+        name = "train";
+    for (*found = CB_CLI_COMMANDS; (*found)->name; ++*found) {
+        if (strcmp(name, (*found)->name) == 0)
             return CB_OK;
+        const int distance = cb_edit_distance(cb_text_of(name), (*found)->name);
+        if (distance < least)
+            least = distance, nearest = (*found)->name;
     }
-    const bool means_fine_tuning = strncasecmp(name, "fine", 4) == 0; // which is not `tune`
-    const char *nearest = means_fine_tuning ? CB_TRAIN.usage.name : cb_nearest(name, names);
+    if (strncasecmp(name, "fine", 4) == 0) // fine-tuning is not `tune`
+        nearest = "train";
     if (nearest)
         return CB_FAIL(err, CB_BAD_INPUT, "there is no command \"%s\". Did you mean \"%s\"?", name,
                        nearest);
@@ -52,80 +42,123 @@ static cb_status find_command(const char *name, const entry **command, cb_error 
                    name);
 }
 
-// `help --man` and `help --completion`, which `make install` installs.
-static bool print_generated(const char *flag) {
-    cb_usage all[CB_COUNT(COMMANDS)];
-    const cb_usage *usages[CB_COUNT(COMMANDS) + 1] = {0};
-    for (size_t i = 0; i < CB_COUNT(COMMANDS); i++)
-        all[i] = usage_of(&CB_CLI_COMMANDS[i]), usages[i] = &all[i];
-    const bool is_man = strcmp(flag, "--man") == 0;
-    if (!is_man && strcmp(flag, "--completion") != 0)
-        return false;
-    (is_man ? cb_options_man_page : cb_options_completion)(usages);
-    return true;
+// ---- Running a command
+
+static cb_status fail_to_write(int number, cb_error *err) {
+    return CB_FAIL(err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
+                   strerror(number));
 }
 
-static int stop_signal, output_errno;
-
-static cb_status run(const entry *command, int count, char *const *words, cb_error *err) {
-    cb_arguments arguments = {.operand = command->operand};
-    const cb_usage usage = usage_of(command);
-    corebert_context *context = NULL;
-    cb_status status = cb_arguments_parse(&arguments, &usage, count, words, err);
-    if (status == CB_OK && !(context = corebert_context_new()))
-        status = CB_FAIL(err, CB_FAILED, "out of memory, or of threads. Close other programs.");
-    if (status == CB_OK) {
-        corebert_on_log(context, cb_console_log, NULL);
-        corebert_on_progress(context, cb_console_show_progress, NULL);
-        corebert_on_output(context, cb_print_output, &output_errno);
-        cb_console_facts_are_results(
-            !arguments.json && (command->facts_are_results ||
-                                cb_options_have(&usage, (cb_given)arguments.items, "dry-run")));
-        if (command->prepare)
-            command->prepare((cb_given)arguments.items);
-        cb_cancel_on_signals(context);
-        status = (cb_status)command->run(context, (const char *const *)arguments.items);
-        cb_error_set(err, "%s", corebert_error(context));
-        if (output_errno)
-            cb_error_set(err, "cannot write the result: %s. Check where it is sent.",
-                         strerror(output_errno));
-        stop_signal = corebert_cancel_reason(context);
-        cb_cancel_on_signals(NULL);
-        json_t *result = command->print && corebert_result(context)
-                             ? json_loads(corebert_result(context), JSON_ALLOW_NUL, NULL)
-                             : NULL;
-        if (result && arguments.json)
-            cb_print_json(json_incref(result), err);
-        else if (result)
-            command->print(result);
-        if (result && status == CB_OK && command->check)
-            status = command->check(result, err);
-        json_decref(result);
-    }
-    corebert_context_free(context);
-    cb_arguments_free(&arguments);
+// Prints the result of a call that has ended with `status`, and gives the command's.
+static cb_status print_result(corebert_context *context, const cb_cli_command *command,
+                              bool as_json, cb_status status, cb_error *err) {
+    json_t *result = NULL;
+    if (command->print && corebert_result(context))
+        CB_TRY(cb_json_parse(cb_text_of(corebert_result(context)), "the result", &result, err));
+    cb_error_set(err, "%s", corebert_error(context));
+    if (result && !as_json)
+        command->print(result);
+    if (result && as_json && cb_print_json(json_incref(result), err) != CB_OK)
+        status = CB_FAILED;
+    if (result && command->check && status == CB_OK)
+        status = command->check(result, err);
+    json_decref(result);
     return status;
 }
 
-static cb_status dispatch(int count, char *const *words, cb_error *err) {
-    if (strcmp(words[0], "--version") == 0) {
-        cb_print_version();
-        return CB_OK;
+static cb_status call(const cb_arguments *a, const char *const *options, cb_error *err) {
+    const cb_cli_command *command = a->command;
+    const bool wants_json = cb_arguments_is_on(a, "json");
+    cb_console_facts_are_results(!wants_json &&
+                                 (command->facts_are_results || cb_arguments_is_on(a, "dry-run")));
+    int write_error = 0;
+    corebert_on_output(a->context, cb_print_output, &write_error);
+    if (command->outlives_reader)
+        signal(SIGPIPE, SIG_IGN);
+    if (command->prepare)
+        command->prepare(options);
+    cb_cancel_on_signals(a->context);
+    const cb_status status = (cb_status)command->run(a->context, options);
+    cb_cancel_on_signals(NULL);
+    if (write_error)
+        return fail_to_write(write_error, err);
+    return print_result(a->context, command, wants_json, status, err);
+}
+
+// Under a launcher the ranks must agree to fail, so that one of them prints the error.
+static cb_status fail_with_ranks(const cb_arguments *a, cb_error *err) {
+    const char *alone = cb_arguments_is_on(a, "no-mpi") ? "true" : "false";
+    return call(a, (const char *const[]){"no-mpi", alone, "fail-with", err->message, NULL}, err);
+}
+
+static cb_status run(cb_arguments *a, int count, char *const *words, cb_error *err) {
+    cb_status status = cb_arguments_parse(a, count, words, err);
+    if (status == CB_OK)
+        status = cb_compat_translate(a, err);
+    if (status == CB_BAD_INPUT && cb_flags_get(a->flags, "fail-with"))
+        return fail_with_ranks(a, err);
+    CB_TRY(status);
+    CB_TRY(cb_arguments_finish(a, err));
+    return call(a, a->options, err);
+}
+
+// ---- Help
+
+static bool has_word(int count, char *const *words, const char *word) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(words[i], word) == 0)
+            return true;
+    return false;
+}
+
+static bool wants_help(int count, char *const *words) {
+    return has_word(count, words, "--help") || has_word(count, words, "-h") ||
+           has_word(count, words, "--help-all");
+}
+
+static cb_status help(cb_arguments *a, bool explains_all, cb_error *err) {
+    CB_TRY(cb_arguments_parse(a, 0, NULL, err));
+    cb_print_help(a->command, a->flags, explains_all);
+    return CB_OK;
+}
+
+// `help --man` and `help --completion`, which `make install` installs.
+static cb_status generate(corebert_context *context, void (*print)(const json_t *), cb_error *err) {
+    json_t *all = json_array();
+    cb_status status = CB_OK;
+    for (const cb_cli_command *c = CB_CLI_COMMANDS; c->name && status == CB_OK; c++) {
+        cb_arguments a = {context, .command = c};
+        status = cb_arguments_parse(&a, 0, NULL, err);
+        if (status == CB_OK && json_array_append(all, a.flags) != 0)
+            status = cb_out_of_memory(err);
+        cb_arguments_free(&a);
     }
-    const bool is_help = strcmp(words[0], "help") == 0 || cb_arguments_want_help(1, words);
+    if (status == CB_OK)
+        print(all);
+    json_decref(all);
+    return status;
+}
+
+static cb_status dispatch(corebert_context *context, int count, char *const *words, cb_error *err) {
+    if (strcmp(words[0], "--version") == 0)
+        return print_result(context, &(cb_cli_command){.print = cb_print_version}, false,
+                            (cb_status)corebert_build_info(context), err);
+    const bool is_help = strcmp(words[0], "help") == 0 || wants_help(1, words);
     if (is_help && count == 1) {
         print_overview(stdout);
         return CB_OK;
     }
-    if (is_help && print_generated(words[1]))
-        return CB_OK;
-    const entry *command;
-    CB_TRY(find_command(words[is_help], &command, err));
-    if (!is_help && !cb_arguments_want_help(count - 1, words + 1))
-        return run(command, count - 1, words + 1, err);
-    const cb_usage usage = usage_of(command);
-    cb_options_help(&usage);
-    return CB_OK;
+    if (is_help && strcmp(words[1], "--man") == 0)
+        return generate(context, cb_print_man_page, err);
+    if (is_help && strcmp(words[1], "--completion") == 0)
+        return generate(context, cb_print_completion, err);
+    cb_arguments arguments = {.context = context};
+    CB_TRY(find_command(words[is_help], &arguments.command, err));
+    const cb_status status = is_help || wants_help(count, words)
+                                 ? help(&arguments, has_word(count, words, "--help-all"), err)
+                                 : run(&arguments, count - 1, words + 1, err);
+    cb_arguments_free(&arguments);
+    return status;
 }
 
 // Otherwise the first files that we open would take their numbers, and receive our messages.
@@ -145,16 +178,26 @@ int main(int argc, char **argv) {
     }
     cb_catch_crashes();
     cb_cancel_on_signals(NULL);
-    cb_error err;
-    cb_status status = dispatch(argc - 1, argv + 1, &err);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == CB_OK && errno != EPIPE)
-        status = CB_FAIL(&err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
-                         strerror(errno));
-    cb_console_progress_end();
-    if (status != CB_OK && status != CB_STOPPED) {
-        if (err.message[0]) // else a rank has told it
-            cb_console_error(&err);
-        return status == CB_DIVERGED ? CB_FAILED : status;
+    corebert_context *context = corebert_context_new();
+    if (!context) {
+        cb_console_error(&(cb_error){"out of memory, or of threads. Close other programs."});
+        return CB_FAILED;
     }
-    return stop_signal ? 128 + stop_signal : (int)status;
+    corebert_set_option_style(context, COREBERT_FLAGS);
+    cb_console_attach(context, argv);
+    cb_report_crashes_of(context);
+
+    cb_error err;
+    cb_status status = dispatch(context, argc - 1, argv + 1, &err);
+    const int stop_signal = corebert_cancel_reason(context);
+    cb_report_crashes_of(NULL);
+    corebert_context_free(context);
+
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == CB_OK && errno != EPIPE)
+        status = fail_to_write(errno, &err);
+    if (status == CB_OK || status == CB_STOPPED)
+        return stop_signal ? 128 + stop_signal : (int)status;
+    if (err.message[0]) // else another rank has printed it, or the result says it all
+        cb_console_error(&err);
+    return status == CB_DIVERGED ? CB_FAILED : (int)status;
 }

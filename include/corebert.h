@@ -156,6 +156,32 @@ const float *corebert_predictions_logits(const corebert_predictions *predictions
 // NULL is allowed.
 void corebert_predictions_free(corebert_predictions *predictions);
 
+// ---- Options
+
+// Its result is {"options": [...]}, with an object for each option of the command, such as "train":
+//     name, group, help
+//     type      switch, string, character, integer, number, size, choice or list
+//     value     what help calls its value, such as "FILE"; null for a switch
+//     takes     its values in words, such as "a whole number from 1 to 512"
+//     default   as text; null where there is none, or the command chooses one
+//     choices   a list, which is empty for other types
+//     aliases   other names, between spaces; or null
+//     advanced  whether it is meant for programs rather than people
+corebert_status corebert_options(corebert_context *context, const char *command);
+// Fails as the command would for a wrong name or, unless `value` is NULL, a wrong value. A name may
+// have '_' for '-', and dashes before it. The result is {"name": ...}, with the option's own.
+corebert_status corebert_check_option(corebert_context *context, const char *command,
+                                      const char *name, const char *value);
+
+typedef enum {
+    COREBERT_HYPHENS,     // max-length; the default
+    COREBERT_UNDERSCORES, // max_length
+    COREBERT_FLAGS,       // --max-length
+} corebert_option_style;
+
+// How errors and logs name an option. Results keep the flags, as the files of a run do.
+void corebert_set_option_style(corebert_context *context, corebert_option_style style);
+
 // ---- Rows in memory
 
 // Copies a table into the context. Any option that takes a data file then takes its `name`, which

@@ -13,7 +13,7 @@ typedef struct {
 extern const cb_command CB_TRAIN, CB_EVAL, CB_PREDICT, CB_TOKENIZE, CB_EXPORT, CB_AUDIT, CB_REPORT,
     CB_DOCTOR, CB_VOCAB, CB_PREPARE, CB_PRETRAIN, CB_TUNE;
 
-// version.c: with the libraries, the modules and the kernels.
-void cb_print_version(void);
+// All of those; NULL ends it.
+extern const cb_command *const CB_COMMANDS[];
 
 #endif

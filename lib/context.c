@@ -16,6 +16,7 @@
 #include "core/base/thread_pool.h"
 #include "core/data/formats/memory_table.h"
 #include "core/io/json.h"
+#include "lib/options/style.h"
 
 enum { STACK_BYTES = 16 << 20 };
 static const double PROGRESS_SECONDS = 0.1;
@@ -43,6 +44,8 @@ struct corebert_context {
     cb_status status;
     cb_error error;
     cb_buffer result;
+    const char *const *options; // of the call, or NULL
+    corebert_option_style style;
     atomic_int cancel_reason;
     atomic_bool saves_when_cancelled;
     double progress_time; // of the last report; 0 if no stage is under way
@@ -79,8 +82,11 @@ static void raise_event(corebert_context *c, event *e) {
 
 static void send_message(void *context, cb_level level, const char *topic, const char *text) {
     corebert_context *c = context;
+    char styled[4096];
+    snprintf(styled, sizeof styled, "%s", text);
+    cb_restyle_options(styled, c->style, c->options);
     if (c->on_log)
-        raise_event(c, &(event){LOG, level, topic, .text = cb_text_of(text)});
+        raise_event(c, &(event){LOG, level, topic, .text = cb_text_of(styled)});
 }
 
 static void send_progress(void *context, const char *stage, double share, const char *details) {
@@ -103,6 +109,10 @@ cb_status cb_send_output(cb_text lines, cb_error *err) {
         raise_event(current, &e);
     return e.is_taken ? CB_OK
                       : CB_FAIL(err, CB_FAILED, "cannot write the result. Check where it is sent.");
+}
+
+void cb_note_options(const char *const *options) {
+    current->options = options;
 }
 
 cb_status cb_set_result(json_t *value, cb_error *err) {
@@ -176,6 +186,8 @@ corebert_status cb_context_call(corebert_context *c, cb_call *function, void *ar
         run_callback(c, c->event);
     if (c->status == CB_OK || c->status == CB_STOPPED)
         c->error.message[0] = '\0';
+    cb_restyle_options(c->error.message, c->style, c->options);
+    c->options = NULL;
     return (corebert_status)c->status;
 }
 
@@ -251,6 +263,10 @@ void corebert_activity(const corebert_context *c, long long *step, long long *ch
     *step = c->step, *checkpoint_step = c->checkpoint_step;
     *operation = *c->operation;
     *kernels = c->kernels[0] ? c->kernels : NULL;
+}
+
+void corebert_set_option_style(corebert_context *c, corebert_option_style style) {
+    c->style = style;
 }
 
 void corebert_on_log(corebert_context *c, corebert_log_callback *callback, void *user) {

@@ -14,6 +14,8 @@ corebert_status cb_context_call(corebert_context *context, cb_call *function, vo
 
 // The rest is for that function.
 
+// The call's options, whose values its messages must quote unchanged.
+void cb_note_options(const char *const *options);
 // Makes the value the call's result, and releases it.
 cb_status cb_set_result(json_t *value, cb_error *err);
 // Hands whole lines of a streamed result to the caller.

@@ -7,7 +7,7 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "corebert train --train reviews.csv --dev held-out.csv --output runs/reviews\n"
      "corebert train --task-name SST --epochs 4 --batch-size 16 --lr 2e-5",
      "data dev text label model output epochs lr max-length dry-run", corebert_train,
-     cb_print_train, .check = cb_check_train},
+     cb_print_train, cb_check_train, .outlives_reader = true},
 
     {"eval", "--model M (--data FILE | --part NAME) [flags]",
      "Score a trained model on labelled rows, or on shards.",
@@ -54,14 +54,14 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "corebert pretrain --data shards --model scratch:mini --max-steps 20000 --output runs/mini\n"
      "corebert pretrain --data shards --model google-bert/bert-base-uncased --epochs 1",
      "data model output max-steps epochs batch-size lr max-minutes dry-run", corebert_pretrain,
-     cb_print_train, .check = cb_check_train},
+     cb_print_train, cb_check_train, .outlives_reader = true},
 
     {"tune", "(--data FILE | --train FILE --dev FILE | --task-name NAME) [flags]",
      "Search for a good recipe, and keep the best model.",
      "corebert tune --data reviews.csv --search pbt --trials 8 --max-minutes 60\n"
      "corebert tune --smoke-test",
      "data dev model output search trials space parallel max-minutes dry-run", corebert_tune,
-     .print = cb_print_tune},
+     cb_print_tune, .outlives_reader = true},
 
     {"report", "DIR... [flags]", "Write a page about a run, finished or not, or comparing several.",
      "corebert report runs/reviews\n"

@@ -1,12 +1,13 @@
-// A Ludwig model definition, of version 0.2.1 or current, as the settings of `train`.
+// A Ludwig model definition, of version 0.2.1 or current, as the settings of `train` or `tune`.
 #ifndef CB_CLI_COMPAT_LUDWIG_H
 #define CB_CLI_COMPAT_LUDWIG_H
 
-#include "lib/options/config_file.h"
+#include "cli/arguments.h"
 
-bool cb_is_ludwig_definition(cb_yaml *yaml);
+// Whether the config file is one.
+bool cb_is_ludwig_definition(cb_arguments *arguments);
 
 // Refuses what would be another model, and warns of each other key that it does not implement.
-cb_status cb_ludwig_apply(cb_config_file *file, cb_error *err);
+cb_status cb_ludwig_translate(cb_arguments *arguments, cb_error *err);
 
 #endif

@@ -6,13 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
-enum { TEXT_SIZE = 4096, DETAILS_SIZE = 512, TOPIC_COLUMNS = 10 };
+enum { TEXT_SIZE = 4096, FOLDED_SIZE = 4 * TEXT_SIZE, DETAILS_SIZE = 512, TOPIC_COLUMNS = 10 };
 enum { BAR_COLUMNS = 20, SHORT_BAR_COLUMNS = 10 };
 static const double REDRAW_SECONDS = 0.1, QUIET_SECONDS = 30;
 
@@ -115,20 +114,25 @@ static void put_line(const char *colour, const char *label, const char *shown) {
     spoke_at = cb_wall_seconds();
 }
 
-// `text` may be anybody's. The terminal is left to wrap it, as it may hold a command to copy.
-static void print_line(const char *colour, const char *label, const char *text) {
-    char shown[4 * TEXT_SIZE];
+// Makes anybody's text safe to show, and breaks it between words to fit the stream's terminal.
+static void fold(char folded[static FOLDED_SIZE], const char *text, int margin, FILE *stream) {
+    char shown[FOLDED_SIZE];
     cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
-    put_line(colour, label, shown);
+    cb_format_folded(folded, FOLDED_SIZE, shown,
+                     (cb_folding){margin, margin, .limit = cb_terminal_columns(stream)});
+}
+
+static void print_line(const char *colour, const char *label, const char *text) {
+    char folded[FOLDED_SIZE];
+    fold(folded, text, (int)strlen(label), stderr);
+    put_line(colour, label, folded);
 }
 
 void cb_console_fact(const char *topic, const char *format, ...) {
-    char label[64], text[TEXT_SIZE], shown[4 * TEXT_SIZE], folded[4 * TEXT_SIZE];
+    char label[64], text[TEXT_SIZE], folded[FOLDED_SIZE];
     const int margin = snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
-    const int limit = cb_terminal_columns(facts_are_results ? stdout : stderr);
     FORMAT_INTO(text, format);
-    cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
-    cb_format_folded(folded, sizeof folded, shown, (cb_folding){margin, margin, .limit = limit});
+    fold(folded, text, margin, facts_are_results ? stdout : stderr);
     if (facts_are_results)
         printf("%s%s\n", label, folded);
     else
@@ -191,9 +195,25 @@ void cb_console_progress_end(void) {
     bar.visible = false;
 }
 
-void cb_console_log(void *user, corebert_level level, const char *topic, const char *text) {
-    (void)user;
-    if (level == COREBERT_FACT)
+// The library gives a launcher's words, which this program's own must follow.
+static void suggest_launcher(const char *topic, const char *launcher, char *const *argv) {
+    static const char UNQUOTED[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    char line[3072] = "";
+    for (; *argv; argv++) {
+        const char *word = *argv, *quote = word[0] && !word[strspn(word, UNQUOTED)] ? "" : "'";
+        cb_string_append(line, sizeof line, " %s", quote);
+        for (; *word; word++)
+            cb_string_append(line, sizeof line, *word == '\'' ? "'\\''" : "%c", *word);
+        cb_string_append(line, sizeof line, "%s", quote);
+    }
+    cb_console_fact(topic, "%s%s", launcher, strlen(line) + 1 < sizeof line ? line : " COMMAND");
+}
+
+void cb_console_log(void *argv, corebert_level level, const char *topic, const char *text) {
+    if (level == COREBERT_FACT && argv && strcmp(topic, "all GPUs") == 0)
+        suggest_launcher(topic, text, argv);
+    else if (level == COREBERT_FACT)
         cb_console_fact(topic, "%s", text);
     else
         print_line(level == COREBERT_WARNING ? YELLOW : NULL,
@@ -206,4 +226,15 @@ void cb_console_show_progress(void *user, const char *stage, double share, const
         cb_console_progress(stage, share, "%s", details);
     else
         cb_console_progress_end();
+}
+
+static void log_own(void *argv, cb_level level, const char *topic, const char *text) {
+    cb_console_log(argv, (corebert_level)level, topic, text);
+}
+
+void cb_console_attach(corebert_context *context, char **argv) {
+    static const cb_logger own = {.message = log_own};
+    cb_set_logger(&own);
+    corebert_on_log(context, cb_console_log, argv);
+    corebert_on_progress(context, cb_console_show_progress, NULL);
 }

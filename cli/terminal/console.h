@@ -7,7 +7,9 @@
 #include "core/base/findings.h"
 #include "core/base/log.h"
 
-// The library's callbacks.
+// Shows the context's messages and progress, and what this thread gives to cb_log().
+void cb_console_attach(corebert_context *context, char **argv);
+// The callbacks that it sets.
 corebert_log_callback cb_console_log;
 corebert_progress_callback cb_console_show_progress;
 

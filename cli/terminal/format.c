@@ -66,9 +66,23 @@ void cb_format_table(FILE *stream, const char *const *cells, int rows, int colum
     print_block(stream, cells, rows, columns, widths, first, count);
 }
 
-// In a command line, a flag and its value count as one.
+// "mpirun -n 2 ..." or "corebert train --data ...", but not a sentence about either.
+static bool starts_command(const char *text) {
+    const char *program = "corebert ";
+    if (strncmp(text, program, strlen(program)) != 0)
+        return strncmp(text, "mpirun -n ", strlen("mpirun -n ")) == 0;
+    const char *rest = text + strlen(program);
+    rest += strcspn(rest, " \n");
+    return strncmp(rest, " --", 3) == 0 && strncmp(rest, " --help", 7) != 0;
+}
+
+// What is never broken. In a command line that is a flag with its value; in prose, a command to
+// paste, which stands between backticks or ends the line.
 static cb_text next_word(const char *text, bool is_command) {
-    size_t size = strcspn(text, " \n");
+    if (!is_command && starts_command(text))
+        return (cb_text){text, strcspn(text, "\n")};
+    size_t size = text[0] == '`' ? 1 + strcspn(text + 1, "`\n") : 0;
+    size += strcspn(text + size, " \n");
     if (is_command && text[0] == '-' && text[size] == ' ' && !strchr("-[\\", text[size + 1]))
         size += 1 + strcspn(text + size + 1, " \n");
     return (cb_text){text, size};

@@ -1,9 +1,8 @@
 // The man page and bash's completion, from the tables of options.
-#include "config.h"
-
 #include <stdio.h>
 
-#include "lib/options/options.h"
+#include "cli/terminal/help.h"
+#include "core/io/json.h"
 
 // Each line starts with a character of no width, so that none is taken for a request.
 static void put_roff(const char *text) {
@@ -20,35 +19,38 @@ static void put_roff(const char *text) {
     putchar('\n');
 }
 
-static void put_command(const cb_usage *usage) {
-    printf(".SS \"corebert %s\"\n", usage->name);
-    put_roff(usage->synopsis);
+static void put_command(const cb_cli_command *command, const json_t *flags) {
+    printf(".SS \"corebert %s\"\n", command->name);
+    put_roff(command->synopsis);
     puts(".PP");
-    put_roff(usage->summary);
-    for (const cb_option_group *group = usage->groups; group && group->title; group++) {
-        puts(".PP\n.I");
-        put_roff(group->title);
-        for (const cb_option *o = group->options; o->name; o++) {
-            char flag[128] = "";
-            cb_string_append(flag, sizeof flag, "--%s%s%s", o->name, o->value ? " " : "",
-                             o->value ? o->value : "");
-            puts(".TP\n.B");
-            put_roff(flag);
-            put_roff(cb_option_explain(o).text);
-        }
-    }
+    put_roff(command->summary);
     puts(".PP\n.EX");
-    put_roff(usage->example ? usage->example : "");
+    put_roff(command->examples);
     puts(".EE");
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        const json_t *flag = json_array_get(flags, i);
+        const char *value = cb_string_at(flag, "value");
+        char heading[128];
+        snprintf(heading, sizeof heading, "--%s%s%s", cb_string_at(flag, "name"), value ? " " : "",
+                 value ? value : "");
+        if (cb_flag_starts_group(flags, i)) {
+            puts(".PP\n.I");
+            put_roff(cb_string_at(flag, "group"));
+        }
+        puts(".TP\n.B");
+        put_roff(heading);
+        put_roff(cb_flag_explain(flag, true).text);
+    }
 }
 
-void cb_options_man_page(const cb_usage *const *commands) {
-    puts(".TH COREBERT 1 \"\" \"" PACKAGE_STRING "\"\n"
-         ".SH NAME\ncorebert \\- train BERT models on the CPU\n"
-         ".SH SYNOPSIS\n.B corebert\n.I command\n[flags]\n"
-         ".SH COMMANDS");
-    for (; *commands; commands++)
-        put_command(*commands);
+void cb_print_man_page(const json_t *flags) {
+    printf(".TH COREBERT 1 \"\" \"corebert %s\"\n"
+           ".SH NAME\ncorebert \\- train BERT models on the CPU\n"
+           ".SH SYNOPSIS\n.B corebert\n.I command\n[flags]\n"
+           ".SH COMMANDS\n",
+           corebert_version());
+    for (size_t i = 0; i < json_array_size(flags); i++)
+        put_command(&CB_CLI_COMMANDS[i], json_array_get(flags, i));
     puts(".SH \"EXIT STATUS\"\n"
          "0 when done, 1 after a failure, 2 for wrong usage or bad input, 75 when training has "
          "stopped with\n"
@@ -56,36 +58,34 @@ void cb_options_man_page(const cb_usage *const *commands) {
          "run.");
 }
 
-static void put_flags(const cb_usage *usage) {
-    printf("    %s)\n        case $previous in\n", usage->name);
-    for (const cb_option_group *group = usage->groups; group && group->title; group++) {
-        for (const cb_option *o = group->options; o->name; o++) {
-            if (o->type != CB_CHOICE)
-                continue;
-            printf("        --%s) words='", o->name);
-            for (const char *const *choice = o->choices; *choice; choice++)
-                printf("%s ", *choice);
-            puts("' ;;");
-        }
+static void put_flags(const char *command, const json_t *flags) {
+    printf("    %s)\n        case $previous in\n", command);
+    for (size_t i = 0; i < json_array_size(flags); i++) {
+        const json_t *flag = json_array_get(flags, i), *choices = json_object_get(flag, "choices");
+        if (!cb_flag_is(flag, "choice"))
+            continue;
+        printf("        --%s) words='", cb_string_at(flag, "name"));
+        for (size_t j = 0; j < json_array_size(choices); j++)
+            printf("%s ", json_string_value(json_array_get(choices, j)));
+        puts("' ;;");
     }
-    fputs("        *) [[ $current != -* ]] || words='--help", stdout);
-    for (const cb_option_group *group = usage->groups; group && group->title; group++)
-        for (const cb_option *o = group->options; o->name; o++)
-            printf(" --%s", o->name);
+    fputs("        *) [[ $current != -* ]] || words='--help --help-all", stdout);
+    for (size_t i = 0; i < json_array_size(flags); i++)
+        printf(" --%s", cb_string_at(json_array_get(flags, i), "name"));
     puts("' ;;\n        esac ;;");
 }
 
 // Where it has no words to offer, bash completes the names of files.
-void cb_options_completion(const cb_usage *const *commands) {
+void cb_print_completion(const json_t *flags) {
     puts("_corebert() {\n"
          "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]//_/-} "
          "words=''\n"
          "    case ${COMP_WORDS[1]} in");
-    for (const cb_usage *const *usage = commands; *usage; usage++)
-        put_flags(*usage);
+    for (size_t i = 0; i < json_array_size(flags); i++)
+        put_flags(CB_CLI_COMMANDS[i].name, json_array_get(flags, i));
     fputs("    esac\n    ((COMP_CWORD > 1)) || words='--help --version", stdout);
-    for (; *commands; commands++)
-        printf(" %s", (*commands)->name);
+    for (const cb_cli_command *command = CB_CLI_COMMANDS; command->name; command++)
+        printf(" %s", command->name);
     puts("'\n    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$current\")\n}\n"
          "complete -o default -F _corebert corebert");
 }

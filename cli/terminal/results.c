@@ -7,12 +7,9 @@
 #include <unistd.h>
 
 #include "cli/terminal/console.h"
-#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
-#include "core/data/schema/cell.h"
 #include "core/io/json.h"
-#include "core/tasks/error_analysis.h"
 
 cb_status cb_flush_results(cb_error *err) {
     if (fflush(NULL) != 0)
@@ -112,7 +109,7 @@ __attribute__((weak)) json_t *cb_findings_json(const cb_findings *findings) {
     return list;
 }
 
-enum { MOST_PARTS = 4, MOST_CELLS = (MOST_PARTS + 1) * (CB_METRIC_COUNT + 3) };
+enum { MOST_SPLITS = 4, MOST_METRICS = 24, MOST_CELLS = (MOST_SPLITS + 1) * (MOST_METRICS + 3) };
 
 typedef struct {
     cb_figure figures[MOST_CELLS];
@@ -127,21 +124,44 @@ static void add_figure(table *t, cb_figure figure) {
     t->count++;
 }
 
-// The heading if `part` is NULL. `shown` is the metrics object that decides the columns.
-static void add_row(table *t, const json_t *shown, const char *part, const json_t *results) {
-    const json_t *metrics = part ? json_object_get(results, part) : NULL;
-    t->cells[t->count++] = part ? part : "";
-    add_figure(t, part ? cb_format_count(json_integer_value(cb_rows_shown(results, part)))
-                       : (cb_figure){"rows"});
+// The train split's metrics count the rows of one epoch or less, and `truncated` counts all.
+static json_int_t count_rows(const json_t *results, const char *split) {
+    const json_t *metrics = json_object_get(results, split);
+    const json_t *all = json_object_get(results, "train_rows");
+    return all && strcmp(split, "train") == 0 && cb_integer_at(metrics, "truncated") > 0
+               ? json_integer_value(all)
+               : cb_integer_at(metrics, "n");
+}
+
+// The metrics are the real numbers, or nulls, that follow "n". Returns how many there are.
+static int list_metrics(const json_t *metrics, const char *names[static MOST_METRICS]) {
+    int count = 0;
+    json_t *object = (json_t *)metrics;
+    for (void *at = json_object_iter_at(object, "n"); (at = json_object_iter_next(object, at));) {
+        const json_t *value = json_object_iter_value(at);
+        const char *name = json_object_iter_key(at);
+        if (!(json_is_real(value) || json_is_null(value)) || count == MOST_METRICS ||
+            strcmp(name, "majority_baseline") == 0)
+            break;
+        names[count++] = name;
+    }
+    return count;
+}
+
+// The heading if `split` is NULL. `shown` is the metrics object that decides the columns.
+static void add_row(table *t, const json_t *shown, const char *split, const json_t *results) {
+    const json_t *metrics = split ? json_object_get(results, split) : NULL;
+    t->cells[t->count++] = split ? split : "";
+    add_figure(t, split ? cb_format_count(count_rows(results, split)) : (cb_figure){"rows"});
     if (t->has_truncated)
-        add_figure(t, part ? cb_format_count(cb_integer_at(metrics, "truncated"))
-                           : (cb_figure){"truncated"});
-    for (const char *const *name = CB_METRIC_NAMES; *name; name++) {
-        if (!json_object_get(shown, *name))
-            continue;
+        add_figure(t, split ? cb_format_count(cb_integer_at(metrics, "truncated"))
+                            : (cb_figure){"truncated"});
+    const char *names[MOST_METRICS];
+    const int count = list_metrics(shown, names);
+    for (const char **name = names; name < names + count; name++) {
         const json_t *value = json_object_get(metrics, *name);
         cb_figure figure = {"-"};
-        if (!part)
+        if (!split)
             snprintf(figure.text, sizeof figure.text, "%s", *name);
         else if (json_is_number(value))
             figure = cb_format_metric(*name, json_number_value(value));
@@ -161,24 +181,24 @@ static double score_of(const class_scores *class, const char *key) {
 }
 
 // Of many classes, keeps those with the lowest F1, in their order. Returns how many it kept.
-static size_t choose_classes(json_t *per_class, class_scores *kept, size_t room) {
+static size_t choose_classes(json_t *per_class, class_scores *kept, size_t capacity) {
     size_t count = 0;
     class_scores next;
     json_object_foreach(per_class, next.name, next.scores) {
         size_t best = 0;
         for (size_t i = 1; i < count; i++)
             best = score_of(&kept[i], "f1") >= score_of(&kept[best], "f1") ? i : best;
-        if (count == room && (score_of(&next, "f1") >= score_of(&kept[best], "f1") ||
-                              score_of(&next, "support") == 0))
+        if (count == capacity && (score_of(&next, "f1") >= score_of(&kept[best], "f1") ||
+                                  score_of(&next, "support") == 0))
             continue;
-        if (count == room)
+        if (count == capacity)
             memmove(kept + best, kept + best + 1, (--count - best) * sizeof *kept);
         kept[count++] = next;
     }
     return count;
 }
 
-static void print_classes(const char *part, const char *unit, json_t *per_class) {
+static void print_classes(const char *split, const char *unit, json_t *per_class) {
     enum { FEW = 10, COLUMNS = 5 };
     static const char *const keys[] = {"precision", "recall", "f1"};
     class_scores classes[MOST_CLASSES_SHOWN];
@@ -188,11 +208,14 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
         choose_classes(per_class, classes, all > MOST_CLASSES_SHOWN ? FEW : MOST_CLASSES_SHOWN);
     cb_figure title = {""}, figures[MOST_CLASSES_SHOWN][COLUMNS];
     if (count < all)
-        cb_string_append(title.text, sizeof title.text, "%s, weakest %zu of %zu", part, count, all);
+        cb_string_append(title.text, sizeof title.text, "%s, weakest %zu of %zu", split, count,
+                         all);
     const char *cells[1 + MOST_CLASSES_SHOWN][COLUMNS] = {
-        {count < all ? title.text : part, unit, keys[0], keys[1], keys[2]}};
+        {count < all ? title.text : split, unit, keys[0], keys[1], keys[2]}};
     for (size_t i = 0; i < count; i++) {
-        cb_cell_shorten(names[i], sizeof names[i], cb_text_of(classes[i].name));
+        const int width = cb_display(names[i], sizeof names[i] - 3, classes[i].name, CB_ANY_WIDTH);
+        if (width < cb_display_width(cb_text_of(classes[i].name)))
+            cb_string_append(names[i], sizeof names[i], "...");
         cells[1 + i][0] = names[i];
         for (int j = 1; j < COLUMNS; j++) {
             figures[i][j] = j == 1 ? cb_format_count((uint64_t)score_of(&classes[i], "support"))
@@ -206,22 +229,22 @@ static void print_classes(const char *part, const char *unit, json_t *per_class)
     }
 }
 
-bool cb_print_scores(const json_t *results, const char *const *parts) {
+bool cb_print_scores(const json_t *results, const char *const *splits) {
     const json_t *last = NULL; // has every column
     const char *last_name = NULL;
     table t = {0};
-    for (const char *const *part = parts; *part; part++) {
-        if (json_is_object(json_object_get(results, *part)))
-            last = json_object_get(results, last_name = *part);
-        t.has_truncated |= cb_integer_at(json_object_get(results, *part), "truncated") > 0;
+    for (const char *const *split = splits; *split; split++) {
+        if (json_is_object(json_object_get(results, *split)))
+            last = json_object_get(results, last_name = *split);
+        t.has_truncated |= cb_integer_at(json_object_get(results, *split), "truncated") > 0;
     }
     if (!last)
         return false;
     int rows = 1;
     add_row(&t, last, NULL, NULL);
-    for (; *parts && rows <= MOST_PARTS; parts++)
-        if (json_is_object(json_object_get(results, *parts)))
-            add_row(&t, last, *parts, results), rows++;
+    for (; *splits && rows <= MOST_SPLITS; splits++)
+        if (json_is_object(json_object_get(results, *splits)))
+            add_row(&t, last, *splits, results), rows++;
     cb_format_table(stdout, t.cells, rows, t.count / rows);
     const bool is_summary = json_object_get(results, "steps");
     if (is_summary && json_is_object(json_object_get(results, "train")))

@@ -29,8 +29,8 @@ void cb_print_findings_json(const json_t *findings, const char *all_clear);
 void cb_print_findings(const cb_findings *findings, const char *verdict);
 json_t *cb_findings_json(const cb_findings *findings);
 
-// Prints a table with a row for each of the `parts` (ending with NULL) under which `results` has
+// Prints a table with a row for each of the `splits` (ending with NULL) under which `results` has
 // a metrics object; then the last one's baseline and classes. Returns whether there were any.
-bool cb_print_scores(const json_t *results, const char *const *parts);
+bool cb_print_scores(const json_t *results, const char *const *splits);
 
 #endif

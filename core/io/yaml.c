@@ -159,6 +159,24 @@ bool cb_yaml_truth(const yaml_node_t *node, bool *truth) {
     return *truth || (word && is_one_of(word, (const char *const[]){"false", "no", "off", NULL}));
 }
 
+cb_status cb_yaml_setting(cb_yaml *yaml, const yaml_node_t *node, const char *name, bool is_switch,
+                          char *list, const char **text, cb_error *err) {
+    bool truth = false;
+    if (is_switch && !cb_yaml_truth(node, &truth))
+        return cb_yaml_refuse(yaml, node, err, "%s takes true or false.", name);
+    *text = is_switch ? (truth ? "true" : "false") : cb_yaml_text(node) ? cb_yaml_text(node) : list;
+    list[0] = '\0';
+    for (size_t i = 0; i < cb_yaml_size(node); i++) {
+        const char *item = cb_yaml_text(cb_yaml_item(yaml, node, i));
+        if (!item || node->type != YAML_SEQUENCE_NODE)
+            return cb_yaml_refuse(
+                yaml, node, err,
+                "%s takes one value, or a list of them. Write it as its flag takes it.", name);
+        cb_string_append(list, CB_PATH_SIZE, "%s%s", i > 0 ? "," : "", item);
+    }
+    return CB_OK;
+}
+
 cb_status cb_yaml_refuse(const cb_yaml *yaml, const yaml_node_t *node, cb_error *err,
                          const char *format, ...) {
     char text[sizeof err->message];

@@ -6,7 +6,7 @@
 const cb_option CB_CORPUS_OPTIONS[] = {
     {"corpus", "FILE...",
      "text or tables, plain or gzipped; a folder stands for its files, and - for standard input",
-     CB_LIST, AT(paths), .aliases = "corpus-path"},
+     CB_LIST, AT(paths)},
     {"encoding", "NAME", "of the text, such as windows-1252 (default: UTF-8)", CB_STRING,
      AT(columns.encoding)},
     {"text", "COL[,COL]", "a table's text columns: names, or numbers from 1", CB_STRING,

@@ -9,7 +9,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/io/file.h"
-#include "lib/options/spelling.h"
 
 static bool is_bounded(const cb_option *option) {
     return option->least != 0 || option->most != 0;
@@ -78,12 +77,19 @@ static bool parse_character(const char *text, char *field) {
 
 static bool parse_choice(const cb_option *option, const char *text, int *field) {
     for (int i = 0; option->choices[i]; i++) {
-        if (cb_unlikeness(cb_text_of(text), cb_text_of(option->choices[i])) == 0) {
+        if (cb_edit_distance(cb_text_of(text), option->choices[i]) == 0) {
             *field = i;
             return true;
         }
     }
     return false;
+}
+
+static bool parse_switch(const cb_option *option, const char *text, bool *field) {
+    if (strcmp(text, "true") != 0 && strcmp(text, "false") != 0)
+        return false;
+    *field = (text[0] == 't') != option->negates;
+    return true;
 }
 
 static bool add_item(const char *text, cb_list *list) {
@@ -112,7 +118,7 @@ static bool parse(const cb_option *option, const char *text, void *field) {
     case CB_LIST:
         return add_item(text, field);
     case CB_SWITCH:
-        break;
+        return parse_switch(option, text, field);
     }
     return false;
 }
@@ -203,7 +209,7 @@ void cb_value_describe(const cb_option *option, char *string, size_t capacity) {
                          CB_COUNT(((cb_list *)NULL)->items));
         break;
     case CB_SWITCH:
-        cb_string_append(string, capacity, "no value");
+        cb_string_append(string, capacity, "true or false");
         break;
     }
 }

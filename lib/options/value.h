@@ -5,11 +5,11 @@
 #include "core/base/text.h"
 #include "lib/options/options.h"
 
-// Fills the field of any option but a switch. An error starts with `flag`, the option as typed.
+// Fills the option's field. An error starts with `flag`, the option as typed.
 cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text, void *field,
                          cb_error *err);
 
-// The reverse, for a switch too, in CB_PATH_SIZE bytes. Returns false if the field holds no value
+// The reverse, in CB_PATH_SIZE bytes. Returns false if the field holds no value
 // that the option could have given it. A path is made absolute.
 bool cb_value_format(const cb_option *option, const void *field, char *text);
 

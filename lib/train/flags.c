@@ -1,16 +1,16 @@
-// The flags of `corebert train`, `pretrain` and `tune`.
+// The options of train, pretrain and tune.
 #include "core/tune/search.h"
-#include "lib/train/job.h"
+#include "lib/model_files.h"
+#include "lib/shards.h"
+#include "lib/train/settings.h"
 
 static const char *const WEIGHTINGS[] = {"none", "balanced", NULL};
-static const char *const LOGGING_LEVELS[] = {"critical", "error",  "warning", "info",
-                                             "debug",    "notset", NULL};
 
 #define AT(field) .offset = offsetof(cb_train_settings, field)
 static const cb_option DATA[] = {
     {"data", "FILE",
      "labelled rows as CSV, TSV, JSON or CoNLL, to be split into train, dev and test", CB_STRING,
-     AT(data.data), .aliases = "data-csv dataset", .is_path = true},
+     AT(data.data), .is_path = true},
     {"split", "A,B,C",
      "the percentages of train, dev and test, unless there is a split column "
      "(default: " CB_DEFAULT_SPLIT ")",
@@ -23,7 +23,7 @@ static const cb_option DATA[] = {
      AT(data.halves_dev)},
     {"force-split", NULL, "ignore a split column", CB_SWITCH, AT(data.force_split)},
     {"train", "FILE", "instead of --data: rows that are all to learn from", CB_STRING,
-     AT(data.paths[CB_TRAIN_SPLIT]), .aliases = "data-train-csv training-set", .is_path = true},
+     AT(data.paths[CB_TRAIN_SPLIT]), .is_path = true},
     {"data-dir", "DIR", "where GLUE is (default: $GLUE_DIR, else glue_data)", CB_STRING,
      AT(data.data_dir), .is_path = true},
     {0},
@@ -33,8 +33,7 @@ static const cb_option MODEL[] = {
     {"model", "M",
      "a Hugging Face folder, a hub name with an optional @REVISION, or scratch:SIZE for random "
      "weights (tiny, mini, small, medium, base, large)",
-     CB_STRING, AT(model), .initial = CB_DEFAULT_MODEL, .aliases = "model-load-path",
-     .is_path = true},
+     CB_STRING, AT(model), .initial = CB_DEFAULT_MODEL, .is_path = true},
     {"tokenizer", "T",
      "a folder, a hub name, a vocab.txt or a SentencePiece model (default: the model's; for "
      "scratch:SIZE, one learnt from the data)",
@@ -58,37 +57,15 @@ static const cb_option MODEL[] = {
     {0},
 };
 
-static const cb_option LUDWIG[] = {
-    {"experiment-name", "NAME", "puts the run in results/NAME_run", CB_STRING,
-     AT(ludwig.experiment)},
-    {"output-directory", "DIR", "puts it in DIR instead of results", CB_STRING,
-     AT(ludwig.directory)},
-    {"model-name", "NAME", "ends that folder's name, instead of run", CB_STRING,
-     AT(ludwig.model_name)},
-    {"model-definition", "YAML", "what a --config file would hold", CB_STRING,
-     AT(ludwig.definition), .aliases = "config-str"},
-    {"logging-level", "LEVEL", "the first three print only warnings and errors", CB_CHOICE,
-     AT(ludwig.logging_level), .initial = "info", .choices = LOGGING_LEVELS},
-    {"data-format", "NAME", "has no effect, as the content decides", CB_STRING,
-     AT(ludwig.data_format)},
-    {"comet", NULL, "has no effect", CB_SWITCH, AT(ludwig.comet)},
-    {"skip-save-model", NULL, "has no effect, nor has any other --skip-save flag", CB_SWITCH,
-     AT(ludwig.skips_saving),
-     .aliases = "skip-save-progress skip-save-log skip-save-processed-input "
-                "skip-save-unprocessed-output skip-save-predictions skip-save-eval-stats "
-                "skip-save-training-description skip-save-training-statistics"},
-    {0},
-};
-
 static const cb_option SHARDS[] = {
     {"data", "DIR", "a folder from `corebert prepare`, or of MLPerf's HDF5 shards", CB_STRING,
-     AT(data.data), .aliases = "dataset-path input-dir", .is_path = true},
+     AT(data.data), .is_path = true},
     {"dev", "DIR", "shards to score (default: the folder's held-out ones)", CB_STRING,
-     AT(data.paths[CB_DEV_SPLIT]), .aliases = "eval-dir", .is_path = true},
+     AT(data.paths[CB_DEV_SPLIT]), .is_path = true},
     {"eval-rows", "N", "how many of them, at even distances (default: 2,000, or all of --dev)",
      CB_INTEGER, AT(pretraining.eval_rows), .least = 1, .most = 1e9},
     {"objective", "NAME", "mlm ignores the pairs' labels (default: as prepared)", CB_CHOICE,
-     AT(pretraining.objective), .choices = CB_OBJECTIVE_NAMES, .aliases = "data-processor"},
+     AT(pretraining.objective), .choices = CB_OBJECTIVE_NAMES},
     {"allow-duplicates", NULL, "train even if half of the data or more is repeats", CB_SWITCH,
      AT(pretraining.allows_duplicates)},
     {0},
@@ -98,37 +75,23 @@ static const cb_option PRETRAINED_MODEL[] = {
     {"model", "M",
      "scratch:SIZE (tiny, mini, small, medium, base, large) or a config file for random weights; "
      "or a folder or a hub name to train further",
-     CB_STRING, AT(model), .initial = "scratch:base", .aliases = "pretrained-model-path",
-     .is_path = true},
+     CB_STRING, AT(model), .initial = "scratch:base", .is_path = true},
     {"tokenizer", "T",
      "a folder, a hub name, a vocab.txt or a SentencePiece model (default: the model's, else the "
      "shards', else BERT's uncased one)",
-     CB_STRING, AT(tokenizer), .aliases = "spm-model-path vocab-path", .is_path = true},
+     CB_STRING, AT(tokenizer), .is_path = true},
     {"metric", "NAME", "what chooses the best model (default: loss)", CB_CHOICE, AT(metric),
      .choices = CB_METRIC_NAMES},
     {"target-accuracy", "X", "end once the masked accuracy reaches this, and fail if it never does",
-     CB_NUMBER, AT(recipe.target_accuracy), .least = 1e-9, .most = 1,
-     .aliases = "target-mlm-accuracy"},
-    {0},
-};
-
-static const cb_option UER[] = {
-    {"config-path", "FILE", "a config file, as for --model", CB_STRING, AT(pretraining.shape)},
-    {"world-size", "N", "multiplies the batch", CB_INTEGER, AT(pretraining.world_size),
-     .initial = "1", .least = 1, .most = 1 << 10},
-    {"target", "NAME...", "mlm, or mlm sp for the pairs as well", CB_LIST, AT(pretraining.targets)},
-    {"tie-weights", NULL, "has no effect, as they always are", CB_SWITCH,
-     AT(pretraining.ties_weights)},
-    {"master-ip", "ADDRESS", "has no effect, nor has --backend", CB_STRING, AT(pretraining.unused),
-     .aliases = "backend"},
+     CB_NUMBER, AT(recipe.target_accuracy), .least = 1e-9, .most = 1},
     {0},
 };
 
 static const cb_option SEARCH[] = {
     {"search", "METHOD", "how trials are chosen", CB_CHOICE, AT(tuning.method), .initial = "pbt",
-     .choices = CB_SEARCH_METHODS, .aliases = "scheduler"},
+     .choices = CB_SEARCH_METHODS},
     {"trials", "N", "how many recipes to try (default: 8, or the whole grid)", CB_INTEGER,
-     AT(tuning.trials), .least = 1, .most = CB_MOST_TRIALS, .aliases = "num-samples"},
+     AT(tuning.trials), .least = 1, .most = CB_MOST_TRIALS},
     {"space", "FILE",
      "YAML that gives recipe flags each a uniform, log-uniform or choice (default: lr, "
      "weight-decay, batch-size and epochs, around the default recipe)",
@@ -139,27 +102,25 @@ static const cb_option SEARCH[] = {
      AT(tuning.reduction), .initial = "4", .least = 2, .most = 100},
     {"smoke-test", NULL, "try the machinery on a tiny model and made-up rows", CB_SWITCH,
      AT(tuning.is_smoke_test)},
-    {"ray-address", "ADDRESS", "has no effect", CB_STRING, AT(tuning.unused)},
     {0},
 };
 
 static const cb_option RUN[] = {
     {"output", "DIR", "the run's folder (default: one under runs/, named from the settings)",
-     CB_STRING, AT(output), .aliases = "output-dir model-resume-path output-model-path"},
-    {"config", "FILE", "YAML with these flags as keys, or a Ludwig definition; flags win",
-     CB_STRING, AT(config), .aliases = "model-definition-file"},
+     CB_STRING, AT(output)},
+    {"config", "FILE", "YAML with these flags as keys; flags win", CB_STRING, AT(config)},
     {"overwrite", NULL, "replace another run in that folder", CB_SWITCH, AT(overwrite)},
     {"dry-run", NULL, "check the inputs and estimate the cost, and write nothing", CB_SWITCH,
      AT(dry_run)},
     {"log-interval", "STEPS",
      "print a line, and add one to metrics.jsonl, this often (default: print none, and add one "
      "every 10 steps)",
-     CB_INTEGER, AT(log_interval), .least = 1, .most = 1e12, .aliases = "report-steps"},
+     CB_INTEGER, AT(log_interval), .least = 1, .most = 1e12},
     {"save-interval", "STEPS",
      "write a checkpoint this often (default: every ten minutes), and at evaluations", CB_INTEGER,
      AT(save_interval), .least = 1, .most = 1e12},
     {"keep-every", "STEPS", "also keep the model this often, in kept/step-N", CB_INTEGER,
-     AT(keep_every), .least = 1, .most = 1e12, .aliases = "save-checkpoint-steps"},
+     AT(keep_every), .least = 1, .most = 1e12},
     {"stop-after", "STEPS", "save and exit with status 75 after this many more steps", CB_INTEGER,
      AT(stop_after), .least = 1, .most = 1e12},
     {"max-minutes", "X", "the same, this long after starting", CB_NUMBER, AT(max_minutes),
@@ -168,7 +129,6 @@ static const cb_option RUN[] = {
     {"examples", NULL, "quote the rows of the worst mistakes in the report", CB_SWITCH,
      AT(examples)},
     {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
-    {"json", NULL, "print the summary as JSON", CB_SWITCH, AT(json)},
     {0},
 };
 
@@ -176,6 +136,31 @@ static const cb_option RANKS[] = {
     {"rank-timeout", "SECONDS", "how long to wait for a rank that does not answer", CB_NUMBER,
      AT(rank_timeout), .initial = "600", .least = 1, .most = 1e9},
     {"no-mpi", NULL, "train alone, though a launcher has started several", CB_SWITCH, AT(no_mpi)},
+    {0},
+};
+
+static const cb_option CALLER[] = {
+    {"config-text", "YAML", "what a --config file would hold; with both, that file is not read",
+     CB_STRING, AT(config_text)},
+    {0},
+};
+
+static const cb_option RANK_CALLER[] = {
+    {"fail-with", "MESSAGE", "fail on every rank, for an error that the caller has found",
+     CB_STRING, AT(failure)},
+    {0},
+};
+
+static const cb_option TRIAL[] = {
+    {"pause-after", "STEP", "save and exit with status 75 at the first evaluation after this step",
+     CB_INTEGER, AT(pause_after), .least = 0, .most = 1e12},
+    {"skip-test", NULL, "do not score the test set", CB_SWITCH, AT(skips_test)},
+    {0},
+};
+
+static const cb_option PAIRS[] = {
+    {"require-pairs", NULL, "refuse shards that have no sentence pairs", CB_SWITCH,
+     AT(pretraining.needs_pairs)},
     {0},
 };
 
@@ -196,9 +181,9 @@ const cb_option CB_RECIPE_OPTIONS[] = {
      CB_CHOICE, AT(optimizer), .initial = "adamw", .choices = CB_OPTIMIZER_NAMES},
     {"lr", "RATE", "the peak learning rate (default: chosen for the model and the task)", CB_NUMBER,
      AT(rate), .least = 0, .most = 1e6, .aliases = "learning-rate"},
-    {"lr-schedule", "NAME", "how the rate falls after the warm-up", CB_CHOICE, AT(schedule),
-     .initial = "linear", .choices = CB_SCHEDULE_NAMES, .aliases = "scheduler"},
-    {"warmup-ratio", "SHARE", "of the steps, over which the rate rises", CB_NUMBER,
+    {"lr-schedule", "NAME", "how the learning rate falls after the warm-up", CB_CHOICE,
+     AT(schedule), .initial = "linear", .choices = CB_SCHEDULE_NAMES, .aliases = "scheduler"},
+    {"warmup-ratio", "SHARE", "of the steps, over which the learning rate rises", CB_NUMBER,
      AT(warmup_ratio), .initial = "0.1", .least = 0, .most = 1, .aliases = "warmup"},
     {"warmup-steps", "N", "instead of --warmup-ratio", CB_INTEGER, AT(warmup_steps), .least = 0,
      .most = 1e12},
@@ -232,45 +217,51 @@ const cb_option CB_RECIPE_OPTIONS[] = {
     {0},
 };
 
+#undef AT
+#define AT(field) offsetof(cb_train_settings, field)
+
+// The groups before the machine's say what is trained, and so a run saves them.
 const cb_option_group CB_TRAIN_GROUPS[] = {
-    {"Data", DATA, offsetof(cb_job, settings)},
-    {"Held-out data (default: parts of --data)", CB_HELD_OUT_OPTIONS,
-     offsetof(cb_job, settings.data)},
-    {"Columns (default: detected)", CB_COLUMN_OPTIONS, offsetof(cb_job, settings.columns)},
-    {"Labels", CB_LABEL_OPTIONS, offsetof(cb_job, settings.data)},
-    {"Model", MODEL, offsetof(cb_job, settings)},
-    {"Recipe", CB_RECIPE_OPTIONS, offsetof(cb_job, settings.recipe)},
-    {"Machine", CB_MACHINE_OPTIONS, offsetof(cb_job, session.settings)},
-    {"Run", RUN, offsetof(cb_job, settings)},
-    {"Under mpirun or srun", RANKS, offsetof(cb_job, settings)},
-    {"For Ludwig's command line", LUDWIG, offsetof(cb_job, settings)},
+    {"Data", DATA, 0},
+    {"Held-out data (default: splits of --data)", CB_HELD_OUT_OPTIONS, AT(data)},
+    {"Columns (default: detected)", CB_COLUMN_OPTIONS, AT(columns)},
+    {"Labels", CB_LABEL_OPTIONS, AT(data)},
+    {"Model", MODEL, 0},
+    {"Recipe", CB_RECIPE_OPTIONS, AT(recipe)},
+    {"Machine", CB_MACHINE_OPTIONS, AT(machine)},
+    {"Under mpirun or srun", RANKS, 0},
+    {"Run", RUN, 0},
+    {CB_ADVANCED_GROUP, CALLER, 0},
+    {CB_ADVANCED_GROUP, RANK_CALLER, 0},
+    {CB_ADVANCED_GROUP, TRIAL, 0},
     {0},
 };
 
 const cb_option_group CB_PRETRAIN_GROUPS[] = {
-    {"Data", SHARDS, offsetof(cb_job, settings)},
+    {"Data", SHARDS, 0},
     {"Masks (default: as prepared; HDF5 shards bring their own)", CB_MASK_OPTIONS,
-     offsetof(cb_job, settings.pretraining.masks)},
-    {"Model", PRETRAINED_MODEL, offsetof(cb_job, settings)},
-    {"Recipe", CB_RECIPE_OPTIONS, offsetof(cb_job, settings.recipe)},
-    {"Machine", CB_MACHINE_OPTIONS, offsetof(cb_job, session.settings)},
-    {"Run", RUN, offsetof(cb_job, settings)},
-    {"Under mpirun or srun", RANKS, offsetof(cb_job, settings)},
-    {"For UER-py's command line", UER, offsetof(cb_job, settings)},
+     AT(pretraining.masks)},
+    {"Model", PRETRAINED_MODEL, 0},
+    {"Recipe", CB_RECIPE_OPTIONS, AT(recipe)},
+    {"Machine", CB_MACHINE_OPTIONS, AT(machine)},
+    {"Under mpirun or srun", RANKS, 0},
+    {"Run", RUN, 0},
+    {CB_ADVANCED_GROUP, CALLER, 0},
+    {CB_ADVANCED_GROUP, RANK_CALLER, 0},
+    {CB_ADVANCED_GROUP, PAIRS, 0},
     {0},
 };
 
-// The first of two options with the same alias has it.
 const cb_option_group CB_TUNE_GROUPS[] = {
-    {"Search", SEARCH, offsetof(cb_job, settings)},
-    {"Data", DATA, offsetof(cb_job, settings)},
-    {"Held-out data (default: parts of --data)", CB_HELD_OUT_OPTIONS,
-     offsetof(cb_job, settings.data)},
-    {"Columns (default: detected)", CB_COLUMN_OPTIONS, offsetof(cb_job, settings.columns)},
-    {"Labels", CB_LABEL_OPTIONS, offsetof(cb_job, settings.data)},
-    {"Model", MODEL, offsetof(cb_job, settings)},
-    {"Recipe, for what is not searched", CB_RECIPE_OPTIONS, offsetof(cb_job, settings.recipe)},
-    {"Machine", CB_MACHINE_OPTIONS, offsetof(cb_job, session.settings)},
-    {"Run", RUN, offsetof(cb_job, settings)},
+    {"Search", SEARCH, 0},
+    {"Data", DATA, 0},
+    {"Held-out data (default: splits of --data)", CB_HELD_OUT_OPTIONS, AT(data)},
+    {"Columns (default: detected)", CB_COLUMN_OPTIONS, AT(columns)},
+    {"Labels", CB_LABEL_OPTIONS, AT(data)},
+    {"Model", MODEL, 0},
+    {"Recipe, for what is not searched", CB_RECIPE_OPTIONS, AT(recipe)},
+    {"Machine", CB_MACHINE_OPTIONS, AT(machine)},
+    {"Run", RUN, 0},
+    {CB_ADVANCED_GROUP, CALLER, 0},
     {0},
 };

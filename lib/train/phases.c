@@ -5,7 +5,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
 #include "lib/options/value.h"
-#include "lib/train/job.h"
+#include "lib/train/settings.h"
 
 static const char *const CHANGEABLE[] = {"lr",         "weight-decay", "batch-size",
                                          "accumulate", "beta1",        "beta2",
@@ -25,7 +25,7 @@ cb_status cb_recipe_flag_find(cb_text name, const cb_option **option, cb_error *
     const cb_option_group groups[] = {{"", CB_RECIPE_OPTIONS, 0}, {0}};
     const cb_option_match found = cb_options_find(&(cb_usage){.groups = groups}, name);
     *option = found.option;
-    if (found.option && found.unlikeness == 0)
+    if (found.option && found.distance == 0)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT, "\"%.*s\" is no flag of the recipe. %s%s%s",
                    (int)CB_MIN(name.size, 100), name.bytes,
@@ -35,13 +35,8 @@ cb_status cb_recipe_flag_find(cb_text name, const cb_option **option, cb_error *
 
 cb_status cb_recipe_flag_set(cb_recipe *recipe, const cb_option *option, const char *text,
                              cb_error *err) {
-    void *field = (char *)recipe + option->offset;
-    if (option->type != CB_SWITCH)
-        return cb_value_parse(option, cb_text_of(option->name), text, field, err);
-    *(bool *)field = strcmp(text, "true") == 0;
-    return *(bool *)field || strcmp(text, "false") == 0
-               ? CB_OK
-               : CB_FAIL(err, CB_BAD_INPUT, "%s takes true or false.", option->name);
+    return cb_value_parse(option, cb_text_of(option->name), text, (char *)recipe + option->offset,
+                          err);
 }
 
 // "FLAG=VALUE,FLAG=VALUE"
@@ -63,8 +58,7 @@ static cb_status read_changes(char *changes, cb_recipe *phase, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status read_phases(cb_job *job, char *text, cb_error *err) {
-    cb_recipe *last = &job->settings.recipe, *next = job->phases;
+static cb_status read_phases(char *text, cb_recipe *last, cb_recipe *next, cb_error *err) {
     int64_t before = 0;
     for (char *phase, *rest; (phase = strsep(&text, ";"));
          before = last->next_from, last = next++) {
@@ -81,16 +75,15 @@ static cb_status read_phases(cb_job *job, char *text, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_job_read_phases(cb_job *job, cb_error *err) {
-    const char *given = job->settings.phases;
+cb_status cb_phases_read(const char *given, cb_recipe *recipe, cb_recipe **phases, cb_error *err) {
     if (!given)
         return CB_OK;
     size_t count = 1;
     for (const char *c = given; *c; c++)
         count += *c == ';';
-    CB_TRY(CB_NEW(job->phases, count, err));
+    CB_TRY(CB_NEW(*phases, count, err));
     char *text = cb_text_copy(cb_text_of(given), err);
-    const cb_status status = text ? read_phases(job, text, err) : CB_FAILED;
+    const cb_status status = text ? read_phases(text, recipe, *phases, err) : CB_FAILED;
     free(text);
     return status == CB_BAD_INPUT ? CB_FAIL(err, status, "--phases: %s", err->message) : status;
 }

@@ -1,16 +1,16 @@
-#include "lib/options/spelling.h"
+#include "core/base/spelling.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "lib/options/options.h"
 
 enum { LONGEST = 63 };
 
 static void fold(char *folded, cb_text text) {
-    for (size_t i = 0; i < text.size; i++)
-        folded[i] = (char)(text.bytes[i] == '_' ? '-' : tolower((unsigned char)text.bytes[i]));
+    for (size_t i = 0; i < text.size; i++) {
+        const char c = text.bytes[i];
+        folded[i] = (char)(c == '_' ? '-' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+    }
     folded[text.size] = '\0';
 }
 
@@ -32,9 +32,9 @@ static int count_edits(const char *a, int a_size, const char *b, int b_size) {
     return edits[a_size][b_size];
 }
 
-int cb_unlikeness(cb_text word, cb_text name) {
+static int distance_between(cb_text word, cb_text name) {
     if (word.size > LONGEST || name.size > LONGEST)
-        return CB_UNLIKE;
+        return CB_UNRELATED;
     char typed[LONGEST + 1], right[LONGEST + 1];
     fold(typed, word);
     fold(right, name);
@@ -43,15 +43,26 @@ int cb_unlikeness(cb_text word, cb_text name) {
     if (edits <= (int)(shorter + 1) / 3)
         return edits;
     const bool is_part = shorter >= 3 && (strstr(right, typed) || strstr(typed, right));
-    return is_part ? LONGEST + edits : CB_UNLIKE;
+    return is_part ? LONGEST + edits : CB_UNRELATED;
+}
+
+int cb_edit_distance(cb_text word, const char *names) {
+    int least = CB_UNRELATED;
+    for (; names && *names; names += strspn(names, " ")) {
+        const cb_text name = {names, strcspn(names, " ")};
+        const int distance = distance_between(word, name);
+        least = CB_MIN(least, distance);
+        names += name.size;
+    }
+    return least;
 }
 
 const char *cb_nearest(const char *word, const char *const *candidates) {
     const char *nearest = NULL;
-    for (int least = CB_UNLIKE; *candidates; candidates++) {
-        const int unlikeness = cb_unlikeness(cb_text_of(word), cb_text_of(*candidates));
-        if (unlikeness < least) {
-            least = unlikeness;
+    for (int least = CB_UNRELATED; *candidates; candidates++) {
+        const int distance = cb_edit_distance(cb_text_of(word), *candidates);
+        if (distance < least) {
+            least = distance;
             nearest = *candidates;
         }
     }
