@@ -88,15 +88,6 @@ static cb_status add(cb_arguments *a, const json_t *flag, cb_text typed, const c
     return CB_FAILED;
 }
 
-static cb_status add_operand(cb_arguments *a, const char *word, cb_error *err) {
-    if (!cb_flag_is(a->operand, "list") && cb_arguments_typed(a, a->command->operand))
-        return CB_FAIL(
-            err, CB_BAD_INPUT,
-            "unexpected word \"%.200s\". Give %s one path, and any other after its flag.", word,
-            a->command->name);
-    return add(a, a->operand, cb_text_of(a->command->operand), word, err);
-}
-
 static bool is_value(int index, int count, char *const *words) {
     return index < count && strncmp(words[index], "--", 2) != 0;
 }
@@ -131,7 +122,7 @@ cb_status cb_arguments_parse(cb_arguments *a, int count, char *const *words, cb_
     CB_TRY(cb_flags_load(a->context, a->command, &a->flags, &a->operand, err));
     for (int i = 0; i < count; i++)
         CB_TRY(a->operand && (words[i][0] != '-' || !words[i][1])
-                   ? add_operand(a, words[i], err)
+                   ? add(a, a->operand, cb_text_of(a->command->operand), words[i], err)
                    : add_flag(a, &i, count, words, err));
     return CB_OK;
 }

@@ -51,6 +51,14 @@ test_keys_are_flags_and_flags_win() {
     equal "$(json "$out" steps train_rows lr)" '16 36 0.5'
 }
 
+test_the_programs_own_flags_are_keys_too() {
+    succeeds train --config <(printf '%s\n' 'data_csv: claims.csv' 'model: scratch:tiny' 'json: yes' 'dry-run: true' \
+        'logging_level: warning' 'experiment-name: "a\tb"')
+    equal "$(json "$out" train_rows)" 25
+    holds "$out" 'results/a\tb_run'
+    lacks "$err" ' rows '
+}
+
 test_saved_settings_repeat_the_run_from_anywhere() {
     succeeds train --model model --data claims.csv --epochs 1.5 --optimizer sgd --nesterov --freeze-encoder \
         --class-weights balanced --split-seed -7 --delimiter , --output run

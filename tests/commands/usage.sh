@@ -24,10 +24,29 @@ test_help_is_a_result() {
     grep -qE '^corebert [0-9]+\.[0-9]+\.[0-9]+$' "$out"
 }
 
+test_help_leads_with_what_most_people_need() {
+    succeeds train --help
+    equal "$(grep -E '^[A-Z].*:$' "$out")" Examples: 'Common flags:' 'Other flags, which --help-all explains:'
+    equal "$(grep -c '^  --' "$out")" 10
+    holds "$out" --warmup-ratio '(default: google-bert/bert-base-uncased)'
+    lacks "$out" Ludwig UER --comet --data-csv --gpus --config-text
+    succeeds train --help-all
+    holds "$out" "For Ludwig's command line:" --comet --data-csv --gpus --learning-rate --config-text
+}
+
+test_help_fits_80_columns() {
+    local command
+    for command in "${commands[@]}"; do
+        "$corebert" "$command" --help-all >all
+        succeeds "$command" --help
+        equal "$(awk 'length > 80' "$out" all)" ''
+    done
+}
+
 test_the_manual_has_every_flag() {
     local command flag
     for command in "${commands[@]}"; do
-        succeeds "$command" --help
+        succeeds "$command" --help-all
         while read -r flag _; do
             grep -qE -- "\`${flag}[ \`]" "$CB_SOURCE"/docs/*.md || fail "$command $flag"
         done < <(grep '^  --' "$out")

@@ -1,15 +1,17 @@
 // What steers a run: its command line, its config file, and the files in its folder.
 #include <string.h>
 
-#include "cli/arguments.h"
+#include "cli/compat/compat.h"
 #include "cli/terminal/console.h"
 #include "core/base/arithmetic.h"
 #include "core/io/hub/name.h"
 #include "core/io/json.h"
 #include "core/report/report.h"
+#include "core/run/checkpoint.h"
+#include "core/run/folder.h"
 #include "core/run/split_file.h"
 #include "lib/command.h"
-#include "lib/train/job.h"
+#include "lib/train/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 // A name must stay inside the hub's cache.
@@ -23,27 +25,36 @@ static void check_name(const char *word) {
         REQUIRE(etag[0] && etag[0] != '.' && !strchr(etag, '/'));
 }
 
+static void read_settings(const cb_usage *usage, int count, char *const *words) {
+    static corebert_context *context;
+    static cb_train_settings settings;
+    REQUIRE(context || (context = corebert_context_new()));
+    cb_arguments arguments = {context, .command = CB_CLI_COMMANDS};
+    while (strcmp(arguments.command->name, usage->name) != 0)
+        arguments.command++;
+    if (is_taken(cb_arguments_parse(&arguments, count, words, &err)) &&
+        is_taken(cb_compat_translate(&arguments, &err)) &&
+        is_taken(cb_arguments_finish(&arguments, &err))) {
+        cb_recipe *phases = NULL;
+        if (is_taken(cb_train_settings_read(&settings, usage, arguments.options, &err)))
+            is_taken(cb_phases_read(settings.phases, &settings.recipe, &phases, &err));
+        free(phases);
+        cb_train_settings_free(&settings);
+    }
+    cb_arguments_free(&arguments);
+}
+
 // A config file, and then a word on each line.
 void fuzz_options(cb_text input) {
-    static cb_job job;
     const cb_text yaml = next_part(&input);
     char *definition = cb_text_copy(yaml, &err), *text = cb_text_copy(input, &err), *rest = text;
-    char *words[64] = {"--model-definition", definition};
+    char *words[64] = {"--config-text", definition};
     int count = yaml.size > 0 ? 2 : 0;
     cb_console_be_quiet();
     while (rest && *rest && count < (int)CB_COUNT(words))
         check_name(words[count++] = strsep(&rest, "\n"));
-    for (int pretrains = 0; pretrains < 2; pretrains++) {
-        job = (cb_job){.kind = pretrains ? &CB_PRETRAINING : &CB_FINE_TUNING};
-        cb_arguments arguments = {0};
-        if (is_taken(cb_arguments_parse(&arguments, job.kind->usage, count, words, &err)) &&
-            count > 0)
-            is_taken(cb_job_take_settings(&job, job.kind->usage, (cb_given)arguments.items, &err));
-        is_taken(cb_job_read_phases(&job, &err));
-        free(job.phases);
-        cb_config_file_free(&job.config);
-        cb_arguments_free(&arguments);
-    }
+    read_settings(&CB_TRAIN.usage, count, words);
+    read_settings(&CB_PRETRAIN.usage, count, words);
     free(definition);
     free(text);
 }

@@ -8,7 +8,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "cli/terminal/display.h"
 #include "cli/terminal/format.h"
 #include "core/base/clock.h"
 #include "tests/support/unit.h"
@@ -166,6 +165,26 @@ static void facts_and_tables_fit_a_narrow_terminal(void **state) {
                                     "dev         1   1\n");
 }
 
+static void messages_wrap_at_words_but_commands_stay_whole(void **state) {
+    (void)state;
+    const char *text =
+        "few rows: run `corebert audit a.csv`, then corebert train --data a.csv --lr 1";
+    capture_terminal(28);
+    cb_console_log(NULL, COREBERT_WARNING, NULL, text);
+    cb_console_log(NULL, COREBERT_NOTE, NULL, "corebert does not wrap a word in two");
+    cb_console_log((char *[]){"corebert", "train", "it's", NULL}, COREBERT_FACT, "all GPUs",
+                   "mpirun -n 2");
+    assert_string_equal(captured(), "warning: few rows: run\n"
+                                    "         `corebert audit a.csv`,\n"
+                                    "         then\n"
+                                    "         corebert train --data a.csv --lr 1\n"
+                                    "corebert does not wrap a\nword in two\n"
+                                    "  all GPUs   mpirun -n 2 corebert train 'it'\\''s'\n");
+    capture_pipe();
+    cb_console_log(NULL, COREBERT_NOTE, NULL, text);
+    assert_int_equal(strcspn(captured(), "\n"), strlen(text));
+}
+
 static void a_download_leaves_one_line(void **state) {
     (void)state;
     capture_terminal(80);
@@ -184,6 +203,7 @@ int main(void) {
         cmocka_unit_test_setup(the_bar_never_wraps_nor_cuts_a_detail, plain_terminal),
         cmocka_unit_test_setup(users_text_cannot_act_on_the_terminal, plain_terminal),
         cmocka_unit_test_setup(facts_and_tables_fit_a_narrow_terminal, plain_terminal),
+        cmocka_unit_test_setup(messages_wrap_at_words_but_commands_stay_whole, plain_terminal),
         cmocka_unit_test_setup(a_download_leaves_one_line, plain_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/terminal/display.h"
 #include "tests/support/unit.h"
 
 static void counts_have_commas(void **state) {

@@ -1,12 +1,10 @@
 #include "lib/options/options.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/arguments.h"
-#include "core/io/file.h"
+#include "lib/options/style.h"
 #include "tests/support/unit.h"
 
 typedef struct {
@@ -49,27 +47,37 @@ static const cb_option run_options[] = {
 static const cb_option_group groups[] = {
     {"Recipe", recipe_options, offsetof(settings, recipe)}, {"Run", run_options, 0}, {0}};
 
-static const cb_usage usage = {
-    "train", "--output DIR [flags]", "Fine-tune a model.",
-    "corebert train --output runs/a-folder-with-a-long-name --batch-size 16 --optimizer sgd "
-    "--dry-run\ncorebert train",
-    .groups = groups};
+static const cb_usage usage = {"train", .groups = groups};
 
 static settings got;
 
-static cb_status parse_words(char **words) {
+static cb_status parse(cb_given given) {
+    got = (settings){.recipe.seed = 7};
+    return cb_options_parse(&usage, given, &got, &err);
+}
+
+#define PARSE(...) parse((const char *const[]){__VA_ARGS__, NULL})
+
+static corebert_context *context;
+static cb_arguments arguments;
+
+// A command line of `corebert train`.
+static cb_status split_words(char **words) {
     int count = 0;
     while (words[count])
         count++;
-    got = (settings){.recipe.seed = 7};
-    static cb_arguments arguments; // which the settings point into
     cb_arguments_free(&arguments);
-    CB_TRY(cb_arguments_parse(&arguments, &usage, count, words, &err));
-    return cb_options_parse(&usage, count > 0 ? (cb_given)arguments.items : (cb_given)words, &got,
-                            &err);
+    arguments = (cb_arguments){context, .command = &CB_CLI_COMMANDS[0]};
+    CB_TRY(cb_arguments_parse(&arguments, count, words, &err));
+    return cb_arguments_finish(&arguments, &err);
 }
 
-#define PARSE(...) parse_words((char *[]){__VA_ARGS__, NULL})
+#define SPLIT(...) split_words((char *[]){__VA_ARGS__, NULL})
+
+// The status of a call on the context, with its message in `err`.
+static cb_status called(corebert_status status) {
+    return CB_FAIL(&err, (cb_status)status, "%s", corebert_error(context));
+}
 
 static void initial_values_are_set_and_other_fields_kept(void **state) {
     (void)state;
@@ -82,8 +90,8 @@ static void initial_values_are_set_and_other_fields_kept(void **state) {
 
 static void every_spelling_is_taken(void **state) {
     (void)state;
-    assert_ok(PARSE("--batch_size", "8", "--learning-rate=2e-5", "--dry_run", "--optimizer", "SGD",
-                    "--output=--a=b", "--delimiter", "\\t"));
+    assert_ok(PARSE("--batch_size", "8", "learning-rate", "2e-5", "dry_run", "true", "optimizer",
+                    "SGD", "output", "--a=b", "--delimiter", "\\t"));
     assert_int_equal(got.recipe.batch_size, 8);
     assert_near(got.recipe.lr, 2e-5, 0);
     assert_true(got.dry_run);
@@ -126,35 +134,51 @@ static void bad_values_are_explained(void **state) {
     assert_fails(PARSE("--optimizer", "adam"), CB_BAD_INPUT, "adamw, bertadam or sgd",
                  "Did you mean adamw?");
     assert_fails(PARSE("--delimiter", "ab"), CB_BAD_INPUT, "one ASCII character");
-    assert_fails(PARSE("--output="), CB_BAD_INPUT, "--output takes DIR");
-    assert_fails(PARSE("--dry-run=false"), CB_BAD_INPUT, "--dry-run takes no value");
+    assert_fails(PARSE("--output", ""), CB_BAD_INPUT, "--output takes DIR");
+    assert_fails(PARSE("dry-run", "yes"), CB_BAD_INPUT, "dry-run takes true or false");
+    assert_fails(PARSE("lr"), CB_BAD_INPUT, "lr has no value");
+}
+
+static void a_command_line_becomes_names_and_values(void **state) {
+    (void)state;
+    assert_ok(SPLIT("--batch_size=8", "--dry-run", "--json", "--output_dir=--a=b", "--seed", "-1",
+                    "--gpu-ranks", "0", "1", "--comet"));
+    const char *const wanted[] = {"--batch_size", "8",     "--dry-run",   "true",
+                                  "--output",     "--a=b", "--seed",      "-1",
+                                  "--gpu-ranks",  "0",     "--gpu-ranks", "1"};
+    const size_t count = sizeof wanted / sizeof *wanted;
+    for (size_t i = 0; i < count; i++)
+        assert_string_equal(arguments.options[i], wanted[i]);
+    assert_null(arguments.options[count]);
+    assert_true(cb_arguments_is_on(&arguments, "json"));
+    assert_fails(SPLIT("--dry-run=false"), CB_BAD_INPUT, "--dry-run takes no value");
 }
 
 static void a_missing_value_is_named(void **state) {
     (void)state;
-    assert_fails(PARSE("--lr"), CB_BAD_INPUT, "--lr needs a value");
-    assert_fails(PARSE("--output", "--dry-run"), CB_BAD_INPUT, "--output needs a value", "DIR");
+    assert_fails(SPLIT("--lr"), CB_BAD_INPUT, "--lr needs a value");
+    assert_fails(SPLIT("--output", "--dry-run"), CB_BAD_INPUT, "--output needs a value", "DIR");
 }
 
 static void a_wrong_flag_gets_the_nearest(void **state) {
     (void)state;
-    assert_fails(PARSE("--bacth-size=8"), CB_BAD_INPUT, "--bacth-size.", "mean --batch-size?");
-    assert_fails(PARSE("--batch", "8"), CB_BAD_INPUT, "mean --batch-size?");
-    assert_fails(PARSE("--lerning_rate", "1"), CB_BAD_INPUT, "mean --lr?");
-    assert_fails(PARSE("-seed", "1"), CB_BAD_INPUT, "mean --seed?");
-    assert_fails(PARSE("--zebra"), CB_BAD_INPUT, "no flag --zebra", "corebert train --help");
+    assert_fails(SPLIT("--bacth-size=8"), CB_BAD_INPUT, "--bacth-size.", "mean --batch-size?");
+    assert_fails(SPLIT("--batch", "8"), CB_BAD_INPUT, "mean --batch-size?");
+    assert_fails(SPLIT("--lerning_rate", "1"), CB_BAD_INPUT, "mean --lr?");
+    assert_fails(SPLIT("-seed", "1"), CB_BAD_INPUT, "mean --seed?");
+    assert_fails(SPLIT("--zebra"), CB_BAD_INPUT, "no flag --zebra", "corebert train --help");
 
     char long_flag[5000] = {0};
     memset(long_flag, 'x', sizeof long_flag - 1);
     long_flag[0] = long_flag[1] = '-';
-    assert_fails(PARSE(long_flag), CB_BAD_INPUT, "no flag --xxx", "--help");
+    assert_fails(SPLIT(long_flag), CB_BAD_INPUT, "no flag --xxx", "--help");
 }
 
 static void stray_words_are_refused(void **state) {
     (void)state;
     for (char **word = (char *[]){"data.csv", "", "-", "--", "-5", "=", NULL}; *word; word++)
-        assert_fails(PARSE("--dry-run", *word), CB_BAD_INPUT, "unexpected word", *word);
-    assert_fails(PARSE("seed=1"), CB_BAD_INPUT, "unexpected word", "mean --seed?");
+        assert_fails(SPLIT("--dry-run", *word), CB_BAD_INPUT, "unexpected word", *word);
+    assert_fails(SPLIT("seed=1"), CB_BAD_INPUT, "unexpected word", "mean --seed?");
 }
 
 static void nearest_is_close_or_nothing(void **state) {
@@ -167,45 +191,73 @@ static void nearest_is_close_or_nothing(void **state) {
     assert_null(cb_nearest("", commands));
 }
 
-static void help_is_folded_to_80_columns(void **state) {
+static void messages_name_options_as_the_caller_does(void **state) {
     (void)state;
-    assert_true(cb_arguments_want_help(2, (char *[]){"--bad", "-h"}));
-    assert_true(cb_arguments_want_help(1, (char *[]){"--help"}));
-    assert_false(cb_arguments_want_help(1, (char *[]){"--output=--help"}));
+    const char *const options[] = {"max_lenght", "8", NULL};
+    assert_fails(called(corebert_train(context, options)), CB_BAD_INPUT, "mean max-length?");
+    corebert_set_option_style(context, COREBERT_UNDERSCORES);
+    assert_fails(called(corebert_train(context, options)), CB_BAD_INPUT, "mean max_length?");
+    corebert_set_option_style(context, COREBERT_FLAGS);
+    assert_fails(called(corebert_train(context, options)), CB_BAD_INPUT, "mean --max-length?");
+    corebert_set_option_style(context, COREBERT_HYPHENS);
+}
 
-    const char *path = scratch_file("help.txt", "");
-    FILE *page = fopen(path, "w");
-    assert_non_null(page);
-    fflush(stdout);
-    const int saved = dup(STDOUT_FILENO);
-    dup2(fileno(page), STDOUT_FILENO);
-    cb_options_help(&usage);
-    fflush(stdout);
-    dup2(saved, STDOUT_FILENO);
-    close(saved);
-    fclose(page);
+static void the_users_text_is_not_restyled(void **state) {
+    (void)state;
+    const char *const given[] = {"data", "my --max-length runs/a.csv", NULL};
+    const char *const cases[][2] = {
+        {"--max-length's row (--batch-size 8) isn't --lr.",
+         "max_length's row (batch_size 8) isn't lr."},
+        {"my --max-length runs/a.csv: give --max-length.",
+         "my --max-length runs/a.csv: give max_length."},
+        {"'it's --lr', \"a --lr\" or `corebert train --lr 1`: --lr",
+         "'it's --lr', \"a --lr\" or `corebert train --lr 1`: lr"},
+        {"runs/--lr --lr.csv --lr/a a--lr --with-mpi -- 'cut --lr", NULL},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char message[128];
+        snprintf(message, sizeof message, "%s", cases[i][0]);
+        cb_restyle_options(message, COREBERT_UNDERSCORES, given);
+        assert_string_equal(message, cases[i][cases[i][1] != NULL]);
+    }
+}
 
-    cb_buffer help = {0};
-    assert_ok(cb_file_read(path, 1 << 16, &help, &err));
-    assert_string_equal(
-        help.bytes,
-        "Usage: corebert train --output DIR [flags]\n\nFine-tune a model.\n\nRecipe:\n"
-        "  --batch-size N            examples in a batch (default: 32)\n"
-        "  --seed N                  for all randomness\n"
-        "  --lr X                    the learning rate\n"
-        "  --shift X                 added\n"
-        "  --optimizer NAME          the rule that turns each gradient into a change of\n"
-        "                            the weights: adamw, bertadam or sgd (default:\n"
-        "                            bertadam)\n\nRun:\n"
-        "  --output DIR              the run folder\n"
-        "  --delimiter CHARACTER-OR-TAB\n"
-        "                            between columns\n"
-        "  --dry-run                 write nothing\n"
-        "  --memory-limit SIZE       at most\n\nExample:\n"
-        "  corebert train --output runs/a-folder-with-a-long-name --batch-size 16 \\\n"
-        "      --optimizer sgd --dry-run\n"
-        "  corebert train\n");
-    cb_buffer_free(&help);
+static void a_caller_can_list_and_check_options(void **state) {
+    (void)state;
+    assert_ok(called(corebert_options(context, "tune")));
+    assert_non_null(strstr(corebert_result(context), "\"reduction-factor\""));
+    assert_ok(called(corebert_check_option(context, "train", "learning_rate", "1e-3")));
+    assert_non_null(strstr(corebert_result(context), "\"lr\""));
+    assert_fails(called(corebert_check_option(context, "train", "lr", "fast")), CB_BAD_INPUT,
+                 "lr takes a number");
+    assert_fails(called(corebert_check_option(context, "train", "comet", NULL)), CB_BAD_INPUT,
+                 "no option \"comet\"");
+    assert_fails(called(corebert_options(context, "serve")), CB_BAD_INPUT, "no command");
+}
+
+static void the_library_reads_a_config_file_itself(void **state) {
+    (void)state;
+    const char *const faults[][2] = {
+        {"seed: 1\nepoch: 2\n", ".yaml:2: train has no option \"epoch\". Did you mean epochs?"},
+        {"seed: 1\nepochs: many\n", ".yaml:2: epochs takes a number"},
+        {"config: other.yaml\n", ".yaml:1: one config file cannot name another"},
+        {"model: scratch:tiny\ntrain: missing.csv\nno_shuffle: yes\n", "missing.csv"}};
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        const char *const options[] = {"config", scratch_file("settings.yaml", faults[i][0]), NULL};
+        assert_fails(called(corebert_train(context, options)), CB_BAD_INPUT, faults[i][1]);
+    }
+}
+
+static int open_context(void **state) {
+    (void)state;
+    return !(context = corebert_context_new());
+}
+
+static int close_context(void **state) {
+    (void)state;
+    cb_arguments_free(&arguments);
+    corebert_context_free(context);
+    return 0;
 }
 
 int main(void) {
@@ -218,7 +270,11 @@ int main(void) {
         cmocka_unit_test(a_wrong_flag_gets_the_nearest),
         cmocka_unit_test(stray_words_are_refused),
         cmocka_unit_test(nearest_is_close_or_nothing),
-        cmocka_unit_test(help_is_folded_to_80_columns),
+        cmocka_unit_test(a_command_line_becomes_names_and_values),
+        cmocka_unit_test(messages_name_options_as_the_caller_does),
+        cmocka_unit_test(the_users_text_is_not_restyled),
+        cmocka_unit_test(a_caller_can_list_and_check_options),
+        cmocka_unit_test(the_library_reads_a_config_file_itself),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, open_context, close_context);
 }
