@@ -11,7 +11,7 @@ const char *const CB_SEARCH_METHODS[] = {"pbt", "asha", "random", "grid", NULL};
 const char *const CB_TRIAL_STATUSES[] = {"pending", "paused", "finished",
                                          "stopped", "failed", NULL};
 
-static cb_rng dice_of(const cb_search *s, int round, int trial) {
+static cb_rng rng_of(const cb_search *s, int round, int trial) {
     return (cb_rng){.key =
                         cb_random(cb_random(cb_random(s->seed, CB_STREAM_SEARCH), round), trial)};
 }
@@ -24,7 +24,7 @@ static int64_t grid_index(const cb_search *s, int id) {
 // In a grid, the first trial and the one that would have had the centre change places.
 static json_t *first_config(const cb_search *s, int id) {
     const int64_t centre = s->space->tries_centre ? cb_space_grid_size(s->space) / 2 : -1;
-    cb_rng rng = dice_of(s, 0, id);
+    cb_rng rng = rng_of(s, 0, id);
     if (id == 0 && centre >= 0)
         return cb_space_grid_point(s->space, centre);
     if (s->method != CB_GRID_SEARCH)
@@ -110,7 +110,7 @@ static void decide_pbt(cb_search *s) {
         places[ranked[place]] = place;
     const int quarter = CB_MIN(CB_CEIL_DIV(count, 4), count / 2);
     for (int id = 0; id < s->count && quarter > 0; id++) {
-        cb_rng rng = dice_of(s, s->rounds, id);
+        cb_rng rng = rng_of(s, s->rounds, id);
         if (places[id] >= count - quarter)
             exploit(s, id, ranked[cb_rng_below(&rng, quarter)], &rng);
     }

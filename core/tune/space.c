@@ -46,7 +46,7 @@ json_t *cb_space_sample(const cb_space *space, cb_rng *rng) {
     return config;
 }
 
-static json_t *nudge(const cb_dimension *d, const json_t *value, bool goes_up) {
+static json_t *perturb(const cb_dimension *d, const json_t *value, bool goes_up) {
     const double now = json_number_value(value);
     if (d->distribution != CB_CHOICES && d->is_integer && now < 3) // a fifth would be rounded away
         return rounded(d, now + (goes_up ? 1 : -1), d->least, d->most);
@@ -67,7 +67,7 @@ json_t *cb_space_mutate(const cb_space *space, const json_t *config, cb_rng *rng
                 mutated, d->name,
                 cb_rng_below(rng, 4) == 0
                     ? draw(d, rng)
-                    : nudge(d, json_object_get(config, d->name), cb_rng_below(rng, 2)));
+                    : perturb(d, json_object_get(config, d->name), cb_rng_below(rng, 2)));
     return mutated;
 }
 

@@ -5,7 +5,7 @@
 #include "core/io/output.h"
 #include "lib/tune/tuner.h"
 
-static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
+static cb_status format_rows(cb_buffer *rows, cb_error *err) {
     static const char *const moods[] = {"fine", "dull", "lovely", "poor", "great", "awful"};
     static const char *const things[] = {"film", "book", "song", "meal",
                                          "trip", "game", "talk", "room"};
@@ -20,17 +20,18 @@ static cb_status spell_rows(cb_buffer *rows, cb_error *err) {
 }
 
 static cb_status write_rows(const char *path, cb_text rows, bool overwrite, cb_error *err) {
-    char room[64];
+    char start[64];
     cb_writer writer;
     const bool is_ours =
-        cb_text_equal(cb_file_peek(path, room, sizeof room), (cb_text){rows.bytes, sizeof room});
+        cb_text_equal(cb_file_peek(path, start, sizeof start), (cb_text){rows.bytes, sizeof start});
     CB_TRY(cb_output_open(&(cb_output){path, .is_ours = is_ours, .overwrite = overwrite}, &writer,
                           err));
     return cb_writer_close(&writer, cb_writer_put(&writer, rows.bytes, rows.size, err), err);
 }
 
-cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
-    cb_train_settings *s = &t->job.settings;
+cb_status cb_tuner_make_smoke_inputs(cb_tuner *t, cb_error *err) {
+    cb_train_settings *s = &t->settings;
+    char *path = t->smoke_data;
     cb_log(
         CB_NOTE,
         "This is a smoke test, on made-up rows and a tiny random model: its scores mean nothing.");
@@ -42,7 +43,7 @@ cb_status cb_tuner_fake_inputs(cb_tuner *t, char *path, cb_error *err) {
     CB_TRY(cb_folder_create(s->output, err));
     CB_TRY(cb_path_join(path, s->output, "smoke-test.csv", err));
     cb_buffer rows = {0};
-    cb_status status = spell_rows(&rows, err);
+    cb_status status = format_rows(&rows, err);
     if (status == CB_OK)
         status = write_rows(path, cb_buffer_text(&rows), s->overwrite, err);
     cb_buffer_free(&rows);

@@ -30,18 +30,18 @@ static cb_status read_values(cb_yaml *yaml, const yaml_node_t *list, const cb_op
     for (size_t i = 0; i < cb_yaml_size(list); i++) {
         const yaml_node_t *item = cb_yaml_item(yaml, list, i);
         const char *text = cb_yaml_text(item) ? cb_yaml_text(item) : "";
-        cb_recipe trial = {0};
-        char spelling[CB_PATH_SIZE];
-        if (cb_recipe_flag_set(&trial, option, text, err) != CB_OK)
+        cb_recipe recipe = {0};
+        char canonical[CB_PATH_SIZE];
+        if (cb_recipe_flag_set(&recipe, option, text, err) != CB_OK)
             return cb_yaml_refuse(yaml, item, err, "%s", err->message);
         if (option->type == CB_NUMBER) // with as many digits as the search's file keeps
-            snprintf(spelling, sizeof spelling, "%.9g", strtod(text, NULL));
-        else if (!cb_value_format(option, (char *)&trial + option->offset, spelling))
-            snprintf(spelling, sizeof spelling, "false");
-        json_array_append_new(values, option->type == CB_NUMBER ? json_real(strtod(spelling, NULL))
+            snprintf(canonical, sizeof canonical, "%.9g", strtod(text, NULL));
+        else if (!cb_value_format(option, (char *)&recipe + option->offset, canonical))
+            snprintf(canonical, sizeof canonical, "false");
+        json_array_append_new(values, option->type == CB_NUMBER ? json_real(strtod(canonical, NULL))
                                       : option->type == CB_INTEGER
-                                          ? json_integer(strtoll(spelling, NULL, 10))
-                                          : json_string(spelling));
+                                          ? json_integer(strtoll(canonical, NULL, 10))
+                                          : json_string(canonical));
     }
     return cb_json_memory(err);
 }
@@ -85,19 +85,17 @@ static cb_status read_dimension(cb_yaml *yaml, const yaml_node_t *node, const cb
 }
 
 static cb_status read_dimensions(cb_tuner *t, cb_yaml *yaml, cb_error *err) {
-    const cb_job *job = &t->job;
+    const cb_train_settings *s = &t->settings;
     for (size_t i = 0; i < cb_yaml_size(yaml->root); i++) {
         const yaml_node_t *key = cb_yaml_key(yaml, yaml->root, i);
         const cb_option *option;
         if (cb_recipe_flag_find(cb_text_of(cb_yaml_text(key) ? cb_yaml_text(key) : ""), &option,
                                 err) != CB_OK)
             return cb_yaml_refuse(yaml, key, err, "%s", err->message);
-        const bool is_idle =
-            strcmp(option->name, "epochs") == 0 && job->given_recipe.max_steps != CB_UNSET;
-        if (!job->settings.tuning.space &&
-            (is_idle || cb_config_file_gives(&job->config, option->name)))
+        const bool is_idle = strcmp(option->name, "epochs") == 0 && s->recipe.max_steps != CB_UNSET;
+        if (!s->tuning.space && (is_idle || cb_config_file_gives(&s->source, option->name)))
             continue;
-        if (is_idle || cb_options_have(job->config.usage, job->config.options, option->name))
+        if (is_idle || cb_options_have(s->source.usage, s->source.options, option->name))
             return cb_yaml_refuse(yaml, key, err,
                                   "%s is searched, but --%s fixes it. Leave one out.", option->name,
                                   is_idle ? "max-steps" : option->name);
@@ -116,7 +114,7 @@ static cb_status read_dimensions(cb_tuner *t, cb_yaml *yaml, cb_error *err) {
 
 static void find_mutable(cb_tuner *t) {
     cb_dimension *first = t->space.dimensions, *end = first + t->space.count;
-    bool counts_steps = cb_recipe_counts_steps(&t->job.given_recipe);
+    bool counts_steps = cb_recipe_counts_steps(&t->settings.recipe);
     for (const cb_dimension *d = first; d < end; d++)
         counts_steps |= strcmp(d->name, "max-steps") == 0 || strcmp(d->name, "warmup-steps") == 0;
     for (cb_dimension *d = first; d < end; d++)
@@ -136,11 +134,11 @@ static cb_status read_space(cb_tuner *t, const char *path, const char *text, cb_
 }
 
 // search.json has the space as JSON, which is YAML too.
-static cb_status recall_space(cb_tuner *t, cb_error *err) {
+static cb_status recall_space(cb_tuner *t, const char *folder, cb_error *err) {
     json_t *stored = NULL;
     cb_buffer text = {0};
-    cb_status status = cb_json_read_versioned(t->job.earlier.folder, CB_SEARCH_FILE,
-                                              CB_SEARCH_VERSION, &stored, err);
+    cb_status status =
+        cb_json_read_versioned(folder, CB_SEARCH_FILE, CB_SEARCH_VERSION, &stored, err);
     if (status == CB_OK && json_is_object(json_object_get(stored, "space")))
         status = cb_json_line(json_object_get(stored, "space"), &text, err);
     if (status == CB_OK && text.size > 0)
@@ -151,11 +149,9 @@ static cb_status recall_space(cb_tuner *t, cb_error *err) {
 }
 
 cb_status cb_tuner_read_space(cb_tuner *t, cb_error *err) {
-    cb_train_settings *s = &t->job.settings;
+    cb_train_settings *s = &t->settings;
     if (s->tuning.space || s->tuning.is_smoke_test)
         CB_TRY(read_space(t, s->tuning.space, FOR_SMOKE_TEST, err));
-    else if (t->job.earlier.defaults)
-        CB_TRY(recall_space(t, err));
     for (const cb_dimension *d = t->space.dimensions; d < t->space.dimensions + t->space.count; d++)
         if (s->recipe.epochs == CB_UNSET &&
             (strcmp(d->name, "epochs") == 0 || strcmp(d->name, "max-steps") == 0))
@@ -163,17 +159,9 @@ cb_status cb_tuner_read_space(cb_tuner *t, cb_error *err) {
     return CB_OK;
 }
 
-// The default space has the default recipe at its centre.
-cb_status cb_tuner_complete_space(cb_tuner *t, cb_error *err) {
+// It has the default recipe at its centre.
+static cb_status make_default_space(cb_tuner *t, const cb_recipe *r, cb_error *err) {
     const double RATE_FACTOR = 2.5;
-    const cb_recipe *r = &t->job.settings.recipe;
-    cb_recipe *trials = &t->job.given_recipe;
-    trials->epochs = r->epochs, trials->eval_interval = r->eval_interval;
-    trials->dropout = r->dropout;
-    if (r->selection == CB_SELECT_BEST) // or else a trial with --early-stop may differ
-        trials->selection = CB_SELECT_BEST;
-    if (t->space.count > 0)
-        return CB_OK;
     const double spread = round(r->epochs / 3);
     char text[512];
     snprintf(
@@ -182,9 +170,36 @@ cb_status cb_tuner_complete_space(cb_tuner *t, cb_error *err) {
         r->rate / RATE_FACTOR, r->rate * RATE_FACTOR, (long long)r->batch_size / 2,
         (long long)r->batch_size, (long long)r->batch_size * 2, r->epochs - spread, r->epochs,
         r->epochs + spread);
-    if (t->job.settings.tuning.method != CB_GRID_SEARCH)
+    if (t->settings.tuning.method != CB_GRID_SEARCH)
         cb_string_append(text, sizeof text, "weight-decay: {log-uniform: [%.9g, %.9g]}\n",
                          r->weight_decay / 10, r->weight_decay * 10);
     t->space.tries_centre = true;
     return read_space(t, NULL, text, err);
+}
+
+cb_status cb_tuner_complete_space(cb_tuner *t, const char *earlier_folder, cb_error *err) {
+    const cb_recipe *chosen = &t->inputs.settings.recipe;
+    t->recipe = t->settings.recipe;
+    t->recipe.epochs = chosen->epochs, t->recipe.eval_interval = chosen->eval_interval;
+    t->recipe.dropout = chosen->dropout;
+    if (chosen->selection == CB_SELECT_BEST) // or else a trial with --early-stop may differ
+        t->recipe.selection = CB_SELECT_BEST;
+    if (t->settings.tuning.space || t->settings.tuning.is_smoke_test)
+        return CB_OK;
+    cb_space_free(&t->space);
+    if (earlier_folder)
+        CB_TRY(recall_space(t, earlier_folder, err));
+    return t->space.count > 0 ? CB_OK : make_default_space(t, chosen, err);
+}
+
+cb_status cb_tuner_configure(const cb_tuner *t, const json_t *config, cb_recipe *recipe,
+                             cb_error *err) {
+    for (int i = 0; i < t->space.count; i++) {
+        const char *name = t->space.dimensions[i].name;
+        const cb_option *option;
+        CB_TRY(cb_recipe_flag_find(cb_text_of(name), &option, err));
+        CB_TRY(cb_recipe_flag_set(recipe, option, cb_value_text(json_object_get(config, name)).text,
+                                  err));
+    }
+    return CB_OK;
 }

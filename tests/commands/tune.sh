@@ -97,10 +97,80 @@ test_a_time_limit_or_a_signal_only_cuts_it_short() {
     holds "$out" 'is the best'
 }
 
+children() {
+    cat "/proc/$pid"/task/*/children 2>/dev/null || :
+}
+
 kill_children() {
-    local children
-    read -ra children <"/proc/$pid/task/$pid/children" || : # there is no final newline
-    kill -KILL "${children[@]}" 2>/dev/null || :
+    children | xargs -r kill -KILL 2>/dev/null || :
+}
+
+test_the_data_may_come_from_pipes() {
+    succeeds "${search[@]}" --train - --dev <(gzip <dev.csv) --space <(cat space.yaml) --output run < <(cat rows.csv)
+    same_search run
+    ! grep -rqF "$(sed -n 2p rows.csv)" run || fail "a row was left in the folder"
+    refuses 'Give --tokenizer a file' "${search[@]}" --tokenizer <(cat "$fixture/model/vocab.txt")
+}
+
+# Each turn is held back until the test has changed the inputs.
+start_held_search() {
+    cp "$corebert" .
+    cat >corebert-trial <<END
+#!/bin/bash
+[[ " \$* " != *' pause-after '* ]] || { touch held; until [[ -e go ]]; do sleep 0.05; done; }
+exec "$CB_BUILD/corebert-trial" "\$@"
+END
+    chmod +x corebert-trial
+    start ./corebert "${search[@]}" "$@" >"$out" 2>"$err"
+    await test -e held
+}
+
+test_the_data_may_change_meanwhile() {
+    start_held_search --output run
+    rm rows.csv
+    sed -i 2,9d dev.csv
+    touch go
+    ends_with 0
+    same_search run
+}
+
+test_a_model_that_goes_missing_costs_no_trial() {
+    cp -r "$fixture/model" . && chmod -R u+w model
+    start_held_search --model model --output run
+    mv model elsewhere
+    touch go
+    ends_with 1
+    said 'have changed during the search'
+    mv elsewhere model
+    succeeds "${search[@]}" --model model --output run
+    same_search run
+}
+
+test_the_trials_program_is_needed_first() {
+    cp "$corebert" .
+    printf '#!/bin/sh\nexit 127\n' >corebert-trial
+    chmod +x corebert-trial
+    corebert=./corebert exits 1 tune --smoke-test
+    said 'corebert-trial ends at once'
+    absent runs
+}
+
+has_two_children() {
+    (($(children | wc -w) == 2))
+}
+
+test_trials_have_cores_of_their_own() {
+    local child masks=()
+    succeeds "${search[@]}" --parallel 2 --dry-run
+    [[ $(<"$out") == *' pinned'*'2 at once'* ]] || skip "it needs two cores to pin to"
+    start_held_search --parallel 2 --output run
+    await has_two_children
+    for child in $(children); do
+        masks+=("$(awk '/^Cpus_allowed:/ { gsub(/,/, ""); print substr("000000000000000" $2, length($2) + 1) }' "/proc/$child/status")")
+    done
+    equal $((16#${masks[0]} & 16#${masks[1]})) 0
+    touch go
+    ends_with 0
 }
 
 test_a_trial_that_diverges_or_crashes_is_marked() {
@@ -132,7 +202,9 @@ test_the_other_methods() {
 }
 
 test_trials_take_a_gpu_each() {
-    corebert=$CB_BUILD/tests/bin/emulated-corebert
+    cp "$CB_BUILD/tests/bin/emulated-corebert" .
+    cp "$CB_BUILD/tests/bin/emulated-trial" corebert-trial
+    corebert=./emulated-corebert
     echo 'lr: [1e-3, 1e-2]' >space.yaml
     EMULATED_DEVICES=3 succeeds "${search[@]}" --trials 3 --max-steps 1 --output run --json
     equal "$(json "$out" parallel) $(json run/trials/2/summary.json device)" '3 emulation'
