@@ -126,17 +126,17 @@ static cb_status make_settings(const cb_tuner *t, const cb_trial *trial, cb_trai
 }
 
 // A search that has only some of the cores leaves its threads to the scheduler, as a run does.
-static cb_status start_turn(const cb_runner *r, const cb_tuner *t, turn *turn, int slot, int slots,
+static cb_status start_turn(const cb_runner *r, const cb_tuner *t, turn *u, int slot, int slots,
                             cb_error *err) {
-    const cb_trial *trial = &t->search.trials[turn->id];
+    const cb_trial *trial = &t->search.trials[u->id];
     char folder[CB_PATH_SIZE], log[CB_PATH_SIZE], device[32] = "cpu";
-    CB_TRY(cb_trial_folder(folder, t, turn->id, err));
+    CB_TRY(cb_trial_folder(folder, t, u->id, err));
     CB_TRY(cb_folder_create(folder, err));
     CB_TRY(cb_path_join(log, folder, "messages.txt", err));
 
     cb_recipe latest = t->recipe;
     CB_TRY(cb_tuner_configure(t, trial->config, &latest, err));
-    turn->epoch_steps = cb_recipe_epoch_steps(&latest, t->inputs.sources[CB_TRAIN_SPLIT].rows);
+    u->epoch_steps = cb_recipe_epoch_steps(&latest, t->inputs.sources[CB_TRAIN_SPLIT].rows);
 
     const int first = slot * r->threads / slots,
               threads = CB_MAX((slot + 1) * r->threads / slots - first, 1);
@@ -151,10 +151,10 @@ static cb_status start_turn(const cb_runner *r, const cb_tuner *t, turn *turn, i
         launch.cpus += first, launch.cpu_count = threads;
 
     cb_buffer phases = {0};
-    cb_status status = cb_trial_format_phases(t, turn->id, &phases, err);
+    cb_status status = cb_trial_format_phases(t, u->id, &phases, err);
     s.output = folder, s.phases = phases.bytes;
     if (status == CB_OK)
-        status = cb_process_spawn(&turn->process, &launch, err);
+        status = cb_process_spawn(&u->process, &launch, err);
     cb_buffer_free(&phases);
     return status;
 }
