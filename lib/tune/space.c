@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/options/spelling.h"
 #include "lib/options/value.h"
 #include "lib/tune/tuner.h"
 
@@ -72,7 +71,7 @@ static cb_status read_dimension(cb_yaml *yaml, const yaml_node_t *node, const cb
     *d = (cb_dimension){option->name, .least = option->least, .most = option->most,
                         .is_integer = option->type == CB_INTEGER, .choices = json_array()};
     while (name && CB_DISTRIBUTIONS[d->distribution] &&
-           cb_unlikeness(cb_text_of(name), cb_text_of(CB_DISTRIBUTIONS[d->distribution])) != 0)
+           cb_edit_distance(cb_text_of(name), CB_DISTRIBUTIONS[d->distribution]) != 0)
         d->distribution++;
     if (!name || !CB_DISTRIBUTIONS[d->distribution] || list->type != YAML_SEQUENCE_NODE ||
         cb_yaml_size(list) == 0)
