@@ -19,7 +19,7 @@ static void print_library(const json_t *modules, const char *name, const char *v
         printf("%s %s\n", name, version);
 }
 
-static void print_build(const json_t *result) {
+void cb_print_version(const json_t *result) {
     const json_t *modules = json_object_get(result, "modules");
     const char *name;
     json_t *version;
@@ -31,23 +31,4 @@ static void print_build(const json_t *result) {
     print_module(modules, "MPI");
     printf("kernels %s; this processor takes %s\n", cb_string_at(result, "kernels"),
            cb_string_at(result, "best_kernels"));
-}
-
-cb_status cb_show_version(cb_error *err);
-cb_status cb_show_version(cb_error *err) {
-    corebert_context *context = corebert_context_new();
-    json_t *result = context && corebert_build_info(context) == COREBERT_OK
-                         ? json_loads(corebert_result(context), 0, NULL)
-                         : NULL;
-    corebert_context_free(context);
-    if (!result)
-        return CB_FAIL(err, CB_FAILED, "out of memory, or of threads. Close other programs.");
-    print_build(result);
-    json_decref(result);
-    return CB_OK;
-}
-
-void cb_print_version(void);
-void cb_print_version(void) {
-    cb_show_version(&(cb_error){0});
 }

@@ -75,10 +75,10 @@ static cb_status audit_quickly(cb_inputs *in, cb_error *err) {
     cb_shards *s = &in->shards;
     const cb_shard_audit audit = {s->rows[CB_TRAIN_SHARDS].set, s->rows[CB_DEV_SHARDS].set,
                                   in->files.tokenizer->size, .is_quick = true};
-    CB_TRY(cb_audit_shards(&audit, &s->verdict, &in->findings, err));
-    const cb_finding *fault = s->verdict.unusable                          ? s->verdict.unusable
+    CB_TRY(cb_audit_shards(&audit, &s->diagnostics, &in->findings, err));
+    const cb_finding *fault = s->diagnostics.unusable                      ? s->diagnostics.unusable
                               : in->settings.pretraining.allows_duplicates ? NULL
-                                                                           : s->verdict.gross;
+                                                                           : s->diagnostics.gross;
     if (!fault)
         return CB_OK;
     for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
@@ -86,7 +86,7 @@ static cb_status audit_quickly(cb_inputs *in, cb_error *err) {
             cb_log(CB_WARNING, "%s: %s %s", f->id, f->message, f->fix);
     return CB_FAIL(err, CB_BAD_INPUT, "%s: %s: %s %s%s", s->folder.path, fault->id, fault->message,
                    fault->fix,
-                   s->verdict.unusable ? "" : " --allow-duplicates trains all the same.");
+                   s->diagnostics.unusable ? "" : " --allow-duplicates trains all the same.");
 }
 
 static cb_status make_sources(cb_inputs *in, cb_error *err) {
@@ -108,7 +108,7 @@ static cb_status make_sources(cb_inputs *in, cb_error *err) {
         cb_source *source = &in->sources[side == CB_DEV_SHARDS ? CB_DEV_SPLIT : CB_TRAIN_SPLIT];
         CB_TRY(cb_shards_fit(s, side, &in->files, masking, err));
         *source = cb_masked_source(&s->rows[side]);
-        source->fingerprint += s->verdict.sides[side].row_sum; // HDF5 has no checksums
+        source->fingerprint += s->diagnostics.sides[side].row_sum; // HDF5 has no checksums
     }
     const bool has_pairs = objective_name(in) != CB_OBJECTIVE_NAMES[CB_MLM];
     if (has_pairs && in->sources[CB_DEV_SPLIT].rows > 0 && !set_of(in, CB_DEV_SHARDS)->has_pairs)
@@ -182,7 +182,7 @@ static void log_data(const cb_inputs *in) {
     static const char *const units[] = {"single tokens", "whole words", "spans"};
     const cb_source *train = &in->sources[CB_TRAIN_SPLIT];
     const cb_shard_set *set = set_of(in, CB_TRAIN_SHARDS);
-    const cb_shard_diagnostics *v = &in->shards.verdict;
+    const cb_shard_diagnostics *v = &in->shards.diagnostics;
     const cb_masking *m = &in->shards.rows->masking;
     cb_log_fact("rows", "%s train in %s, %s dev", cb_format_count(train->rows).text,
                 cb_format_amount(set->count, "shard").text,
