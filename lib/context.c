@@ -99,8 +99,10 @@ static void send_progress(void *context, const char *stage, double share, const 
     raise_event(c, &(event){PROGRESS, .name = stage, cb_text_of(details), share});
 }
 
+// A call that saves its work stops where it chooses, and must be able to read files afterwards.
 static bool is_cancelled(void *context) {
-    return corebert_cancel_reason(context) != 0;
+    const corebert_context *c = context;
+    return c->cancel_reason != 0 && !c->saves_when_cancelled;
 }
 
 cb_status cb_send_output(cb_text lines, cb_error *err) {
