@@ -39,7 +39,8 @@ test_help_fits_80_columns() {
     for command in "${commands[@]}"; do
         "$corebert" "$command" --help-all >all
         succeeds "$command" --help
-        equal "$(awk 'length > 80' "$out" all)" ''
+        awk 'length > 80' "$out" all >wide
+        empty wide
     done
 }
 
@@ -126,6 +127,15 @@ test_values_are_checked() {
     refuses '--memory-limit takes a size such as' train --memory-limit lots
     refuses '--header and --no-header contradict' train --train colours.csv --header --no-header
     refuses '--device cuda:x: no such device' train --device cuda:x
+}
+
+test_other_trainers_flags_are_checked() {
+    refuses '--logging-level takes critical' train --logging_level loud
+    refuses '--world-size takes a whole number from 1 to 1024, not "0"' pretrain --world_size 0
+    refuses '--target lm is no objective' pretrain --target lm mlm
+    refuses 'bert has a config of its own' pretrain --model bert --config_path colours.csv
+    refuses 'both give the settings' train --config colours.csv --model_definition 'seed: 1'
+    refuses 'pretrain has no flag --comet' pretrain --comet
 }
 
 test_a_gpu_that_is_asked_for_and_missing_fails() {
