@@ -39,8 +39,8 @@ struct group {
     collective queue[QUEUE_SIZE]; // a ring
     size_t posted, done;
 
-    // How the caller watches the thread. After a timeout the thread is left behind, and
-    // sleeps for good if its call ever returns.
+    // How the caller watches the thread. After a timeout it is abandoned: if its call ever returns,
+    // it sleeps for good.
     _Atomic thread_state state;
     pid_t process;       // that has the thread
     atomic_size_t calls; // MPI calls that have returned

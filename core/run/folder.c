@@ -166,7 +166,7 @@ static cb_status claim(cb_run_folder *run, json_t *record, cb_error *err) {
     return cb_json_write_in(run->path, CB_RUN_FILE, json_incref(record), err);
 }
 
-// A run that an older corebert started now writes files that its record does not list.
+// A run that an earlier release started may now write more files, such as a tokenizer's originals.
 static cb_status claim_more_files(const cb_run_folder *run, const stored_run *stored,
                                   const json_t *files, cb_error *err) {
     const size_t listed = json_array_size(stored->files);

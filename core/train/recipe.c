@@ -121,8 +121,7 @@ int64_t cb_recipe_largest_batch(const cb_recipe *recipe) {
     return largest;
 }
 
-// The share of the peak learning rate after `done` steps. Like the peers', a warm-up starts from
-// zero.
+// The share of the peak learning rate after `done` steps. As in Transformers, it starts from zero.
 static double schedule_factor(const cb_recipe *recipe, size_t rows, int64_t done) {
     const int64_t warmup = cb_recipe_warmup_steps(recipe, rows);
     if (done < warmup)

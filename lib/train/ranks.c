@@ -8,6 +8,7 @@
 #include "core/base/memory.h"
 #include "core/dist/launcher.h"
 #include "core/io/json.h"
+#include "core/io/path.h"
 #include "core/run/folder.h"
 #include "cpu/machine/rank_binding.h"
 #include "lib/context.h"
@@ -59,7 +60,9 @@ static cb_status describe_rank(const json_t *identity, const cb_session *session
     // After a comma come the micro-kernels, which do not change the bits.
     const size_t isa_size = backend->has_own_memory ? 0 : strcspn(backend->kernels, ",");
     uint64_t program = 0;
-    CB_TRY(cb_file_hash("/proc/self/exe", &program, err));
+    char path[CB_PATH_SIZE];
+    cb_library_path(path);
+    CB_TRY(cb_file_hash(path, &program, err));
     // clang-format off
     *description = cb_json_merge(json_copy((json_t *)identity), json_pack("{s:o, s:s, s:s, s:s%}",
         "the program", cb_contents_json(program),
