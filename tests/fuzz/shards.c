@@ -23,7 +23,7 @@ static void read_shards(const char *path) {
     findings.count = 0;
     if (is_taken(cb_shards_list(&s, path, NULL, &err))) {
         const cb_shard_audit audit = {s.rows[0].set, s.rows[1].set, .vocabulary = 256};
-        REQUIRE(cb_audit_shards(&audit, &s.verdict, &findings, &err) == CB_OK);
+        REQUIRE(cb_audit_shards(&audit, &s.diagnostics, &findings, &err) == CB_OK);
         REQUIRE(cb_masking_of(&(cb_mask_settings){0}, s.folder.manifest, &masking, &err) == CB_OK);
         if (is_taken(cb_shard_set_examine(audit.train, &err)))
             fetch_rows(audit.train, masking);
