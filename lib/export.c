@@ -100,8 +100,7 @@ static cb_status export(command *c, cb_model_files *files, cb_error *err) {
     CB_TRY(cb_model_files_open(files, c->model.model, c->model.tokenizer, err));
     CB_TRY(open_output(c, files, err));
     CB_TRY(write_model(c, files, err));
-    if (cb_cancel_reason())
-        return CB_STOPPED;
+    CB_TRY(cb_check_cancelled());
     CB_TRY(cb_staging_commit(&c->staging, CB_CONFIG_FILE, err));
     if (cb_has_extension(c->output, ".onnx"))
         cb_log(CB_WARNING,

@@ -5,7 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/data/keys.h"
-#include "core/data/schema/labels/census.h"
+#include "core/data/schema/labels/label_counts.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
 #include "core/run/split_file.h"
@@ -122,7 +122,7 @@ static cb_status match_labels(command *c, cb_error *err) {
     cb_findings findings = {0};
     labels->takes_ids |= !c->task.text && labels->count > 0;
     CB_TRY(cb_labels_match(labels, &c->records, err));
-    CB_TRY(cb_census_report_merges(labels, &c->records, 1, &findings, err));
+    CB_TRY(cb_labels_report_merges(labels, &c->records, 1, &findings, err));
     for (int i = 0; i < findings.count; i++)
         cb_log_finding(&findings.items[i]);
     return CB_OK;
@@ -155,8 +155,7 @@ static cb_status score(command *c, cb_source source, cb_scoring scoring, cb_erro
     cb_metrics metrics;
     CB_TRY(cb_evaluate(&c->predictor->model, source, scoring, &callbacks, &c->accumulator, &metrics,
                        err));
-    if (cb_cancel_reason())
-        return CB_STOPPED;
+    CB_TRY(cb_check_cancelled());
     if (cb_metric_applies(CB_METRIC_R2, scoring) && metrics.values[CB_METRIC_R2] < 0)
         cb_log(CB_WARNING,
                "%s: r2 is below 0, so the model is further from these labels than their mean is. "

@@ -77,7 +77,7 @@ static cb_status open_model(call *c, cb_error *err) {
     CB_TRY(cb_session_open(&p->session, err));
     c->err = err;
     CB_TRY(cb_session_enter(&p->session, read_model, c));
-    return cb_cancel_reason() ? CB_STOPPED : CB_OK;
+    return cb_check_cancelled();
 }
 
 static cb_status unload(void *argument, cb_error *err) {

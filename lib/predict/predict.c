@@ -257,7 +257,6 @@ static cb_status predict(void *context) {
         CB_TRY(cb_records_open(&c->records, c->data, &layout, err));
         CB_TRY(cb_predictor_check_texts(p, &c->records, err));
     }
-    c->inference.prediction.passages.has_word_lists = c->records.task == CB_TASK_TAG;
     if (c->writer.format != CB_FORMAT_PLAIN)
         CB_TRY(start_writer(c, err));
     if (c->output)
@@ -270,7 +269,7 @@ static cb_status predict(void *context) {
     cb_predictor_log_truncated(p, c->data ? c->data : "-", c->inference.truncated,
                                c->inference.rows);
     // Ctrl-C also ends the program that feeds a pipe, so the input may have been cut short.
-    return cb_cancel_reason() ? CB_STOPPED : CB_OK;
+    return cb_check_cancelled();
 }
 
 static cb_status check_options(const command *c, cb_error *err) {
