@@ -9,6 +9,7 @@
 #include "cli/terminal/format.h"
 #include "core/base/arithmetic.h"
 #include "core/base/clock.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
 
 enum { TEXT_SIZE = 4096, FOLDED_SIZE = 4 * TEXT_SIZE, DETAILS_SIZE = 512, TOPIC_COLUMNS = 10 };
@@ -25,8 +26,8 @@ static struct {
     double share;
 } bar;
 
-static bool facts_are_results, is_quiet, is_silent;
-static double spoke_at; // when a line was last printed; 0 before the first call
+static bool facts_are_results, is_quiet;
+static double printed_at; // when a line was last printed; 0 before the first call
 
 #define FORMAT_INTO(array, format)                                                                 \
     do {                                                                                           \
@@ -83,17 +84,17 @@ static void append_details(char *line, int columns) {
 static void draw_bar(void) {
     enum { PERCENT_COLUMNS = 5 };
     const int columns = cb_terminal_columns(stderr);
-    int room = columns - 1 - PERCENT_COLUMNS;
+    int left = columns - 1 - PERCENT_COLUMNS;
     char line[TEXT_SIZE];
-    room -= cb_display(line, sizeof line, bar.title, room);
+    left -= cb_display(line, sizeof line, bar.title, left);
     const int gauge = columns > 100 ? BAR_COLUMNS : SHORT_BAR_COLUMNS;
-    if (room > gauge) {
+    if (left > gauge) {
         append_gauge(line, gauge);
-        room -= gauge + 1;
+        left -= gauge + 1;
     }
-    if (room >= 0)
+    if (left >= 0)
         cb_string_append(line, sizeof line, " %3d%%", (int)(100 * bar.share));
-    append_details(line, room);
+    append_details(line, left);
     fprintf(stderr, "\r%s%s", line, ERASE_REST);
 }
 
@@ -104,14 +105,14 @@ static void erase_bar(void) {
 
 // `label` is the program's own text, and `shown` has been made safe.
 static void put_line(const char *colour, const char *label, const char *shown) {
-    if (colour != RED && (is_silent || (is_quiet && colour != YELLOW)))
+    if (is_quiet && colour != RED && colour != YELLOW)
         return;
     erase_bar();
     fprintf(stderr, "%s%s%s%s\n", colour ? paint(colour) : "", label, colour ? paint(PLAIN) : "",
             shown);
     if (bar.visible)
         draw_bar();
-    spoke_at = cb_wall_seconds();
+    printed_at = cb_wall_seconds();
 }
 
 // Makes anybody's text safe to show, and breaks it between words to fit the stream's terminal.
@@ -147,10 +148,6 @@ void cb_console_be_quiet(void) {
     is_quiet = true;
 }
 
-void cb_console_be_silent(void) {
-    is_silent = true;
-}
-
 void cb_console_line(const char *format, ...) {
     char text[TEXT_SIZE];
     FORMAT_INTO(text, format);
@@ -167,12 +164,12 @@ void cb_console_error(const cb_error *err) {
 
 void cb_console_progress(const char *title, double share, const char *format, ...) {
     const double now = cb_wall_seconds();
-    if (spoke_at == 0)
-        spoke_at = now;
-    if (is_silent || (bar.visible && now - bar.drawn_at < REDRAW_SECONDS))
+    if (printed_at == 0)
+        printed_at = now;
+    if (bar.visible && now - bar.drawn_at < REDRAW_SECONDS)
         return;
     const bool live = is_live();
-    if (!live && now - spoke_at < QUIET_SECONDS)
+    if (!live && now - printed_at < QUIET_SECONDS)
         return;
 
     char details[DETAILS_SIZE];

@@ -4,8 +4,7 @@
 
 #include <corebert.h>
 
-#include "core/base/findings.h"
-#include "core/base/log.h"
+#include "core/base/error.h"
 
 // Shows the context's messages and progress, and what this thread gives to cb_log().
 void cb_console_attach(corebert_context *context, char **argv);
@@ -19,8 +18,6 @@ void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
 void cb_console_facts_are_results(bool are_results);
 // From now on only warnings and errors are printed.
 void cb_console_be_quiet(void);
-// From now on nothing is printed but errors.
-void cb_console_be_silent(void);
 // A line that stays, above the bar if there is one.
 void cb_console_line(const char *format, ...) CB_PRINTF(1);
 void cb_console_error(const cb_error *err);

@@ -11,20 +11,12 @@
 #include "core/base/arithmetic.h"
 #include "core/io/json.h"
 
-cb_status cb_flush_results(cb_error *err) {
-    if (fflush(NULL) != 0)
-        return CB_FAIL(err, CB_FAILED, "cannot write the result: %s. Check where it is sent.",
-                       strerror(errno));
-    return CB_OK;
-}
-
-cb_status cb_print_json(json_t *value, cb_error *err) {
+cb_status cb_print_json(const json_t *value, cb_error *err) {
     cb_buffer line = {0};
     const cb_status status = cb_display_json(value, &line, err);
     if (status == CB_OK)
         fputs(line.bytes, stdout);
     cb_buffer_free(&line);
-    json_decref(value);
     return status;
 }
 
@@ -90,25 +82,6 @@ void cb_print_findings_json(const json_t *findings, const char *all_clear) {
         printf("\n%s\n", all_clear);
 }
 
-void cb_print_findings(const cb_findings *findings, const char *verdict) {
-    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++) {
-        putchar('\n');
-        cb_print_line("%s: %s", f->id, f->message);
-        cb_print_line("  %s", f->fix);
-    }
-    if (cb_findings_healthy(findings))
-        printf("\n%s\n", verdict);
-}
-
-__attribute__((weak)) json_t *cb_findings_json(const cb_findings *findings) {
-    json_t *list = json_array();
-    for (const cb_finding *f = findings->items; f < findings->items + findings->count; f++)
-        json_array_append_new(list, json_pack("{s:s, s:o, s:o, s:b}", "id", f->id, "message",
-                                              cb_json_string(f->message), "fix",
-                                              cb_json_string(f->fix), "harmless", f->harmless));
-    return list;
-}
-
 enum { MOST_SPLITS = 4, MOST_METRICS = 24, MOST_CELLS = (MOST_SPLITS + 1) * (MOST_METRICS + 3) };
 
 typedef struct {
@@ -124,7 +97,7 @@ static void add_figure(table *t, cb_figure figure) {
     t->count++;
 }
 
-// The train split's metrics count the rows of one epoch or less, and `truncated` counts all.
+// The train split shows all its rows where it shows how many of them were truncated.
 static json_int_t count_rows(const json_t *results, const char *split) {
     const json_t *metrics = json_object_get(results, split);
     const json_t *all = json_object_get(results, "train_rows");

@@ -5,13 +5,10 @@
 #include <corebert.h>
 #include <jansson.h>
 
-#include "core/base/findings.h"
+#include "core/base/error.h"
 
-// Call it before waiting for more input.
-cb_status cb_flush_results(cb_error *err);
-
-// Prints the value on one line, and releases it.
-cb_status cb_print_json(json_t *value, cb_error *err);
+// Prints the value on one line.
+cb_status cb_print_json(const json_t *value, cb_error *err);
 
 // Prints a line that may hold anybody's text.
 void cb_print_line(const char *format, ...) CB_PRINTF(1);
@@ -25,9 +22,6 @@ corebert_output_callback cb_print_output;
 // Of a list of objects with id, message, fix and harmless: each with its fix, and then `all_clear`
 // if all are harmless.
 void cb_print_findings_json(const json_t *findings, const char *all_clear);
-// Each with its fix; then the verdict, if all are harmless.
-void cb_print_findings(const cb_findings *findings, const char *verdict);
-json_t *cb_findings_json(const cb_findings *findings);
 
 // Prints a table with a row for each of the `splits` (ending with NULL) under which `results` has
 // a metrics object; then the last one's baseline and classes. Returns whether there were any.

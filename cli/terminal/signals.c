@@ -14,7 +14,6 @@ static const double ECHO_SECONDS = 0.05;
 enum { STALL_MILLISECONDS = 200 };
 
 static corebert_context *_Atomic running;
-static const char *_Atomic doomed_file;
 
 // By a person: `timeout` and some shells send one Ctrl-C twice within a moment.
 static bool is_repeated(void) {
@@ -33,9 +32,6 @@ static void abandon_stalled_reader(void) {
 
 // Process 1 outlives its own signal.
 static void quit(int number) {
-    const char *path = doomed_file;
-    if (path && path[0])
-        unlink(path);
     sigset_t own;
     sigemptyset(&own);
     sigaddset(&own, number);
@@ -67,8 +63,4 @@ void cb_cancel_on_signals(corebert_context *context) {
             sigaction(numbers[i], &catch, NULL);
     }
     signal(SIGXFSZ, SIG_IGN); // the write fails instead, and is reported
-}
-
-void cb_remove_when_stopped(const char *path) {
-    doomed_file = path;
 }

@@ -8,8 +8,4 @@
 // once, even as a container's process 1, which would ignore the signal. NULL is no call.
 void cb_cancel_on_signals(corebert_context *context);
 
-// Ending at once also removes this file, unless its name is empty by then. The name must last until
-// the next call, which may give NULL.
-void cb_remove_when_stopped(const char *path);
-
 #endif

@@ -48,19 +48,9 @@ typedef struct {
     size_t offset; // of the group's struct, in the command's settings
 } cb_option_group;
 
-// The words that belong to no flag.
 typedef struct {
-    const char *items[64];
-    size_t count;
-} cb_operands;
-
-typedef struct {
-    const char *name;
-    const char *synopsis; // what follows the name: "--model M --data FILE [flags]"
-    const char *summary;  // one line
-    const char *example;  // a whole command line, or several
+    const char *name; // the command's
     const cb_option_group *groups;
-    bool takes_operands; // then its settings start with a cb_operands
 } cb_usage;
 
 // Names and values in turn, as corebert.h takes them; NULL ends the list.
