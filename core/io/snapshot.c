@@ -64,8 +64,10 @@ int cb_snapshot_open(const char *path, cb_snapshot **recording) {
             return -1;
         *recording = copy;
     }
+    // A FIFO must not hold us here, where nothing can be cancelled: the stream polls for its
+    // writer.
     return strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                  : open(path, O_RDONLY | O_CLOEXEC);
+                                  : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 cb_status cb_snapshot_append(cb_snapshot *recording, cb_text bytes, cb_error *err) {
