@@ -2,10 +2,10 @@
 #ifndef CB_TUNE_SPACE_H
 #define CB_TUNE_SPACE_H
 
-#include <jansson.h>
 #include <stdbool.h>
 
 #include "core/base/random.h"
+#include "core/io/json.h"
 
 enum { CB_MOST_DIMENSIONS = 24, CB_GRID_POINTS = 3 };
 

@@ -32,7 +32,7 @@ static json_t *search(const char *name, const char *steps, corebert_progress_cal
     corebert_context *context = corebert_context_new();
     corebert_on_progress(context, on_progress, context);
     assert_int_equal(
-        corebert_add_table(context, "rows", 4, 2, (const char *[]){"text", "label"}, CELLS),
+        corebert_add_table(context, "memory:rows", 4, 2, (const char *[]){"text", "label"}, CELLS),
         COREBERT_OK);
     const corebert_status status = corebert_tune(context, options);
     assert_string_equal(corebert_error(context), "");
