@@ -12,7 +12,7 @@ ARFLAGS = cr
 noinst_LIBRARIES = libengine.a libcli.a
 libengine_a_SOURCES =
 libengine_a_LIBADD =
-LDADD = libcli.a libengine.a libcli.a $(CB_LIBS)
+LDADD = libcli.a libengine.a $(CB_LIBS)
 
 bin_PROGRAMS =
 EXTRA_PROGRAMS =

@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/terminal/crash.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/memory.h"
@@ -52,7 +51,8 @@ struct corebert_context {
 
     atomic_llong step, checkpoint_step;
     const char *const _Atomic *operation;
-    char kernels[128];
+    const char *_Atomic kernels; // NULL, or the next
+    char kernels_text[128];
 
     corebert_log_callback *on_log;
     corebert_progress_callback *on_progress;
@@ -142,8 +142,10 @@ void cb_note_training(int64_t step, int64_t checkpoint_step) {
 }
 
 void cb_note_kernels(const char *kernels) {
-    if (current)
-        snprintf(current->kernels, sizeof current->kernels, "%s", kernels);
+    if (!current)
+        return;
+    snprintf(current->kernels_text, sizeof current->kernels_text, "%s", kernels);
+    current->kernels = current->kernels_text;
 }
 
 static void *serve(void *context) {
@@ -151,7 +153,6 @@ static void *serve(void *context) {
     uselocale(c->locale);
     fesetenv(FE_DFL_ENV); // a thread starts with its creator's
     c->operation = cb_pool_operation();
-    cb_report_crashes_of(c);
     const cb_logger logger = {c, send_message, send_progress, is_cancelled};
     cb_set_logger(&logger);
     for (yield_turn(c, false, true); c->function; yield_turn(c, false, true)) {
@@ -161,7 +162,6 @@ static void *serve(void *context) {
     }
     cb_set_logger(NULL);
     cb_memory_tables_clear();
-    cb_report_crashes_of(NULL);
     return NULL;
 }
 
@@ -182,7 +182,7 @@ corebert_status cb_context_call(corebert_context *c, cb_call *function, void *ar
     c->cancel_reason = 0;
     c->step = 0;
     c->checkpoint_step = -1;
-    c->kernels[0] = '\0';
+    c->kernels = NULL;
     c->saves_when_cancelled = false;
     for (yield_turn(c, true, true); c->event; yield_turn(c, true, true))
         run_callback(c, c->event);
@@ -264,7 +264,7 @@ void corebert_activity(const corebert_context *c, long long *step, long long *ch
                        const char **operation, const char **kernels) {
     *step = c->step, *checkpoint_step = c->checkpoint_step;
     *operation = *c->operation;
-    *kernels = c->kernels[0] ? c->kernels : NULL;
+    *kernels = c->kernels;
 }
 
 void corebert_set_option_style(corebert_context *c, corebert_option_style style) {

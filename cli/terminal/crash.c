@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
-#include "lib/context.h"
 
 #define CORE_SWITCH "COREBERT_CORE_DUMP"
 
@@ -107,8 +106,4 @@ void cb_catch_crashes(void) {
 
 void cb_report_crashes_of(const corebert_context *context) {
     known.context = context;
-}
-
-void cb_crash_note_training(int64_t step, int64_t checkpoint_step) {
-    cb_note_training(step, checkpoint_step);
 }

@@ -3,12 +3,9 @@
 #define CB_CLI_TERMINAL_CRASH_H
 
 #include <corebert.h>
-#include <stdint.h>
 
 void cb_catch_crashes(void);
 // The report says what this context is doing. NULL is none.
 void cb_report_crashes_of(const corebert_context *context);
-
-void cb_crash_note_training(int64_t step, int64_t checkpoint_step);
 
 #endif

@@ -340,7 +340,7 @@ static cb_status summarize(trainer *t, cb_error *err) {
     const cb_progress *p = &t->state.progress;
     cb_train_log_ending(&t->log, outcome->ending);
     if (outcome->ending != CB_INTERRUPTED)
-        cb_diagnose(&t->inputs, p, &outcome->scores[CB_TEST_SPLIT], &outcome->findings);
+        cb_diagnose_run(&t->inputs, p, &outcome->scores[CB_TEST_SPLIT], &outcome->findings);
     CB_TRY(save_details(t, err));
     t->folder.summary =
         cb_summary_json(&t->inputs, &t->session, &t->model, p, outcome, t->folder.path);

@@ -123,7 +123,7 @@ static cb_finding *check_pretraining(const cb_inputs *in, const cb_progress *p,
     return finding;
 }
 
-void cb_diagnose(const cb_inputs *in, const cb_progress *progress, const cb_metrics *test,
+void cb_diagnose_run(const cb_inputs *in, const cb_progress *progress, const cb_metrics *test,
                  cb_findings *findings) {
     const cb_finding *finding = in->mode == &CB_PRETRAINING
                                     ? check_pretraining(in, progress, findings)
