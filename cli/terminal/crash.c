@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/error.h"
 
 #define CORE_SWITCH "COREBERT_CORE_DUMP"
 
