@@ -97,6 +97,9 @@ static cb_status settle_recipe(cb_job *job, cb_error *err) {
     const bool is_glue = job->task.glue != NULL;
     if (!is_glue)
         cb_recipe_choose_epochs(recipe, job->sources[CB_TRAIN_PART].rows);
+    // With dropout, a model's values in training are nearer their mean than they are afterwards.
+    if (job->task.targets.scale > 0 && recipe->dropout == CB_UNSET)
+        recipe->dropout = 0;
     CB_TRY(cb_recipe_choose_selection(
         recipe, is_glue ? CB_ENOUGH_DEV_ROWS : job->parts.records[CB_DEV_PART].count, err));
     job->rate_basis = (cb_rate_basis){job->files.config.hidden, job->weights.file != NULL,

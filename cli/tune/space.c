@@ -170,6 +170,7 @@ cb_status cb_tuner_complete_space(cb_tuner *t, cb_error *err) {
     const cb_recipe *r = &t->job.settings.recipe;
     cb_recipe *trials = &t->job.given_recipe;
     trials->epochs = r->epochs, trials->eval_interval = r->eval_interval;
+    trials->dropout = r->dropout;
     if (r->selection == CB_SELECT_BEST) // or else a trial with --early-stop may differ
         trials->selection = CB_SELECT_BEST;
     if (t->space.count > 0)

@@ -42,7 +42,7 @@ test_regression_works_at_any_scale() {
         equal "$(json "$out" metric)" rmse
         close 0.01 "$(json "$out" dev.r2)" 1
         lacks "$err" no-learning
-        close 0.1 "$(predicts run | awk -v low="$low" -v high="$high" '{ print 1 + ($1 - low) / (high - low) }')" '1 2'
+        close 0.02 "$(predicts run | awk -v low="$low" -v high="$high" '{ print 1 + ($1 - low) / (high - low) }')" '1 2'
         succeeds eval --model run --data prices.csv --precision fp32 --json
         alike "$(json "$out" .)" "$(json run/summary.json dev)"
     done

@@ -107,7 +107,7 @@ test_a_finished_run_of_format_2_opens() {
 test_a_checkpoint_of_format_2_resumes() {
     cp -r "$fixtures"/{checkpoint-2/runs,defaults-1/prices.csv} . && chmod -R u+w runs
     succeeds train --model model --train prices.csv --dev prices.csv --lr 3e-3 --precision fp32 --json
-    equal "$(json "$out" output resumed_from steps)" 'runs/prices-model-56024873 30 200'
+    equal "$(json "$out" output resumed_from steps)" 'runs/prices-model-e79d4511 30 200'
     close 1e-3 "$(json "$out" dev.r2)" 0.999890859
 }
 
