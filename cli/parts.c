@@ -119,6 +119,8 @@ static cb_status assign(cb_parts *parts, const cb_data_settings *s, const cb_lab
     for (int part = CB_DEV_PART; part < CB_PARTS; part++)
         if (s->paths[part])
             shares[CB_TRAIN_PART] += shares[part], shares[part] = 0;
+    for (int part = 0; part < CB_PARTS; part++)
+        parts->has_share[part] = shares[part] > 0;
     return cb_split_draw(&parts->whole, labels, shares, (uint64_t)s->split_seed, of_row, err);
 }
 
@@ -282,6 +284,12 @@ void cb_parts_tell(const cb_parts *parts, const cb_task *task) {
             cb_string_append(rows, sizeof rows, "%s%s %s", part ? ", " : "",
                              cb_format_count(parts->records[part].count).text, CB_PART_NAMES[part]);
     cb_console_fact("rows", "%s", rows);
+    for (int part = CB_DEV_PART; part < CB_PARTS; part++)
+        if (parts->has_share[part] && parts->records[part].count == 0)
+            cb_console_fact(
+                "split",
+                "leaves no %s rows, as too few texts differ; add some, or give --%s a file",
+                CB_PART_NAMES[part], CB_PART_NAMES[part]);
     cb_parts_tell_columns(task);
     tell_labels(task);
     if (train->count > parts->records[CB_TRAIN_PART].count)

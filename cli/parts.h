@@ -31,6 +31,7 @@ typedef struct {
     cb_records whole;     // of --data
     cb_records whole_dev; // before it was halved
     bool has_split_column;
+    bool has_share[CB_PARTS]; // in a split that was drawn
     cb_records records[CB_PARTS];
     cb_keys train_keys;
     cb_dataset data[CB_PARTS];

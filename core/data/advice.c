@@ -86,3 +86,15 @@ cb_status cb_refuse_nested_labels(const cb_table *table, cb_error *err) {
     }
     return CB_OK;
 }
+
+cb_status cb_refuse_python_dicts(const cb_table *table, cb_error *err) {
+    const char *start = table->content.text.bytes;
+    const cb_text line = cb_text_trim((cb_text){start, strcspn(start, "\r\n")});
+    if (!cb_text_starts_with(line, cb_text_of("{'")) || !cb_cell_has_brackets(line) ||
+        !memmem(line.bytes, line.size, "': ", 3))
+        return CB_OK;
+    return CB_FAIL(err, CB_BAD_INPUT,
+                   "%s:1: this is a Python dict, not JSON, whose strings have double quotes. Write "
+                   "each row with json.dumps(row) in place of str(row).",
+                   table->path);
+}

@@ -10,4 +10,7 @@ cb_status cb_refuse_unlabelled(const cb_table *table, const cb_columns *likely, 
 // passes any other table.
 cb_status cb_refuse_nested_labels(const cb_table *table, cb_error *err);
 
+// Before the table is split: refuses lines that Python's str() made of dicts.
+cb_status cb_refuse_python_dicts(const cb_table *table, cb_error *err);
+
 #endif

@@ -1,5 +1,6 @@
 #include "core/data/audit.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@
 enum { FEW_ROWS = 5 }; // of a class
 static const double MANY_TRUNCATED = 0.1, MANY_UNKNOWN = 0.05, MANY_REPEATED = 0.5;
 static const double TOKENS_A_LETTER = 0.7; // from here on, words are being spelled out
+static const double FAR_OUTSIDE = 10;      // times the range of the other labels
 
 static double percent(size_t part, size_t whole) {
     return 100 * (double)part / (double)CB_MAX(whole, 1);
@@ -122,6 +124,38 @@ static void check_marked_values(const cb_audited *d, cb_findings *findings) {
                        "If those rows have no label, empty their cells.");
 }
 
+// Of the largest label, or with a `sign` of -1 the smallest. Up to 1% of the rows may share it.
+static void check_outlier(const cb_audited *d, double sign, cb_findings *findings) {
+    const cb_record *outlier = NULL;
+    const char *path = NULL;
+    double most = -INFINITY, next = -INFINITY, least = INFINITY, value;
+    size_t rows = 0, copies = 0;
+    for (const cb_records *part = d->records; part < d->records + CB_PARTS; part++) {
+        for (size_t row = 0; row < part->count; row++) {
+            if (!cb_cell_number(part->items[row].label, &value))
+                continue;
+            value *= sign;
+            if (value > most)
+                next = most, most = value, copies = 0, outlier = &part->items[row],
+                path = part->path;
+            else if (value < most)
+                next = CB_MAX(next, value);
+            least = CB_MIN(least, value);
+            rows++, copies += value == most;
+        }
+    }
+    if (!outlier || rows < 10 || copies > 1 + rows / 100 || next <= least ||
+        most - next <= FAR_OUTSIDE * (next - least))
+        return;
+    cb_finding_fix(
+        cb_findings_add(findings, "outlying-label",
+                        "The label '%s' at %.300s:%zu is far outside the others, which "
+                        "lie from %g to %g. It would outweigh them in training or in a score.",
+                        cb_cell_excerpt(outlier->label).text, path, outlier->line,
+                        CB_MIN(sign * least, sign * next), CB_MAX(sign * least, sign * next)),
+        "Correct it, or remove the row if it is a total.");
+}
+
 // Of the part that has the largest share cut.
 static void check_truncation(const cb_audited *d, cb_findings *findings) {
     cb_data_part worst = CB_TRAIN_PART;
@@ -173,8 +207,11 @@ cb_status cb_audit(const cb_audited *data, cb_findings *findings, cb_error *err)
     check_equal_texts(data, findings);
     CB_TRY(cb_census_report_merges(data->labels, data->records, CB_PARTS, findings, err));
     cb_census_report_similar(data->labels, findings);
-    if (data->labels->task == CB_TASK_REGRESS)
+    if (data->labels->task == CB_TASK_REGRESS) {
         check_marked_values(data, findings);
+        check_outlier(data, 1, findings);
+        check_outlier(data, -1, findings);
+    }
     if (data->labels->count > 0)
         CB_TRY(check_rare_classes(data, findings, err));
     check_truncation(data, findings);

@@ -81,6 +81,10 @@ static bool is_like_label(const column_facts *f) {
            (f->profile.is_repetitive || f->profile.has_fractions);
 }
 
+static bool could_be_meant_as_label(const column_facts *f) {
+    return is_like_label(f) || (is_other_data(f) && f->profile.is_numeric);
+}
+
 static bool is_free(const chooser *c, size_t column) {
     return !cb_columns_hold(&c->chosen.text, column) && !cb_columns_hold(&c->chosen.label, column);
 }
@@ -137,6 +141,19 @@ static bool labels_the_pair(const chooser *c, cb_columns pair) {
     return false;
 }
 
+// Whether the column is mostly empty or repeats itself, beside free text of over twice its size.
+static bool is_side_note(const chooser *c, size_t column) {
+    const cb_profile *own = &c->facts[column].profile;
+    const cb_columns texts = CANDIDATES(c, is_free_text);
+    for (size_t i = 0; i < texts.count; i++) {
+        const cb_profile *other = &c->facts[texts.at[i]].profile;
+        if ((own->is_repetitive || 2 * own->filled < other->filled) &&
+            other->mean_bytes * (double)other->filled > 2 * own->mean_bytes * (double)own->filled)
+            return true;
+    }
+    return false;
+}
+
 // `wanted` is 1 for one text, 2 for a pair, 0 for either. Gives no columns unless it is clear.
 static cb_columns detect_text(const chooser *c, size_t wanted) {
     cb_columns pair = find_pair(c, cb_pair_names);
@@ -151,8 +168,9 @@ static cb_columns detect_text(const chooser *c, size_t wanted) {
     if (wanted == 0 && c->prefers_pair && CANDIDATES(c, is_half).count > 1)
         wanted = 2;
     cb_columns found = wanted == 2 ? (cb_columns){0} : CANDIDATES(c, is_named_text);
-    if (found.count == 0 && wanted < 2 && CANDIDATES(c, is_named_like_text).count == 1)
-        found = CANDIDATES(c, is_named_like_text);
+    const cb_columns likely = CANDIDATES(c, is_named_like_text);
+    if (found.count == 0 && wanted < 2 && likely.count == 1 && !is_side_note(c, likely.at[0]))
+        found = likely;
     if (found.count == 0) {
         found = wanted == 2 ? CANDIDATES(c, is_words, may_be_text)
                             : CANDIDATES(c, is_free_text, is_words, may_be_text);
@@ -205,12 +223,26 @@ static void tell_substitute(const chooser *c, const char *remembered, cb_columns
            c->table->path, cb_columns_mention(c->table, &found).text, remembered, flag);
 }
 
+// A reranker's score depends on the order, which only the usual names give.
+static void tell_order(const chooser *c, cb_columns pair) {
+    if (find_pair(c, cb_pair_names).count > 0 || find_pair(c, cb_loose_pair_names).count > 0)
+        return;
+    const cb_columns first = {.count = 1, .at = {pair.at[0]}};
+    const cb_columns swapped = {.count = 2, .at = {pair.at[1], pair.at[0]}};
+    cb_say(c->sink, CB_NOTE,
+           "%s: reading column %s as the query, or first text; to swap the two, pass --text %s.",
+           c->table->path, cb_columns_mention(c->table, &first).text,
+           cb_columns_argument(c->table, &swapped).text);
+}
+
 static cb_status choose_text(chooser *c, const char *remembered, cb_error *err) {
     const size_t wanted = !remembered ? 0 : strchr(remembered, ',') ? 2 : 1;
     const cb_columns usual = detect_text(c, wanted);
     const bool has_words = CANDIDATES(c, is_words).count >= CB_MAX(wanted, 1);
     const cb_columns recalled =
         recall(c, remembered, has_words ? is_words : may_be_text, usual, "--text");
+    if (c->prefers_pair && recalled.count == 0 && usual.count == 2)
+        tell_order(c, usual);
     c->has_recalled_text = recalled.count > 0;
     c->chosen.text = recalled.count > 0 ? recalled : usual;
     if (recalled.count == 0)
@@ -234,7 +266,7 @@ static cb_status choose_label(chooser *c, const char *remembered, cb_error *err)
         tell_substitute(c, remembered, usual, "--label");
     if (c->chosen.label.count > 0)
         return CB_OK;
-    const cb_columns likely = CANDIDATES(c, is_like_label);
+    const cb_columns likely = CANDIDATES(c, could_be_meant_as_label);
     return cb_refuse_unlabelled(c->table, &likely, err);
 }
 

@@ -33,7 +33,7 @@ static const char *const names_by_role[] = {
     [CB_ROLE_TEXT] = "text,sentence,text_a,question",
     [CB_ROLE_LIKELY_TEXT] = "texts,sentences,review,comment,comments,feedback,content,body,message,"
                             "tweet,query,utterance,document",
-    [CB_ROLE_MAYBE_TEXT] = "description,title,input",
+    [CB_ROLE_MAYBE_TEXT] = "description,title,input,subject,headline,summary",
     [CB_ROLE_LABEL] = "label,labels,gold_label",
     [CB_ROLE_MAYBE_LABEL] =
         "category,class,target,score,sentiment,intent,topic,tags,rating,quality,"

@@ -4,6 +4,7 @@
 
 #include "core/base/figure.h"
 #include "core/base/memory.h"
+#include "core/data/advice.h"
 #include "core/data/annotations.h"
 #include "core/data/cell.h"
 #include "core/data/columns.h"
@@ -177,8 +178,13 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
 static void report_totals(const cb_table *table) {
     if (!table->content.has_ended || table->rows == 0 || table->columns == 1)
         return;
-    const size_t last = table->rows - 1;
-    if (cb_name_is_listed(cb_table_cell(table, last, 0), "total,totals,grand total,sum,average"))
+    // The first filled cell of the last row that has one: a sheet may end in empty rows.
+    cb_text cell = {0};
+    size_t last = table->rows;
+    while (cell.size == 0 && last-- > 0)
+        for (size_t column = 0; cell.size == 0 && column < table->columns; column++)
+            cell = cb_cell_trim(cb_table_cell(table, last, column));
+    if (cb_name_is_listed(cell, "total,total:,totals,grand total,sum,sum:,average"))
         cb_say(table->content.sink, CB_WARNING,
                "%s:%zu: this looks like a row of totals; if it is, remove it.", table->path,
                table->lines[last]);
@@ -270,6 +276,8 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
     cb_layout whole =
         layout->glue ? with_glue(*layout, cb_buffer_text(&table->content.text)) : *layout;
     CB_TRY(cb_annotations_convert(table, &whole, labelling, err));
+    if (!whole.dialect.delimiter)
+        CB_TRY(cb_refuse_python_dicts(table, err));
     CB_TRY(split_table(table, &whole, labelling, err));
     if (table->rows == 0 && labelling == CB_LABELLED)
         return CB_FAIL(err, CB_BAD_INPUT, "%s: there is a header but no rows. Add some below it.",

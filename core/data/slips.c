@@ -92,6 +92,31 @@ static cb_status check_single_tags(const cb_labels *labels, const cb_records *re
                    records->path, cb_cell_excerpt(cb_text_of(labels->names[opening])).text);
 }
 
+// Such as 1:15 and 0:02:30.
+static bool is_time(const char *name) {
+    const char *rest = name + strspn(name, "0123456789");
+    if (rest == name || *rest != ':')
+        return false;
+    while (*rest == ':' && strspn(rest + 1, "0123456789") == 2)
+        rest += 3;
+    return *rest == '\0';
+}
+
+static cb_status check_times(const cb_labels *labels, const cb_records *records, cb_error *err) {
+    int times = 0;
+    for (int id = 0; id < labels->count; id++)
+        times += is_time(labels->names[id]);
+    if (times <= 2 || 2 * times <= labels->count)
+        return CB_OK;
+    size_t row = 0;
+    while (!is_time(labels->names[cb_labels_find(labels, records->items[row].label)]))
+        row++;
+    return cb_label_refuse(records, row, "looks like a duration or a time",
+                           "To regress on such labels, write them as numbers in one unit, such as "
+                           "minutes. To make each a class, pass --task classify.",
+                           err);
+}
+
 static cb_status check_classes(const cb_labels *labels, const cb_records *records,
                                class_facts *facts, cb_error *err) {
     size_t numbers = 0;
@@ -105,6 +130,7 @@ static cb_status check_classes(const cb_labels *labels, const cb_records *record
     }
     for (int id = 0; id < labels->count; id++)
         CB_TRY(check_class(records, &facts[id], 2 * numbers > records->count, err));
+    CB_TRY(check_times(labels, records, err));
     if (labels->count > FEW_CLASSES && 2 * (size_t)labels->count > records->count)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: %d different labels in %zu rows is fewer than two rows a class. Name "

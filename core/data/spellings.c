@@ -56,7 +56,20 @@ uint64_t cb_spelling_alike_key(cb_text name) {
 
 uint64_t cb_spelling_similar_key(cb_text name) {
     double value;
-    return cb_cell_number(name, &value) ? cb_hash(0, &value, sizeof value) : cb_cell_key(0, name);
+    if (cb_cell_number(name, &value))
+        return cb_hash(0, &value, sizeof value);
+    // Between words, _ and - count as spaces. At an end they may be signs, as in the grade A-.
+    name = cb_cell_trim(name);
+    uint64_t key = 0;
+    size_t start = 0;
+    for (size_t at = 1; at + 1 < name.size; at++) {
+        if (name.bytes[at] != ' ' && name.bytes[at] != '_' && name.bytes[at] != '-')
+            continue;
+        if (at > start)
+            key = cb_cell_key(key, (cb_text){name.bytes + start, at - start});
+        start = at + 1;
+    }
+    return cb_cell_key(key, (cb_text){name.bytes + start, name.size - start});
 }
 
 int cb_spelling_truth(cb_text name) {

@@ -280,4 +280,22 @@ test_limits_are_stated() {
     refuses 'squad.json: article 1, paragraph 1 has 1000 questions' audit squad.json --model scratch:tiny
 }
 
+test_durations_are_not_classes_unasked() {
+    rows label 5 1:15 3:00 0:45:10
+    rejects "rows.csv:2: the label '1:15' looks like a duration"
+    train --train rows.csv --dry-run --task classify
+    holds "$out" '3 classes'
+    rows label 5 16:9 4:3 1:1
+    plans '3 classes'
+}
+
+test_classes_that_differ_between_words_are_similar() {
+    rows label 5 'Card Arrival' card_arrival
+    plans '2 classes'
+    said similar-labels
+    rows label 5 A A- A+
+    plans '3 classes'
+    lacks "$err" similar-labels
+}
+
 run_tests

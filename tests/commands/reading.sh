@@ -173,4 +173,45 @@ test_one_limit_holds_for_a_row() {
     refuses 'standard input:1: this row is longer' predict --model run --data - < <(tr '\0' a </dev/zero)
 }
 
+test_a_weak_name_does_not_beat_the_free_text() {
+    rows Issue,Category,Comment 'my card number N has not come,kindBIT,called back' >notes.csv
+    train --train notes.csv --dry-run
+    holds "$out" 'text Issue; label Category'
+    succeeds predict --model run --data notes.csv
+    said 'columns    text Issue'
+    train --data notes.csv --text Comment --dry-run
+    holds "$out" 'leaves no dev rows' 'leaves no test rows'
+    train --data notes.csv --split 100,0 --dry-run
+    lacks "$out" 'leaves no'
+    rows subject,body,category 'card issue BIT,my card number N has not come,kindBIT' >mail.csv
+    train --train mail.csv --dry-run
+    said 'pass --text subject,body'
+}
+
+test_a_row_of_totals_is_noticed_above_empty_rows() {
+    { rows 'text;price' 'flat number N;10N.5' && printf 'Total;39000\n;\n'; } >total.csv
+    exits 1 audit total.csv --model scratch:tiny
+    said 'total.csv:14: this looks like a row of totals'
+    holds "$out" outlying-label "'39000' at total.csv:14"
+    head -13 total.csv >flats.csv
+    succeeds audit flats.csv --model scratch:tiny
+}
+
+test_the_order_of_an_unnamed_pair_is_told() {
+    foreign_model ranker '0.5 1.5'
+    succeeds predict --model ranker --header --data - <<<$'doc,term\nthe text,and more text'
+    said "column 1 'doc' as the query" '--text term,doc'
+    succeeds predict --model ranker --header --data - <<<$'doc,query\nthe text,and more text'
+    lacks "$err" swap
+}
+
+test_advice_names_the_cause() {
+    rows '' "{'text': 'hat N', 'label': BIT}" >dicts.jsonl
+    each_refuses 'dicts.jsonl:1: this is a Python dict, not JSON' dicts.jsonl
+    rows 'description,rooms,Price (EUR)' 'flat number N,BIT,N000' >flats.csv
+    refuses 'Pass --label COL' "${plan[@]}" flats.csv
+    mkdir -p classes/{warm,cold}
+    refuses 'a folder of texts for each class' audit classes
+}
+
 run_tests

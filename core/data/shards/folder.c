@@ -131,8 +131,11 @@ cb_status cb_shard_folder_list(cb_shard_folder *folder, const char *path, cb_err
                        "%s: %s. Name a folder of HDF5 shards, or make one from text with: corebert "
                        "prepare --corpus FILE --tokenizer MODEL --output DIR",
                        path,
-                       cb_is_folder(path) ? "there are no shards directly in here"
-                                          : "this is not a shard");
+                       cb_is_folder(path)
+                           ? "there are no shards directly in here, and a folder is not a table. "
+                             "If it has a folder of texts for each class, write them into one CSV "
+                             "file with the columns text and label"
+                           : "this is not a shard");
     return status;
 }
 
