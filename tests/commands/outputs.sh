@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What a command may replace, and when. faults.sh does the same with failing writes and kills.
+# What a command may replace, and when. faults*.sh do the same with failing writes and kills.
 # shellcheck source=tests/commands/lib.sh
 . "$CB_SOURCE/tests/commands/lib.sh"
 
