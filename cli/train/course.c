@@ -1,4 +1,6 @@
 // A job from its first step to its summary: what the loop reports is shown, logged and saved here.
+#include <string.h>
+
 #include "cli/signals.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/format.h"
@@ -95,7 +97,12 @@ static void watch_utilization(course *c, const cb_step *step) {
     for (const cb_finding *f = causes.items; f < causes.items + causes.count; f++) {
         cb_console_line("  %s: %s", f->id, f->message);
         cb_console_line("    %s", f->fix);
-        *cb_findings_add(&c->job->findings, f->id, "%s", "") = *f;
+        // The run's folder gets shared, so it names no other program.
+        cb_finding *stored = cb_findings_add(&c->job->findings, f->id,
+                                             "Other programs kept the threads waiting for a CPU.");
+        cb_finding_fix(stored, "top -o %%CPU  # to see who they are");
+        if (strcmp(f->id, "contention") != 0)
+            *stored = *f;
     }
 }
 

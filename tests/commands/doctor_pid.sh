@@ -136,4 +136,21 @@ test_a_process_must_be_there_to_the_end() {
     said "process $sleeper ended while it was watched"
 }
 
+test_a_run_stores_no_name_of_a_rival() {
+    local trainer file
+    ln -s "$busy" private-job
+    spin "${two_cpus[@]}" ./private-job 4
+    start_training --threads 2 2>"$err"
+    trainer=$pid
+    await grep -q 'contention: ' "$err"
+    kill -TERM "$trainer"
+    ends_with 143
+    said "\"private-job\" (process $spinner"
+    for file in run/{summary.json,details.json,report.html}; do
+        holds "$file" 'Other programs'
+        lacks "$file" private-job
+        lacks "$file" "/proc/$spinner"
+    done
+}
+
 run_tests
