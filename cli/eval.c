@@ -191,6 +191,11 @@ static cb_status evaluate(void *context) {
     cb_predictor_tell_truncated(p, c->records.path, c->dataset.truncated, c->records.count);
     CB_TRY(cb_evaluate(&p->model, cb_dataset_source(&c->dataset), scoring,
                        &(cb_watcher){.progress = show_progress}, &c->tally, &metrics, err));
+    if (p->task.labels.task == CB_TASK_REGRESS && metrics.values[CB_METRIC_R2] < 0)
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s: r2 is below 0, so the model is further from these labels than their mean is. "
+               "Check that their units are those that it was trained on.",
+               c->data);
     return print(c, &metrics, err);
 }
 

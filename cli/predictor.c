@@ -6,6 +6,7 @@
 #include "core/base/figure.h"
 #include "core/data/names.h"
 #include "core/model/weights.h"
+#include "core/train/run_folder.h"
 
 #define AT(field) .offset = offsetof(cb_model_settings, field)
 const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
@@ -18,10 +19,27 @@ const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
     {0},
 };
 
+// A run that was killed, or is still going, may have no summary.
+static cb_status warn_if_unfinished(const char *folder, cb_error *err) {
+    if (!cb_has_file(folder, CB_RUN_FILE))
+        return CB_OK;
+    json_t *summary = NULL;
+    const cb_status status =
+        cb_json_read_versioned(folder, CB_SUMMARY_FILE, CB_RUN_VERSION, &summary, err);
+    if (status == CB_OK && !cb_summary_is_finished(summary))
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s: this run is unfinished, so this is only its model so far. Its command, run "
+               "again, goes on with it.",
+               folder);
+    json_decref(summary);
+    return status == CB_FAILED ? status : CB_OK;
+}
+
 cb_status cb_predictor_open_files(cb_predictor *p, const cb_model_settings *model, cb_error *err) {
     if (!model->model)
         return CB_FAIL(err, CB_BAD_INPUT, "no model was named. Give --model a run's folder.");
-    return cb_model_files_open(&p->files, model->model, model->tokenizer, err);
+    CB_TRY(cb_model_files_open(&p->files, model->model, model->tokenizer, err));
+    return warn_if_unfinished(p->files.folder, err);
 }
 
 // By its classes, or by what sentence-transformers' CrossEncoder writes in a config.

@@ -93,4 +93,25 @@ test_the_data_cannot_act_on_a_terminal() {
     holds shown 'warm\x1b[2J\u009b2J' 'warm\u001B[2J\u009b2J'
 }
 
+test_a_model_that_is_worse_than_the_mean_is_told() {
+    printf '%s\n' text,label w,1000.5 x,2000.5 >grams.csv
+    succeeds eval --model value --data grams.csv
+    said 'further from these labels than their mean is' 'their units'
+    train --train grams.csv "${thoroughly[@]}" --output weights
+    succeeds eval --model weights --data grams.csv
+    lacks "$err" 'their mean'
+}
+
+test_an_unfinished_run_is_told() {
+    local run=(train --model scratch:tiny --train two.csv --max-steps 2 --output run)
+    exits 75 "${run[@]}" --stop-after 1
+    succeeds eval --model run --data two.csv
+    said 'run: this run is unfinished'
+    succeeds predict --model run <<<w
+    said 'run: this run is unfinished'
+    succeeds "${run[@]}"
+    succeeds predict --model run <<<w
+    lacks "$err" unfinished
+}
+
 run_tests
