@@ -109,9 +109,15 @@ static cb_status read_stored(stored_run *stored, const char *folder, const json_
                        "%s/%s: this file is not from a corebert run. Move it, or choose another "
                        "--output.",
                        folder, CB_RUN_FILE);
-    cb_list_differences(json_object_get(stored->json, "settings"), settings,
+    // The data leads, as a learnt tokenizer, the head and several defaults follow from it.
+    json_t *ordered =
+        json_pack("{s:O*, s:O*, s:O*}", "train", json_object_get(settings, "train"), "dev",
+                  json_object_get(settings, "dev"), "test", json_object_get(settings, "test"));
+    json_object_update(ordered, (json_t *)settings);
+    cb_list_differences(json_object_get(stored->json, "settings"), ordered,
                         (cb_wording){"was", "and is now"}, stored->differences,
                         sizeof stored->differences);
+    json_decref(ordered);
     stored->is_this_run = stored->json && !stored->differences[0];
     return cb_json_memory(err);
 }
@@ -130,8 +136,12 @@ static cb_status choose_place(cb_run_folder *run, const cb_run_identity *identit
     if (own->json && !identity->overwrite)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s holds another run: %s. Choose another --output, or add --overwrite to "
-                       "replace it.",
-                       output->path, own->differences);
+                       "replace it.%s",
+                       output->path, own->differences,
+                       cb_has_file(output->stage, CB_RUN_FILE)
+                           ? " A half-finished run that is to replace it is in its " CB_STAGE_FOLDER
+                             ": that run's command, with --overwrite, goes on with it."
+                           : "");
     CB_TRY(check_no_strangers(output->path, files, own->files, err));
     if (own->json) {
         CB_TRY(mark_old_run(output, own->files, err));

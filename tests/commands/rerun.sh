@@ -150,4 +150,12 @@ test_a_lock_lasts_as_long_as_its_process() {
     equal "$(logged long lr step | sed -n 1p)" 1
 }
 
+test_other_data_leads_the_differences() {
+    printf '%s\n' 'a red scarf,warm' 'a blue scarf,cold' >>colours.csv
+    refuses 'another run: train has other contents; ' "${first[@]}"
+    lacks "$err" .corebert-new
+    exits 75 "${first[@]}" --overwrite --stop-after 1
+    refuses 'half-finished run that is to replace it is in its .corebert-new' "${first[@]}"
+}
+
 run_tests
