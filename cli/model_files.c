@@ -26,13 +26,27 @@ static cb_status refuse_scratch(const char *name, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error *err) {
+static void warn_of_ignored(const char *name, const char *ignored) {
+    if (ignored[0])
+        cb_say(cb_console_sink(), CB_WARNING,
+               "%s: these settings are ignored, as they were when it was made: %s.", name, ignored);
+}
+
+static cb_status find_tokenizer(const char *name, cb_tokenizer **tokenizer, char *ignored,
+                                cb_error *err) {
     if (cb_is_file(name))
-        return cb_tokenizer_open(name, tokenizer, err);
+        return cb_tokenizer_open_stored(name, tokenizer, ignored, err);
     char folder[CB_PATH_SIZE];
     CB_TRY(refuse_scratch(name, err));
     CB_TRY(cb_hub_locate(name, CB_NEED_TOKENIZER, folder, cb_console_sink(), err));
-    return cb_tokenizer_open(folder, tokenizer, err);
+    return cb_tokenizer_open_stored(folder, tokenizer, ignored, err);
+}
+
+cb_status cb_tokenizer_find(const char *name, cb_tokenizer **tokenizer, cb_error *err) {
+    char ignored[CB_IGNORED_SIZE] = "";
+    CB_TRY(find_tokenizer(name, tokenizer, ignored, err));
+    warn_of_ignored(name, ignored);
+    return CB_OK;
 }
 
 cb_status cb_config_find(const char *model, cb_config *config, cb_error *err) {
@@ -126,7 +140,7 @@ typedef struct {
 
 static cb_status open_tokenizer(cb_model_files *files, names given, cb_error *err) {
     const char *name = given.tokenizer ? given.tokenizer : files->folder;
-    CB_TRY(cb_tokenizer_find(name, &files->tokenizer, err));
+    CB_TRY(find_tokenizer(name, &files->tokenizer, files->config.ignored, err));
     if (files->tokenizer->size > files->config.vocabulary)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the vocabulary has %d tokens, but the model has embeddings for only %d "
@@ -163,6 +177,7 @@ cb_status cb_model_files_open(cb_model_files *files, const char *model, const ch
     CB_TRY(open_weights(files, model, err));
     files->config.stored_head = cb_weights_head(&files->weights, &files->config);
     CB_TRY(open_tokenizer(files, given, err));
+    warn_of_ignored(model, files->config.ignored);
     cb_model_files_fit_tokenizer(files);
     return CB_OK;
 }

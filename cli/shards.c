@@ -6,6 +6,7 @@
 #include "core/base/arithmetic.h"
 #include "core/data/shards/cutting.h"
 #include "core/io/json.h"
+#include "tokenizer/open.h"
 
 const char *const CB_OBJECTIVE_NAMES[] = {"mlm", "nsp", "sop", "bert", "albert", NULL};
 
@@ -58,7 +59,8 @@ static cb_status check_folder(const cb_shard_folder *folder, const cb_tokenizer 
     if (!folder->manifest)
         return CB_OK;
     cb_tokenizer *theirs;
-    CB_TRY(cb_tokenizer_find(folder->path, &theirs, err));
+    char ignored[CB_IGNORED_SIZE] = ""; // told when the tokenizer in use was opened
+    CB_TRY(cb_tokenizer_open_stored(folder->path, &theirs, ignored, err));
     const char *listed = cb_string_at(folder->manifest, "tokenizer");
     const cb_status status =
         listed && strcmp(listed, cb_checksum_of(theirs->fingerprint).text) == 0

@@ -3,6 +3,7 @@
 #define CB_TOKENIZER_FILES_H
 
 #include "core/io/file.h"
+#include "core/io/first_format.h"
 #include "core/io/json.h"
 #include "core/tokenizer.h"
 #include "tokenizer/added.h"
@@ -47,7 +48,8 @@ void cb_assign_roles(cb_tokenizer *tokenizer, const int32_t ids[CB_ROLE_COUNT]);
 
 typedef struct {
     char path[CB_PATH_SIZE];
-    json_t *root; // NULL if there is no such file
+    json_t *root;  // NULL if there is no such file
+    char *ignored; // of a pipeline of format 1: what we lack is dropped, and named here; or NULL
 } cb_json_file;
 
 typedef struct {

@@ -23,6 +23,8 @@ cb_status cb_lexicon_adopt(cb_lexicon *l, const cb_tokenizer_files *files, const
     CB_TRY(cb_read_frame(files, tokenizer, err));
     if (!cb_pipeline_has_frame(files->pipeline.root)) // Transformers 4 would add no special token
         wanted &= ~CB_FILE_BIT(CB_PIPELINE);
+    if (files->pipeline.ignored && files->pipeline.ignored[0]) // it would run the dropped steps
+        wanted &= ~CB_FILE_BIT(CB_PIPELINE);
     CB_TRY(cb_originals_keep(&l->originals, files, wanted, made, err));
     cb_originals_imply(&l->originals, CB_CLASS_KEY,
                        json_string(files->class ? files->class : class));

@@ -66,11 +66,20 @@ static bool is_sentencepiece_model(const char *path) {
 }
 
 cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err) {
+    return cb_tokenizer_open_stored(path, tokenizer, NULL, err);
+}
+
+cb_status cb_tokenizer_open_stored(const char *path, cb_tokenizer **tokenizer, char *ignored,
+                                   cb_error *err) {
     *tokenizer = NULL;
     if (is_sentencepiece_model(path))
         return cb_sentencepiece_load(path, tokenizer, err);
     cb_tokenizer_files files;
     cb_status status = cb_tokenizer_files_read(&files, path, err);
+    bool is_first_format = false;
+    if (status == CB_OK && ignored)
+        status = cb_is_first_format(files.folder, &is_first_format, err);
+    files.pipeline.ignored = is_first_format ? ignored : NULL;
     if (status == CB_OK)
         status = load(&files, tokenizer, err);
     if (status == CB_OK)

@@ -11,6 +11,10 @@ extern const char *const CB_TOKENIZER_FILES[];
 // `path` is a model's folder, a vocab.txt, a tokenizer.json or a SentencePiece model. The files
 // decide which kind of tokenizer it is.
 cb_status cb_tokenizer_open(const char *path, cb_tokenizer **tokenizer, cb_error *err);
+// The same, but a folder of format 1 loses the steps that it was made without. Their names are
+// appended to `ignored`; see core/io/first_format.h.
+cb_status cb_tokenizer_open_stored(const char *path, cb_tokenizer **tokenizer, char *ignored,
+                                   cb_error *err);
 
 // Makes an uncased WordPiece vocabulary of at most `size` entries from the texts' characters and
 // commonest words, for a model that starts from random weights. `texts` is [rows][2], as a row may

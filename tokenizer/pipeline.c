@@ -36,27 +36,58 @@ static bool is_among(const json_t *value, const json_t *values) {
 }
 
 // A field that is missing or null has its default, which we implement.
-static cb_status check_fields(const char *path, const char *name, const json_t *step,
+static cb_status check_fields(const cb_json_file *pipeline, const char *name, json_t *step,
                               const char *fields, cb_error *err) {
     json_t *known = json_loads(fields ? fields : "{}", 0, NULL), *values;
     cb_status status = cb_json_memory(err);
     const char *key;
     json_object_foreach(known, key, values) {
         const json_t *value = json_object_get(step, key);
-        if (status == CB_OK && value && !json_is_null(value) && !is_among(value, values))
+        if (status != CB_OK || !value || json_is_null(value) || is_among(value, values))
+            continue;
+        if (pipeline->ignored) {
+            cb_note_ignored(pipeline->ignored, key);
+            json_object_set(step, key, json_array_get(values, 0));
+        } else {
             status = CB_FAIL(err, CB_BAD_INPUT,
                              "%s: \"%s.%s\" is %s, which corebert lacks: it has %s. " USE_ANOTHER,
-                             path, name, key, cb_json_spell(value).text,
+                             pipeline->path, name, key, cb_json_spell(value).text,
                              cb_json_spell(json_array_get(values, 0)).text);
+        }
     }
     json_decref(known);
     return status;
 }
 
+// Keeps the first of a sequence's steps of each known type, in the known order.
+static void drop_other_steps(const cb_json_file *pipeline, const char *stage,
+                             const cb_step *steps) {
+    json_t *whole = json_object_get(pipeline->root, stage);
+    const char *key = json_object_get(whole, "normalizers") ? "normalizers" : "pretokenizers";
+    json_t *list = json_object_get(whole, key);
+    if (!json_is_array(list))
+        return;
+    json_t *kept = json_array();
+    for (; steps->type; steps++) {
+        size_t i = 0;
+        while (i < json_array_size(list) && !has_type(json_array_get(list, i), steps->type))
+            i++;
+        json_array_append(kept, json_array_get(list, i));
+        json_array_remove(list, i);
+    }
+    for (size_t i = 0; i < json_array_size(list); i++)
+        cb_note_ignored(pipeline->ignored,
+                        cb_json_spell(json_object_get(json_array_get(list, i), "type")).text);
+    json_object_set_new(whole, key, kept);
+}
+
 cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const cb_step *steps,
                          cb_error *err) {
+    if (pipeline->ignored)
+        drop_other_steps(pipeline, stage, steps);
+    CB_TRY(cb_json_memory(err));
     const cb_step *next = steps;
-    const json_t *step;
+    json_t *step;
     for (size_t i = 0; (step = step_at(pipeline->root, stage, i)); i++, next++) {
         while (next->type && !has_type(step, next->type))
             next++;
@@ -66,7 +97,7 @@ cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const 
                            "tokenizer. " USE_ANOTHER,
                            pipeline->path, stage,
                            cb_json_spell(json_object_get(step, "type")).text);
-        CB_TRY(check_fields(pipeline->path, next->type, step, next->fields, err));
+        CB_TRY(check_fields(pipeline, next->type, step, next->fields, err));
     }
     for (; steps->type; steps++)
         if (!steps->is_optional && !cb_find_step(pipeline->root, stage, steps->type))
@@ -78,8 +109,7 @@ cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const 
 }
 
 cb_status cb_check_model(const cb_json_file *pipeline, const char *fields, cb_error *err) {
-    return check_fields(pipeline->path, "model", json_object_get(pipeline->root, "model"), fields,
-                        err);
+    return check_fields(pipeline, "model", json_object_get(pipeline->root, "model"), fields, err);
 }
 
 // ---- The frame
@@ -173,6 +203,11 @@ cb_status cb_read_frame(const cb_tokenizer_files *files, cb_tokenizer *t, cb_err
                    frame_of(t->open_id, t->close_id, t->doubles_close, !t->lacks_segments).text) ==
             0)
             return CB_OK;
+    }
+    if (files->pipeline.ignored && !files->is_generic) {
+        cb_note_ignored(files->pipeline.ignored, "post_processor");
+        json_object_del(files->pipeline.root, "post_processor");
+        return CB_OK;
     }
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: \"post_processor\" frames a text and a pair as [%s], where corebert has "

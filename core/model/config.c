@@ -82,8 +82,15 @@ static cb_status read_activation(reader r, const char *key, cb_activation *activ
                    r.path, key, name);
 }
 
+static bool ignore(cb_config *c, const char *key) {
+    if (!c->is_first_format || json_object_del(c->json, key) != 0)
+        return false;
+    cb_note_ignored(c->ignored, key);
+    return true;
+}
+
 // Settings under which the same tensors would compute something else.
-static cb_status refuse_variants(reader r) {
+static cb_status refuse_variants(reader r, cb_config *c) {
     const char *positions = read_string(r, "position_embedding_type", "absolute");
     if (strcmp(positions, "absolute") != 0)
         return CB_FAIL(r.err, CB_BAD_INPUT,
@@ -104,7 +111,7 @@ static cb_status refuse_variants(reader r) {
     };
     for (size_t i = 0; i < CB_COUNT(variants); i++) {
         const json_t *value = json_object_get(r.json, variants[i].key);
-        if (json_is_true(value) || json_object_size(value) > 0)
+        if ((json_is_true(value) || json_object_size(value) > 0) && !ignore(c, variants[i].key))
             return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is set: %s.", r.path, variants[i].key,
                            variants[i].meaning);
     }
@@ -162,14 +169,17 @@ static cb_status read_shape(reader r, cb_config *c) {
 static cb_status parse(cb_config *c, const char *path, cb_error *err) {
     const reader r = {c->json, path, err};
     CB_TRY(read_family(r, &c->family));
-    CB_TRY(refuse_variants(r));
+    CB_TRY(refuse_variants(r, c));
+    ignore(c, WEIGHTS_KEY);
     CB_TRY(check_weights_file(r));
     CB_TRY(read_shape(r, c));
     const cb_config_keys *keys = c->family->keys;
     CB_TRY(read_activation(r, keys->activation, &c->activation));
     c->starts_with_sinusoids =
         keys->sinusoids && json_is_true(json_object_get(c->json, keys->sinusoids));
-    CB_TRY(read_number(r, keys->epsilon, 1e-12, 1e-30, 1, &c->epsilon));
+    // Format 1 trained DistilBERT with it too.
+    const char *epsilon = c->is_first_format ? "layer_norm_eps" : keys->epsilon;
+    CB_TRY(read_number(r, epsilon, 1e-12, 1e-30, 1, &c->epsilon));
     CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initial_deviation));
     CB_TRY(read_number(r, keys->hidden_dropout, 0.1, 0, 0.99, &c->hidden_dropout));
     CB_TRY(read_number(r, keys->attention_dropout, 0.1, 0, 0.99, &c->attention_dropout));
@@ -181,7 +191,10 @@ static cb_status parse(cb_config *c, const char *path, cb_error *err) {
 
 cb_status cb_config_read(cb_config *config, const char *path, cb_error *err) {
     *config = (cb_config){0};
+    char folder[CB_PATH_SIZE];
+    cb_path_parent(folder, path);
     CB_TRY(cb_json_read(path, &config->json, err));
+    CB_TRY(cb_is_first_format(folder, &config->is_first_format, err));
     return parse(config, path, err);
 }
 
@@ -268,7 +281,7 @@ const char *cb_config_weights_file(const cb_config *config) {
 }
 
 cb_status cb_config_copy(const cb_config *config, const char *from, const char *to, cb_error *err) {
-    if (!cb_config_weights_file(config))
+    if (!cb_config_weights_file(config) && !config->ignored[0])
         return cb_file_copy(from, to, err);
     json_t *json = json_copy(config->json);
     json_object_del(json, WEIGHTS_KEY);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "core/backend.h"
+#include "core/io/first_format.h"
 #include "core/model/family.h"
 
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
     const char
         *stored_head; // where the file names no class, the ending that the weights show; or NULL
     json_t *json;     // the whole file, so that what we do not read is passed on
+    bool is_first_format;
+    char ignored[CB_IGNORED_SIZE]; // what it and its tokenizer lost for that reason
 } cb_config;
 
 // Free the config whatever the result; freeing a zeroed one does nothing.

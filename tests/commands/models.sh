@@ -248,4 +248,25 @@ test_settings_beside_a_sentencepiece_model_count() {
     refuses '"special_tokens_pattern" is "eos"' tokenize --model pieces
 }
 
+test_format_1_is_read_without_what_it_ignored() {
+    local old=$fixtures/ignored-1 model
+    succeeds export --model "$old/model" --output export
+    said 'ignored, as they were when it was made: is_causal, transformers_weights, "Digits", split, prepend_scheme, post_processor.'
+    equal "$(grep -c warning "$err")" 1
+    lacks export/tokenizer.json Digits
+    for model in "$old/model" export; do
+        succeeds predict --model "$model" --precision fp32 --json <<<'red 12 blue'
+        close 1e-4 "$(json "$out" logits.{0,1})" "$(json "$old/prediction.json" logits.{0,1})"
+        succeeds eval --model "$model" --data "$fixture/rows.csv"
+    done
+    lacks "$err" ignored
+    succeeds train --model "$old/model" --train "$fixture/rows.csv" --max-steps 0 --output run
+    succeeds predict --model run <<<red
+    write_shape >shape.json
+    succeeds pretrain --model shape.json --data "$old/shards" --max-steps 1 --allow-duplicates --output pretrained
+    equal "$(grep -c Digits "$err")" 1
+    succeeds tokenize --model pretrained <<<'red 12'
+    printed '<s> ▁red ▁12 </s>'
+}
+
 run_tests

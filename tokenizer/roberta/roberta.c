@@ -282,8 +282,11 @@ static cb_status read_settings(const cb_tokenizer_files *files, cb_roberta *self
     self->adds_prefix_space = files->is_generic || (cb_is_classless(files) && !is_stated)
                                   ? self->pipeline_adds_prefix_space
                                   : self->settings_add_prefix_space;
-    if (self->model == &CB_UNIGRAM_MODEL && self->adds_prefix_space &&
-        !self->pipeline_adds_prefix_space)
+    const bool disagree = self->model == &CB_UNIGRAM_MODEL && self->adds_prefix_space &&
+                          !self->pipeline_adds_prefix_space;
+    if (disagree && files->pipeline.ignored)
+        cb_note_ignored(files->pipeline.ignored, "prepend_scheme");
+    else if (disagree)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: \"Metaspace.prepend_scheme\" is \"never\", but in " CB_SETTINGS_FILE
                        " \"add_prefix_space\" is not false. Transformers 4 obeys the one and 5 the "
