@@ -9,8 +9,8 @@
 #include "core/data/slips.h"
 
 typedef struct {
-    char digits[64]; // with the sign, points and commas
-    cb_text unit;
+    char digits[64];      // with the sign, points and commas
+    cb_text unit, suffix; // as $ and k in $80k
     bool has_fraction;
 } amount;
 
@@ -37,16 +37,37 @@ static bool has_three_digits(cb_text cell, size_t at) {
     return end - at == 3;
 }
 
-// Whether the cell is one number, with at most one unit before or after it.
+// Such as "kg", "km/h" and "/10".
+static bool is_suffix(cb_text rest) {
+    enum { LONGEST = 12, LONGEST_DIVISOR = 4 }; // bytes
+    const bool is_divisor = rest.bytes[0] == '/';
+    for (size_t at = is_divisor; at < rest.size; at++) {
+        const unsigned char c = (unsigned char)rest.bytes[at];
+        if (is_divisor ? !isdigit(c) : !isalpha(c) && c < 0x80 && c != '/')
+            return false;
+    }
+    return rest.size <= (is_divisor ? LONGEST_DIVISOR : LONGEST);
+}
+
+// Accounts write -0.50 as (0.50). With no point, or two, it may be a list.
+static bool is_bracketed_loss(cb_text cell) {
+    const char *point = memchr(cell.bytes, '.', cell.size);
+    return point && cell.bytes[0] == '(' && cb_cell_has_brackets(cell) &&
+           point == memrchr(cell.bytes, '.', cell.size);
+}
+
+// Whether the cell is one number, with at most one unit before or after it, and one suffix.
 static bool read_amount(cb_text cell, amount *a) {
     static const char *const minuses[] = {"-", "\xe2\x88\x92", NULL};
     static const char *const gaps[] = {
         " ", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", "'", "\xe2\x80\x99", NULL};
-    *a = (amount){.unit = {"", 0}};
+    *a = (amount){.unit = {"", 0}, .suffix = {"", 0}};
     if (cell.size >= sizeof a->digits)
         return false;
     size_t size = 0, digits = 0;
     bool has_ended = false;
+    if (is_bracketed_loss(cell))
+        a->digits[size++] = '-', cell = (cb_text){cell.bytes + 1, cell.size - 2};
     for (size_t at = 0, step; at < cell.size; at += step) {
         const char c = cell.bytes[at];
         if (isdigit((unsigned char)c) || c == '.' || c == ',') {
@@ -62,15 +83,29 @@ static bool read_amount(cb_text cell, amount *a) {
         } else if (a->unit.size == 0 && (step = size_of_unit(cell, at)) > 0) {
             a->unit = (cb_text){cell.bytes + at, step}, has_ended = digits > 0;
         } else {
-            return false;
+            a->suffix = (cb_text){cell.bytes + at, cell.size - at};
+            return digits > 0 && is_suffix(a->suffix);
         }
     }
     return digits > 0;
 }
 
+typedef struct {
+    cb_text items[CB_FEW_VALUES + 1];
+    size_t count; // stops where there is no more room
+} small_set;
+
+static void add_distinct(small_set *set, cb_text item) {
+    size_t same = 0;
+    while (same < set->count && !cb_text_equal(set->items[same], item))
+        same++;
+    if (same == set->count && set->count < CB_COUNT(set->items))
+        set->items[set->count++] = item;
+}
+
 static bool are_amounts(const cb_records *records, cb_task_kind task) {
-    cb_text values[CB_FEW_VALUES + 1];
-    size_t labelled = 0, amounts = 0, formatted = 0, distinct = 0;
+    small_set values = {0}, suffixes = {0};
+    size_t labelled = 0, amounts = 0, formatted = 0;
     bool has_fractions = false;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;
@@ -78,31 +113,47 @@ static bool are_amounts(const cb_records *records, cb_task_kind task) {
         if (cb_missing_may_mark(r->label) || !read_amount(r->label, &a))
             continue;
         amounts++, formatted += strlen(a.digits) < r->label.size, has_fractions |= a.has_fraction;
-        size_t same = 0;
-        while (same < distinct && !cb_text_equal(values[same], r->label))
-            same++;
-        if (same == distinct && distinct < CB_COUNT(values))
-            values[distinct++] = r->label;
+        add_distinct(&values, r->label);
+        if (a.suffix.size > 0)
+            add_distinct(&suffixes, a.suffix);
     }
+    // Numbered classes, such as "1.1 Scope" and "2b", have many suffixes for their values.
+    const bool are_units = suffixes.count <= 3 && 2 * suffixes.count < values.count;
     return formatted > 0 && 2 * amounts > labelled &&
-           (task == CB_TASK_REGRESS || has_fractions || distinct > CB_FEW_VALUES);
+           (task == CB_TASK_REGRESS ||
+            (are_units && (has_fractions || values.count > CB_FEW_VALUES)));
 }
 
-// A bare number among prices is a price. Among percentages it may be a share of 1.
-static cb_status check_units(const cb_records *records, cb_text *unit, cb_error *err) {
+static bool is_bare(const amount *a) {
+    return a->unit.size + a->suffix.size == 0;
+}
+
+static cb_excerpt unit_of(const amount *a) {
+    char both[sizeof a->digits] = "";
+    cb_string_append(both, sizeof both, "%.*s%.*s", (int)a->unit.size, a->unit.bytes,
+                     (int)a->suffix.size, a->suffix.bytes);
+    return cb_cell_excerpt(cb_text_of(both));
+}
+
+// A bare number among prices is a price. Among percentages it may be a share of 1, and beside 80k
+// anything.
+static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_error *err) {
     const cb_record *first = records->items, *end = first + records->count;
     amount a;
-    while (first < end && (!read_amount(first->label, &a) || a.unit.size == 0))
+    while (first < end && (!read_amount(first->label, &a) || is_bare(&a)))
         first++;
-    *unit = first < end ? a.unit : cb_text_of("");
-    for (const cb_record *r = records->items; first < end && r < end; r++) {
+    if (first == end)
+        return CB_OK;
+    *unit = unit_of(&a);
+    const bool is_price = a.suffix.size == 0 && unit->text[0] != '%';
+    for (const cb_record *r = records->items; r < end; r++) {
         if (cb_missing_may_mark(r->label) || !read_amount(r->label, &a) ||
-            cb_text_equal(a.unit, *unit) ||
-            (a.unit.size == 0 && (unit->bytes[0] != '%' || !strpbrk(a.digits, "123456789"))))
+            strcmp(unit_of(&a).text, unit->text) == 0 ||
+            (is_bare(&a) && (is_price || !strpbrk(a.digits, "123456789"))))
             continue;
         char cause[128] = "";
-        cb_string_append(cause, sizeof cause, "is not in %s, as that on line %zu is",
-                         cb_cell_excerpt(*unit).text, first->line);
+        cb_string_append(cause, sizeof cause, "is not in %s, as that on line %zu is", unit->text,
+                         first->line);
         return cb_label_refuse(records, (size_t)(r - records->items), cause,
                                "Write all labels in one unit, or pass --task classify to make them "
                                "classes.",
@@ -114,12 +165,12 @@ static cb_status check_units(const cb_records *records, cb_text *unit, cb_error 
 cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err) {
     if ((task != CB_TASK_DETECT && task != CB_TASK_REGRESS) || !are_amounts(records, task))
         return CB_OK;
-    cb_text unit;
+    cb_excerpt unit = {0};
     CB_TRY(check_units(records, &unit, err));
-    if (unit.size > 0)
+    if (unit.text[0])
         cb_say(records->table.content.sink, CB_NOTE,
                "%s: reading the labels as numbers in %s, which is also the unit of predictions.",
-               records->path, cb_cell_excerpt(unit).text);
+               records->path, unit.text);
     records->task = CB_TASK_REGRESS;
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;

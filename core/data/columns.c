@@ -47,7 +47,8 @@ static bool is_data(const column_facts *f) {
 }
 
 static bool may_be_text(const column_facts *f) {
-    return is_data(f) && !f->profile.is_numeric && !is_named_label(f) && !is_named_like_label(f);
+    return is_data(f) && !f->profile.is_numeric && !f->profile.is_json && !is_named_label(f) &&
+           !is_named_like_label(f);
 }
 
 static bool is_named_like_text(const column_facts *f) {
@@ -302,7 +303,7 @@ static cb_status take_given(chooser *c, const char *text, const char *label, cb_
 
 static cb_status choose(chooser *c, const cb_layout *layout, cb_error *err) {
     CB_TRY(take_given(c, layout->text, c->is_labelled ? layout->label : NULL, err));
-    if (!layout->label && c->is_labelled)
+    if (c->table->rows > 0 && !(c->is_labelled ? layout->label : layout->text))
         CB_TRY(cb_refuse_nested_labels(c->table, err));
     if (!layout->text)
         CB_TRY(choose_text(c, layout->remembered_text, err));

@@ -31,6 +31,7 @@ cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_
     cb_text cells[SAMPLED_CELLS];
     const size_t rows = table->rows - first_row, samples = CB_MIN(rows, SAMPLED_CELLS);
     size_t filled = 0, bytes = 0, numbers = 0, fractions = 0, serials = 0, bits = 0, wordy = 0;
+    size_t objects = 0;
     double start = 0;
     for (size_t i = 0; i < samples; i++) {
         const size_t row = i * rows / samples;
@@ -40,6 +41,8 @@ cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_
         cells[filled++] = cell;
         bytes += cell.size;
         wordy += has_several_words(cell);
+        objects += cb_cell_has_brackets(cell) && (cb_text_starts_with(cell, cb_text_of("{\"")) ||
+                                                  cb_text_starts_with(cell, cb_text_of("[{")));
         double value;
         if (!cb_cell_number(cell, &value))
             continue;
@@ -60,6 +63,7 @@ cb_profile cb_profile_column(const cb_table *table, size_t column, size_t first_
                         .has_fractions = is_numeric && fractions > 0,
                         .is_binary = bits == filled,
                         .is_serial = filled > 2 && serials == filled,
+                        .is_json = 2 * objects > filled,
                         .is_wordy = 2 * wordy >= filled,
                         .is_repetitive = 2 * distinct <= filled};
 }

@@ -25,16 +25,25 @@ cb_status cb_label_refuse(const cb_records *records, size_t row, const char *cau
                    cb_cell_excerpt(record->label).text, cause, fix);
 }
 
-// As in "B-PER I-PER O".
-static bool is_row_of_tags(cb_text label) {
-    cb_items items = {.rest = label, .separator = ' '};
+static size_t count_words(cb_text text) {
+    cb_items words = {.rest = text, .separator = ' '};
+    size_t count = 0;
+    for (cb_text word; cb_items_next(&words, &word);)
+        count++;
+    return count;
+}
+
+// As in "B-PER I-PER O"; or "PER O O", for a text of three words.
+static bool is_row_of_tags(const cb_record *record) {
+    cb_items items = {.rest = record->label, .separator = ' '};
     size_t count = 0, outside = 0;
+    bool has_scheme = true;
     for (cb_text tag; cb_items_next(&items, &tag); count++) {
-        if (!cb_tag_of(tag).has_scheme)
-            return false;
-        outside += cb_tag_of(tag).prefix == 'O';
+        has_scheme &= cb_tag_of(tag).has_scheme;
+        outside += cb_text_equal(tag, cb_text_of("O"));
     }
-    return outside > 0 && outside < count;
+    return outside > 0 && outside < count &&
+           (has_scheme || (count > 2 && count == count_words(record->first)));
 }
 
 static cb_status check_class(const cb_records *records, const class_facts *facts,
@@ -42,7 +51,7 @@ static cb_status check_class(const cb_records *records, const class_facts *facts
     const size_t row = facts->first_row;
     const cb_text label = records->items[row].label;
     double value;
-    if (is_row_of_tags(label))
+    if (is_row_of_tags(&records->items[row]))
         return cb_label_refuse(records, row, "has a tag for each word",
                                "Pass --task tag with --text and --label" OR_KEEP_IT, err);
     if (cb_name_is_listed(label, "inf,+inf,#DIV/0!,#VALUE!,#REF!,#NAME?,#NUM!") ||
@@ -171,6 +180,23 @@ static list_facts describe_list(cb_text label) {
     return f;
 }
 
+// Such as "0.2 0.8" and "0.2,0.8".
+static bool are_bare_shares(cb_text label) {
+    for (const char *separator = " ,;|"; *separator; separator++) {
+        cb_items items = {.rest = label, .separator = *separator};
+        size_t count = 0, fractions = 0;
+        bool are_shares = true;
+        double value = 0;
+        for (cb_text item; are_shares && cb_items_next(&items, &item); count++) {
+            are_shares = cb_cell_number(item, &value) && value >= 0 && value <= 1;
+            fractions += value > 0 && value < 1;
+        }
+        if (are_shares && count > 1 && fractions > 0)
+            return true;
+    }
+    return false;
+}
+
 cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_error *err) {
     const size_t width = describe_list(records->items[0].label).items;
     size_t odd_row = SIZE_MAX; // the first whose numbers are unlike ids
@@ -185,7 +211,7 @@ cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_
         const bool is_mapping =
             cb_cell_has_brackets(label) && label.bytes[0] == '{' &&
             (memmem(label.bytes, label.size, "':", 2) || memmem(label.bytes, label.size, "\":", 2));
-        if (is_mapping || (f.shares > 0 && f.numbers == f.items))
+        if (is_mapping || (f.shares > 0 && f.numbers == f.items) || are_bare_shares(label))
             return cb_label_refuse(records, row,
                                    "has a value for each class, but soft labels cannot be learnt",
                                    "Give each row its likeliest class, or a list of the classes "

@@ -298,4 +298,33 @@ test_classes_that_differ_between_words_are_similar() {
     lacks "$err" similar-labels
 }
 
+test_a_shared_suffix_is_a_unit() {
+    local form
+    for form in 'N.5 kg' "\$Nk" 'N min' N.5/10; do
+        rows size 2 "${form%N*}"{11..22}"${form#*N}"
+        plans 'to regress on'
+    done
+    rows size 2 {11..22}' kg' '500 g'
+    rejects "'500 g' is not in kg"
+    rows size 2 {11..22}k 500
+    rejects "'500' is not in k"
+    rows label 5 '1.1 Scope' '1.2 Terms' '2.1 Fees'
+    plans '3 classes'
+    rows label 5 {1..5}' stars'
+    plans '5 classes'
+    rows label 1 1.{11..22} '(900.50)'
+    plans 'to regress on'
+    said "The label '-900.50'"
+}
+
+test_bare_shares_and_plain_tags_are_not_classes() {
+    local gap
+    for gap in ' ' ','; do
+        rows label 5 "0.2${gap}0.8" "0.6${gap}0.4"
+        rejects 'soft labels cannot be learnt'
+    done
+    rows label 5 'O PER O O' 'LOC O O O'
+    rejects 'has a tag for each word'
+}
+
 run_tests

@@ -121,6 +121,11 @@ test_other_layouts_are_refused_with_a_way_forward() {
     said "sed 's/ /\t/'" 'paste TEXTS LABELS'
     rows '' '{"annotations": [{"result": [{"from_name": "BIT"}]}], "data": {"text": "day N"}}' >export.json
     refuses "Label Studio's full export" "${plan[@]}" export.json
+    refuses "Label Studio's full export" predict --model run --data export.json
+    refuses "fastText's format" predict --model run --data fasttext.txt
+    rows '' '{"log": [{"step": "a long account of what was done on day N"}], "said": "day N"}' >log.json
+    succeeds predict --model run --data log.json
+    said 'columns    text said'
     echo '{"text": {"0": "a", "1": "b"}, "label": {"0": 0, "1": 1}}' >pandas.json
     refuses 'orient="records"' "${plan[@]}" pandas.json
     mkdir -p classes/{good,bad}
