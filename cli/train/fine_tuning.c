@@ -6,6 +6,16 @@
 #include "cli/train/job.h"
 #include "core/base/hash.h"
 
+// Whether our classes are 0, 1, ..., one for each of the head's, whose own names are no numbers.
+static bool are_ids_of(const cb_labels *ours, const cb_labels *head) {
+    bool are_ids = !ours->takes_ids && ours->count == head->count;
+    double value;
+    for (int id = 0; id < ours->count && are_ids; id++)
+        are_ids = !cb_cell_number(cb_text_of(head->names[id]), &value) &&
+                  cb_cell_number(cb_text_of(ours->names[id]), &value) && value == id;
+    return are_ids;
+}
+
 // GLUE's classes are fixed, down to their spelling. Rows with one label each can train a head that
 // takes several.
 static cb_status adopt_head(cb_job *job, cb_task *stored, bool *does, cb_error *err) {
@@ -21,7 +31,19 @@ static cb_status adopt_head(cb_job *job, cb_task *stored, bool *does, cb_error *
         *does &= cb_labels_find_exactly(head, cb_text_of(ours->names[id])) >= 0;
     if (job->task.glue ? !*does : head->task != ours->task && !may_take_several)
         return CB_OK;
-    CB_TRY(cb_labels_adopt(ours, head, does, err));
+    // As in eval, 1 means "yes" before it is an id only to a model that we trained on names.
+    const bool are_ids = !job->task.glue && are_ids_of(ours, head);
+    *does = false;
+    if (!are_ids || (stored->text && !head->takes_ids))
+        CB_TRY(cb_labels_adopt(ours, head, does, err));
+    if (are_ids && !*does) {
+        *does = true;
+        cb_say(cb_console_sink(), CB_NOTE,
+               "%s: reading the labels as class ids: 0 is '%s'. For a new head, list the classes "
+               "in --label-names.",
+               job->parts.records[CB_TRAIN_PART].path,
+               cb_cell_excerpt(cb_text_of(head->names[0])).text);
+    }
     if (*does && may_take_several)
         ours->task = CB_TASK_MULTILABEL, ours->separator = stored->labels.separator,
         ours->remark = NULL;

@@ -182,6 +182,39 @@ test_a_stored_head_is_kept_only_for_its_labels() {
     differ run/model.safetensors replaced/model.safetensors
 }
 
+test_labels_that_are_a_stored_heads_ids_keep_it() {
+    sed 's/cold$/0/; s/dull$/1/; s/warm$/2/' colours.csv >ids.csv
+    sed -i 's/"corebert"/"other"/' run/config.json
+    succeeds eval --model run --data ids.csv
+    said "reading the labels as class ids: 0 is 'cold'."
+    succeeds train --model run --train ids.csv --max-steps 0 --output kept
+    said "reading the labels as class ids: 0 is 'cold'. For a new head, list the classes in --label-names."
+    same {run,kept}/model.safetensors
+    succeeds predict --model kept <<<'a red hat'
+    equal "$(cut -f1 "$out")" 2
+    seq 0 2 >names.txt
+    succeeds train --model run --train ids.csv --label-names names.txt --max-steps 0 --output new
+    differ {run,new}/model.safetensors
+    sed 's/0$/3/' ids.csv >from-one.csv
+    grep -v '2$' ids.csv >fewer.csv
+    for file in from-one.csv fewer.csv; do
+        succeeds train --model run --train $file --dry-run
+        said 'is replaced'
+    done
+}
+
+test_1_is_yes_only_to_our_own_head() {
+    sed '/dull$/d; s/cold$/Yes/; s/warm$/no/' colours.csv >words.csv
+    sed 's/Yes$/1/; s/no$/0/' words.csv >digits.csv
+    train --train words.csv --max-steps 0 --output words
+    succeeds train --model words --train digits.csv --max-steps 0 --output ours
+    equal "$(json ours/config.json id2label.{0,1})" '1 0'
+    sed -i 's/"corebert"/"other"/' words/config.json
+    succeeds train --model words --train digits.csv --max-steps 0 --output foreign
+    said "0 is 'Yes'"
+    equal "$(json foreign/config.json id2label.{0,1})" '0 1'
+}
+
 test_a_model_that_tells_nothing_apart_is_pointed_out() {
     set_tensor run classifier.weight
     succeeds train --model run --train colours.csv --dev dev.csv --max-steps 0 --output new
