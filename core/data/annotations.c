@@ -21,13 +21,12 @@ static bool starts_like_a_table(cb_text text) {
 // Words without tags look just like lines of text, so there the file's ending decides.
 static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labelling labelling) {
     const cb_text text = cb_buffer_text(&table->content.text);
-    const cb_text ending = cb_path_ending(table->path);
+    const cb_text ending = cb_path_unzipped_ending(table->path);
     if ((layout->task != CB_TASK_DETECT && layout->task != CB_TASK_TAG) || layout->glue ||
         !strchr("\t ", layout->dialect.delimiter) || cb_name_is_listed(ending, "csv,json,jsonl"))
         return false;
     const cb_conll_look look = cb_conll_recognise(text);
-    return look == CB_CONLL_WITH_ENTITIES ||
-           cb_name_is_listed(ending, "conll,conllu,iob,iob2,bio") ||
+    return look == CB_CONLL_WITH_ENTITIES || cb_name_is_listed(ending, CB_CONLL_ENDINGS) ||
            (look == CB_MAYBE_CONLL && layout->task == CB_TASK_TAG && labelling == CB_LABELLED &&
             !starts_like_a_table(text));
 }

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 
 // conll.c: a word on each line, and a blank line between sentences. This goes by the text's start.
+#define CB_CONLL_ENDINGS "conll,conllu,iob,iob2,bio"
 typedef enum { CB_NOT_CONLL, CB_MAYBE_CONLL, CB_CONLL_WITH_ENTITIES } cb_conll_look;
 cb_conll_look cb_conll_recognise(cb_text text);
 // A sentence stays on the line where it starts. Its columns become the lists "tokens", "column_2",

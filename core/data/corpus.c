@@ -6,6 +6,9 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/data/annotations.h"
+#include "core/data/cell.h"
+#include "core/data/conversions.h"
 #include "core/data/dialect.h"
 #include "core/data/names.h"
 #include "core/io/file.h"
@@ -13,12 +16,8 @@
 // ---- Tables and prose
 
 static bool is_named_as_table(const char *path) {
-    cb_text ending = cb_path_ending(path);
-    if (cb_has_extension(path, ".gz")) {
-        const char *dot = memrchr(path, '.', strlen(path) - 3);
-        ending = dot ? (cb_text){dot + 1, strlen(dot + 1) - 3} : (cb_text){0};
-    }
-    return cb_name_is_listed(ending, "csv,tsv,json,jsonl,ndjson");
+    return cb_name_is_listed(cb_path_unzipped_ending(path),
+                             "csv,tsv,json,jsonl,ndjson," CB_CONLL_ENDINGS);
 }
 
 static bool describes_table(const cb_layout *layout) {
@@ -57,10 +56,36 @@ static cb_status add_line(cb_corpus *c, cb_text line, cb_error *err) {
     return cb_buffer_append(&c->text, "\n", line.size > 0, err);
 }
 
+// A list of quoted words, or an empty one. "[deleted]" and "[1]" are prose.
+static json_t *words_in(cb_text cell) {
+    cell = cb_cell_trim(cell);
+    if (!cb_text_starts_with(cell, cb_text_of("[")))
+        return NULL;
+    const cb_text inside = cb_text_trim((cb_text){cell.bytes + 1, cell.size - 1});
+    return inside.size > 0 && strchr("\"']", inside.bytes[0]) ? cb_annotations_list(cell) : NULL;
+}
+
+// A sentence's words go on one line, with spaces between them.
+static cb_status add_cell(cb_corpus *c, cb_text cell, cb_error *err) {
+    const size_t start = c->text.size;
+    const bool is_sentence = c->table.task == CB_TASK_TAG;
+    json_t *words = is_sentence ? NULL : words_in(cell);
+    cb_status status = words ? CB_OK : add_line(c, cell, err);
+    for (size_t i = 0; i < json_array_size(words) && status == CB_OK; i++) {
+        cb_json_excerpt number;
+        const char *word = cb_annotations_item(json_array_get(words, i), &number);
+        status = add_line(c, cb_text_of(word ? word : ""), err);
+    }
+    for (size_t i = start; (words || is_sentence) && i + 1 < c->text.size; i++)
+        c->text.bytes[i] = c->text.bytes[i] == '\n' ? ' ' : c->text.bytes[i];
+    json_decref(words);
+    return status == CB_OK ? cb_json_memory(err) : status;
+}
+
 static cb_status read_rows(cb_corpus *c, cb_error *err) {
     for (const cb_record *r = c->table.items; r < c->table.items + c->table.count; r++) {
-        CB_TRY(add_line(c, r->first, err));
-        CB_TRY(add_line(c, r->second, err));
+        CB_TRY(add_cell(c, r->first, err));
+        CB_TRY(add_cell(c, r->second, err));
         CB_TRY(cb_buffer_append(&c->text, "\n", 1, err));
     }
     CB_TRY(cb_records_next(&c->table, err));
@@ -118,8 +143,13 @@ static cb_status begin_file(cb_corpus *c, const char *path, const cb_sink *sink,
     c->kind = CB_PROSE_FILE;
     CB_TRY(cb_content_open_prose(&c->prose, path, c->layout.dialect.encoding, sink, err));
     CB_TRY(fill(c, START_BYTES, err));
-    if (!starts_as_table(cb_buffer_text(&c->text)))
+    const bool is_conll = cb_conll_recognise(cb_buffer_text(&c->text)) == CB_CONLL_WITH_ENTITIES;
+    if (!is_conll && !starts_as_table(cb_buffer_text(&c->text)))
         return CB_OK;
+    if (size_of(path) < 0 && is_conll)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s:1: this starts as CoNLL does. Add --text tokens to take its words.",
+                       path);
     if (size_of(path) < 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:1: this starts as a table or as JSON does. Name its text's column with "

@@ -54,6 +54,13 @@ cb_text cb_path_ending(const char *path) {
     return cb_text_of(dot ? dot + 1 : "");
 }
 
+cb_text cb_path_unzipped_ending(const char *path) {
+    if (!cb_has_extension(path, ".gz"))
+        return cb_path_ending(path);
+    const char *dot = memrchr(path, '.', strlen(path) - 3);
+    return dot ? (cb_text){dot + 1, strlen(dot + 1) - 3} : cb_text_of("");
+}
+
 bool cb_is_folder(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);

@@ -35,6 +35,8 @@ const char *cb_path_name(const char *path);
 cb_text cb_path_last_part(const char *path);
 // What follows the last dot, if there is one.
 cb_text cb_path_ending(const char *path);
+// The same, before any ".gz".
+cb_text cb_path_unzipped_ending(const char *path);
 // `extension` starts with its dot.
 bool cb_has_extension(const char *path, const char *extension);
 

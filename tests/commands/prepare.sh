@@ -94,6 +94,26 @@ texts_of() {
     json "$out" corpus.{documents,tokens} train.row_sum
 }
 
+test_tagged_sentences_give_their_words() {
+    local want file
+    write_stories 300 | grep . | sed G >prose.txt
+    want=$(texts_of prose.txt)
+    awk 'NF { for (i = 1; i <= NF; i++) print $i "\t" (i == 2 ? "B-PER" : "O"); print "" }' prose.txt >entities.txt
+    awk 'NF { print "# text = " $0; for (i = 1; i <= NF; i++) print i, $i, "_ NOUN _ _ 0 root _ _"; print "" }' prose.txt |
+        tr ' ' '\t' >treebank.conllu
+    sed 's/\t.*/ NN/' entities.txt | gzip >speech.conll.gz
+    sed '/^$/d; s/ /", "/g; s/.*/{"tokens": ["&"]}/' prose.txt >lists.jsonl
+    { echo id,tokens && sed "/^$/d; s/ /', '/g; s/.*/1,\"['&']\"/" prose.txt; } >lists.csv
+    for file in entities.txt treebank.conllu speech.conll.gz lists.jsonl lists.csv; do
+        equal "$file $(texts_of $file)" "$file $want"
+    done
+    refuses 'starts as CoNLL does' prepare "${flags[@]:2}" --corpus <(cat entities.txt) --output none
+    equal "$(texts_of <(cat entities.txt) --text tokens)" "$want"
+    succeeds vocab --corpus prose.txt --size 40 --output plain
+    succeeds vocab --corpus treebank.conllu --size 40 --output tagged
+    same {plain,tagged}/vocab.txt
+}
+
 test_a_table_gives_its_text_column() {
     local want file
     write_stories 9000 | grep . | sed 's/ /, /5' >prose.txt
