@@ -17,6 +17,7 @@
 #include "core/data/names.h"
 #include "core/io/output.h"
 #include "core/train/evaluate.h"
+#include "core/train/split_file.h"
 
 typedef struct {
     cb_model_settings model;
@@ -262,6 +263,7 @@ static cb_status start_sheet(command *c, cb_error *err) {
 }
 
 static cb_status open_output(command *c, cb_error *err) {
+    CB_TRY(cb_split_file_spare_sources(c->predictor.files.folder, c->output, err));
     const size_t size = c->text.size + (1 << 20); // for the header, or a first row
     char *start;
     CB_TRY(CB_NEW(start, size, err));

@@ -12,6 +12,7 @@
 #include "core/report/sections.h"
 #include "core/train/breakdown.h"
 #include "core/train/run_folder.h"
+#include "core/train/split_file.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_data_part part, const char *metric) {
     return json_object_get(json_object_get(run->summary, CB_PART_NAMES[part]), metric);
@@ -227,6 +228,7 @@ static cb_status open_output(const cb_report *report, const cb_reported_run *run
                              cb_writer *writer, cb_error *err) {
     const char *inputs[1 + 2 * CB_MOST_REPORTED_RUNS] = {report->moved_data};
     for (size_t i = 0; i < report->count; i++) {
+        CB_TRY(cb_split_file_spare_sources(runs[i].folder, path, err));
         inputs[1 + 2 * i] = runs[i].folder;
         inputs[2 + 2 * i] = runs[i].data[0] ? runs[i].data : NULL;
     }

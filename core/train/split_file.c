@@ -102,6 +102,24 @@ const char *cb_split_file_source(const json_t *split, cb_data_part part) {
     return cb_string_at(entry_of(split, part), "file");
 }
 
+cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_error *err) {
+    json_t *split = NULL;
+    cb_error unread;
+    bool is_source = false;
+    if (cb_is_file(output) && cb_split_file_read(run, &split, &unread) == CB_OK)
+        for (int part = 0; part < CB_PARTS; part++) {
+            const char *source = cb_split_file_source(split, part);
+            is_source |= source && cb_is_same_file(output, source);
+        }
+    json_decref(split);
+    if (is_source)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: the result would replace a data file of %s, which is its own input. "
+                       "Choose another --output.",
+                       output, run);
+    return CB_OK;
+}
+
 // What has a pipe's name now is another pipe.
 cb_status cb_split_file_locate(const json_t *split, cb_data_part part, const char *flag,
                                const char **path, cb_error *err) {

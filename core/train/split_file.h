@@ -16,6 +16,8 @@ cb_status cb_split_file_read(const char *run, json_t **split, cb_error *err);
 
 // The file that a part came from; NULL if there was no such part.
 const char *cb_split_file_source(const json_t *split, cb_data_part part);
+// Refuses an output that is one of those files. A folder with no readable split.json names none.
+cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_error *err);
 // Fills what the layout leaves open with what the run was told of its files.
 void cb_split_file_recall(const json_t *split, cb_layout *layout);
 // The same file, if it can be read again. Errors advise `flag`, by which the user names another.

@@ -86,4 +86,18 @@ test_only_our_own_page_is_replaced_unasked() {
     succeeds report 'a<b>' --overwrite
 }
 
+test_a_runs_data_files_are_never_replaced() {
+    local file
+    cp dev.csv test.csv
+    ln -s test.csv link.csv
+    train --train colours.csv --dev dev.csv --test test.csv --max-steps 0 --output run
+    for file in colours.csv dev.csv link.csv; do
+        cp $file before
+        refuses 'a data file of run' report run --output $file --overwrite
+        refuses 'a data file of run' predict --model run --output $file --overwrite <<<'a red hat'
+        same before $file
+    done
+    refuses 'a data file of run' report 'a<b>' run --output test.csv --overwrite
+}
+
 run_tests
