@@ -111,7 +111,7 @@ test_tagged_sentences_give_their_words() {
     equal "$(texts_of <(cat entities.txt) --text tokens)" "$want"
     succeeds vocab --corpus prose.txt --size 40 --output plain
     succeeds vocab --corpus treebank.conllu --size 40 --output tagged
-    same {plain,tagged}/vocab.txt
+    diff -r plain tagged
 }
 
 test_a_table_gives_its_text_column() {
