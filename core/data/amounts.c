@@ -142,7 +142,7 @@ static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_err
     amount a;
     while (first < end && (!read_amount(first->label, &a) || is_bare(&a)))
         first++;
-    if (first == end)
+    if (first >= end)
         return CB_OK;
     *unit = unit_of(&a);
     const bool is_price = a.suffix.size == 0 && unit->text[0] != '%';
