@@ -139,7 +139,7 @@ static cb_excerpt unit_of(const amount *a) {
 // anything.
 static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_error *err) {
     const cb_record *first = records->items, *end = first + records->count;
-    amount a;
+    amount a = {0};
     while (first < end && (!read_amount(first->label, &a) || is_bare(&a)))
         first++;
     if (first >= end)
