@@ -49,19 +49,19 @@ class Trainer:
 
 
 def measure_round(trainer: Trainer, with_sharing: bool) -> dict[str, float]:
-    one, team = trainer.alone({"threads": 1}), trainer.alone({})
+    one, pool = trainer.alone({"threads": 1}), trainer.alone({})
     figures = {
-        "useful utilisation, %": team.utilization,
-        "serial time, %": team.serial,
-        "all threads / one": team.tokens_per_second / one.tokens_per_second,
+        "useful utilisation, %": pool.utilization,
+        "serial time, %": pool.serial,
+        "all threads / one": pool.tokens_per_second / one.tokens_per_second,
     }
     if with_sharing:
         crowd = trainer.alone({"threads": 4 * CORES})
         figures |= {
-            "two runs together / one alone": trainer.twice_at_once({}) / team.tokens_per_second,
+            "two runs together / one alone": trainer.twice_at_once({}) / pool.tokens_per_second,
             "two --threads 1 runs together / one alone": trainer.twice_at_once({"threads": 1})
             / one.tokens_per_second,
-            f"{4 * CORES} threads / default": crowd.tokens_per_second / team.tokens_per_second,
+            f"{4 * CORES} threads / default": crowd.tokens_per_second / pool.tokens_per_second,
         }
     return figures
 

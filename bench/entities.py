@@ -21,7 +21,7 @@ TRAIN, HELD_OUT = "wnut17train.conll", ["emerging.dev.conll", "emerging.test.ann
 RATE, BATCH, EPOCHS, LENGTH = 5e-5, 16, 2, 256
 IGNORED = -100
 
-Row = tuple[list[int], list[int]]  # token ids, and the tags' ids on each word's first piece
+Row = tuple[list[int], list[int]]  # token ids, and the tags' ids on each word's first subword
 
 
 def score_corebert(program: Path, data: Path, seed: int) -> list[float]:
@@ -38,9 +38,9 @@ def encode(sentences: list[Sentence], tags: list[str]) -> list[Row]:
     for sentence in sentences:
         ids, targets = [tokenizer.cls_token_id], [IGNORED]
         for word, tag in sentence:
-            pieces = tokenizer.encode(word, add_special_tokens=False) or [tokenizer.unk_token_id]
-            ids += pieces
-            targets += [tags.index(tag)] + [IGNORED] * (len(pieces) - 1)
+            subwords = tokenizer.encode(word, add_special_tokens=False) or [tokenizer.unk_token_id]
+            ids += subwords
+            targets += [tags.index(tag)] + [IGNORED] * (len(subwords) - 1)
         rows.append(([*ids, tokenizer.sep_token_id], [*targets, IGNORED]))
     return rows
 

@@ -1,6 +1,6 @@
 // replay CORES... < LENGTHS: a model of one BERT-base step on machines that we do not have.
 //
-// The real step is cut as it would be for that many threads, and its tasks are run one after
+// The real step is cut as it would be for that many threads, and its work items are run one after
 // another and timed. Each then goes, in order, to the modelled core that is free first. The model
 // leaves out memory bandwidth, lines that move between caches, and clocks that fall under load.
 // The linker sends the library's calls of the parallel-for here (local.am).
@@ -16,11 +16,11 @@
 
 enum { MOST_ROWS = 256, MOST_TASKS = 1 << 20, LONGEST = 512, VOCABULARY = 30522, REPEATS = 2 };
 
-// Assumed, not measured: waking the team and learning that it is done, and one claim of a task,
-// which no two cores can make at once.
+// Assumed, not measured: waking the thread pool and learning that it is done, and one claim of a
+// work item, which no two cores can make at once.
 static const double BARRIER_SECONDS = 2e-6, CLAIM_SECONDS = 50e-9;
 
-// The step's tasks, each with its least time over the repeats. A serial stretch before a
+// The step's work items, each with its least time over the repeats. A serial stretch before a
 // parallel-for is an entry too.
 static struct {
     int cores;
@@ -53,19 +53,19 @@ int __wrap_cb_pool_threads(void) {
 void __wrap_cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context) {
     (void)work;
     note(true);
-    for (size_t task = 0; task < count; task++) {
-        run(context, task, 0);
+    for (size_t item = 0; item < count; item++) {
+        run(context, item, 0);
         note(false);
     }
 }
 
 static double modelled_seconds(void) {
     static double free_at[CB_MAX_THREADS];
-    const bool is_team = trace.cores > 1;
+    const bool has_pool = trace.cores > 1;
     double end = 0, claimed = 0;
     for (size_t i = 0; i < trace.count; i++) {
         if (trace.entries[i].is_serial) {
-            claimed = end += trace.entries[i].seconds + is_team * BARRIER_SECONDS;
+            claimed = end += trace.entries[i].seconds + has_pool * BARRIER_SECONDS;
             for (int core = 0; core < trace.cores; core++)
                 free_at[core] = end;
             continue;
@@ -73,7 +73,7 @@ static double modelled_seconds(void) {
         double *first = free_at;
         for (int core = 1; core < trace.cores; core++)
             first = free_at[core] < *first ? &free_at[core] : first;
-        claimed = fmax(claimed, *first) + is_team * CLAIM_SECONDS;
+        claimed = fmax(claimed, *first) + has_pool * CLAIM_SECONDS;
         *first = claimed + trace.entries[i].seconds;
         end = fmax(end, *first);
     }
@@ -99,7 +99,7 @@ static double summed_seconds(void) {
 
 // The weights are all zero, which takes as long as any others.
 static cb_status replay(bench *b, int cores, double *seconds) {
-    static const cb_optimizer_step rule = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, .clip = 1};
+    static const cb_optimizer_step step = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, .clip = 1};
     trace.cores = cores;
     for (int repeat = 0; repeat < REPEATS; repeat++) {
         cb_update_result result;
@@ -107,7 +107,7 @@ static cb_status replay(bench *b, int cores, double *seconds) {
         trace.is_first_repeat = repeat == 0;
         trace.mark = cb_wall_seconds();
         cb_model_gradients(&b->model, b->batch, b->rows, repeat, NULL);
-        CB_TRY(b->backend->update(b->backend, &rule, &result, &b->err));
+        CB_TRY(b->backend->update(b->backend, &step, &result, &b->err));
     }
     *seconds = modelled_seconds();
     return CB_OK;
@@ -134,7 +134,7 @@ static cb_status run(void *context) {
         if (cores < 1 || cores > CB_MAX_THREADS)
             return CB_FAIL(&b->err, CB_BAD_INPUT, "%s is not a number of cores.", *word);
         CB_TRY(replay(b, (int)cores, &seconds));
-        // Finer tasks may cost more. If they seem to cost less, the machine has drifted.
+        // Finer items may cost more. If they seem to cost less, the machine has drifted.
         const double ideal = fmin(alone, summed_seconds()) / (double)cores;
         printf("%ld %g %g\n", cores, seconds, ideal / seconds);
     }

@@ -1,4 +1,4 @@
-"""Prediction in PyTorch, with the weights in the precision of the products."""
+"""Prediction in PyTorch, with the weights in the precision of the GEMMs."""
 
 import torch
 

@@ -11,11 +11,11 @@ from bench.peers.timing import seconds_of
 
 
 def bf16_is_faster() -> bool:
-    def product_seconds(dtype: torch.dtype) -> float:
+    def gemm_seconds(dtype: torch.dtype) -> float:
         rows, weights = torch.randn(256, 768, dtype=dtype), torch.randn(768, 768, dtype=dtype)
         return min(seconds_of(torch.nn.functional.linear, rows, weights) for _ in range(8))
 
-    return product_seconds(torch.bfloat16) < product_seconds(torch.float32)
+    return gemm_seconds(torch.bfloat16) < gemm_seconds(torch.float32)
 
 
 def load_classifier(name: str, attention: str = "sdpa") -> Any:
@@ -58,7 +58,7 @@ def set_up(job: Job) -> tuple[Any, bool]:
         return load_model(job), False
     torch.set_flush_denormal(True)  # before any thread starts, so that all inherit it
     torch.set_num_threads(job.threads)
-    # With dropout, attention takes its plain path, which would widen bf16 products to fp32.
+    # With dropout, attention takes its plain path, which would widen bf16 GEMMs to fp32.
     # Despite its name, this switch covers the CPU.
     torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
     model = load_model(job)

@@ -93,7 +93,7 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
     job j = {.cpu = cpu,
              .rows = rows->count,
              .packing.work.name = "packing, forward",
-             .multiplying.work.name = "products, forward"};
+             .multiplying.work.name = "GEMM, forward"};
     const cb_panels a = add_packing(&j, input, CB_SIDE_A, false);
     for (int i = 0; i < count; i++) {
         const cb_dense *layer = branches[i].layer;
@@ -158,7 +158,7 @@ static void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor i
     job j = {.cpu = cpu,
              .rows = rows->count,
              .packing.work.name = "packing, backward",
-             .multiplying.work.name = "products, backward"};
+             .multiplying.work.name = "GEMM, backward"};
     // The weight gradients' work items are shorter, so they come last and balance the load.
     if (d_input.into.data)
         add_input_gradient(&j, branches, count, d_input);

@@ -85,7 +85,7 @@ test_a_split_keeps_a_contexts_questions_together() {
     lacks run/details.json very
 }
 
-test_slips_are_named() {
+test_label_errors_are_named() {
     sed '0,/"text": "hat"/s//"text": "cap"/' squad.json >bad.json
     refuses "bad.json:13: the answer 'cap' to 'what' is not in its context" train --train bad.json
     sed '6s/"context"/"text"/' squad.json >bad.json

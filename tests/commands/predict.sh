@@ -190,7 +190,7 @@ test_only_an_earlier_result_is_replaced_unasked() {
     equal "$(<result)" $'yes\t0.7311'
 }
 
-test_slips_with_files_are_pointed_out() {
+test_mistakes_with_files_are_pointed_out() {
     succeeds predict --model run --data colours.csv --output result.xlsx
     said 'Wrote 36 predictions' 'warning: result.xlsx holds text, and is no workbook'
     succeeds predict --model run <colours.csv

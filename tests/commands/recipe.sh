@@ -14,7 +14,7 @@ run() {
 
 test_weights_are_identical_for_any_thread_count() {
     local precision threads
-    # Long rows, so that a batch is several pieces.
+    # Long rows, so that a batch is several micro-batches.
     sed -i '2,$s/^[^,]*/& & & & & & & & & & & &/' colours.csv
     for precision in fp32 bf16; do
         for threads in 1 2 3; do

@@ -91,7 +91,7 @@ test_a_head_is_kept_for_its_own_tags() {
     said 'is replaced'
 }
 
-test_slips_are_named() {
+test_label_errors_are_named() {
     sed '9s/\t.*//' rows.txt >bad.txt
     refuses 'bad.txt:9: this line has 1 field, but line 1 has 2' train --train bad.txt
     echo '{"tokens": ["a", "b"], "tags": ["O"]}' >bad.jsonl

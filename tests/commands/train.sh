@@ -55,7 +55,7 @@ test_the_log_has_steps_and_evaluations() {
 }
 
 # Five tokens in the first layer, and in the last only their keys and values: 1,327,488 weights are
-# used, in three products each. Attention has 30 pairs of 128, in seven.
+# used, in three GEMMs each. Attention has 30 pairs of 128, in seven.
 test_only_the_needed_operations_are_done() {
     train --train colours.csv --batch-size 1 --max-steps 1 --output one
     equal "$(logged one lr flops)" $((2 * (3 * 1327488 + 7 * 30 * 128)))
@@ -63,7 +63,7 @@ test_only_the_needed_operations_are_done() {
 
 test_the_profile_accounts_for_the_whole_step() {
     train --train colours.csv --epochs 1 --profile --output profiled
-    holds "$out" 'in one step' 'GFLOP/s' 'GB/s' 'ms waiting' 'products, backward' 'update' 'serial'
+    holds "$out" 'in one step' 'GFLOP/s' 'GB/s' 'ms waiting' 'GEMM, backward' 'optimizer step' 'serial'
     equal "$(awk '$1 == "total" { print $4 }' "$out")" 100.0
     train --train colours.csv --epochs 1 --profile --output profiled --json
     holds "$out" '"profile"' '"attention, forward"' '"waiting_milliseconds"'

@@ -95,7 +95,7 @@ test_flags_have_several_spellings() {
     said '7 steps of 5 rows'
 }
 
-test_slips_get_the_nearest_right_word() {
+test_typos_get_the_nearest_right_word() {
     refuses 'Did you mean "train"?' trian
     refuses 'no flag --epocs. Did you mean --epochs?' train --epocs 1
     refuses 'no flag --batch. Did you mean --batch-size?' train --batch 1

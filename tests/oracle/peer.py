@@ -233,7 +233,7 @@ def train(classifier, rows, flags):
     return log
 
 
-def first_pieces(encoding):
+def first_subwords(encoding):
     words = encoding.word_ids()
     return [i for i, word in enumerate(words) if word is not None and word != words[i - 1]]
 

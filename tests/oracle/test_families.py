@@ -15,7 +15,7 @@ import squad
 from bench.shards import Row, write_hdf5
 from families import FAMILIES, save_random
 from glue import RTE, SST
-from peer import Classifier, first_pieces, padded
+from peer import Classifier, first_subwords, padded
 from program import (
     ONE_STEP,
     corebert,
@@ -78,7 +78,7 @@ def test_tags(family, tmp_path, report):
     encoded = [tokenizer(sentence, is_split_into_words=True) for sentence in words]
     targets = padded(([-100] * len(e["input_ids"]) for e in encoded), -100)
     for row, encoding in enumerate(encoded):
-        targets[row, first_pieces(encoding)] = torch.tensor([names.index(t) for t in tags[row]])
+        targets[row, first_subwords(encoding)] = torch.tensor([names.index(t) for t in tags[row]])
     loss = model(**inputs_of(model, [e["input_ids"] for e in encoded]), labels=targets).loss
     ours = corebert("eval", model=tmp_path / "model", data=rows, precision="fp32")
     assert ours["loss"] == pytest.approx(loss.item(), rel=1e-5)

@@ -43,7 +43,7 @@ def cosine(a, b, names):
 def test_every_gradient_tensor(data, classifier_folder, tmp_path, report):
     folder = classifier_folder(SMALL, RTE)
     peer = Classifier(folder)
-    rows = RTE.rows(data / "glue/RTE/train.tsv")[:16]  # more tokens than one piece takes
+    rows = RTE.rows(data / "glue/RTE/train.tsv")[:16]  # more tokens than one micro-batch takes
     ours = our_gradients(folder, write_batch(peer, rows, tmp_path / "batch.json"), "fp32")
     peer.model.double()
     peer.loss(rows).backward()

@@ -9,7 +9,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, BertCon
 
 import peer
 from bench.conll import read_sentences
-from peer import first_pieces
+from peer import first_subwords
 from program import corebert, corebert_lines, examples, write_sentences
 
 FINDER = "dslim/bert-base-NER"
@@ -24,7 +24,7 @@ def sentences(data):
     "name",
     ["google-bert/bert-base-cased", "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"],
 )
-def test_pieces_and_their_tags(name, data, tmp_path):
+def test_subwords_and_their_tags(name, data, tmp_path):
     path = data / "wnut17/wnut17train.conll"
     AutoTokenizer.from_pretrained(name).save_pretrained(tmp_path)
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
@@ -33,9 +33,9 @@ def test_pieces_and_their_tags(name, data, tmp_path):
     for ours, sentence in zip(examples(tmp_path, path, 512), sentences, strict=True):
         assert [tags[id] for _, id in ours["marks"]] == [tag for _, tag in sentence]
         theirs = tokenizer([word for word, _ in sentence], is_split_into_words=True)
-        if len(first_pieces(theirs)) == len(sentence):  # Transformers drops a word with no piece
+        if len(first_subwords(theirs)) == len(sentence):  # Transformers drops a word with no subword
             assert ours["ids"] == theirs["input_ids"]
-            assert [position for position, _ in ours["marks"]] == first_pieces(theirs)
+            assert [position for position, _ in ours["marks"]] == first_subwords(theirs)
             compared += 1
     assert compared > 3380
 
@@ -59,7 +59,7 @@ def test_scores_of_a_random_tagger(prefixes, sentences, tmp_path):
     predicted, dice = [], random.Random(0)
     for sentence in words:
         encoded = tokenizer(sentence, is_split_into_words=True, return_tensors="pt")
-        ids = model(**encoded).logits[0, first_pieces(encoded)].argmax(1)
+        ids = model(**encoded).logits[0, first_subwords(encoded)].argmax(1)
         predicted.append([tags[id] for id in ids])
     labels = [[t if dice.random() < 0.7 else dice.choice(tags) for t in row] for row in predicted]
     rows = write_sentences(tmp_path / "rows.jsonl", words, labels)

@@ -184,14 +184,14 @@ static void too_many_threads_are_found_whether_they_spin_or_sleep(void **state) 
 
 static void a_rival_is_found_whether_the_threads_spin_or_sleep(void **state) {
     (void)state;
-    scene_thread *team = scene_add(100, 4, 1, 0);
-    team[0].running = team[0].queued = 0.5;
+    scene_thread *pool = scene_add(100, 4, 1, 0);
+    pool[0].running = pool[0].queued = 0.5;
     scene_add(900, 1, 0.1, 0)->name = "lesser";
     scene_add(800, 1, 0.4, 0.5)->name = "a) R 1 (\nb";
     scene_add(700, 1, 1, 0)->cpu = 6;
     expect("contention", ": \"a) R 1 (\nb\" (process 800, 40%), \"lesser\" (process 900, 10%).",
            "renice -n 19 -p $(ls /proc/800/task)");
-    team[1].running = team[2].running = team[3].running = 0.4;
+    pool[1].running = pool[2].running = pool[3].running = 0.4;
     expect("contention", "took 0.5 of the 4 CPUs, and a thread queued for one 50%", "renice");
 }
 
@@ -250,11 +250,11 @@ static void a_memory_limit_matters_when_it_is_near(void **state) {
 static void the_machines_shape_is_harmless(void **state) {
     (void)state;
     setenv("HWLOC_SYNTHETIC", "core:4 pu:2(indexes=0,4,1,5,2,6,3,7)", 1);
-    scene_thread *team = scene_add(100, 4, 1, 0);
+    scene_thread *pool = scene_add(100, 4, 1, 0);
     set_masks("0-7", 8);
     expect("smt", "8 CPUs are hardware threads of 4 cores", "OMP_NUM_THREADS=8");
     for (int i = 0; i < 4; i++)
-        team[i].mask = (const char *[]){"0", "1", "2", "3"}[i];
+        pool[i].mask = (const char *[]){"0", "1", "2", "3"}[i];
     expect("smt", "Idle siblings are normal", "none is needed");
     assert_true(activity.pinned);
     setenv("HWLOC_SYNTHETIC", "package:2 numa:1 core:2 pu:1", 1);

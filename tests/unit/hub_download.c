@@ -21,7 +21,7 @@
 #define BLOB "blobs/" WEIGHTS_SHA256
 #define PARTIAL BLOB ".corebert.incomplete"
 
-enum { WEIGHTS_SIZE = 300000, PIECE = 120000 };
+enum { WEIGHTS_SIZE = 300000, CHUNK = 120000 };
 
 static char weights[WEIGHTS_SIZE + 1], folder[CB_PATH_SIZE];
 static http_server hub, store;
@@ -436,7 +436,7 @@ static void a_rate_limit_is_waited_for(void **state) {
 }
 
 static bool cut(const http_request *request) {
-    send_weights(request, request->first_byte, PIECE);
+    send_weights(request, request->first_byte, CHUNK);
     return true;
 }
 
@@ -445,11 +445,11 @@ static void a_cut_download_is_resumed(void **state) {
     mock.store = cut;
     assert_gets_model();
     assert_int_equal(mock.store_requests, 3);
-    assert_int_equal(mock.first_byte, 2 * PIECE);
+    assert_int_equal(mock.first_byte, 2 * CHUNK);
 }
 
 static bool cut_and_ignore_range(const http_request *request) {
-    send_weights(request, 0, mock.store_requests == 1 ? PIECE : WEIGHTS_SIZE);
+    send_weights(request, 0, mock.store_requests == 1 ? CHUNK : WEIGHTS_SIZE);
     return true;
 }
 
@@ -457,7 +457,7 @@ static void a_server_may_ignore_range(void **state) {
     (void)state;
     mock.store = cut_and_ignore_range;
     assert_gets_model();
-    assert_int_equal(mock.first_byte, PIECE);
+    assert_int_equal(mock.first_byte, CHUNK);
     assert_false(progress.went_back);
 }
 
@@ -493,7 +493,7 @@ static void a_broken_download_never_looks_whole(void **state) {
     unsetenv("HF_HUB_OFFLINE");
     mock.store = NULL;
     assert_gets_model();
-    assert_int_equal(mock.first_byte, PIECE);
+    assert_int_equal(mock.first_byte, CHUNK);
 }
 
 static bool is_downloading_weights(void *context) {

@@ -55,12 +55,12 @@ static void rates_follow_the_examples_seen(void **state) {
 static void only_adamw_corrects_its_bias_and_by_updates_applied(void **state) {
     (void)state;
     cb_recipe r = PLAIN;
-    cb_optimizer_step rule = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
-    assert_near(rule.correction1, 0.19, 1e-7);
-    assert_near(rule.correction2, 0.0199, 1e-7);
+    cb_optimizer_step step = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
+    assert_near(step.correction1, 0.19, 1e-7);
+    assert_near(step.correction2, 0.0199, 1e-7);
     r.optimizer = CB_BERTADAM;
-    rule = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
-    assert_true(rule.correction1 == 1 && rule.correction2 == 1);
+    step = cb_recipe_optimizer_step(&r, ROWS, 45, 1);
+    assert_true(step.correction1 == 1 && step.correction2 == 1);
 }
 
 static void narrower_models_and_more_classes_get_higher_rates(void **state) {

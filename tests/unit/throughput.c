@@ -8,7 +8,7 @@ static void take_steps(cb_throughput *throughput, int count, double seconds) {
                           &(cb_step){.tokens = 200, .seconds = seconds, .busy_seconds = 0.9});
 }
 
-static void the_first_step_sets_the_pace(void **state) {
+static void the_first_step_sets_the_throughput(void **state) {
     (void)state;
     cb_throughput throughput = {.horizon = 60};
     take_steps(&throughput, 1, 0.5);
@@ -37,7 +37,7 @@ static void an_hour_of_pause_is_forgotten_in_ten_minutes(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_first_step_sets_the_pace),
+        cmocka_unit_test(the_first_step_sets_the_throughput),
         cmocka_unit_test(one_slow_step_moves_it_little),
         cmocka_unit_test(an_hour_of_pause_is_forgotten_in_ten_minutes),
     };

@@ -158,7 +158,7 @@ static void ids_without_a_token_are_spelled_empty(void **state) {
 
 enum { TASKS = 256 };
 
-// Task n encodes n words of two pieces each.
+// Work item n encodes n words of two pieces each.
 static void count_tokens(void *counts, size_t task, int thread) {
     (void)thread;
     char text[7 * TASKS];
