@@ -58,7 +58,7 @@ static cb_status print_result(corebert_context *context, const cb_cli_command *c
     cb_error_set(err, "%s", corebert_error(context));
     if (result && !as_json)
         command->print(result);
-    if (result && as_json && cb_print_json(result, err) != CB_OK)
+    if (result && (as_json ? cb_print_json(result, err) : cb_json_memory(err)) != CB_OK)
         status = CB_FAILED;
     if (result && command->check && status == CB_OK)
         status = command->check(result, err);
