@@ -49,6 +49,8 @@ void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
         cb_kernels_fill_avx2(kernels);
     if (isa >= CB_ISA_AVX512)
         cb_kernels_fill_avx512(kernels);
+    if (isa >= CB_ISA_AVX512 && !__builtin_cpu_is("intel"))
+        kernels->fp32_ukernel.steps = 384; // the KC of BLIS's skx micro-kernel, and so its rounding
     if (isa >= CB_ISA_AVX512_BF16)
         cb_kernels_fill_avx512bf16(kernels);
 #if HAVE_AMX
