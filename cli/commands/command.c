@@ -6,8 +6,8 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "corebert train --data reviews.csv\n"
      "corebert train --train reviews.csv --dev held-out.csv --output runs/reviews\n"
      "corebert train --task-name SST --epochs 4 --batch-size 16 --lr 2e-5",
-     "data dev text label model output epochs lr max-length dry-run", corebert_train,
-     cb_print_train, cb_check_train, .outlives_reader = true},
+     "data train dev text label model output epochs lr dry-run", corebert_train, cb_print_train,
+     cb_check_train, .outlives_reader = true},
 
     {"eval", "--model M (--data FILE | --part NAME) [flags]",
      "Score a trained model on labelled rows, or on shards.",
