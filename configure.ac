@@ -53,7 +53,7 @@ AC_ARG_VAR([PYTHON], [a Python with PyTorch, for check-oracle and bench (default
 AC_SUBST([CB_LIBS], ["$BLIS_LIBS $CURL_LIBS $HWLOC_LIBS $JANSSON_LIBS $SENTENCEPIECE_LIBS $UTF8PROC_LIBS $XXHASH_LIBS $YAML_LIBS $ZLIB_LIBS"])
 # A program that is built with pkg-config then runs, wherever the library is installed.
 AS_IF([test "$prefix" != /usr], [CB_CLIENT_LDFLAGS='-Wl,-rpath,${libdir}'])
-AS_IF([test "$enable_sanitizers" = yes], [CB_CLIENT_LDFLAGS="$CB_CLIENT_LDFLAGS -fsanitize=address,undefined"])
+AS_IF([test "${enable_sanitizers:-no}" != no], [CB_CLIENT_LDFLAGS="$CB_CLIENT_LDFLAGS -fsanitize=$enable_sanitizers"])
 AC_SUBST([CB_CLIENT_LDFLAGS])
 
 AC_CONFIG_FILES([Makefile lib/corebert.pc])

@@ -12,11 +12,13 @@ AS_IF([test $cb_compiles = yes], [$3], [$4])])
 # Contraction is off so that a product and a sum fuse only where the source says so.
 AC_DEFUN([CB_COMPILER_FLAGS],
 [AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
-AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers@<:@=LIST@:>@],
+    [build with these sanitizers, such as thread; by default address,undefined])])
 cb_checks="-Wall -Wextra -Wshadow -Wvla"
 AS_IF([test "$enable_werror" = yes], [cb_checks="$cb_checks -Werror"])
-AS_IF([test "$enable_sanitizers" = yes],
-    [cb_checks="$cb_checks -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
+AS_IF([test "${enable_sanitizers:-no}" != no],
+    [cb_checks="$cb_checks -fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([CB_CFLAGS], ["-std=c11 -ffp-contract=off -fno-math-errno $cb_checks -Wstrict-prototypes -Wmissing-prototypes"])
 AC_SUBST([CB_CXXFLAGS], ["-std=c++17 $cb_checks"])])
 
