@@ -17,9 +17,7 @@ int cb_objective_of(int choice);
 typedef struct {
     cb_shard_folder folder, dev_folder;
     cb_masked_rows rows[CB_SHARD_SIDES];
-    union {
-        cb_shard_diagnostics diagnostics, verdict;
-    };
+    cb_shard_diagnostics diagnostics;
 } cb_shards;
 
 // Lists them, and sets each split's `set`. `dev` names other held-out shards, or is NULL. Free the

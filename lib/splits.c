@@ -63,7 +63,7 @@ static cb_status check_sources(const cb_data_settings *s, bool is_glue, cb_error
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--data-dir is where --task-name finds GLUE. Leave it out, and give --data "
                        "the file's whole path.");
-    if (s->label_separator && s->task != CB_TASK_DETECT && s->task != CB_TASK_MULTILABEL)
+    if (s->label_separator && s->task > 0 && CB_TASK_TYPES[s->task]->label_type != CB_LABEL_SET)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--label-separator is for --task multilabel. Leave one of them out.");
     return CB_OK;
@@ -73,12 +73,12 @@ static cb_status collect_labels(cb_task *task, cb_records *rows, const cb_data_s
                                 const cb_layout *layout, cb_error *err) {
     cb_labels *labels = &task->labels;
     *labels = (cb_labels){
-        .task = layout->task, .separator = s->label_separator, .is_exact = s->exact_labels};
+        .type = layout->label_type, .separator = s->label_separator, .is_exact = s->exact_labels};
     if (s->label_names)
         CB_TRY(cb_labels_read_names(labels, s->label_names, err));
-    if (!task->glue || layout->task != CB_TASK_DETECT || layout->label || s->label_names)
+    if (!task->glue || layout->label_type != CB_LABEL_DETECT || layout->label || s->label_names)
         return cb_labels_collect(labels, rows, err);
-    labels->task = task->glue->classes ? CB_TASK_CLASSIFY : CB_TASK_REGRESS;
+    labels->type = task->glue->classes ? CB_LABEL_CLASS : CB_LABEL_NUMBER;
     for (const char *const *name = task->glue->classes; name && *name; name++)
         CB_TRY(cb_labels_add(labels, cb_text_of(*name), err));
     return cb_labels_match(labels, rows, err);
@@ -177,7 +177,10 @@ cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
     if (layout.glue)
         CB_TRY(find_glue_files(splits, &s, layout.glue, err));
     CB_TRY(check_sources(&s, layout.glue != NULL, err));
-    layout.task = s.label_separator ? CB_TASK_MULTILABEL : s.task;
+    const cb_task_type *given = CB_TASK_TYPES[s.task];
+    layout.label_type = given               ? given->label_type
+                        : s.label_separator ? CB_LABEL_SET
+                                            : CB_LABEL_DETECT;
 
     splits->layout = layout;
     cb_records *first = s.data ? &splits->whole : &splits->records[CB_TRAIN_SPLIT];
@@ -188,6 +191,7 @@ cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
     task->label = first->label;
     task->is_pair = first->is_pair;
     CB_TRY(CB_WITHIN_MEMORY(first->path, collect_labels(task, first, &s, &layout, err), err));
+    task->type = given ? given : cb_task_type_for(task->labels.type);
     if (s.data)
         CB_TRY(CB_WITHIN_MEMORY(s.data, divide(splits, &s, &task->labels, err), err));
 
@@ -207,7 +211,7 @@ cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
 
 cb_status cb_splits_choose_length(cb_task *task, const cb_column_settings *columns, int longest,
                                   cb_error *err) {
-    if (columns->doc_stride > 0 && !cb_task_type_of(task)->has_stride)
+    if (columns->doc_stride > 0 && !task->type->has_stride)
         return CB_FAIL(err, CB_BAD_INPUT, "--doc-stride is for --task qa. Leave it out.");
     task->longest = longest;
     cb_task_set_length(task,
@@ -223,16 +227,11 @@ cb_status cb_splits_encode(cb_splits *splits, const cb_task *task, cb_tokenizer 
         if (splits->records[split].count > 0)
             CB_TRY(cb_task_encode(task, tokenizer, &splits->records[split], CB_LABELLED,
                                   &splits->data[split], err));
-    const cb_audited audited = {splits->records,
-                                &splits->train_keys,
-                                &splits->data[CB_TRAIN_SPLIT],
-                                &task->labels,
-                                tokenizer,
-                                task->max_length,
-                                has_vocabulary,
-                                splits->data,
-                                task->longest,
-                                cb_task_type_of(task)->check_labels};
+    const cb_audited audited = {
+        splits->records,         &splits->train_keys, &splits->data[CB_TRAIN_SPLIT],
+        &task->labels,           tokenizer,           task->max_length,
+        has_vocabulary,          splits->data,        task->longest,
+        task->type->check_labels};
     return cb_audit(&audited, findings, err);
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     bool force_split, halves_dev;
     const char *paths[CB_SPLITS], *data_dir;
 
-    cb_task_kind task;
+    int task; // an index in CB_TASK_TYPES; 0 to detect it
     const char *label_names;
     char label_separator;
     bool exact_labels;
@@ -37,8 +37,8 @@ typedef struct {
     cb_dataset data[CB_SPLITS];
 } cb_splits;
 
-// Reads the rows, and sets the task's labels and columns. Free the splits whatever the result.
-// They may have a single class, which cb_labels_check_count() refuses.
+// Reads the rows, and sets the task's type, labels and columns. Free the splits whatever the
+// result. They may have a single class, which cb_labels_check_count() refuses.
 cb_status cb_splits_read(cb_splits *splits, const cb_data_settings *settings,
                          const cb_column_settings *columns, cb_task *task, cb_error *err);
 // Takes --max-length and --doc-stride, or the task's defaults for a model that reads `longest`

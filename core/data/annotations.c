@@ -22,24 +22,26 @@ static bool starts_like_a_table(cb_text text) {
 static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labelling labelling) {
     const cb_text text = cb_buffer_text(&table->content.text);
     const cb_text ending = cb_path_unzipped_ending(table->path);
-    if ((layout->task != CB_TASK_DETECT && layout->task != CB_TASK_TAG) || layout->glue ||
-        !strchr("\t ", layout->dialect.delimiter) || cb_name_is_listed(ending, "csv,json,jsonl"))
+    if ((layout->label_type != CB_LABEL_DETECT && layout->label_type != CB_LABEL_TAGS) ||
+        layout->glue || !strchr("\t ", layout->dialect.delimiter) ||
+        cb_name_is_listed(ending, "csv,json,jsonl"))
         return false;
     const cb_conll_look look = cb_conll_recognise(text);
     return look == CB_CONLL_WITH_ENTITIES || cb_name_is_listed(ending, CB_CONLL_ENDINGS) ||
-           (look == CB_MAYBE_CONLL && layout->task == CB_TASK_TAG && labelling == CB_LABELLED &&
-            !starts_like_a_table(text));
+           (look == CB_MAYBE_CONLL && layout->label_type == CB_LABEL_TAGS &&
+            labelling == CB_LABELLED && !starts_like_a_table(text));
 }
 
 cb_status cb_annotations_read(cb_records *records, cb_layout *layout, cb_labelling labelling,
                               cb_error *err) {
     cb_table *table = &records->table;
     const cb_buffer *text = &table->content.text;
-    const bool is_squad = (layout->task == CB_TASK_DETECT || layout->task == CB_TASK_QA) &&
-                          cb_squad_recognise(cb_buffer_text(text));
+    const bool is_squad =
+        (layout->label_type == CB_LABEL_DETECT || layout->label_type == CB_LABEL_SPAN) &&
+        cb_squad_recognise(cb_buffer_text(text));
     if (!is_squad && !is_conll(table, layout, labelling))
         return CB_OK;
-    layout->task = is_squad ? CB_TASK_QA : CB_TASK_TAG;
+    layout->label_type = is_squad ? CB_LABEL_SPAN : CB_LABEL_TAGS;
     CB_TRY(cb_text_reader_read_all(&table->content, CB_LARGEST_TABLE, err));
     CB_TRY((is_squad ? cb_squad_read : cb_conll_read)(&records->annotated, cb_buffer_text(text),
                                                       table->path, err));

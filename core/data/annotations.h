@@ -6,7 +6,7 @@
 #include "core/data/records.h"
 #include "core/io/json.h"
 
-// If the loaded file is CoNLL or SQuAD, reads it into the records' table and sets the task.
+// If the loaded file is CoNLL or SQuAD, reads it into the records' table and sets the label type.
 cb_status cb_annotations_read(cb_records *records, cb_layout *layout, cb_labelling labelling,
                               cb_error *err);
 
@@ -34,8 +34,8 @@ const char *cb_annotations_item(const json_t *value, cb_json_excerpt *number);
 // The first cell of one column that is not blank.
 cb_text cb_annotations_sample(const cb_table *table, const cb_columns *columns);
 
-// These choose the columns and set records->task, if the table is of their kind. They refuse one
-// that is not, but has to be.
+// These choose the columns and set records->label_type, if the table is of their kind. They refuse
+// one that is not, but has to be.
 cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,
                               cb_error *err);
 cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,

@@ -36,9 +36,9 @@ typedef struct {
     int stride;             // tokens that a context's windows share
 } cb_featurizer;
 
-// Tokenizes on all threads. Only the records' items, count, path, task and is_pair are read, so a
-// caller may fill in just those.
-// Free the dataset whatever the result; freeing a zeroed one does nothing.
+// Tokenizes on all threads. Only the records' items, count, path, label_type and is_pair are read,
+// so a caller may fill in just those. Free the dataset whatever the result; freeing a zeroed one
+// does nothing.
 cb_status cb_dataset_encode(cb_dataset *dataset, const cb_records *records, cb_featurizer how,
                             cb_error *err);
 void cb_dataset_free(cb_dataset *dataset);

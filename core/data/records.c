@@ -54,12 +54,12 @@ static cb_status split_table(cb_table *table, const cb_layout *layout, cb_labell
     const char *label = layout->label ? layout->label : layout->remembered_label;
     char names[1024] = "";
     cb_string_append(names, sizeof names, "%s,%s", text ? text : "", label ? label : "");
-    if (layout->task == CB_TASK_QA ||
+    if (layout->label_type == CB_LABEL_SPAN ||
         (labelling == CB_LABELLED &&
-         (layout->task == CB_TASK_DETECT || layout->task == CB_TASK_TAG)))
+         (layout->label_type == CB_LABEL_DETECT || layout->label_type == CB_LABEL_TAGS)))
         cb_string_append(names, sizeof names, ",context," CB_WORD_LIST_NAMES);
     const bool is_pair =
-        layout->task == CB_TASK_QA || (text && cb_cell_holds(cb_text_of(text), ','));
+        layout->label_type == CB_LABEL_SPAN || (text && cb_cell_holds(cb_text_of(text), ','));
     const cb_table_hints hints = {.dialect = layout->dialect,
                                   .names = names,
                                   .may_be_lines = labelling == CB_UNLABELLED && !is_pair,
@@ -170,7 +170,7 @@ static void point_into_stores(cb_records *records) {
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         if (records->columns.text.count > 2)
             r->second.bytes = texts, texts += r->second.size;
-        if (records->task == CB_TASK_TAG) {
+        if (records->label_type == CB_LABEL_TAGS) {
             r->first.bytes = texts, texts += r->first.size;
             r->words.items = words, words += r->words.count;
         }
@@ -212,7 +212,7 @@ static void report_totals(const cb_table *table) {
 static cb_status gather(cb_records *records, cb_error *err) {
     const cb_table *table = &records->table;
     const cb_columns *text = &records->columns.text, *label = &records->columns.label;
-    const bool has_lists = records->task == CB_TASK_QA && cb_questions_have_lists(records);
+    const bool has_lists = records->label_type == CB_LABEL_SPAN && cb_questions_have_lists(records);
     size_t first_skipped = 0;
     free(records->items);
     records->count = records->texts.bytes.size = records->texts.count = 0;
@@ -223,12 +223,12 @@ static cb_status gather(cb_records *records, cb_error *err) {
     for (size_t row = 0; row < table->rows; row++) {
         cb_record record = {cb_table_cell(table, row, text->at[0]), cb_text_of(""),
                             .label = {cb_text_of(""), .number = NAN}, table->lines[row], row};
-        CB_TRY(records->task == CB_TASK_TAG  ? cb_sentences_take(records, &record, err)
-               : records->task == CB_TASK_QA ? cb_questions_take(records, &record, err)
-                                             : take_cells(records, &record, err));
+        CB_TRY(records->label_type == CB_LABEL_TAGS   ? cb_sentences_take(records, &record, err)
+               : records->label_type == CB_LABEL_SPAN ? cb_questions_take(records, &record, err)
+                                                      : take_cells(records, &record, err));
         // A question with no answer is kept, unless it lacks its list.
         if (label->count > 0 && record.label.text.size == 0 &&
-            (records->task != CB_TASK_QA ||
+            (records->label_type != CB_LABEL_SPAN ||
              (has_lists && cb_cell_is_blank(cb_table_cell(table, row, label->at[0]))))) {
             if (records->skipped++ == 0)
                 first_skipped = record.line;
@@ -236,7 +236,7 @@ static cb_status gather(cb_records *records, cb_error *err) {
         }
         records->items[records->count++] = record;
     }
-    if (label->count == 1 && !cb_has_windows(records->task) && multi_hot_width(records) > 0)
+    if (label->count == 1 && !cb_is_annotation(records->label_type) && multi_hot_width(records) > 0)
         CB_TRY(read_multi_hot(records, err));
     point_into_stores(records);
     report_totals(table);
@@ -252,9 +252,9 @@ static cb_status check_labelled(const cb_records *records, cb_error *err) {
                        "%s: no row has a label in column '%s'. Fill it in, or name another column "
                        "with --label.",
                        records->path, records->label);
-    if (cb_has_windows(records->task))
-        CB_TRY(
-            (records->task == CB_TASK_TAG ? cb_sentences_check : cb_questions_check)(records, err));
+    if (cb_is_annotation(records->label_type))
+        CB_TRY((records->label_type == CB_LABEL_TAGS ? cb_sentences_check
+                                                     : cb_questions_check)(records, err));
     size_t empty = 0, incomplete = 0, first_line = 0;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
         const bool lacks_first = cb_cell_is_blank(r->first);
@@ -275,12 +275,12 @@ static cb_status check_labelled(const cb_records *records, cb_error *err) {
 
 static cb_status choose_columns(cb_records *records, const cb_layout *layout,
                                 cb_labelling labelling, cb_error *err) {
-    const bool is_open = layout->task == CB_TASK_DETECT && labelling == CB_LABELLED;
-    if (is_open || layout->task == CB_TASK_TAG)
+    const bool is_open = layout->label_type == CB_LABEL_DETECT && labelling == CB_LABELLED;
+    if (is_open || layout->label_type == CB_LABEL_TAGS)
         CB_TRY(cb_sentences_choose(records, layout, labelling, err));
-    if ((is_open || layout->task == CB_TASK_QA) && records->task == CB_TASK_DETECT)
+    if ((is_open || layout->label_type == CB_LABEL_SPAN) && records->label_type == CB_LABEL_DETECT)
         CB_TRY(cb_questions_choose(records, layout, labelling, err));
-    if (cb_has_windows(records->task))
+    if (cb_is_annotation(records->label_type))
         return CB_OK;
     return cb_columns_choose(&records->table, layout, labelling, &records->columns, err);
 }

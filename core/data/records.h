@@ -13,17 +13,17 @@
 #include "core/data/schema/lookup.h"
 
 typedef enum {
-    CB_TASK_DETECT,
-    CB_TASK_CLASSIFY,
-    CB_TASK_REGRESS,
-    CB_TASK_MULTILABEL,
-    CB_TASK_TAG,
-    CB_TASK_QA
-} cb_task_kind;
+    CB_LABEL_DETECT, // not known yet
+    CB_LABEL_CLASS,
+    CB_LABEL_NUMBER,
+    CB_LABEL_SET,  // any number of classes
+    CB_LABEL_TAGS, // a class for each word
+    CB_LABEL_SPAN, // of the second text, which answers the first
+} cb_label_type;
 
-// Whether the labels are of parts of a text. A long one is then read in windows, and not cut.
-static inline bool cb_has_windows(cb_task_kind task) {
-    return task == CB_TASK_TAG || task == CB_TASK_QA;
+// Whether such labels belong to places in a text, rather than to the whole row.
+static inline bool cb_is_annotation(cb_label_type type) {
+    return type == CB_LABEL_TAGS || type == CB_LABEL_SPAN;
 }
 
 // Which columns to read. What is left zero is detected.
@@ -32,8 +32,8 @@ typedef struct {
     const cb_glue_task *glue; // supplies whatever the other fields leave open
     const char *text;         // "COL[,COL...]": names, or numbers from 1
     const char *label;        // "COL", or several that each say whether a row has that label
-    cb_task_kind task;        // decides what a label's cell holds
-    char decimal_mark;        // in labels
+    cb_label_type label_type;
+    char decimal_mark; // in labels
     // The columns that a model was trained on, tried when `text` or `label` is NULL. Where the
     // file lacks them, detection takes over, but must find as many texts: one or a pair.
     const char *remembered_text, *remembered_label;
@@ -88,8 +88,8 @@ typedef struct {
     const char *path;
     cb_record *items;
     size_t count;
-    size_t skipped;    // rows without a label
-    cb_task_kind task; // if the rows are for tagging or for answering
+    size_t skipped;           // rows without a label
+    cb_label_type label_type; // if the file shows it: tags, spans, or amounts as numbers
     bool is_pair, has_moved_answers;
     bool is_selection;  // of the file's rows
     char *text, *label; // the columns that were read, as cb_layout names them; label may be NULL

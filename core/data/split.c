@@ -89,8 +89,8 @@ static double stratum_of(const splitter *d, const group *g) {
 
 static cb_status form_groups(splitter *d, uint64_t seed, cb_error *err) {
     CB_TRY(count_classes(d, err));
-    CB_TRY(d->all->task == CB_TASK_QA ? cb_keys_of_contexts(&d->keys, d->all, err)
-                                      : cb_keys_of(&d->keys, d->all, err));
+    CB_TRY(d->all->label_type == CB_LABEL_SPAN ? cb_keys_of_contexts(&d->keys, d->all, err)
+                                               : cb_keys_of(&d->keys, d->all, err));
     CB_TRY(CB_NEW(d->groups, d->all->count, err));
     for (size_t first = 0; first < d->keys.count; first = d->groups[d->group_count++].end) {
         group *g = &d->groups[d->group_count];
@@ -179,8 +179,10 @@ cb_status cb_split_read_column(const cb_records *all, const char *name, uint8_t 
 
 cb_status cb_split_take(const cb_records *all, const uint8_t *splits, cb_split split,
                         cb_records *taken, cb_error *err) {
-    *taken = (cb_records){
-        .path = all->path, .task = all->task, .is_pair = all->is_pair, .is_selection = true};
+    *taken = (cb_records){.path = all->path,
+                          .label_type = all->label_type,
+                          .is_pair = all->is_pair,
+                          .is_selection = true};
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++)
         count += splits[i] == split;

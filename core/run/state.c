@@ -30,7 +30,7 @@ static void list_fields(cb_run_state *s, int64_t *best_rows, field fields[static
         {"best_step", .count = &p->best_step},
         {"best_rows", .count = best_rows},
         {"best_majority", .number = &p->best.majority},
-        {"best_favourite", .number = &p->best.favourite},
+        {"best_favourite", .number = &p->best.predicted_majority},
         {"evaluations_since_best", .count = &p->evaluations_since_best},
         {"tokens", .count = &p->tokens},
         {"seconds", .number = &p->seconds},

@@ -50,7 +50,7 @@ static void score(const cb_accumulator *a, cb_metrics *metrics) {
         labelled_squares += c->labelled * c->labelled;
         predicted_squares += c->predicted * c->predicted;
         metrics->majority = fmax(metrics->majority, c->labelled / n);
-        metrics->favourite = fmax(metrics->favourite, c->predicted / n);
+        metrics->predicted_majority = fmax(metrics->predicted_majority, c->predicted / n);
     }
     const double spread = (n * n - labelled_squares) * (n * n - predicted_squares);
     metrics->values[CB_METRIC_F1] = cb_f1_of(a->counts[a->scoring.positive]);
@@ -66,7 +66,7 @@ static cb_finding *diagnose(const cb_metrics *m, const char *split, cb_findings 
         m->rows >= MANY_ROWS ? sqrt(majority * (1 - majority) / (double)m->rows) : 0;
     if (majority == 0 || majority == 1 || accuracy > majority + error)
         return NULL;
-    if (m->favourite == 1)
+    if (m->predicted_majority == 1)
         return cb_findings_add(findings, CB_NO_LEARNING,
                                "The model gives every %s row the same class.", split);
     return cb_findings_add(findings, CB_NO_LEARNING,
@@ -116,6 +116,9 @@ static json_t *cells(const cb_prediction *p) {
 }
 
 const cb_task_type CB_CLASSIFY = {
+    .name = "classify",
+    .label_type = CB_LABEL_CLASS,
+
     .architecture = "ForSequenceClassification",
     .problem_type = "single_label_classification",
 

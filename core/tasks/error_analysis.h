@@ -3,7 +3,7 @@
 #define CB_TASKS_ERROR_ANALYSIS_H
 
 #include "core/data/schema/labels/labels.h"
-#include "core/tasks/accumulator.h"
+#include "core/tasks/metrics.h"
 
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
 json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *labels);

@@ -2,7 +2,7 @@
 #ifndef CB_TASKS_JACKKNIFE_H
 #define CB_TASKS_JACKKNIFE_H
 
-#include "core/tasks/accumulator.h"
+#include "core/tasks/metrics.h"
 
 typedef struct {
     cb_accumulator *groups; // [count]; each has a random share of the rows

@@ -3,7 +3,8 @@
 #define CB_TASKS_METRICS_H
 
 #include <jansson.h>
-#include <stdbool.h>
+
+#include "core/data/window.h"
 
 typedef enum {
     CB_METRIC_LOSS,
@@ -38,17 +39,16 @@ typedef struct {
     int positive;             // of two classes
     char *const *names;       // [classes]
     bool allows_no_answer;
-    bool is_multilabel, tags, has_answers; // TRANSITIONAL
-    bool is_masked, has_pairs;             // in pre-training, instead of all that
-    cb_metric metric; // the main one, which chooses the model and gets a standard error
+    bool is_masked, has_pairs; // in pre-training, instead of all that
+    cb_metric metric;          // the main one, which chooses the model and gets a standard error
 } cb_scoring;
 
 typedef struct {
     cb_scoring scoring;
     size_t rows, truncated;
-    double values[CB_METRIC_COUNT]; // of those that apply; NaN where undefined
-    double majority, favourite;     // the shares of the commonest label and prediction
-    double standard_error;          // of the main metric; NaN if unknown
+    double values[CB_METRIC_COUNT];      // of those that apply; NaN where undefined
+    double majority, predicted_majority; // the shares of the commonest label and prediction
+    double standard_error;               // of the main metric; NaN if unknown
 } cb_metrics;
 
 bool cb_metric_applies(cb_metric metric, cb_scoring scoring);
@@ -58,5 +58,42 @@ bool cb_metric_is_better(cb_metric metric, double score, double than);
 // "n", each metric that applies, for classes "majority_baseline", and for labelled rows
 // "standard_error", the "metric" that it is of, and "truncated".
 json_t *cb_metrics_json(const cb_metrics *metrics);
+
+// ---- From logits and labels to metrics, an example at a time
+
+typedef struct {
+    double labelled, predicted, both; // rows, or entities
+} cb_class_counts;
+
+cb_class_counts cb_add_counts(cb_class_counts a, cb_class_counts b);
+double cb_f1_of(cb_class_counts counts);
+
+// How a row was predicted. It is a mistake if the first two differ.
+typedef struct {
+    float label, predicted; // classes' ids, or values
+    float confidence;       // in the prediction; for values, the size of the error
+    cb_range span;          // that was predicted, if any
+} cb_row_result;
+
+typedef struct {
+    cb_scoring scoring;
+    size_t rows;
+    size_t terms;                 // of the loss: rows, words or windows
+    double sums[CB_METRIC_COUNT]; // of the metrics that are means
+    cb_class_counts *counts;      // [classes]
+    cb_row_result *results;       // [rows]
+    void *state;                  // the task's own
+} cb_accumulator;
+
+// For at most `rows` rows. Free the accumulator whatever the result.
+cb_status cb_accumulator_start(cb_accumulator *accumulator, cb_scoring scoring, size_t rows,
+                               cb_error *err);
+// A row's windows come in their order.
+void cb_accumulator_add(cb_accumulator *accumulator, const float *logits,
+                        const cb_example *example);
+// Adds what another's metrics are computed from.
+void cb_accumulator_merge(cb_accumulator *accumulator, const cb_accumulator *more);
+cb_metrics cb_accumulator_finish(cb_accumulator *accumulator);
+void cb_accumulator_free(cb_accumulator *accumulator);
 
 #endif

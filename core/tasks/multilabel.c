@@ -132,6 +132,9 @@ static json_t *cells(const cb_prediction *p) {
 }
 
 const cb_task_type CB_MULTILABEL = {
+    .name = "multilabel",
+    .label_type = CB_LABEL_SET,
+
     .architecture = "ForSequenceClassification",
     .problem_type = "multi_label_classification",
 

@@ -4,18 +4,19 @@
 #include <string.h>
 
 #include "core/base/memory.h"
+#include "core/io/escape.h"
 #include "core/io/json.h"
 #include "core/tasks/task_type.h"
 
 cb_status cb_prediction_start(cb_prediction *p, cb_error *err) {
     CB_TRY(CB_NEW(p->probabilities, p->task->labels.count, err));
     CB_TRY(CB_NEW(p->chosen, p->task->labels.count, err));
-    p->state = cb_allocate(cb_task_type_of(p->task)->decoder_size, 1, err);
+    p->state = cb_allocate(p->task->type->decoder_size, 1, err);
     return p->state ? CB_OK : CB_FAILED;
 }
 
 void cb_prediction_take(cb_prediction *p, const float *logits, const cb_example *example) {
-    const cb_task_type *type = cb_task_type_of(p->task);
+    const cb_task_type *type = p->task->type;
     if (p->is_complete) {
         json_decref(p->spans);
         p->spans = NULL;
@@ -34,16 +35,20 @@ void cb_prediction_free(cb_prediction *p) {
     json_decref(p->spans);
 }
 
-json_t *cb_prediction_json(const cb_prediction *p) {
-    return cb_task_type_of(p->task)->json(p);
+static cb_status format_fields(const json_t *fields, cb_buffer *out, cb_error *err) {
+    CB_TRY(cb_json_memory(err));
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        CB_TRY(cb_buffer_append(out, "\t", i > 0, err));
+        CB_TRY(cb_display_append(out, json_string_value(json_array_get(fields, i)), err));
+    }
+    return cb_buffer_append(out, "\n", 1, err);
 }
 
-json_t *cb_prediction_fields(const cb_prediction *p) {
-    return cb_task_type_of(p->task)->fields(p);
-}
-
-json_t *cb_prediction_cells(const cb_prediction *p) {
-    return cb_task_type_of(p->task)->cells(p);
+cb_status cb_prediction_format(const cb_prediction *p, cb_buffer *out, cb_error *err) {
+    json_t *row = p->style->json ? p->task->type->json(p) : p->task->type->fields(p);
+    const cb_status status = (p->style->json ? cb_display_json : format_fields)(row, out, err);
+    json_decref(row);
+    return status;
 }
 
 json_t *cb_prediction_names(const cb_prediction *p) {

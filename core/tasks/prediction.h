@@ -18,12 +18,9 @@ typedef struct {
     double *probabilities; // [classes]
     int *chosen;           // classes, in the order to show them
     int count;
-    json_t *spans; // instead, the parts of the text that were found
+    json_t *spans; // instead, the spans that were found
     void *state;   // the task's own, between a row's windows
     bool is_complete;
-    struct {
-        bool has_word_lists;
-    } passages; // TRANSITIONAL
 } cb_prediction;
 
 // Free the prediction whatever the result.
@@ -31,17 +28,10 @@ cb_status cb_prediction_start(cb_prediction *prediction, cb_error *err);
 // A row may take several examples, and is complete with its last.
 void cb_prediction_take(cb_prediction *prediction, const float *logits, const cb_example *example);
 void cb_prediction_free(cb_prediction *prediction);
+// Appends its line of output, plain or as JSON.
+cb_status cb_prediction_format(const cb_prediction *prediction, cb_buffer *out, cb_error *err);
 
-// Each of these returns a new reference.
-
-// The object that `predict --json` prints.
-json_t *cb_prediction_json(const cb_prediction *prediction);
-// The strings that make up its line of plain output, unescaped.
-json_t *cb_prediction_fields(const cb_prediction *prediction);
-// What is added to a row that is written back. Before the first row, only the keys mean anything.
-json_t *cb_prediction_cells(const cb_prediction *prediction);
-
-// The names of the chosen classes, each class's probability by its name, and the logits.
+// New references: the chosen classes, each class's probability by its name, and the logits.
 json_t *cb_prediction_names(const cb_prediction *prediction);
 json_t *cb_prediction_probabilities(const cb_prediction *prediction);
 json_t *cb_prediction_logits(const cb_prediction *prediction);

@@ -154,6 +154,9 @@ static json_t *cells(const cb_prediction *p) {
 }
 
 const cb_task_type CB_QA = {
+    .name = "qa",
+    .label_type = CB_LABEL_SPAN,
+
     .architecture = "ForQuestionAnswering",
     .output_names = {"start", "end"},
 

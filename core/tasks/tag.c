@@ -11,7 +11,7 @@
 static cb_status prepare(const cb_task *task, cb_tokenizer *tokenizer, const cb_records *records,
                          cb_error *err) {
     (void)task, (void)err;
-    if (records->task == CB_TASK_TAG && tokenizer->add_prefix_space)
+    if (records->label_type == CB_LABEL_TAGS && tokenizer->add_prefix_space)
         tokenizer->add_prefix_space(tokenizer);
     return CB_OK;
 }
@@ -268,6 +268,9 @@ static json_t *cells(const cb_prediction *p) {
 }
 
 const cb_task_type CB_TAG = {
+    .name = "tag",
+    .label_type = CB_LABEL_TAGS,
+
     .architecture = "ForTokenClassification",
 
     .has_windows = true,

@@ -7,28 +7,33 @@
 #include "core/data/schema/labels/missing.h"
 #include "core/tasks/task_type.h"
 
-// clang-format off
-#define TASKS(ROW)                                       \
-    ROW(CB_TASK_CLASSIFY,   "classify",   CB_CLASSIFY)   \
-    ROW(CB_TASK_REGRESS,    "regress",    CB_REGRESS)    \
-    ROW(CB_TASK_MULTILABEL, "multilabel", CB_MULTILABEL) \
-    ROW(CB_TASK_TAG,        "tag",        CB_TAG)        \
-    ROW(CB_TASK_QA,         "qa",         CB_QA)
-// clang-format on
+// Each is defined in a file of its own. The first with a label type is the default for it.
+#define TASKS(ROW)                                                                                 \
+    ROW(CB_CLASSIFY)                                                                               \
+    ROW(CB_REGRESS)                                                                                \
+    ROW(CB_MULTILABEL)                                                                             \
+    ROW(CB_TAG)                                                                                    \
+    ROW(CB_QA)
 
-#define DECLARATION(kind, name, type) extern const cb_task_type type;
-#define NAME(kind, name, type) [kind] = (name),
-#define TYPE(kind, name, type) [kind] = &(type),
+#define DECLARATION(type) extern const cb_task_type type;
+#define NAME(type) (type).name,
+#define ADDRESS(type) &(type),
 TASKS(DECLARATION)
 const char *const CB_TASK_NAMES[] = {"auto", TASKS(NAME) NULL};
-const cb_task_type *const CB_TASK_TYPES[] = {TASKS(TYPE)};
+const cb_task_type *const CB_TASK_TYPES[] = {NULL, TASKS(ADDRESS) NULL};
 
-const cb_task_type *cb_task_type_of(const cb_task *task) {
-    return CB_TASK_TYPES[task->labels.task];
+const cb_task_type *cb_task_type_for(cb_label_type label_type) {
+    const cb_task_type *const *type = CB_TASK_TYPES + 1;
+    while (*type && (*type)->label_type != label_type)
+        type++;
+    return *type;
 }
 
-const char *cb_task_name(const cb_task *task) {
-    return CB_TASK_NAMES[task->labels.task];
+int cb_task_choice(const cb_task *task) {
+    int choice = 0;
+    while (CB_TASK_TYPES[choice] != task->type)
+        choice++;
+    return choice;
 }
 
 void cb_task_free(cb_task *task) {
@@ -42,18 +47,18 @@ void cb_task_free(cb_task *task) {
 
 int cb_task_default_length(const cb_task *task, int longest) {
     enum { GLUE_LENGTH = 128 };
-    const int own = cb_task_type_of(task)->default_length;
+    const int own = task->type->default_length;
     return CB_MIN(own > 0 ? own : task->glue ? GLUE_LENGTH : longest, longest);
 }
 
 void cb_task_set_length(cb_task *task, int max_length, int stride) {
     task->max_length = max_length;
-    task->stride = !cb_task_type_of(task)->has_stride ? 0 : stride > 0 ? stride : max_length / 3;
+    task->stride = !task->type->has_stride ? 0 : stride > 0 ? stride : max_length / 3;
 }
 
 cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err) {
     const cb_labels *labels = &task->labels;
-    if (labels->count != 2 || labels->task != CB_TASK_CLASSIFY)
+    if (labels->count != 2 || labels->type != CB_LABEL_CLASS)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--positive-label needs a task with two classes. Leave it out.");
     task->positive = cb_labels_find(labels, cb_text_of(name));
@@ -64,13 +69,13 @@ cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err) {
 }
 
 void cb_task_notice_unanswered(cb_task *task, const cb_records *records) {
-    for (size_t i = 0; i < records->count && cb_task_type_of(task)->can_abstain; i++)
+    for (size_t i = 0; i < records->count && task->type->can_abstain; i++)
         task->allows_no_answer |= records->items[i].label.list.count == 0;
 }
 
 cb_layout cb_task_layout(const cb_task *task, cb_layout given) {
     given.glue = given.glue ? given.glue : task->glue;
-    given.task = task->labels.task;
+    given.label_type = task->labels.type;
     given.remembered_text = task->text;
     given.remembered_label = task->label;
     return given;
@@ -78,7 +83,7 @@ cb_layout cb_task_layout(const cb_task *task, cb_layout given) {
 
 cb_status cb_task_encode(const cb_task *task, cb_tokenizer *tokenizer, const cb_records *records,
                          cb_labelling labelling, cb_dataset *dataset, cb_error *err) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     const cb_featurizer how = {type->featurize, type->has_windows, tokenizer,   &task->labels,
                                labelling,       task->max_length,  task->stride};
     *dataset = (cb_dataset){0};
@@ -89,7 +94,7 @@ cb_status cb_task_encode(const cb_task *task, cb_tokenizer *tokenizer, const cb_
 
 void cb_task_log_labels(const cb_task *task) {
     enum { SHOWN = 6 };
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     const cb_labels *labels = &task->labels;
     char names[512] = "";
     for (int id = 0; id < CB_MIN(labels->count, SHOWN + 1); id++)
@@ -97,7 +102,7 @@ void cb_task_log_labels(const cb_task *task) {
                          id < SHOWN ? cb_cell_excerpt(cb_text_of(labels->names[id])).text : "...");
     type->log_labels(task, names);
     if (labels->remark)
-        cb_log_fact("task", "%s: %s", cb_task_name(task), labels->remark);
+        cb_log_fact("task", "%s: %s", task->type->name, labels->remark);
     for (int id = 0; id < labels->count && !type->has_windows; id++)
         if (cb_may_be_placeholder(cb_text_of(labels->names[id])))
             cb_log_fact("class", "'%s' is one; if it marks a missing label, empty those cells",
@@ -107,7 +112,7 @@ void cb_task_log_labels(const cb_task *task) {
 // ---- Head
 
 cb_head_spec cb_task_head(const cb_task *task) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     const int named = (type->output_names[0] != NULL) + (type->output_names[1] != NULL);
     return (cb_head_spec){type->head,
                           named > 0 ? named : task->labels.count,
@@ -119,7 +124,7 @@ cb_head_spec cb_task_head(const cb_task *task) {
 }
 
 cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, cb_error *err) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     if (balances && task->labels.count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "--class-weights needs a task with classes. Leave it out.");
@@ -141,15 +146,15 @@ static bool are_ids_of(const cb_labels *ours, const cb_labels *head) {
 cb_status cb_task_adopt_head(cb_task *task, cb_task *stored, bool is_detected, const char *path,
                              bool *fits, cb_error *err) {
     cb_labels *ours = &task->labels, *head = &stored->labels;
-    const bool has_same_shape = head->task == ours->task && head->count == ours->count;
+    const bool has_same_shape = stored->type == task->type && head->count == ours->count;
     const bool may_take_several =
-        head->task == CB_TASK_MULTILABEL && ours->task == CB_TASK_CLASSIFY && is_detected;
+        head->type == CB_LABEL_SET && ours->type == CB_LABEL_CLASS && is_detected;
     *fits = has_same_shape;
     if (cb_task_is_nameless(stored))
         return CB_OK;
     for (int id = 0; id < ours->count && task->glue; id++)
         *fits &= cb_labels_find_exactly(head, cb_text_of(ours->names[id])) >= 0;
-    if (task->glue ? !*fits : head->task != ours->task && !may_take_several)
+    if (task->glue ? !*fits : stored->type != task->type && !may_take_several)
         return CB_OK;
     // As in eval, 1 means "yes" before it is an id only to a model that we trained on names.
     const bool are_ids = !task->glue && are_ids_of(ours, head);
@@ -163,24 +168,23 @@ cb_status cb_task_adopt_head(cb_task *task, cb_task *stored, bool is_detected, c
                "in --label-names.",
                path, cb_cell_excerpt(cb_text_of(head->names[0])).text);
     }
-    if (*fits && may_take_several)
-        ours->task = CB_TASK_MULTILABEL, ours->separator = stored->labels.separator,
-        ours->remark = NULL;
+    if (*fits && may_take_several) {
+        task->type = stored->type;
+        ours->type = head->type, ours->separator = head->separator, ours->remark = NULL;
+    }
     return CB_OK;
 }
 
 // ---- Scores
 
 cb_scoring cb_task_scoring(const cb_task *task) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     cb_scoring scoring = {type,
                           task->labels.count,
                           task->positive,
                           task->labels.names,
                           task->allows_no_answer,
                           .metric = type->main_metric};
-    scoring.is_multilabel = type == &CB_MULTILABEL, scoring.tags = type == &CB_TAG; // TRANSITIONAL
-    scoring.has_answers = type == &CB_QA;                                           // TRANSITIONAL
     for (cb_metric m = 0; task->glue && m < CB_METRIC_COUNT; m++)
         if (cb_metric_applies(m, scoring) && strcmp(task->glue->metric, CB_METRIC_NAMES[m]) == 0)
             scoring.metric = m;
@@ -188,12 +192,7 @@ cb_scoring cb_task_scoring(const cb_task *task) {
 }
 
 double cb_task_baseline_loss(const cb_task *task, const cb_dataset *train, double *majority) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     *majority = 0;
     return type->baseline_loss ? type->baseline_loss(task, train, majority) : 0;
-}
-
-cb_finding *cb_task_diagnose(const cb_task *task, const cb_metrics *metrics, const char *split,
-                             cb_findings *findings) {
-    return cb_task_type_of(task)->diagnose(metrics, split, findings);
 }

@@ -2,19 +2,29 @@
 #ifndef CB_TASKS_TASK_H
 #define CB_TASKS_TASK_H
 
-#include "core/base/findings.h"
 #include "core/data/dataset.h"
+#include "core/model/config.h"
 #include "core/model/heads/head.h"
 #include "core/tasks/metrics.h"
-#include "core/tasks/target_scale.h"
 
-// By cb_task_kind. The names end with NULL.
+// By the choice of --task, of which the first is "auto" and has no type. Both end with NULL.
 extern const char *const CB_TASK_NAMES[];
 extern const cb_task_type *const CB_TASK_TYPES[];
 
+// The default task for such labels; NULL for CB_LABEL_DETECT.
+const cb_task_type *cb_task_type_for(cb_label_type label_type);
+
+// Of a regression head that learns standardised targets.
+typedef struct {
+    float mean;
+    float scale;     // the power of two nearest to the standard deviation; 0 for raw targets
+    double variance; // of the training targets
+} cb_target_scale;
+
 // Start from {0}.
 typedef struct {
-    cb_labels labels;
+    const cb_task_type *type;
+    cb_labels labels;        // of its label type
     int positive;            // of two classes, the one that F1 and thresholds are about
     float *class_weights;    // in training: one for each class, or NULL
     float *initial_bias;     // likewise, of a new head
@@ -62,13 +72,10 @@ cb_status cb_task_adopt_head(cb_task *task, cb_task *stored, bool is_detected, c
 // The training loss of a model that knows only how the labels are distributed, or 0 if there is no
 // such model; and the share of the commonest class.
 double cb_task_baseline_loss(const cb_task *task, const cb_dataset *train, double *majority);
-// Adds a finding, without a fix, if a split's metrics show that nothing was learnt. Else NULL.
-cb_finding *cb_task_diagnose(const cb_task *task, const cb_metrics *metrics, const char *split,
-                             cb_findings *findings);
 void cb_task_log_labels(const cb_task *task);
 
-const cb_task_type *cb_task_type_of(const cb_task *task);
-const char *cb_task_name(const cb_task *task);
+// Its index in CB_TASK_TYPES.
+int cb_task_choice(const cb_task *task);
 cb_head_spec cb_task_head(const cb_task *task);
 cb_scoring cb_task_scoring(const cb_task *task);
 // cb_dataset_encode() for this task. It may change how the tokenizer reads a first word.

@@ -13,23 +13,24 @@ enum { FORMAT_VERSION = 2 };
 static const char *const WORD_PLACES[CB_WORD_PLACES] = {"leading", "inner", "between_digits",
                                                         "trailing"};
 
-// The task of the config's head, or CB_TASK_DETECT. Where tasks share an architecture,
-// "problem_type" decides, and without it the first.
-static cb_task_kind find_kind(const cb_config *config) {
+// The task of the config's head, or NULL. Where tasks share an architecture, "problem_type"
+// decides, and without it the first.
+static const cb_task_type *find_type(const cb_config *config) {
     const char *problem = cb_string_at(config->json, "problem_type");
-    cb_task_kind found = CB_TASK_DETECT;
-    for (cb_task_kind kind = CB_TASK_DETECT + 1; CB_TASK_NAMES[kind]; kind++) {
-        const cb_task_type *type = CB_TASK_TYPES[kind];
+    const cb_task_type *found = NULL, *type;
+    for (int choice = 1; (type = CB_TASK_TYPES[choice]); choice++)
         if (cb_config_has_head(config, type->architecture) &&
-            (found == CB_TASK_DETECT || !type->problem_type ||
-             (problem && strcmp(problem, type->problem_type) == 0)))
-            found = kind;
-    }
+            (!found || (problem && type->problem_type && strcmp(problem, type->problem_type) == 0)))
+            found = type;
     return found;
 }
 
 bool cb_config_has_task(const cb_config *config) {
-    return find_kind(config) != CB_TASK_DETECT;
+    return find_type(config) != NULL;
+}
+
+static void set_type(cb_task *task, const cb_task_type *type) {
+    task->type = type, task->labels.type = type->label_type;
 }
 
 static void format_default_name(char name[static 32], int id) {
@@ -47,21 +48,21 @@ bool cb_task_is_nameless(const cb_task *task) {
 }
 
 // Transformers leaves id2label out when it is the default, LABEL_0 and LABEL_1.
-static cb_status read_labels(cb_labels *labels, const json_t *config, const char *path,
-                             cb_error *err) {
+static cb_status read_labels(cb_task *task, const json_t *config, const char *path, cb_error *err) {
+    cb_labels *labels = &task->labels;
     const json_t *names = json_object_get(config, "id2label");
     const json_t *stated = json_object_get(config, "num_labels");
     const json_int_t count = json_is_object(names)     ? (json_int_t)json_object_size(names)
                              : json_is_integer(stated) ? json_integer_value(stated)
                                                        : 2;
-    if (count == 1 && labels->task == CB_TASK_CLASSIFY) // as Transformers takes it
-        labels->task = CB_TASK_REGRESS;
-    if (count < 1 || count > CB_MAX_CLASSES || (count == 1) != (labels->task == CB_TASK_REGRESS))
+    if (count == 1 && labels->type == CB_LABEL_CLASS) // as Transformers takes it
+        set_type(task, cb_task_type_for(CB_LABEL_NUMBER));
+    if (count < 1 || count > CB_MAX_CLASSES || (count == 1) != (labels->type == CB_LABEL_NUMBER))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the model has %lld outputs, but corebert takes one value or 2 to %d "
                        "classes. Choose another model.",
                        path, (long long)count, CB_MAX_CLASSES);
-    labels->separator = labels->task == CB_TASK_MULTILABEL ? ',' : 0;
+    labels->separator = labels->type == CB_LABEL_SET ? ',' : 0;
     for (int id = 0; count > 1 && id < count; id++) {
         char key[32], default_name[32];
         snprintf(key, sizeof key, "%d", id);
@@ -82,7 +83,7 @@ static void read_label_rules(cb_labels *labels, const json_t *settings, json_int
     labels->is_loose = version < 2;
     labels->only_ids =
         labels->takes_ids && json_is_true(json_object_get(settings, "label_ids_only"));
-    labels->has_word_rules = labels->task == CB_TASK_TAG;
+    labels->has_word_rules = labels->type == CB_LABEL_TAGS;
     for (int place = 0; place < CB_WORD_PLACES; place++) {
         const char *punctuation = cb_string_at(kept, WORD_PLACES[place]);
         snprintf(labels->word_rules.kept[place], sizeof *labels->word_rules.kept, "%s",
@@ -135,11 +136,11 @@ static cb_status read_settings(cb_task *task, json_t *settings, const cb_config 
 }
 
 cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path, cb_error *err) {
-    const cb_task_kind kind = find_kind(config);
-    task->labels.task = kind != CB_TASK_DETECT ? kind : CB_TASK_CLASSIFY;
-    if (!cb_task_type_of(task)->output_names[1]) // else the head's shape is fixed
-        CB_TRY(read_labels(&task->labels, config->json, path, err));
-    task->is_pair = cb_task_type_of(task)->texts == 2;
+    const cb_task_type *type = find_type(config);
+    set_type(task, type ? type : cb_task_type_for(CB_LABEL_CLASS));
+    if (!task->type->output_names[1]) // else the head's shape is fixed
+        CB_TRY(read_labels(task, config->json, path, err));
+    task->is_pair = task->type->texts == 2;
     task->positive = task->labels.count == 2;
     cb_task_set_length(task, cb_task_default_length(task, cb_config_longest(config)), 0);
     json_t *settings = json_object_get(config->json, KEY);
@@ -147,7 +148,7 @@ cb_status cb_task_read(cb_task *task, const cb_config *config, const char *path,
 }
 
 static json_t *describe(const cb_task *task, const cb_config *config) {
-    const cb_task_type *type = cb_task_type_of(task);
+    const cb_task_type *type = task->type;
     const char separator[] = {task->labels.separator, '\0'};
     json_t *by_id = json_object(), *by_name = json_object();
     for (int id = 0; id < cb_task_head(task).outputs; id++) {

@@ -5,13 +5,16 @@
 
 #include "core/data/audit.h"
 #include "core/data/example_builder.h"
-#include "core/tasks/accumulator.h"
+#include "core/io/weights/tensors.h"
 #include "core/tasks/prediction.h"
 
 #define CB_METRIC_BIT(name) (1u << CB_METRIC_##name)
 
 // A function that is marked as optional may be NULL.
 struct cb_task_type {
+    char name[24]; // for --task. As an array, its address is a constant for CB_TASK_NAMES
+    cb_label_type label_type;
+
     // ---- In config.json, as Transformers names them
     const char *architecture;    // the ending of the model's class
     const char *problem_type;    // or NULL
@@ -39,6 +42,10 @@ struct cb_task_type {
     cb_loss loss;
     // Optional. Sets the task's class weights, initial bias or target scale from the training set.
     cb_status (*fit)(cb_task *task, const cb_dataset *train, bool balances, cb_error *err);
+    // Optional. Whether the file's head gives values near enough to the fitted targets to be
+    // trained further.
+    cb_status (*suits_targets)(const cb_task *task, const cb_tensor_file *file,
+                               const cb_config *config, bool *suits, cb_error *err);
     // Optional. See cb_task_baseline_loss().
     double (*baseline_loss)(const cb_task *task, const cb_dataset *train, double *majority);
     bool has_running_scores; // diagnose() can work from the training loop's loss and accuracy
@@ -52,7 +59,7 @@ struct cb_task_type {
     void (*accumulate)(cb_accumulator *accumulator, const float *logits, const cb_example *example,
                        cb_row_result *result);
     void (*score)(const cb_accumulator *accumulator, cb_metrics *metrics);
-    // See cb_task_diagnose().
+    // Adds a finding, without a fix, if a split's metrics show that nothing was learnt. Else NULL.
     cb_finding *(*diagnose)(const cb_metrics *metrics, const char *split, cb_findings *findings);
 
     // ---- Error analysis
@@ -66,9 +73,11 @@ struct cb_task_type {
     size_t decoder_size; // of prediction->state, which is zero at the start of each row
     // Optional. Takes an example's logits, which are in the prediction.
     void (*decode)(cb_prediction *prediction, const cb_example *example);
-    // See cb_prediction_json(), cb_prediction_fields() and cb_prediction_cells().
+    // These return new references. The object that `predict --json` prints:
     json_t *(*json)(const cb_prediction *prediction);
+    // The strings that make up a line of plain output, unescaped.
     json_t *(*fields)(const cb_prediction *prediction);
+    // What is added to a row that is written back. Before the first row, only the keys count.
     json_t *(*cells)(const cb_prediction *prediction);
 };
 

@@ -4,7 +4,7 @@
 
 #include "core/data/source.h"
 #include "core/model/model.h"
-#include "core/tasks/accumulator.h"
+#include "core/tasks/metrics.h"
 
 // Rows that are put to the model at once when there are many.
 enum { CB_INFERENCE_ROWS = 128 };

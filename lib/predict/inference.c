@@ -20,7 +20,7 @@ const cb_option CB_DECODING_OPTIONS[] = {
 };
 
 cb_status cb_inference_start(cb_inference *in, cb_predictor *p, cb_error *err) {
-    const cb_task_type *type = cb_task_type_of(&p->task);
+    const cb_task_type *type = p->task.type;
     if (!type->has_confidence && (in->style.top_k > 1 || in->style.threshold >= 0))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s predicts a number, not a class. Leave out --top-k and --threshold.",

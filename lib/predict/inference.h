@@ -2,8 +2,8 @@
 #ifndef CB_LIB_PREDICT_INFERENCE_H
 #define CB_LIB_PREDICT_INFERENCE_H
 
+#include "core/tasks/task_type.h"
 #include "core/train/evaluate.h"
-#include "lib/predict/prediction.h"
 #include "lib/predict/predictor.h"
 
 // Start from CB_NEW_INFERENCE, and parse CB_DECODING_OPTIONS into it. It must not move.

@@ -3,6 +3,7 @@
 
 #include "core/base/log.h"
 #include "core/base/memory.h"
+#include "core/tasks/task_type.h"
 #include "lib/context.h"
 #include "lib/predict/texts.h"
 
@@ -113,7 +114,7 @@ void corebert_model_free(corebert_model *model) {
 }
 
 const char *corebert_model_task(const corebert_model *model) {
-    return cb_task_name(&model->predictor.task);
+    return model->predictor.task.type->name;
 }
 
 size_t corebert_model_class_count(const corebert_model *model) {

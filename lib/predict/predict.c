@@ -126,7 +126,7 @@ static cb_status predict_table(command *c, cb_error *err) {
             const cb_records batch = {.path = all->path,
                                       .items = all->items + first,
                                       .count = CB_MIN(all->count - first, CB_INFERENCE_ROWS),
-                                      .task = all->task,
+                                      .label_type = all->label_type,
                                       .is_pair = all->is_pair};
             CB_TRY(predict_batch(c, &batch, err));
         }
@@ -163,8 +163,7 @@ static void warn_of_tab(command *c, bool has_tab, size_t number) {
                number, needs_pairs(c) ? "gets an empty second text" : "is read as one text");
     else if (has_tab && !needs_pairs(c) && !p->is_cross_encoder && may_read_pairs(c))
         cb_log(CB_NOTE, "standard input:%zu: a line with a tab is read as a pair.", number);
-    else if (has_tab && !may_read_pairs(c) && !p->task.text &&
-             cb_task_type_of(&p->task)->texts != 1)
+    else if (has_tab && !may_read_pairs(c) && !p->task.text && p->task.type->texts != 1)
         cb_log(CB_WARNING,
                "standard input:%zu: a line with a tab is read as one text. If the model takes "
                "pairs, add --pair.",
@@ -195,7 +194,7 @@ static cb_status predict_lines(command *c, cb_error *err) {
     cb_text lines[CB_INFERENCE_ROWS];
     cb_record items[CB_INFERENCE_ROWS];
     cb_records records = {.path = "standard input", .items = items, .is_pair = needs_pairs(c)};
-    if (cb_task_type_of(&c->predictor->task)->texts == 1)
+    if (c->predictor->task.type->texts == 1)
         CB_TRY(cb_predictor_check_texts(c->predictor, &records, err));
     CB_TRY(cb_lines_open(&c->input, c->columns.encoding, err));
     for (size_t count;;) {

@@ -90,7 +90,7 @@ static cb_status end_cell(const csv_line *line, cb_error *err) {
 
 // Numbers are rounded and labels are joined. Spans keep the form that they have in JSON.
 static cb_status format_value(const csv_line *line, const json_t *value, cb_error *err) {
-    const bool is_span = cb_task_type_of(line->task)->has_windows;
+    const bool is_span = line->task->type->has_windows;
     if (!is_span && json_is_number(value))
         return cb_buffer_printf(line->cell, err, "%.6g", json_number_value(value));
     if (is_span || !json_is_array(value) || line->writer->lists_labels)
@@ -110,7 +110,7 @@ static cb_status put_result(const csv_line *line, const char *name, const char *
     return end_cell(line, err);
 }
 
-// Flattens cb_prediction_cells(): each rank of --top-k and each class's probability is a column.
+// Flattens the task's cells(): each rank of --top-k and each class's probability is a column.
 static cb_status put_results(const csv_line *line, json_t *results, int64_t top_k, cb_error *err) {
     const json_t *ranked = json_object_get(results, "predictions");
     const int ranks = ranked ? (int)CB_MIN(top_k, line->task->labels.count) : 1;
@@ -147,7 +147,7 @@ static cb_status put_line(const cb_prediction_writer *writer, const cb_text *cel
                           const cb_prediction *p, cb_buffer *out, cb_error *err) {
     cb_buffer cell = {0};
     const csv_line line = {writer, p->task, !cells, &cell, out};
-    json_t *results = cb_prediction_cells(p);
+    json_t *results = p->task->type->cells(p);
     cb_status status = put_inputs(&line, cells, err);
     if (status == CB_OK)
         status = put_results(&line, results, p->style->top_k, err);
@@ -161,7 +161,7 @@ static cb_status put_line(const cb_prediction_writer *writer, const cb_text *cel
 // ---- JSON Lines
 
 static void add_results(json_t *row, const cb_prediction_writer *writer, const cb_prediction *p) {
-    json_t *results = cb_prediction_cells(p), *value;
+    json_t *results = p->task->type->cells(p), *value;
     const char *name;
     json_object_foreach(results, name, value) {
         char key[sizeof writer->prefix + 32];
@@ -260,7 +260,7 @@ static bool has_result_keys(const cb_prediction_writer *writer, const cb_predict
     const bool has_spans = (json_object_get(row, "entities") && json_object_size(row) == 1) ||
                            (json_object_get(row, "answer") && json_object_get(row, "probability"));
     const bool has_keys = writer->format == CB_FORMAT_JSONL ? json_object_get(row, key) != NULL
-                          : cb_task_type_of(p->task)->has_windows
+                          : p->task->type->has_windows
                               ? has_spans
                               : json_object_get(row, "logits") && !json_object_get(row, "text");
     json_decref(row);

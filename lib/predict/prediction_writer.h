@@ -2,7 +2,7 @@
 #ifndef CB_LIB_PREDICT_PREDICTION_WRITER_H
 #define CB_LIB_PREDICT_PREDICTION_WRITER_H
 
-#include "lib/predict/prediction.h"
+#include "core/tasks/task_type.h"
 
 typedef enum {
     CB_FORMAT_AUTO,

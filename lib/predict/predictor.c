@@ -76,7 +76,7 @@ cb_status cb_predictor_open(cb_predictor *p, int64_t max_length, int64_t doc_str
         cb_task_set_length(&p->task, (int)max_length, 0);
     if (doc_stride > 0)
         cb_task_set_length(&p->task, p->task.max_length, (int)doc_stride);
-    const cb_task_type *type = cb_task_type_of(&p->task);
+    const cb_task_type *type = p->task.type;
     if (!p->task.text && !type->has_windows) {
         p->is_cross_encoder = is_cross_encoder(p);
         p->prefers_pairs = p->is_cross_encoder || type->prefers_pair;
@@ -98,7 +98,7 @@ cb_status cb_predictor_layout(const cb_predictor *p, const cb_column_settings *c
 
 cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *records,
                                    cb_error *err) {
-    if (cb_task_type_of(&p->task)->texts == 1 && records->is_pair)
+    if (p->task.type->texts == 1 && records->is_pair)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the model tags one text, not a pair. Give --text one column, and leave "
                        "out --pair.",

@@ -45,7 +45,7 @@ static cb_status check_texts(const cb_predictor *p, cb_texts texts, cb_error *er
     if (texts.count > 0 && p->task.is_pair && !texts.second)
         return CB_FAIL(err, CB_BAD_INPUT, "%s takes pairs. Give each text a second one.",
                        p->names.model);
-    if (texts.second && cb_task_type_of(&p->task)->texts == 1)
+    if (texts.second && p->task.type->texts == 1)
         return CB_FAIL(err, CB_BAD_INPUT, "%s tags one text, not a pair. Give no second texts.",
                        p->names.model);
     for (size_t row = 0; row < texts.count; row++) {
@@ -60,7 +60,7 @@ static cb_status allocate(corebert_predictions **result, const cb_task *task, si
                           cb_error *err) {
     CB_TRY(CB_NEW(*result, 1, err));
     corebert_predictions *r = *result;
-    r->width = cb_task_type_of(task)->has_windows ? 0 : (size_t)cb_task_head(task).outputs;
+    r->width = task->type->has_windows ? 0 : (size_t)cb_task_head(task).outputs;
     if (r->width > 0)
         CB_TRY(CB_NEW(r->logits, rows * r->width + 1, err));
     if (r->width > 0 && task->labels.count > 0)
@@ -81,7 +81,7 @@ static cb_status add_row(void *result, const cb_record *record, const cb_predict
     r->rows[row].json = r->strings.size;
     CB_TRY(cb_prediction_format(p, &r->strings, err));
     r->strings.bytes[r->strings.size - 1] = '\0'; // in place of the newline
-    const bool has_one_class = cb_task_type_of(p->task)->has_confusion_matrix;
+    const bool has_one_class = p->task->type->has_confusion_matrix;
     if (!has_one_class || p->count == 0)
         return CB_OK;
     const char *label = p->task->labels.names[p->chosen[0]];

@@ -4,6 +4,7 @@
 #include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/run/folder.h"
+#include "core/tasks/task_type.h"
 #include "lib/command.h"
 #include "lib/train/inputs.h"
 
@@ -15,7 +16,7 @@ static cb_status consider_stored_head(cb_inputs *in, cb_error *err) {
     bool is_kept = false;
     cb_status status = cb_task_read(&stored, &in->files.config, "", err);
     if (status == CB_OK)
-        status = cb_task_adopt_head(&in->task, &stored, in->settings.data.task == CB_TASK_DETECT,
+        status = cb_task_adopt_head(&in->task, &stored, in->settings.data.task == 0,
                                     in->splits.records[CB_TRAIN_SPLIT].path, &is_kept, err);
     cb_task_free(&stored);
     if (status == CB_FAILED)
@@ -85,12 +86,12 @@ static cb_status complete_recipe(cb_inputs *in, cb_error *err) {
 }
 
 static cb_status scale_targets(cb_inputs *in, cb_error *err) {
-    cb_target_scale *targets = &in->task.targets;
+    cb_task *task = &in->task;
     bool suits = true;
-    if (in->settings.raw_targets || in->task.glue)
-        targets->scale = 0;
-    else if (in->weights.head == CB_HEAD_STORED)
-        CB_TRY(cb_head_suits_targets(in->weights.file, &in->files.config, *targets, &suits, err));
+    if (in->settings.raw_targets || task->glue)
+        task->targets.scale = 0;
+    else if (in->weights.head == CB_HEAD_STORED && task->type->suits_targets)
+        CB_TRY(task->type->suits_targets(task, in->weights.file, &in->files.config, &suits, err));
     if (!suits) {
         in->weights.head = CB_HEAD_NEW;
         cb_log(CB_NOTE,
@@ -121,7 +122,7 @@ static void resolve_settings(cb_inputs *in) {
         }
         return;
     }
-    s->data.task = in->task.labels.task;
+    s->data.task = cb_task_choice(&in->task);
     s->data.label_separator = in->task.labels.separator;
     if (s->data.data && !s->data.split)
         s->data.split = CB_DEFAULT_SPLIT;
@@ -171,7 +172,7 @@ static json_t *identify(const cb_inputs *in) {
     // clang-format off
     return json_pack("{s:o, s:s, s:i, s:s?, s:o, s:s?, s:o*, s:s?}",
         "label-names", cb_contents_json(hash),
-        "task", cb_task_name(&in->task),
+        "task", in->task.type->name,
         "max-length", in->task.max_length,
         "positive-label", labels->count == 2 ? labels->names[in->task.positive] : NULL,
         "freeze", freeze == CB_UNSET ? json_null() : json_integer(freeze),
@@ -191,7 +192,7 @@ static json_t *describe(const cb_inputs *in) {
         json_array_append_new(labels, json_string(in->task.labels.names[id]));
     // clang-format off
     return json_pack("{s:s, s:s, s:s, s:o, s:I, s:I, s:i}",
-        "task", cb_task_name(&in->task),
+        "task", in->task.type->name,
         "text", in->task.text,
         "label", in->task.label,
         "labels", labels,

@@ -33,9 +33,9 @@ static void score(const cb_task *task, const cb_records *records, const cb_datas
     free(logits);
 }
 
-// The input's size chooses the task that is asked for.
+// The input's size chooses the label type that is asked for.
 void fuzz_annotations(cb_text input) {
-    static const cb_task_kind kinds[] = {CB_TASK_DETECT, CB_TASK_TAG, CB_TASK_QA};
+    static const cb_label_type types[] = {CB_LABEL_DETECT, CB_LABEL_TAGS, CB_LABEL_SPAN};
     static const cb_text rows[4] = {CB_LITERAL("a an the cat sat on mats"), CB_LITERAL(""),
                                     CB_LITERAL("on mats the cat sat an a"), CB_LITERAL("")};
     static cb_tokenizer *tokenizer;
@@ -45,8 +45,11 @@ void fuzz_annotations(cb_text input) {
     cb_task task = {0};
     cb_dataset dataset = {0};
     if (is_taken(cb_records_read(&records, part_path("rows"),
-                                 &(cb_layout){.task = kinds[input.size % 3]}, CB_LABELLED, &err)) &&
-        cb_has_windows(records.task) && is_taken(cb_labels_collect(&task.labels, &records, &err))) {
+                                 &(cb_layout){.label_type = types[input.size % 3]}, CB_LABELLED,
+                                 &err)) &&
+        cb_is_annotation(records.label_type) &&
+        is_taken(cb_labels_collect(&task.labels, &records, &err))) {
+        task.type = cb_task_type_for(task.labels.type);
         cb_task_set_length(&task, LENGTH, 0);
         cb_task_notice_unanswered(&task, &records);
         if (is_taken(cb_task_encode(&task, tokenizer, &records, CB_LABELLED, &dataset, &err)))

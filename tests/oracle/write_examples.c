@@ -31,6 +31,7 @@ static cb_status write_examples(void *context) {
     CB_TRY(cb_tokenizer_open(j->arguments[1], &j->tokenizer, err));
     CB_TRY(cb_records_read(&j->records, j->arguments[2], &(cb_layout){0}, CB_LABELLED, err));
     CB_TRY(cb_labels_collect(&j->task.labels, &j->records, err));
+    j->task.type = cb_task_type_for(j->task.labels.type);
     cb_task_set_length(&j->task, (int)strtol(j->arguments[3], NULL, 10),
                        (int)strtol(j->arguments[4], NULL, 10));
     CB_TRY(cb_task_encode(&j->task, j->tokenizer, &j->records, CB_LABELLED, &j->dataset, err));

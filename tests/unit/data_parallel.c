@@ -66,7 +66,7 @@ static void run_rank(int rank, int size, bool trains) {
     const cb_training training = {.model = &r->model,
                                   .recipe = &recipe,
                                   .train = {.rows = ROWS, .longest = RIG_LONGEST, .fetch = fetch},
-                                  .scoring.type = CB_TASK_TYPES[CB_TASK_CLASSIFY],
+                                  .scoring.type = cb_task_type_for(CB_LABEL_CLASS),
                                   .scoring.classes = RIG_CLASSES,
                                   .profiler = &profiler,
                                   .callbacks.comm = &comm,

@@ -27,8 +27,9 @@ static cb_dataset dataset;
 static cb_status encode(cb_records records, const cb_labels *labels, int max_length) {
     cb_dataset_free(&dataset);
     records.path = "d.csv";
-    static const cb_labels none = {.task = CB_TASK_CLASSIFY};
-    const cb_task task = {.labels = labels ? *labels : none, .max_length = max_length};
+    static const cb_labels none = {.type = CB_LABEL_CLASS};
+    cb_task task = {.labels = labels ? *labels : none, .max_length = max_length};
+    task.type = cb_task_type_for(task.labels.type);
     return cb_task_encode(&task, &tokenizer, &records, labels ? CB_LABELLED : CB_UNLABELLED,
                           &dataset, &err);
 }
@@ -85,7 +86,7 @@ static cb_status encode_rows(void *labels) {
 
 static void the_result_depends_on_the_rows_and_not_on_threads(void **state) {
     (void)state;
-    cb_labels labels = {.task = CB_TASK_REGRESS};
+    cb_labels labels = {.type = CB_LABEL_NUMBER};
     const char *const letters = "abcdefghijklmnopqrstuvwxyz";
     for (size_t i = 0; i < ROWS; i++)
         rows[i] = (cb_record){

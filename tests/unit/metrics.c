@@ -13,8 +13,8 @@
     assert_near((metrics).values[CB_METRIC_##name], (want), 1e-12)
 
 // logits: [rows, classes], or [rows] for regression.
-#define CLASSIFY CB_TASK_TYPES[CB_TASK_CLASSIFY]
-#define REGRESS CB_TASK_TYPES[CB_TASK_REGRESS]
+#define CLASSIFY cb_task_type_for(CB_LABEL_CLASS)
+#define REGRESS cb_task_type_for(CB_LABEL_NUMBER)
 
 static cb_metrics score(cb_scoring scoring, const float *logits, const float *targets,
                         size_t rows) {
@@ -55,7 +55,7 @@ static void two_classes(void **state) {
     assert_score(m, MACRO_F1, (8.0 / 11 + 6.0 / 9) / 2);
     assert_score(m, MCC, (4 * 3 - 1 * 2) / sqrt(5 * 6 * 4 * 5));
     assert_near(m.majority, 0.6, 0);
-    assert_near(m.favourite, 0.5, 0);
+    assert_near(m.predicted_majority, 0.5, 0);
     assert_score(score_digits((cb_scoring){CLASSIFY, 2, .positive = 0}, "1111110000", "1111001000"),
                  F1, 6.0 / 9);
     assert_score(score_digits((cb_scoring){CLASSIFY, 2, .positive = 1}, "10", "01"), MCC, -1);
@@ -75,7 +75,7 @@ static void one_class_for_all_is_a_collapse(void **state) {
     assert_score(m, F1, 0);
     assert_score(m, MCC, 0);
     assert_near(m.majority, 0.75, 0);
-    assert_near(m.favourite, 1, 0);
+    assert_near(m.predicted_majority, 1, 0);
 }
 
 static void hits_are_the_best_three_and_ties_go_to_the_first(void **state) {
@@ -146,7 +146,7 @@ static void several_labels_to_a_row(void **state) {
     const cb_mark marks[] = {{0, 0}, {0, 1}, {0, 0}, {0, 2}};
     cb_accumulator accumulator;
     assert_ok(cb_accumulator_start(
-        &accumulator, (cb_scoring){CB_TASK_TYPES[CB_TASK_MULTILABEL], .classes = 4}, 3, &err));
+        &accumulator, (cb_scoring){cb_task_type_for(CB_LABEL_SET), .classes = 4}, 3, &err));
     for (int row = 0; row < 3; row++)
         cb_accumulator_add(&accumulator, logits[row],
                            &(cb_example){.mark_count = row < 2 ? 2 : 0, .marks = marks + 2 * row});

@@ -135,8 +135,9 @@ static void commas_among_digits_are_settled_or_asked_about(void **state) {
                                                                   "text;label\na;1,250\n";
     assert_fails(read_labelled(either, detect), CB_BAD_INPUT, "r.csv:3:", "--task regress",
                  "--task multilabel");
-    check(either, (cb_layout){.task = CB_TASK_REGRESS}, CB_LABELLED, "text>label[a//4][b//3.5]");
-    check(either, (cb_layout){.task = CB_TASK_MULTILABEL}, CB_LABELLED, "text>label[a//4][b//3,5]");
+    check(either, (cb_layout){.label_type = CB_LABEL_NUMBER}, CB_LABELLED,
+          "text>label[a//4][b//3.5]");
+    check(either, (cb_layout){.label_type = CB_LABEL_SET}, CB_LABELLED, "text>label[a//4][b//3,5]");
     assert_fails(read_labelled(thousands, detect), CB_BAD_INPUT, "r.csv:2:", "--decimal-mark");
     check(thousands, (cb_layout){.decimal_mark = ','}, CB_LABELLED, "text>label[a//1.250]");
     check(thousands, (cb_layout){.decimal_mark = '.'}, CB_LABELLED, "text>label[a//1250]");

@@ -21,8 +21,8 @@ static void set_row(int row, const char *text_format, int text, double label) {
     items[row] = (cb_record){cb_text_of(texts[row]), .label = cb_label_of(cb_text_of(names[row]))};
 }
 
-static void draw(cb_task_kind task, uint64_t seed) {
-    cb_labels labels = {.task = task};
+static void draw(cb_label_type type, uint64_t seed) {
+    cb_labels labels = {.type = type};
     assert_ok(cb_labels_collect(&labels, &records, &err));
     assert_ok(cb_split_draw(&records, &labels, SHARES, seed, parts, &err));
     cb_labels_free(&labels);
@@ -46,7 +46,7 @@ static void each_class_is_divided_alike(void **state) {
     (void)state;
     for (int row = 0; row < ROWS; row++)
         set_row(row, "text %d", row, class_of(row));
-    draw(CB_TASK_CLASSIFY, 1);
+    draw(CB_LABEL_CLASS, 1);
     assert_divided(0, ROWS, 1);
     assert_divided(0, 900, 1.5);
     assert_divided(900, 990, 1.5);
@@ -59,13 +59,13 @@ static void the_seed_matters_and_the_order_does_not(void **state) {
     uint8_t before[ROWS];
     for (int row = 0; row < ROWS; row++)
         set_row(row, "text %d", row, class_of(row));
-    draw(CB_TASK_CLASSIFY, 1);
+    draw(CB_LABEL_CLASS, 1);
     memcpy(before, parts, ROWS);
-    draw(CB_TASK_CLASSIFY, 2);
+    draw(CB_LABEL_CLASS, 2);
     assert_memory_not_equal(before, parts, ROWS);
     for (int row = 0; row < ROWS; row++)
         set_row(ROWS - 1 - row, "text %d", row, class_of(row));
-    draw(CB_TASK_CLASSIFY, 1);
+    draw(CB_LABEL_CLASS, 1);
     for (int row = 0; row < ROWS; row++)
         assert_int_equal(parts[ROWS - 1 - row], before[row]);
 }
@@ -74,7 +74,7 @@ static void equal_texts_stay_together_whatever_their_labels(void **state) {
     (void)state;
     for (int row = 0; row < ROWS; row++)
         set_row(row, row < 500 ? "text %d" : " Text  %d", row % 250, row % 3);
-    draw(CB_TASK_CLASSIFY, 1);
+    draw(CB_LABEL_CLASS, 1);
     assert_divided(0, ROWS, 4);
     for (int row = 250; row < ROWS; row++)
         assert_int_equal(parts[row], parts[row % 250]);
@@ -84,7 +84,7 @@ static void values_are_divided_by_their_tenths(void **state) {
     (void)state;
     for (int row = 0; row < ROWS; row++)
         set_row(row, "text %d", row, exp(row / 100.0));
-    draw(CB_TASK_REGRESS, 1);
+    draw(CB_LABEL_NUMBER, 1);
     for (int first = 0; first < ROWS; first += 100)
         assert_divided(first, first + 100, 1.5);
 }

@@ -23,7 +23,7 @@ static cb_status find_texts(const cb_table *table, const cb_layout *layout, cb_c
 cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,
                               cb_error *err) {
     const cb_table *table = &records->table;
-    const bool must_be = layout->task == CB_TASK_QA;
+    const bool must_be = layout->label_type == CB_LABEL_SPAN;
     cb_selection found = {0};
     const cb_columns starts =
         cb_annotations_usual(table, "answers.answer_start,answer_start,answer.answer_start");
@@ -42,7 +42,7 @@ cb_status cb_questions_choose(cb_records *records, const cb_layout *layout, cb_l
     if (!must_be && !cb_columns_hold(&lists, found.label.at[0]))
         return CB_OK;
     if (found.text.count == 2 && found.label.count == (labelling == CB_LABELLED)) {
-        records->columns = found, records->task = CB_TASK_QA;
+        records->columns = found, records->label_type = CB_LABEL_SPAN;
         records->columns.starts = starts;
     } else if (must_be) {
         return CB_FAIL(

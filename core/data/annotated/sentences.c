@@ -50,7 +50,7 @@ static bool has_tagged_prose(const cb_table *table, const cb_selection *found) {
 cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_labelling labelling,
                               cb_error *err) {
     const cb_table *table = &records->table;
-    const bool must_be = layout->task == CB_TASK_TAG && labelling == CB_LABELLED;
+    const bool must_be = layout->label_type == CB_LABEL_TAGS && labelling == CB_LABELLED;
     cb_selection found = {0};
     CB_TRY(cb_annotations_find(table, "--text", layout->text, layout->remembered_text,
                                labelling == CB_LABELLED ? CB_WORD_LIST_NAMES ",sentence,text"
@@ -71,7 +71,7 @@ cb_status cb_sentences_choose(cb_records *records, const cb_layout *layout, cb_l
             table->path, cb_columns_describe(table).text);
     if (must_be || labelling == CB_UNLABELLED ||
         (has_lists ? has_tags : has_tagged_prose)(table, &found))
-        records->columns = found, records->task = CB_TASK_TAG;
+        records->columns = found, records->label_type = CB_LABEL_TAGS;
     return cb_json_memory(err);
 }
 

@@ -70,13 +70,13 @@ cb_glue_shape cb_glue_recognise(const cb_glue_task *task, cb_text content) {
     cb_scanner scanner = cb_scanner_start(content);
     scanner.delimiter = '\t';
     size_t fields = 0, named = 0;
-    bool has_verdict = false;
+    bool has_label = false;
     for (cb_field field = {0}; !field.ends_row; fields++) {
         field = cb_scan_field(&scanner);
         named += cb_name_is_listed(field.text, names);
-        has_verdict |= fields == 1 && cb_name_is_listed(field.text, "0,1");
+        has_label |= fields == 1 && cb_name_is_listed(field.text, "0,1");
     }
     if (fields > 1 && named == (strchr(names, ',') ? 2U : 1U))
         return CB_GLUE_HEADED;
-    return is_cola && fields == 4 && has_verdict ? CB_GLUE_HEADERLESS : CB_GLUE_FOREIGN;
+    return is_cola && fields == 4 && has_label ? CB_GLUE_HEADERLESS : CB_GLUE_FOREIGN;
 }

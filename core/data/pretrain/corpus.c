@@ -68,7 +68,7 @@ static json_t *words_in(cb_text cell) {
 // A sentence's words go on one line, with spaces between them.
 static cb_status add_cell(cb_corpus *c, cb_text cell, cb_error *err) {
     const size_t start = c->text.size;
-    const bool is_sentence = c->table.task == CB_TASK_TAG;
+    const bool is_sentence = c->table.label_type == CB_LABEL_TAGS;
     json_t *words = is_sentence ? NULL : words_in(cell);
     cb_status status = words ? CB_OK : add_line(c, cell, err);
     for (size_t i = 0; i < json_array_size(words) && status == CB_OK; i++) {

@@ -40,7 +40,7 @@ static bool blame_recipe(const cb_inputs *in, const cb_progress *p, cb_finding *
 // With nothing held out, the last epoch's running figures are all there is.
 static cb_metrics running_scores(const cb_inputs *in, const cb_progress *p) {
     const cb_running *running = &p->best_running;
-    if (!cb_task_type_of(&in->task)->has_running_scores ||
+    if (!in->task.type->has_running_scores ||
         (size_t)running->rows < in->sources[CB_TRAIN_SPLIT].rows)
         return (cb_metrics){0};
     cb_metrics scores = {.scoring = in->scoring, .rows = (size_t)running->rows};
@@ -93,9 +93,10 @@ static cb_finding *check_fine_tuning(const cb_inputs *in, const cb_progress *p,
     for (cb_split other = CB_DEV_SPLIT; other < CB_SPLITS; other++)
         if (!(scores[split].values[CB_METRIC_R2] < 0) && scores[other].values[CB_METRIC_R2] < 0)
             split = other;
-    cb_finding *finding = scores[split].rows > 0 ? cb_task_diagnose(&in->task, &scores[split],
-                                                                    CB_SPLIT_NAMES[split], findings)
-                                                 : NULL;
+    cb_finding *finding =
+        scores[split].rows > 0
+            ? in->task.type->diagnose(&scores[split], CB_SPLIT_NAMES[split], findings)
+            : NULL;
     if (!finding)
         return check_fit(in, p, findings);
     if (!blame_recipe(in, p, finding))
@@ -124,7 +125,7 @@ static cb_finding *check_pretraining(const cb_inputs *in, const cb_progress *p,
 }
 
 void cb_diagnose_run(const cb_inputs *in, const cb_progress *progress, const cb_metrics *test,
-                 cb_findings *findings) {
+                     cb_findings *findings) {
     const cb_finding *finding = in->mode == &CB_PRETRAINING
                                     ? check_pretraining(in, progress, findings)
                                     : check_fine_tuning(in, progress, test, findings);

@@ -100,7 +100,7 @@ static void add_distinct(small_set *set, cb_text item) {
         set->items[set->count++] = item;
 }
 
-static bool are_amounts(const cb_records *records, cb_task_kind task) {
+static bool are_amounts(const cb_records *records, cb_label_type type) {
     small_set values = {0}, suffixes = {0};
     size_t labelled = 0, amounts = 0, formatted = 0;
     bool has_fractions = false;
@@ -118,7 +118,7 @@ static bool are_amounts(const cb_records *records, cb_task_kind task) {
     // Numbered classes, such as "1.1 Scope" and "2b", have many suffixes for their values.
     const bool are_units = suffixes.count <= 3 && 2 * suffixes.count < values.count;
     return formatted > 0 && 2 * amounts > labelled &&
-           (task == CB_TASK_REGRESS ||
+           (type == CB_LABEL_NUMBER ||
             (are_units && (has_fractions || values.count > CB_FEW_VALUES)));
 }
 
@@ -160,8 +160,8 @@ static cb_status check_units(const cb_records *records, cb_excerpt *unit, cb_err
     return CB_OK;
 }
 
-cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err) {
-    if ((task != CB_TASK_DETECT && task != CB_TASK_REGRESS) || !are_amounts(records, task))
+cb_status cb_amounts_strip(cb_records *records, cb_label_type type, cb_error *err) {
+    if ((type != CB_LABEL_DETECT && type != CB_LABEL_NUMBER) || !are_amounts(records, type))
         return CB_OK;
     cb_excerpt unit = {0};
     CB_TRY(check_units(records, &unit, err));
@@ -169,7 +169,7 @@ cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err
         cb_log(CB_NOTE,
                "%s: reading the labels as numbers in %s, which is also the unit of predictions.",
                records->path, unit.text);
-    records->task = CB_TASK_REGRESS;
+    records->label_type = CB_LABEL_NUMBER;
     for (cb_record *r = records->items; r < records->items + records->count; r++) {
         amount a;
         if (!read_amount(r->label.text, &a))

@@ -5,8 +5,8 @@
 #include "core/data/records.h"
 
 // If the labels are such amounts, takes their unit and the spaces between their thousands out of
-// the table's own text, and sets records->task. A few whole amounts may be classes, and stay as
-// they are unless the task is given.
-cb_status cb_amounts_strip(cb_records *records, cb_task_kind task, cb_error *err);
+// the table's own text, and sets records->label_type. A few whole amounts may be classes, and stay
+// as they are unless the task is given.
+cb_status cb_amounts_strip(cb_records *records, cb_label_type type, cb_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-// Finds the task and its classes in the training rows.
+// Finds the type of the labels, and their classes, in the training rows.
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,7 +54,7 @@ static cb_status merge_spellings(cb_labels *labels, const cb_label_counts *c, cb
 }
 
 cb_status cb_labels_check_count(const cb_labels *labels, const char *path, cb_error *err) {
-    if (labels->count >= 2 || labels->task == CB_TASK_REGRESS || labels->task == CB_TASK_QA)
+    if (labels->count >= 2 || labels->type == CB_LABEL_NUMBER || labels->type == CB_LABEL_SPAN)
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
                    "%s: every row has the label '%s', and a classifier needs two classes. Add "
@@ -115,62 +115,62 @@ static void warn_of_odd_tags(const cb_labels *labels, const cb_records *records)
 }
 
 static cb_status skip_unlabelled(cb_labels *labels, cb_records *records, cb_error *err) {
-    const bool keeps_placeholders = labels->is_exact && labels->task != CB_TASK_REGRESS;
+    const bool keeps_placeholders = labels->is_exact && labels->type != CB_LABEL_NUMBER;
     return keeps_placeholders || labels->count > 0 ? CB_OK : cb_labels_match(labels, records, err);
 }
 
-static cb_status choose_task(cb_labels *labels, cb_records *records, cb_error *err) {
-    const bool is_detected = labels->task == CB_TASK_DETECT;
-    if (is_detected && records->task == CB_TASK_REGRESS)
+static cb_status choose_type(cb_labels *labels, cb_records *records, cb_error *err) {
+    const bool is_detected = labels->type == CB_LABEL_DETECT;
+    if (is_detected && records->label_type == CB_LABEL_NUMBER)
         labels->remark = "amounts are quantities; --task classify makes classes";
-    if (records->task != CB_TASK_DETECT)
-        labels->task = records->task;
+    if (records->label_type != CB_LABEL_DETECT)
+        labels->type = records->label_type;
     if (records->items->label.list.items &&
-        (labels->task == CB_TASK_DETECT || labels->task == CB_TASK_MULTILABEL)) {
-        labels->task = CB_TASK_MULTILABEL;
+        (labels->type == CB_LABEL_DETECT || labels->type == CB_LABEL_SET)) {
+        labels->type = CB_LABEL_SET;
         labels->separator = labels->separator ? labels->separator : ',';
         return CB_OK;
     }
     CB_TRY(skip_unlabelled(labels, records, err));
-    if (labels->task == CB_TASK_DETECT || labels->task == CB_TASK_MULTILABEL)
+    if (labels->type == CB_LABEL_DETECT || labels->type == CB_LABEL_SET)
         CB_TRY(cb_labels_check_lists(records, is_detected, err));
-    if (labels->task == CB_TASK_DETECT) {
-        CB_TRY(cb_labels_detect_task(labels, records, err));
+    if (labels->type == CB_LABEL_DETECT) {
+        CB_TRY(cb_labels_detect_type(labels, records, err));
         CB_TRY(skip_unlabelled(labels, records, err));
-    } else if (labels->task == CB_TASK_MULTILABEL && !labels->separator) {
+    } else if (labels->type == CB_LABEL_SET && !labels->separator) {
         CB_TRY(cb_labels_find_separator(labels, records, err));
     }
-    if (labels->task == CB_TASK_MULTILABEL && !labels->separator)
+    if (labels->type == CB_LABEL_SET && !labels->separator)
         labels->separator = ',';
     return CB_OK;
 }
 
 cb_status cb_labels_collect(cb_labels *labels, cb_records *records, cb_error *err) {
-    const bool is_detected = labels->task == CB_TASK_DETECT;
+    const bool is_detected = labels->type == CB_LABEL_DETECT;
     if (records->count == 0)
         return CB_FAIL(err, CB_BAD_INPUT, "%s: there are no labelled rows. Add some.",
                        records->path);
-    CB_TRY(choose_task(labels, records, err));
-    if (labels->count > 0 && (labels->task == CB_TASK_REGRESS || labels->task == CB_TASK_QA))
+    CB_TRY(choose_type(labels, records, err));
+    if (labels->count > 0 && (labels->type == CB_LABEL_NUMBER || labels->type == CB_LABEL_SPAN))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the labels are %s, which have no names. Leave out --label-names.",
                        records->path,
-                       labels->task == CB_TASK_QA ? "answers" : "numbers to regress on");
-    if (labels->task == CB_TASK_REGRESS) {
+                       labels->type == CB_LABEL_SPAN ? "answers" : "numbers to regress on");
+    if (labels->type == CB_LABEL_NUMBER) {
         float target;
         for (size_t row = 0; row < records->count; row++)
             CB_TRY(cb_label_value(records, row, &target, err));
         return CB_OK;
     }
-    if (labels->task == CB_TASK_TAG)
+    if (labels->type == CB_LABEL_TAGS)
         labels->has_word_rules = true, labels->word_rules = cb_words_learn(records);
-    if (labels->count > 0 || labels->task == CB_TASK_QA)
+    if (labels->count > 0 || labels->type == CB_LABEL_SPAN)
         return cb_labels_match(labels, records, err);
     CB_TRY(collect_classes(labels, records, err));
-    if (labels->task == CB_TASK_TAG)
+    if (labels->type == CB_LABEL_TAGS)
         warn_of_odd_tags(labels, records);
-    return is_detected && labels->task == CB_TASK_CLASSIFY ? cb_labels_check(labels, records, err)
-                                                           : CB_OK;
+    return is_detected && labels->type == CB_LABEL_CLASS ? cb_labels_check(labels, records, err)
+                                                         : CB_OK;
 }
 
 static cb_status add_name(cb_labels *labels, cb_text name, const char *path, cb_error *err) {

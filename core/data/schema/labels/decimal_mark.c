@@ -112,14 +112,14 @@ static cb_status choose_numbers_or_lists(const cb_records *records, evidence e, 
 // Labels such as 12.345 are fractions, unless they are amounts, or stand beside 950 or semicolons.
 static bool points_may_group(const cb_records *records, evidence e) {
     return e.with_point > 0 && e.need_point == 0 &&
-           (records->task == CB_TASK_REGRESS || e.need_comma > 0 || e.hundreds > 0 ||
+           (records->label_type == CB_LABEL_NUMBER || e.need_comma > 0 || e.hundreds > 0 ||
             records->table.scanner.delimiter == ';');
 }
 
-static cb_status choose_mark(const cb_records *records, cb_task_kind task, evidence e, char *mark,
+static cb_status choose_mark(const cb_records *records, cb_label_type type, evidence e, char *mark,
                              cb_error *err) {
     *mark = e.need_comma > 0 ? ',' : '.';
-    if (e.with_comma == 0 && (e.need_comma == 0 || task == CB_TASK_DETECT))
+    if (e.with_comma == 0 && (e.need_comma == 0 || type == CB_LABEL_DETECT))
         return cb_label_refuse(records, e.first_point, "may have a point between thousands",
                                "Pass --decimal-mark , if so, --decimal-mark . for a fraction, or "
                                "--task classify for a code.",
@@ -134,22 +134,23 @@ static cb_status choose_mark(const cb_records *records, cb_task_kind task, evide
 }
 
 cb_status cb_numbers_normalise(cb_records *records, const cb_layout *layout, cb_error *err) {
-    if (layout->task == CB_TASK_MULTILABEL)
+    if (layout->label_type == CB_LABEL_SET)
         return CB_OK;
-    CB_TRY(cb_amounts_strip(records, layout->task, err));
-    const cb_task_kind task = records->task == CB_TASK_REGRESS ? CB_TASK_REGRESS : layout->task;
+    CB_TRY(cb_amounts_strip(records, layout->label_type, err));
+    const cb_label_type type =
+        records->label_type == CB_LABEL_NUMBER ? CB_LABEL_NUMBER : layout->label_type;
     const evidence e = gather_evidence(records);
     char mark = layout->decimal_mark;
     if (!mark) {
-        bool are_numbers = task == CB_TASK_REGRESS || e.whole == e.with_comma;
-        const bool may_group_by_points = task != CB_TASK_CLASSIFY && points_may_group(records, e);
+        bool are_numbers = type == CB_LABEL_NUMBER || e.whole == e.with_comma;
+        const bool may_group_by_points = type != CB_LABEL_CLASS && points_may_group(records, e);
         if ((e.with_comma == 0 && !may_group_by_points) || 2 * e.numbers <= e.labelled)
             return CB_OK;
-        if (task == CB_TASK_DETECT && (!are_numbers || e.only_lists > 0))
+        if (type == CB_LABEL_DETECT && (!are_numbers || e.only_lists > 0))
             CB_TRY(choose_numbers_or_lists(records, e, &are_numbers, err));
         if (!are_numbers)
             return CB_OK;
-        CB_TRY(choose_mark(records, task, e, &mark, err));
+        CB_TRY(choose_mark(records, type, e, &mark, err));
         cb_log(CB_NOTE, "%s: reading the labels' %s as %s.", records->path,
                e.with_comma > 0 ? "commas" : "points",
                mark == ',' && e.with_comma > 0 ? "decimal marks" : "marks of thousands");

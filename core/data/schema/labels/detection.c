@@ -38,7 +38,7 @@ static cb_status lists_classes(const cb_labels *cells, char separator, bool *doe
 }
 
 static cb_status count_cells(cb_label_counts *cells, const cb_records *records, cb_error *err) {
-    return cb_label_counts_add_rows(cells, &(cb_labels){.task = CB_TASK_CLASSIFY}, records, err);
+    return cb_label_counts_add_rows(cells, &(cb_labels){.type = CB_LABEL_CLASS}, records, err);
 }
 
 cb_status cb_labels_find_separator(cb_labels *labels, const cb_records *records, cb_error *err) {
@@ -47,9 +47,9 @@ cb_status cb_labels_find_separator(cb_labels *labels, const cb_records *records,
     cb_status status = count_cells(&cells, records, err);
     for (const char *s = separators; *s && !labels->separator && status == CB_OK; s++) {
         bool fits = false;
-        if (labels->task == CB_TASK_DETECT)
+        if (labels->type == CB_LABEL_DETECT)
             status = lists_classes(&cells.spellings, *s, &fits, err);
-        for (int id = 0; labels->task != CB_TASK_DETECT && id < cells.spellings.count; id++)
+        for (int id = 0; labels->type != CB_LABEL_DETECT && id < cells.spellings.count; id++)
             fits |= strchr(cells.spellings.names[id], *s) != NULL;
         labels->separator = fits ? *s : '\0';
     }
@@ -121,7 +121,7 @@ static cb_status choose_for_numbers(cb_labels *labels, const cb_records *records
     const bool is_scale = f.count <= 2 || (is_dense && f.count <= CB_FEW_VALUES);
     const bool are_ids = is_dense && f.least <= 1;
     const bool are_codes = f.padded > 0 || names_classes || f.least >= 0x1p53;
-    labels->task = CB_TASK_REGRESS;
+    labels->type = CB_LABEL_NUMBER;
     if (f.fractions > 0)
         return CB_OK;
     if (names_quantity && !is_scale && !are_codes) {
@@ -133,7 +133,7 @@ static cb_status choose_for_numbers(cb_labels *labels, const cb_records *records
                        "%s: the labels are %d different whole numbers from %.0f to %.0f, which may "
                        "be quantities or codes. " EITHER_TASK,
                        records->path, f.count, f.least, f.most);
-    labels->task = CB_TASK_CLASSIFY;
+    labels->type = CB_LABEL_CLASS;
     if (f.count > 2 && !are_codes)
         labels->remark = "whole numbers are classes; --task regress makes them quantities";
     return CB_OK;
@@ -153,7 +153,7 @@ static bool has_fraction(const cb_label *label) {
     return label->number > floor(label->number);
 }
 
-cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb_error *err) {
+cb_status cb_labels_detect_type(cb_labels *labels, const cb_records *records, cb_error *err) {
     size_t numbers = 0, fractions = 0, lists = 0, bracketed = 0;
     for (const cb_record *r = records->items; r < records->items + records->count; r++) {
         lists += cb_cell_is_list(r->label.text);
@@ -165,18 +165,18 @@ cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb
         labels->separator || (lists > 0 && 2 * bracketed > records->count);
     if (!is_plainly_lists && numbers < records->count && !(are_numbers && fractions > 0))
         CB_TRY(cb_labels_find_separator(labels, records, err));
-    labels->task = is_plainly_lists || labels->separator ? CB_TASK_MULTILABEL : CB_TASK_CLASSIFY;
+    labels->type = is_plainly_lists || labels->separator ? CB_LABEL_SET : CB_LABEL_CLASS;
     if (labels->separator && !is_plainly_lists)
         cb_log(CB_NOTE,
                "%s: reading '%c' as separating several labels; if each cell is one class, pass "
                "--task classify.",
                records->path, labels->separator);
-    if (labels->task != CB_TASK_CLASSIFY || !are_numbers)
+    if (labels->type != CB_LABEL_CLASS || !are_numbers)
         return CB_OK;
     if (labels->count == 0)
         return detect_among_numbers(labels, records, err);
     for (const cb_record *r = records->items; r < records->items + records->count; r++)
         if (has_fraction(&r->label) && cb_labels_find(labels, r->label.text) < 0)
-            labels->task = CB_TASK_REGRESS; // the names that were given are not for these
+            labels->type = CB_LABEL_NUMBER; // the names that were given are not for these
     return CB_OK;
 }

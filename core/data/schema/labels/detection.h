@@ -5,7 +5,7 @@
 #include "core/data/schema/labels/labels.h"
 
 // Sets the task and the separator, or refuses labels that could be for either of two tasks.
-cb_status cb_labels_detect_task(cb_labels *labels, const cb_records *records, cb_error *err);
+cb_status cb_labels_detect_type(cb_labels *labels, const cb_records *records, cb_error *err);
 // Leaves 0 if there is none. For a task that is known to have lists, any that occurs will do.
 cb_status cb_labels_find_separator(cb_labels *labels, const cb_records *records, cb_error *err);
 

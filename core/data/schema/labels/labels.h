@@ -15,7 +15,7 @@ enum {
 
 // Start from {0}.
 typedef struct {
-    cb_task_kind task;
+    cb_label_type type;
     char separator; // between the classes of a row, where it may have several
     bool is_exact;  // each spelling is a class, even one that marks a missing label
     bool is_loose;  // a label may be any spelling that is similar to its class's
@@ -23,7 +23,7 @@ typedef struct {
     bool only_ids;  // and so does one that is another class's name
     char **names;   // by id; none for regression and for answers
     int count;
-    const char *remark; // why the task was chosen, where a user could want another; or NULL
+    const char *remark; // why the type was chosen, where a user could want another; or NULL
     // For tags. A model from elsewhere has no rules, and leaves the words to its tokenizer.
     bool has_word_rules;
     cb_word_rules word_rules;
@@ -65,9 +65,9 @@ bool cb_class_names_next(cb_class_names *names, cb_text *name);
 // classes.c: reads the classes' names, in the order of their ids: one on each line, or a JSON
 // array.
 cb_status cb_labels_read_names(cb_labels *labels, const char *path, cb_error *err);
-// classes.c: decides what is left open in `labels` by the training rows: the task, the separator
+// classes.c: decides what is left open in `labels` by the training rows: the type, the separator
 // and the classes, of which there may be just one. Labels that look like a mistake are refused,
-// unless the task was given. It does what cb_labels_match() does, too.
+// unless the type was given. It does what cb_labels_match() does, too.
 cb_status cb_labels_collect(cb_labels *labels, cb_records *records, cb_error *err);
 // classes.c: refuses a single class, from which a new head can learn nothing.
 cb_status cb_labels_check_count(const cb_labels *labels, const char *path, cb_error *err);

@@ -114,10 +114,10 @@ static void choose_skipped(const cb_labels *labels, const cb_records *records,
         add_other(&o, cb_label_of(cb_text_of(labels->names[id])));
     for (size_t row = 0; row < records->count && labels->count == 0; row++)
         add_other(&o, records->items[row].label);
-    const bool regresses = labels->task == CB_TASK_REGRESS;
+    const bool regresses = labels->type == CB_LABEL_NUMBER;
     const bool is_settled = labels->count > 0 || regresses;
     const bool is_among_numbers = 2 * o.numbers > o.count;
-    const bool has_classes = labels->task != CB_TASK_DETECT && !regresses;
+    const bool has_classes = labels->type != CB_LABEL_DETECT && !regresses;
     skips[ALWAYS_MISSING] = true;
     skips[MISSING_WORD] = regresses || (is_among_numbers && (is_settled || o.are_several));
     skips[MISSING_CODE] = regresses || (!o.has_codes && (is_settled || o.are_several));
@@ -154,7 +154,7 @@ void cb_missing_skip(const cb_labels *labels, cb_records *records) {
     if (skipped > 0)
         cb_log(CB_WARNING, "%s: skipping %zu row%s with %s for no label, from line %zu on.%s",
                records->path, skipped, cb_plural((double)skipped), listed, first_line,
-               labels->count > 0 || labels->task == CB_TASK_REGRESS
+               labels->count > 0 || labels->type == CB_LABEL_NUMBER
                    ? ""
                    : " If that is a class, pass --exact-labels.");
 }
