@@ -246,11 +246,28 @@ static cb_text advance(cb_table *table, size_t size) {
     return rest;
 }
 
-static cb_status refuse(const cb_table *table, size_t line, const char *cause, cb_error *err) {
+// Whether a \u escape is a UTF-16 surrogate without its other half.
+static bool has_lone_surrogate(cb_text row) {
+    bool follows_high = false;
+    for (const char *c = row.bytes, *end = c + row.size; c < end; c++) {
+        const bool is_escape = *c == '\\' && c + 1 < end;
+        c += is_escape;
+        const bool is_surrogate = is_escape && end - c > 4 && c[0] == 'u' && strchr("dD", c[1]);
+        if (follows_high != (is_surrogate && strchr("cdefCDEF", c[2])))
+            return true;
+        follows_high = is_surrogate && strchr("89abAB", c[2]);
+        c += is_surrogate ? 4 : 0;
+    }
+    return false;
+}
+
+// `row` is empty if the fault lies between rows.
+static cb_status refuse(const cb_table *table, size_t line, const char *cause, cb_text row,
+                        cb_error *err) {
     CB_TRY(cb_json_memory(err));
     return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: not valid JSON: %s. %s", table->path, line, cause,
-                   strstr(cause, "\\u") ? "Remove that escape: it is half a character."
-                                        : "Repair the file, or get a fresh copy.");
+                   has_lone_surrogate(row) ? "Remove that escape: it is half a character."
+                                           : "Repair the file, or get a fresh copy.");
 }
 
 // Leaves `size` 0 if the row is not all there yet.
@@ -265,7 +282,7 @@ static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error 
     json_t *value = load((cb_text){text.bytes, *size}, &problem);
     if (!value)
         return refuse(table, table->scanner.line + (size_t)CB_MAX(problem.line - 1, 0),
-                      problem.text, err);
+                      problem.text, (cb_text){text.bytes, *size}, err);
     const bool is_alone = table->json->state == IN_LINES && table->rows == 0 &&
                           !table->json->has_fixed_columns && after(text, *size).size == 0;
     const cb_status status =
@@ -285,9 +302,10 @@ static cb_status take_rows(cb_table *table, cb_error *err) {
     for (cb_text text = advance(table, 0); text.size > 0;) {
         size_t size = 1;
         if (*at == AFTER_ARRAY || (*at == AFTER_ITEM && !strchr(",]", text.bytes[0])))
-            return refuse(
-                table, table->scanner.line,
-                *at == AFTER_ITEM ? "',' or ']' expected" : "there is more after the array", err);
+            return refuse(table, table->scanner.line,
+                          *at == AFTER_ITEM ? "',' or ']' expected"
+                                            : "there is more after the array",
+                          cb_text_of(""), err);
         if (*at != IN_LINES && (*at == AFTER_ITEM || text.bytes[0] == ']')) {
             *at = text.bytes[0] == ']' ? AFTER_ARRAY : BEFORE_ITEM;
         } else {
@@ -299,7 +317,7 @@ static cb_status take_rows(cb_table *table, cb_error *err) {
         text = advance(table, size);
     }
     if (table->content.has_ended && (*at == BEFORE_ITEM || *at == AFTER_ITEM))
-        return refuse(table, table->scanner.line, "the array is never closed", err);
+        return refuse(table, table->scanner.line, "the array is never closed", cb_text_of(""), err);
     return CB_OK;
 }
 

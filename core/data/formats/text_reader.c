@@ -18,26 +18,30 @@ enum { LONGEST_MAGIC = 32 };
 static const char UTF_8[] = "UTF-8";
 static const cb_text MARK = CB_LITERAL("\xef\xbb\xbf");
 
-static const struct {
+typedef struct {
     cb_text magic;
     const char *what, *fix;
-} FOREIGN_FORMATS[] = {
+    bool gives_table; // the fix does, so it is no help where prose is wanted
+} foreign_format;
+
+static const foreign_format FOREIGN_FORMATS[] = {
     {CB_LITERAL("\x1f\x8b"), "compressed twice with gzip",
-     "Unpack it once with: gzip -dc FILE > NEW"},
-    {CB_LITERAL("BZh91AY"), "compressed with bzip2", "Unpack it with: bzip2 -dc FILE > NEW"},
-    {CB_LITERAL("\xfd\x37zXZ"), "compressed with xz", "Unpack it with: xz -dc FILE > NEW"},
-    {CB_LITERAL("\x28\xb5\x2f\xfd"), "compressed with zstd", "Unpack it with: zstd -dc FILE > NEW"},
-    {CB_LITERAL("PK\3\4"), "a workbook or a zip archive", SAVE_AS_CSV " Unpack an archive."},
-    {CB_LITERAL("\xd0\xcf\x11\xe0"), "an Excel workbook", SAVE_AS_CSV},
-    {CB_LITERAL("PAR1\x15"), "a Parquet file", FROM_PANDAS("read_parquet")},
-    {CB_LITERAL("ARROW1\0"), "an Arrow file", FROM_PANDAS("read_feather")},
+     "Unpack it once with: gzip -dc FILE > NEW", false},
+    {CB_LITERAL("BZh91AY"), "compressed with bzip2", "Unpack it with: bzip2 -dc FILE > NEW", false},
+    {CB_LITERAL("\xfd\x37zXZ"), "compressed with xz", "Unpack it with: xz -dc FILE > NEW", false},
+    {CB_LITERAL("\x28\xb5\x2f\xfd"), "compressed with zstd", "Unpack it with: zstd -dc FILE > NEW",
+     false},
+    {CB_LITERAL("PK\3\4"), "a workbook or a zip archive", SAVE_AS_CSV " Unpack an archive.", true},
+    {CB_LITERAL("\xd0\xcf\x11\xe0"), "an Excel workbook", SAVE_AS_CSV, true},
+    {CB_LITERAL("PAR1\x15"), "a Parquet file", FROM_PANDAS("read_parquet"), true},
+    {CB_LITERAL("ARROW1\0"), "an Arrow file", FROM_PANDAS("read_feather"), true},
     {CB_LITERAL("SQLite format 3"), "an SQLite database",
-     "Export a table with: sqlite3 -csv -header FILE 'select * from TABLE' > NEW"},
-    {CB_LITERAL("%PDF-"), "a PDF document", "Export the data as CSV or TSV."},
-    {CB_LITERAL("<?xml"), "XML", "Export the data as CSV or TSV."},
-    {CB_LITERAL("<!DOCTYPE html"), "a web page", "Download the raw file instead."},
+     "Export a table with: sqlite3 -csv -header FILE 'select * from TABLE' > NEW", true},
+    {CB_LITERAL("%PDF-"), "a PDF document", "Export the data as CSV or TSV.", true},
+    {CB_LITERAL("<?xml"), "XML", "Export the data as CSV or TSV.", true},
+    {CB_LITERAL("<!DOCTYPE html"), "a web page", "Download the raw file instead.", false},
     {CB_LITERAL("version https://git-lfs"), "a Git LFS pointer",
-     "Fetch the data with: git lfs pull"},
+     "Fetch the data with: git lfs pull", false},
 };
 
 // What a byte-order mark says, or NULL.
@@ -74,12 +78,10 @@ static cb_status open_converter(cb_text_reader *r, const char *encoding, cb_erro
     return CB_OK;
 }
 
-static cb_status refuse_format(const cb_text_reader *r, const char *what, const char *fix,
-                               cb_error *err) {
-    const bool fix_gives_table = strstr(fix, "CSV") || strstr(fix, "csv");
-    return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s, not %s. %s", r->stream.path, what,
+static cb_status refuse_format(const cb_text_reader *r, const foreign_format *f, cb_error *err) {
+    return CB_FAIL(err, CB_BAD_INPUT, "%s: this is %s, not %s. %s", r->stream.path, f->what,
                    r->is_prose ? "plain text" : "CSV, TSV or JSON",
-                   r->is_prose && fix_gives_table ? "Save its text in a plain file." : fix);
+                   r->is_prose && f->gives_table ? "Save its text in a plain file." : f->fix);
 }
 
 static cb_status start_reading(cb_text_reader *r, const char *path, const char *encoding,
@@ -92,7 +94,7 @@ static cb_status start_reading(cb_text_reader *r, const char *path, const char *
     const cb_text start = cb_buffer_text(&r->raw);
     for (size_t i = 0; i < CB_COUNT(FOREIGN_FORMATS); i++)
         if (cb_text_starts_with(start, FOREIGN_FORMATS[i].magic))
-            return refuse_format(r, FOREIGN_FORMATS[i].what, FOREIGN_FORMATS[i].fix, err);
+            return refuse_format(r, &FOREIGN_FORMATS[i], err);
     const char *declared = declared_encoding(start);
     return open_converter(r, declared ? declared : encoding ? encoding : UTF_8, err);
 }
