@@ -110,7 +110,7 @@ static cb_status on_progress(double share) {
 }
 
 static json_t *describe_shards(const cb_shard_diagnostics *d) {
-    const cb_shard_totals *train = &d->sides[CB_TRAIN_SHARDS];
+    const cb_shard_totals *train = &d->splits[CB_TRAIN_SHARDS];
     // clang-format off
     return json_pack("{s:I, s:I, s:I, s:b, s:I, s:I, s:I, s:I}",
         "rows", (json_int_t)train->rows,
@@ -119,7 +119,7 @@ static json_t *describe_shards(const cb_shard_diagnostics *d) {
         "estimated", d->is_estimate,
         "tokens", (json_int_t)train->tokens,
         "shards", (json_int_t)train->shards,
-        "dev_rows", (json_int_t)d->sides[CB_DEV_SHARDS].rows,
+        "dev_rows", (json_int_t)d->splits[CB_DEV_SHARDS].rows,
         "dev_rows_in_train", (json_int_t)d->dev_rows_in_train);
     // clang-format on
 }
@@ -139,9 +139,9 @@ static cb_status audit_shards(void *context) {
                             name ? c->tokenizer->size : MLPERF_VOCABULARY,
                             .on_progress = on_progress};
     if (audit.train->count == 0) // a folder of held-out shards is audited for itself
-        audit.train = &s->folder.sides[CB_DEV_SHARDS];
+        audit.train = &s->folder.splits[CB_DEV_SHARDS];
     if (audit.dev == audit.train)
-        audit.dev = &s->folder.sides[CB_TRAIN_SHARDS];
+        audit.dev = &s->folder.splits[CB_TRAIN_SHARDS];
     CB_TRY(cb_audit_shards(&audit, &s->diagnostics, &c->findings, err));
     const cb_status own = cb_shards_check_tokenizer(s, NULL, NULL, err);
     if (own == CB_BAD_INPUT)

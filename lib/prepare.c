@@ -101,8 +101,8 @@ static cb_status refuse_other_shards(const command *c, const char *difference, c
 static cb_status check_shards(const char *path, cb_error *err) {
     cb_shard_folder folder;
     cb_status status = cb_shard_folder_list(&folder, path, err);
-    for (cb_shard_side split = 0; split < CB_SHARD_SIDES && status == CB_OK; split++)
-        status = cb_shard_set_examine(&folder.sides[split], err);
+    for (cb_shard_split split = 0; split < CB_SHARD_SPLITS && status == CB_OK; split++)
+        status = cb_shard_set_examine(&folder.splits[split], err);
     cb_shard_folder_free(&folder);
     return status == CB_BAD_INPUT ? CB_FAIL(err, status, "%s --overwrite does that.", err->message)
                                   : status;

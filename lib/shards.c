@@ -23,9 +23,9 @@ cb_status cb_shards_list(cb_shards *s, const char *path, const char *dev, cb_err
             path, s->folder.subfolder);
     if (dev)
         CB_TRY(cb_shard_folder_list(&s->dev_folder, dev, err));
-    s->rows[CB_TRAIN_SHARDS].set = &s->folder.sides[CB_TRAIN_SHARDS];
+    s->rows[CB_TRAIN_SHARDS].set = &s->folder.splits[CB_TRAIN_SHARDS];
     s->rows[CB_DEV_SHARDS].set =
-        dev ? cb_shard_folder_scored(&s->dev_folder) : &s->folder.sides[CB_DEV_SHARDS];
+        dev ? cb_shard_folder_scored(&s->dev_folder) : &s->folder.splits[CB_DEV_SHARDS];
     return CB_OK;
 }
 
@@ -87,7 +87,7 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
     for (size_t i = 0; i < 2; i++) {
         cb_example row;
         CB_TRY(cb_shard_set_read(set, i * (set->rows - 1), files->tokenizer->size,
-                                 (cb_room){ids, marks, CB_MOST_ROW_TOKENS}, &row, err));
+                                 (cb_example_buffer){ids, marks, CB_MOST_ROW_TOKENS}, &row, err));
         opening[i] = ids[0];
     }
     if (opening[0] != opening[1] || opening[0] == files->tokenizer->open_id)
@@ -102,10 +102,10 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
     return CB_OK;
 }
 
-cb_status cb_shards_fit(cb_shards *s, cb_shard_side split, const cb_model_files *files,
+cb_status cb_shards_fit(cb_shards *s, cb_shard_split split, const cb_model_files *files,
                         cb_masking masking, cb_error *err) {
     cb_masked_rows *rows = &s->rows[split];
-    const cb_shard_totals *seen = &s->diagnostics.sides[split];
+    const cb_shard_totals *seen = &s->diagnostics.splits[split];
     const cb_shard_folder *folder =
         split == CB_DEV_SHARDS && s->dev_folder.path ? &s->dev_folder : &s->folder;
     const int positions = cb_config_longest(&files->config);
@@ -143,7 +143,7 @@ cb_scoring cb_shards_choose_heads(const cb_shards *s, bool has_pairs, cb_model_s
         (cb_head_spec){&CB_MLM_HEAD, spec->config->vocabulary, .loss = CB_CROSS_ENTROPY};
     spec->heads[1] = (cb_head_spec){&CB_PAIR_HEAD, 2, .loss = CB_CROSS_ENTROPY};
     spec->head_count = 1 + has_pairs;
-    for (const cb_masked_rows *rows = s->rows; rows < s->rows + CB_SHARD_SIDES; rows++)
+    for (const cb_masked_rows *rows = s->rows; rows < s->rows + CB_SHARD_SPLITS; rows++)
         if (rows->tokenizer)
             spec->heads[0].most_marks =
                 CB_MAX(spec->heads[0].most_marks, cb_masked_most_marks(rows));

@@ -9,14 +9,14 @@
 #include "lib/model_files.h"
 #include "lib/options/mask_flags.h"
 
-// By cb_pretext, and then UER-py's names for the last two; ends with NULL.
+// By cb_pretraining_objective, and then UER-py's names for the last two; ends with NULL.
 extern const char *const CB_OBJECTIVE_NAMES[];
 int cb_objective_of(int choice);
 
 // Start from {0}.
 typedef struct {
     cb_shard_folder folder, dev_folder;
-    cb_masked_rows rows[CB_SHARD_SIDES];
+    cb_masked_rows rows[CB_SHARD_SPLITS];
     cb_shard_diagnostics diagnostics;
 } cb_shards;
 
@@ -30,7 +30,7 @@ void cb_shards_free(cb_shards *shards);
 cb_status cb_shards_check_tokenizer(const cb_shards *shards, const cb_tokenizer *tokenizer,
                                     const char *name, cb_error *err);
 // Fills in a split's rows for this model. Held-out rows always have the same masks.
-cb_status cb_shards_fit(cb_shards *shards, cb_shard_side split, const cb_model_files *files,
+cb_status cb_shards_fit(cb_shards *shards, cb_shard_split split, const cb_model_files *files,
                         cb_masking masking, cb_error *err);
 // Sets the spec's heads for the rows of both splits, and says how to score them.
 cb_scoring cb_shards_choose_heads(const cb_shards *shards, bool has_pairs, cb_model_spec *spec);

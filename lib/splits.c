@@ -227,11 +227,9 @@ cb_status cb_splits_encode(cb_splits *splits, const cb_task *task, cb_tokenizer 
         if (splits->records[split].count > 0)
             CB_TRY(cb_task_encode(task, tokenizer, &splits->records[split], CB_LABELLED,
                                   &splits->data[split], err));
-    const cb_audited audited = {
-        splits->records,         &splits->train_keys, &splits->data[CB_TRAIN_SPLIT],
-        &task->labels,           tokenizer,           task->max_length,
-        has_vocabulary,          splits->data,        task->longest,
-        task->type->check_labels};
+    const cb_audited audited = {splits->records, splits->data,  &splits->train_keys,
+                                &task->labels,   tokenizer,     task->max_length,
+                                has_vocabulary,  task->longest, task->type->check_labels};
     return cb_audit(&audited, findings, err);
 }
 
@@ -240,11 +238,6 @@ size_t cb_splits_count_unlabelled(const cb_splits *splits) {
     for (int split = 0; split < CB_SPLITS; split++)
         count += splits->records[split].skipped;
     return count;
-}
-
-void cb_splits_log_columns(const cb_task *task) {
-    cb_log_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
-                task->label);
 }
 
 void cb_splits_log(const cb_splits *splits, const cb_task *task) {
@@ -261,7 +254,8 @@ void cb_splits_log(const cb_splits *splits, const cb_task *task) {
             cb_log_fact("split",
                         "leaves no %s rows, as too few texts differ; add some, or give --%s a file",
                         CB_SPLIT_NAMES[split], CB_SPLIT_NAMES[split]);
-    cb_splits_log_columns(task);
+    cb_log_fact("columns", "%s %s; label %s", task->is_pair ? "texts" : "text", task->text,
+                task->label);
     cb_task_log_labels(task);
     if (train->count > splits->records[CB_TRAIN_SPLIT].count)
         cb_log_fact("windows", "%s to train on, as long rows take several",

@@ -50,7 +50,6 @@ cb_status cb_splits_encode(cb_splits *splits, const cb_task *task, cb_tokenizer 
                            bool has_vocabulary, cb_findings *findings, cb_error *err);
 // The rows that were skipped, in all files.
 size_t cb_splits_count_unlabelled(const cb_splits *splits);
-void cb_splits_log_columns(const cb_task *task);
 // Logs the rows, the columns, the labels and the tokens.
 void cb_splits_log(const cb_splits *splits, const cb_task *task);
 void cb_splits_free(cb_splits *splits);

@@ -39,7 +39,8 @@ static cb_status put_row(cb_shard *shard, size_t row, cb_buffer *body, cb_error 
     static int32_t ids[CB_MOST_ROW_TOKENS];
     static cb_mark marks[CB_MOST_ROW_TOKENS];
     cb_example e;
-    CB_TRY(CB_HDF5_FILE.read(shard, row, (cb_room){ids, marks, CB_MOST_ROW_TOKENS}, &e, err));
+    CB_TRY(CB_HDF5_FILE.read(shard, row, (cb_example_buffer){ids, marks, CB_MOST_ROW_TOKENS}, &e,
+                             err));
     const cb_hdf5_row head = {e.length, e.first_length, e.mark_count, e.target};
     CB_TRY(cb_buffer_append(body, &head, sizeof head, err));
     CB_TRY(cb_buffer_append(body, ids, e.length * sizeof *ids, err));

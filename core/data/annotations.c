@@ -20,7 +20,7 @@ static bool starts_like_a_table(cb_text text) {
 
 // Words without tags look just like lines of text, so there the file's ending decides.
 static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labelling labelling) {
-    const cb_text text = cb_buffer_text(&table->content.text);
+    const cb_text text = cb_buffer_text(&table->reader.text);
     const cb_text ending = cb_path_unzipped_ending(table->path);
     if ((layout->label_type != CB_LABEL_DETECT && layout->label_type != CB_LABEL_TAGS) ||
         layout->glue || !strchr("\t ", layout->dialect.delimiter) ||
@@ -35,14 +35,14 @@ static bool is_conll(const cb_table *table, const cb_layout *layout, cb_labellin
 cb_status cb_annotations_read(cb_records *records, cb_layout *layout, cb_labelling labelling,
                               cb_error *err) {
     cb_table *table = &records->table;
-    const cb_buffer *text = &table->content.text;
+    const cb_buffer *text = &table->reader.text;
     const bool is_squad =
         (layout->label_type == CB_LABEL_DETECT || layout->label_type == CB_LABEL_SPAN) &&
         cb_squad_recognise(cb_buffer_text(text));
     if (!is_squad && !is_conll(table, layout, labelling))
         return CB_OK;
     layout->label_type = is_squad ? CB_LABEL_SPAN : CB_LABEL_TAGS;
-    CB_TRY(cb_text_reader_read_all(&table->content, CB_LARGEST_TABLE, err));
+    CB_TRY(cb_text_reader_read_all(&table->reader, CB_LARGEST_TABLE, err));
     CB_TRY((is_squad ? cb_squad_read : cb_conll_read)(&records->annotated, cb_buffer_text(text),
                                                       table->path, err));
     return cb_annotated_fill_table(&records->annotated, table, labelling == CB_UNLABELLED, err);

@@ -1,4 +1,4 @@
-// Records whose labels belong to parts of their texts. Each kind finds its own columns, and then
+// Records whose labels belong to places in their texts. Each kind finds its own columns, and then
 // makes a record of each row.
 #ifndef CB_DATA_ANNOTATIONS_H
 #define CB_DATA_ANNOTATIONS_H

@@ -40,9 +40,10 @@ static cb_status check_overlap(const cb_audited *d, cb_split split, cb_findings 
 
 static bool have_same_classes(const cb_audited *d, size_t row, size_t other) {
     const cb_record *records = d->records[CB_TRAIN_SPLIT].items;
-    if (d->train->windows)
+    const cb_dataset *train = &d->data[CB_TRAIN_SPLIT];
+    if (train->windows)
         return cb_text_equal(records[row].label.text, records[other].label.text);
-    const cb_example *a = &d->train->examples[row], *b = &d->train->examples[other];
+    const cb_example *a = &train->examples[row], *b = &train->examples[other];
     return !islessgreater(a->target, b->target) && a->mark_count == b->mark_count &&
            memcmp(a->marks, b->marks, a->mark_count * sizeof *a->marks) == 0;
 }
@@ -81,7 +82,7 @@ static cb_status check_rare_classes(const cb_audited *d, cb_findings *findings, 
     enum { SHOWN = 5 };
     size_t *rows;
     CB_TRY(CB_NEW(rows, (size_t)d->labels->count, err));
-    cb_dataset_count_classes(d->train, rows);
+    cb_dataset_count_classes(&d->data[CB_TRAIN_SPLIT], rows);
     char list[512] = "";
     int rare = 0;
     for (int id = 0; id < d->labels->count; id++)
@@ -125,18 +126,19 @@ static void check_truncation(const cb_audited *d, cb_findings *findings) {
 
 static void check_vocabulary(const cb_audited *d, cb_findings *findings) {
     const cb_records *train = &d->records[CB_TRAIN_SPLIT];
+    const cb_dataset *data = &d->data[CB_TRAIN_SPLIT];
     const size_t tokens =
-        d->train->tokens - d->train->count * cb_special_tokens(d->tokenizer, train->is_pair);
+        data->tokens - data->count * cb_special_tokens(d->tokenizer, train->is_pair);
     const cb_script script = cb_script_of(train);
-    const bool is_unknown = (double)d->train->unknown_tokens > MANY_UNKNOWN * (double)tokens;
-    const bool is_spelled_out = script.has_words && d->train->count == train->count &&
+    const bool is_unknown = (double)data->unknown_tokens > MANY_UNKNOWN * (double)tokens;
+    const bool is_spelled_out = script.has_words && data->count == train->count &&
                                 (double)tokens > TOKENS_A_LETTER * script.letters;
     cb_finding *finding = NULL;
     if (is_unknown)
         finding = cb_findings_add(
             findings, "unknown-tokens",
             "%.1f%% of the tokens are unknown to this model. The text is mostly in %s script.",
-            percent(d->train->unknown_tokens, tokens), script.name);
+            percent(data->unknown_tokens, tokens), script.name);
     else if (is_spelled_out)
         finding = cb_findings_add(findings, "unknown-tokens",
                                   "This model knows few of the text's words, and spells them out "

@@ -12,13 +12,12 @@ typedef void cb_check_labels(const cb_records *splits, cb_findings *findings);
 
 typedef struct {
     const cb_records *records; // [CB_SPLITS]; a split may have no rows
+    const cb_dataset *data;    // [CB_SPLITS]
     const cb_keys *train_keys;
-    const cb_dataset *train;
     const cb_labels *labels;
     const cb_tokenizer *tokenizer;
     int max_length;
     bool has_vocabulary;           // the tokens are a pretrained model's, so they can be a poor fit
-    const cb_dataset *data;        // [CB_SPLITS]
     int longest;                   // the model's limit on max_length
     cb_check_labels *check_labels; // or NULL
 } cb_audited;

@@ -141,7 +141,7 @@ void cb_dataset_free(cb_dataset *dataset) {
     *dataset = (cb_dataset){0};
 }
 
-static cb_status fetch(void *dataset, size_t row, int64_t epoch, cb_room buffer,
+static cb_status fetch(void *dataset, size_t row, int64_t epoch, cb_example_buffer buffer,
                        cb_example *example, cb_error *err) {
     (void)epoch, (void)buffer, (void)err;
     *example = ((const cb_dataset *)dataset)->examples[row];

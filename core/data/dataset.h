@@ -5,8 +5,22 @@
 #include "core/data/records.h"
 #include "core/data/schema/labels/labels.h"
 #include "core/data/source.h"
-#include "core/data/window.h"
 #include "core/tokenizer.h"
+
+// Ties an example to its row, where labels belong to places in the text. A row's windows follow
+// each other.
+typedef struct cb_window {
+    const cb_record *record;
+    // For each of the example's tokens. In a context it is the token's bytes; in a sentence the
+    // whole word's. Others are empty.
+    const cb_range *ranges;
+    int32_t text_start; // the first token of the context or the sentence
+    bool is_last;
+} cb_window;
+
+static inline bool cb_ends_row(const cb_example *example) {
+    return !example->window || example->window->is_last;
+}
 
 typedef struct {
     cb_example *examples; // one for each record, or for each of its windows; in order

@@ -6,10 +6,9 @@
 #include "core/base/figure.h"
 #include "core/base/memory.h"
 #include "core/data/annotations.h"
-#include "core/data/schema/advice.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/columns.h"
-#include "core/data/schema/labels/decimal_mark.h"
+#include "core/data/schema/labels/numbers.h"
 #include "core/data/schema/names.h"
 
 enum { WINDOW_BYTES = 1 << 20 };
@@ -196,7 +195,7 @@ static cb_status take_cells(cb_records *records, cb_record *record, cb_error *er
 }
 
 static void report_totals(const cb_table *table) {
-    if (!table->content.has_ended || table->rows == 0 || table->columns == 1)
+    if (!table->reader.has_ended || table->rows == 0 || table->columns == 1)
         return;
     // The first filled cell of the last row that has one: a spreadsheet may end in empty rows.
     cb_text cell = {0};
@@ -292,7 +291,7 @@ static cb_status read_first(cb_records *records, const char *path, const cb_layo
     cb_selection *columns = &records->columns;
     CB_TRY(cb_table_load(table, path, layout->dialect.encoding, window, err));
     cb_layout whole =
-        layout->glue ? with_glue(*layout, cb_buffer_text(&table->content.text)) : *layout;
+        layout->glue ? with_glue(*layout, cb_buffer_text(&table->reader.text)) : *layout;
     CB_TRY(cb_annotations_read(records, &whole, labelling, err));
     if (records->annotated.count == 0)
         CB_TRY(split_table(table, &whole, labelling, err));

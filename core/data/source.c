@@ -5,7 +5,7 @@
 #include "core/base/memory.h"
 
 cb_status cb_batch_start(cb_batch *batch, cb_source source, size_t capacity, cb_error *err) {
-    *batch = (cb_batch){.source = source, .buffers.size = source.needs_room ? source.longest : 0};
+    *batch = (cb_batch){.source = source, .buffers.size = source.needs_buffer ? source.longest : 0};
     CB_TRY(CB_NEW(batch->buffers.ids, capacity * batch->buffers.size, err));
     CB_TRY(CB_NEW(batch->buffers.marks, capacity * batch->buffers.size, err));
     return CB_NEW(batch->examples, capacity, err);
@@ -13,8 +13,8 @@ cb_status cb_batch_start(cb_batch *batch, cb_source source, size_t capacity, cb_
 
 cb_status cb_batch_fetch(cb_batch *batch, int index, size_t row, int64_t epoch, cb_error *err) {
     const size_t offset = (size_t)index * batch->buffers.size;
-    const cb_room buffer = {batch->buffers.ids + offset, batch->buffers.marks + offset,
-                            batch->buffers.size};
+    const cb_example_buffer buffer = {batch->buffers.ids + offset, batch->buffers.marks + offset,
+                                      batch->buffers.size};
     return batch->source.fetch(batch->source.context, row, epoch, buffer, &batch->examples[index],
                                err);
 }

@@ -15,7 +15,7 @@ typedef struct {
     int32_t *ids;   // [size]
     cb_mark *marks; // [size]
     int size;
-} cb_room;
+} cb_example_buffer;
 
 // Rows in a fixed order. The loop does the shuffling.
 typedef struct {
@@ -23,9 +23,9 @@ typedef struct {
     size_t rows, tokens;
     int longest;
     uint64_t fingerprint; // of the content
-    bool needs_room;
+    bool needs_buffer;
     // A source may vary a row with the epoch, as masking does, but by nothing else.
-    cb_status (*fetch)(void *context, size_t row, int64_t epoch, cb_room buffer,
+    cb_status (*fetch)(void *context, size_t row, int64_t epoch, cb_example_buffer buffer,
                        cb_example *example, cb_error *err);
     size_t truncated; // rows that were cut to the length
 } cb_source;
@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     cb_example *examples;
     cb_source source;
-    cb_room buffers; // the first example's; the others' follow it
+    cb_example_buffer buffers; // the first example's; the others' follow it
 } cb_batch;
 
 // Free the batch whatever the result.

@@ -101,7 +101,7 @@ static bool drop_examples(json_t *details) {
     return had_any;
 }
 
-cb_status cb_report_settle_examples(const cb_report *report, cb_reported_run *run, cb_error *err) {
+cb_status cb_report_set_examples(const cb_report *report, cb_reported_run *run, cb_error *err) {
     if (!report->examples) {
         drop_examples(run->details);
         return CB_OK;
@@ -109,8 +109,8 @@ cb_status cb_report_settle_examples(const cb_report *report, cb_reported_run *ru
     json_t *mistakes = mistakes_of(run->details, cb_reported_split(run));
     if (json_array_size(mistakes) == 0 || cb_string_at(json_array_get(mistakes, 0), "text"))
         return CB_OK;
-    if (report->parts)
-        return add_examples(mistakes, &report->parts[cb_reported_split(run)], err);
+    if (report->splits)
+        return add_examples(mistakes, &report->splits[cb_reported_split(run)], err);
     source s = {0};
     cb_status status = read_source(&s, run, report->moved_data, err);
     if (status == CB_OK)

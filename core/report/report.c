@@ -12,7 +12,6 @@
 #include "core/report/sections.h"
 #include "core/run/folder.h"
 #include "core/run/split_file.h"
-#include "core/tasks/error_analysis.h"
 
 static const json_t *score_of(const cb_reported_run *run, cb_split split, const char *metric) {
     return json_object_get(json_object_get(run->summary, CB_SPLIT_NAMES[split]), metric);
@@ -81,6 +80,13 @@ static bool has_metric(const cb_reported_run *run, const char *metric) {
     return false;
 }
 
+// Truncated rows are counted over all of train, but its "n" only over the last steps.
+static const json_t *rows_of(const cb_reported_run *run, cb_split split) {
+    const json_t *all = json_object_get(run->summary, "train_rows");
+    const bool is_truncated = json_integer_value(score_of(run, split, "truncated")) > 0;
+    return split == CB_TRAIN_SPLIT && is_truncated && all ? all : score_of(run, split, "n");
+}
+
 static void put_scores(cb_page *page, const cb_reported_run *run) {
     if (!has_metric(run, "n"))
         return;
@@ -101,7 +107,7 @@ static void put_scores(cb_page *page, const cb_reported_run *run) {
         if (!score_of(run, split, "n"))
             continue;
         cb_page_put(page, "</tr>\n<tr><td class=\"text\">%s</td>", CB_SPLIT_NAMES[split]);
-        cb_page_value(page, "td", cb_rows_shown(run->summary, CB_SPLIT_NAMES[split]));
+        cb_page_value(page, "td", rows_of(run, split));
         if (has_metric(run, "truncated"))
             cb_page_value(page, "td", score_of(run, split, "truncated"));
         for (const char *const *metric = CB_METRIC_NAMES; *metric; metric++)
@@ -211,7 +217,7 @@ static cb_status compose(const cb_report *report, cb_reported_run *runs, cb_page
     for (size_t i = 0; i < report->count; i++) {
         CB_TRY(cb_reported_run_read(&runs[i], report->folders[i], i == 0 ? report->summary : NULL,
                                     err));
-        CB_TRY(cb_report_settle_examples(report, &runs[i], err));
+        CB_TRY(cb_report_set_examples(report, &runs[i], err));
     }
     disambiguate(runs, report->count);
     cb_page_open(page,

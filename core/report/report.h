@@ -12,7 +12,7 @@ typedef struct {
     size_t count;
     json_t *summary; // of the first run, if it is not in the folder yet; or NULL
     bool examples; // the mistakes' rows are quoted, from the runs' data files or from one of these:
-    const cb_records *parts;   // [CB_SPLITS], of the only run
+    const cb_records *splits;  // [CB_SPLITS], of the only run
     const char *moved_data;    // the file of the split that is shown
     bool is_output, overwrite; // a user has named the page's file, which cb_output then guards
 } cb_report;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/base/arithmetic.h"
 #include "core/io/json.h"
 #include "core/io/stream.h"
 #include "core/io/yaml.h"
 #include "core/run/folder.h"
+#include "core/tasks/task_type.h"
 
 enum { LONGEST_LINE = 1 << 20 };
 
@@ -95,19 +95,16 @@ static cb_status read_settings(cb_reported_run *run, cb_error *err) {
     return status;
 }
 
-// The loss has curves of its own, so a run that goes by it shows its task's usual metric.
+// The loss has curves of its own, so a run that goes by it shows its task's main metric. In
+// regression that is the loss again, so a correlation takes its place.
 static const char *choose_score(const char *metric, const char *task) {
-    static const char *const usual[][2] = {{"regress", "pearson"},
-                                           {"multilabel", "f1"},
-                                           {"tag", "f1"},
-                                           {"qa", "f1"},
-                                           {"pretrain", "masked_accuracy"}};
     if (metric && strcmp(metric, "loss") != 0)
         return metric;
-    for (size_t i = 0; task && i < CB_COUNT(usual); i++)
-        if (strcmp(task, usual[i][0]) == 0)
-            return usual[i][1];
-    return "accuracy";
+    for (const cb_task_type *const *type = CB_TASK_TYPES + 1; task && *type; type++)
+        if (strcmp(task, (*type)->name) == 0)
+            return (*type)->main_metric == CB_METRIC_RMSE ? "pearson"
+                                                          : CB_METRIC_NAMES[(*type)->main_metric];
+    return task && strcmp(task, "pretrain") == 0 ? "masked_accuracy" : "accuracy";
 }
 
 cb_status cb_reported_run_read(cb_reported_run *run, const char *folder, json_t *summary,

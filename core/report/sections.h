@@ -1,4 +1,4 @@
-// The parts of a report that have files of their own. Each leaves out what it has no data for.
+// The sections of a report that have files of their own. Each leaves out what it has no data for.
 #ifndef CB_REPORT_SECTIONS_H
 #define CB_REPORT_SECTIONS_H
 
@@ -23,6 +23,6 @@ void cb_report_mistakes(cb_page *page, const cb_reported_run *run);
 
 // examples.c: puts the mistakes' texts into the run's details, or takes out any that are there, as
 // the report asks.
-cb_status cb_report_settle_examples(const cb_report *report, cb_reported_run *run, cb_error *err);
+cb_status cb_report_set_examples(const cb_report *report, cb_reported_run *run, cb_error *err);
 
 #endif

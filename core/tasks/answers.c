@@ -21,7 +21,7 @@ static double normaliser(const float (*logits)[2], int side, int first, int end)
     return largest + log(sum);
 }
 
-void cb_answer_consider(cb_answer_search *s, const float *all, const cb_example *example) {
+void cb_answer_add_window(cb_answer_search *s, const float *all, const cb_example *example) {
     const float(*logits)[2] = (const float(*)[2])all;
     const cb_window *w = example->window;
     const int first = w->text_start, end = example->length - 1;
@@ -113,7 +113,7 @@ static cb_answer_score compare(const word_hashes *given, word_hashes *right) {
     return (cb_answer_score){is_equal, is_equal ? 1 : 2 * shared / words};
 }
 
-cb_answer_score cb_answer_judge(const cb_record *record, cb_range answer) {
+cb_answer_score cb_answer_evaluate(const cb_record *record, cb_range answer) {
     word_hashes given, right;
     find_words(cb_text_part(record->second, answer), &given);
     cb_answer_score best = {0};

@@ -2,7 +2,7 @@
 #ifndef CB_TASKS_ANSWERS_H
 #define CB_TASKS_ANSWERS_H
 
-#include "core/data/window.h"
+#include "core/data/dataset.h"
 
 enum { CB_LONGEST_ANSWER = 30 }; // tokens
 
@@ -20,7 +20,7 @@ typedef struct {
 } cb_answer_search;
 
 // `logits` is [example->length, 2].
-void cb_answer_consider(cb_answer_search *search, const float *logits, const cb_example *example);
+void cb_answer_add_window(cb_answer_search *search, const float *logits, const cb_example *example);
 cb_answer cb_answer_choose(const cb_answer_search *search, bool allows_none);
 
 typedef struct {
@@ -29,6 +29,6 @@ typedef struct {
 
 // The best against any of the record's answers. Case, punctuation and English articles do not
 // count.
-cb_answer_score cb_answer_judge(const cb_record *record, cb_range answer);
+cb_answer_score cb_answer_evaluate(const cb_record *record, cb_range answer);
 
 #endif

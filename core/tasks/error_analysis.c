@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
@@ -33,14 +32,6 @@ json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *la
                                       (json_int_t)c.labelled));
     }
     return classes;
-}
-
-const json_t *cb_rows_shown(const json_t *results, const char *split) {
-    const json_t *metrics = json_object_get(results, split);
-    return strcmp(split, "train") == 0 && cb_integer_at(metrics, "truncated") > 0 &&
-                   json_object_get(results, "train_rows")
-               ? json_object_get(results, "train_rows")
-               : json_object_get(metrics, "n");
 }
 
 typedef struct {

@@ -1,4 +1,4 @@
-// A score taken apart: by class, by what was taken for what, and down to the worst rows.
+// Scores for each class, the confusion matrix, and the worst rows.
 #ifndef CB_TASKS_ERROR_ANALYSIS_H
 #define CB_TASKS_ERROR_ANALYSIS_H
 
@@ -7,10 +7,6 @@
 
 // For each class by name: "precision", "recall", "f1" and "support". NULL for regression.
 json_t *cb_per_class_json(const cb_accumulator *accumulator, const cb_labels *labels);
-
-// The rows to show beside a split's truncated ones, of results that have its metrics object. That
-// of train counts its "n" over the last steps only.
-const json_t *cb_rows_shown(const json_t *results, const char *split);
 
 // "per_class"; "confusion", as [label's id, predicted id, rows] for each pair that occurs; and the
 // most confident "mistakes". Each has its "row" and "line", and nothing that stands there but a

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "core/data/window.h"
+#include "core/data/dataset.h"
 
 typedef enum {
     CB_METRIC_LOSS,

@@ -92,11 +92,11 @@ static void accumulate(cb_accumulator *a, const float *logits, const cb_example 
     }
     a->terms++;
     cb_answer_search *search = a->state;
-    cb_answer_consider(search, logits, example);
+    cb_answer_add_window(search, logits, example);
     if (!example->window->is_last)
         return;
     const cb_answer answer = cb_answer_choose(search, a->scoring.allows_no_answer);
-    const cb_answer_score score = cb_answer_judge(example->window->record, answer.range);
+    const cb_answer_score score = cb_answer_evaluate(example->window->record, answer.range);
     a->sums[CB_METRIC_EXACT_MATCH] += score.exact_match;
     a->sums[CB_METRIC_F1] += score.f1;
     *result = (cb_row_result){1, (float)score.f1, (float)answer.probability, answer.range};
@@ -124,7 +124,7 @@ static json_t *describe_mistake(cb_row_result r, const cb_labels *labels) {
 // ---- Prediction
 
 static void decode(cb_prediction *p, const cb_example *example) {
-    cb_answer_consider(p->state, p->logits, example);
+    cb_answer_add_window(p->state, p->logits, example);
     if (!example->window->is_last)
         return;
     const cb_answer answer = cb_answer_choose(p->state, p->task->allows_no_answer);

@@ -123,7 +123,7 @@ cb_head_spec cb_task_head(const cb_task *task) {
                           .scale = task->targets.scale};
 }
 
-cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, cb_error *err) {
+cb_status cb_task_fit(cb_task *task, const cb_dataset *train, bool balances, cb_error *err) {
     const cb_task_type *type = task->type;
     if (balances && task->labels.count == 0)
         return CB_FAIL(err, CB_BAD_INPUT,

@@ -63,7 +63,7 @@ void cb_task_notice_unanswered(cb_task *task, const cb_records *records);
 cb_status cb_task_set_positive(cb_task *task, const char *name, cb_error *err);
 // Fits the head to the training labels: how common the classes are, or the scale of the values.
 // `balances` is --class-weights balanced.
-cb_status cb_task_weigh(cb_task *task, const cb_dataset *train, bool balances, cb_error *err);
+cb_status cb_task_fit(cb_task *task, const cb_dataset *train, bool balances, cb_error *err);
 // Whether a `stored` head can be trained further on the task's labels, which are from `path`. The
 // task then has the head's classes, in its order. If `is_detected`, it may also take its type.
 cb_status cb_task_adopt_head(cb_task *task, cb_task *stored, bool is_detected, const char *path,

@@ -5,7 +5,7 @@
 #include "core/base/memory.h"
 #include "core/tasks/task_type.h"
 #include "lib/context.h"
-#include "lib/predict/texts.h"
+#include "lib/predict/predictor.h"
 
 struct corebert_model {
     corebert_context *context;

@@ -222,7 +222,7 @@ static cb_status start_writer(command *c, cb_error *err) {
     c->writer.columns = c->data ? table->columns : may_read_pairs(c) ? 2 : 1;
     c->writer.names = c->data ? table->names : line_names;
     return cb_prediction_writer_start(&c->writer, &c->inference.prediction,
-                                      c->output && table->content.is_from_office, &c->text, err);
+                                      c->output && table->reader.is_from_office, &c->text, err);
 }
 
 static cb_status open_output(command *c, cb_error *err) {

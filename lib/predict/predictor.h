@@ -2,7 +2,8 @@
 #ifndef CB_LIB_PREDICT_PREDICTOR_H
 #define CB_LIB_PREDICT_PREDICTOR_H
 
-#include "core/data/dataset.h"
+#include <corebert.h>
+
 #include "core/tasks/task.h"
 #include "lib/model_files.h"
 #include "lib/options/column_flags.h"
@@ -55,5 +56,15 @@ bool cb_is_cancelled(void *unused);
 // predict.c and eval.c: those commands on a loaded model, from outside its session.
 cb_status cb_predict_loaded(cb_predictor *predictor, cb_given given, cb_error *err);
 cb_status cb_eval_loaded(cb_predictor *predictor, cb_given given, cb_error *err);
+
+typedef struct {
+    size_t count;
+    const char *const *first;
+    const char *const *second; // NULL for single texts
+} cb_texts;
+
+// texts.c: likewise, for texts in the caller's memory. Sets `*predictions` only if it succeeds.
+cb_status cb_predict_texts(cb_predictor *predictor, cb_texts texts, cb_given given,
+                           corebert_predictions **predictions, cb_error *err);
 
 #endif

@@ -1,5 +1,4 @@
-#include "lib/predict/texts.h"
-
+// Predictions for texts in the caller's memory, as corebert_model_predict() gives them.
 #include <stdlib.h>
 #include <string.h>
 

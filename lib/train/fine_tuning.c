@@ -150,8 +150,8 @@ static cb_status read_inputs(cb_inputs *in, const char *vocabulary, cb_error *er
     const bool has_vocabulary = in->weights.file || s->tokenizer;
     CB_TRY(cb_splits_encode(&in->splits, &in->task, in->files.tokenizer, has_vocabulary,
                             &in->findings, err));
-    CB_TRY(cb_task_weigh(&in->task, &in->splits.data[CB_TRAIN_SPLIT],
-                         s->class_weights == CB_BALANCED, err));
+    CB_TRY(cb_task_fit(&in->task, &in->splits.data[CB_TRAIN_SPLIT], s->class_weights == CB_BALANCED,
+                       err));
     if (in->task.targets.scale > 0)
         CB_TRY(scale_targets(in, err));
     for (int split = 0; split < CB_SPLITS; split++)

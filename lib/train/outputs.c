@@ -69,6 +69,6 @@ cb_status cb_write_run_report(const cb_inputs *in, const char *folder, json_t *s
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, folder, CB_REPORT_FILE, err));
     const cb_report report = {(const char *[]){folder}, 1, summary, in->settings.examples,
-                              .parts = in->splits.records};
+                              .splits = in->splits.records};
     return cb_report_write(&report, path, err);
 }

@@ -11,7 +11,7 @@
 
 enum { USUAL_EVAL_ROWS = 2000 };
 
-static const cb_shard_set *set_of(const cb_inputs *in, cb_shard_side side) {
+static const cb_shard_set *set_of(const cb_inputs *in, cb_shard_split side) {
     return in->shards.rows[side].set;
 }
 
@@ -34,7 +34,7 @@ static cb_status open_shards(cb_inputs *in, cb_error *err) {
                        "%s: by their names these are all held-out shards. Give them to --dev, and "
                        "--data the others.",
                        s->data.data);
-    for (cb_shard_side side = 0; side < CB_SHARD_SIDES; side++)
+    for (cb_shard_split side = 0; side < CB_SHARD_SPLITS; side++)
         CB_TRY(cb_shard_set_examine(in->shards.rows[side].set, err));
     if (s->pretraining.needs_pairs && !set_of(in, CB_TRAIN_SHARDS)->has_pairs)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -104,11 +104,11 @@ static cb_status make_sources(cb_inputs *in, cb_error *err) {
     s->rows[CB_DEV_SHARDS].most_rows = p->eval_rows > 0     ? (size_t)p->eval_rows
                                        : s->dev_folder.path ? 0
                                                             : USUAL_EVAL_ROWS;
-    for (cb_shard_side side = 0; side < CB_SHARD_SIDES; side++) {
+    for (cb_shard_split side = 0; side < CB_SHARD_SPLITS; side++) {
         cb_source *source = &in->sources[side == CB_DEV_SHARDS ? CB_DEV_SPLIT : CB_TRAIN_SPLIT];
         CB_TRY(cb_shards_fit(s, side, &in->files, masking, err));
         *source = cb_masked_source(&s->rows[side]);
-        source->fingerprint += s->diagnostics.sides[side].row_sum; // HDF5 has no checksums
+        source->fingerprint += s->diagnostics.splits[side].row_sum; // HDF5 has no checksums
     }
     const bool has_pairs = objective_name(in) != CB_OBJECTIVE_NAMES[CB_MLM];
     if (has_pairs && in->sources[CB_DEV_SPLIT].rows > 0 && !set_of(in, CB_DEV_SHARDS)->has_pairs)
@@ -188,11 +188,11 @@ static void log_data(const cb_inputs *in) {
                 cb_format_amount(set->count, "shard").text,
                 cb_format_count(in->sources[CB_DEV_SPLIT].rows).text);
     cb_log_fact("tokens", "%s%s to train on, up to %d in a row",
-                v->sides->shards < set->count ? "about " : "", cb_format_count(train->tokens).text,
+                v->splits->shards < set->count ? "about " : "", cb_format_count(train->tokens).text,
                 train->longest);
     cb_log_fact("audit", "%s of the %s that were checked are distinct",
                 cb_format_count(v->distinct_rows).text,
-                cb_format_amount(v->sides->rows, "row").text);
+                cb_format_amount(v->splits->rows, "row").text);
     if (set->is_masked)
         cb_log_fact("objective", "%s, with the shards' own masks", objective_name(in));
     else

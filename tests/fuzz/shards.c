@@ -31,7 +31,7 @@ static void read_shards(const char *path) {
     cb_shards_free(&s);
 }
 
-static void cut(cb_text text, cb_pretext objective) {
+static void cut(cb_text text, cb_pretraining_objective objective) {
     cb_cut_rows rows = {0};
     const cb_cutting cutting = {objective, 8 + text.size % 5, text.size % 2, 0.3};
     REQUIRE(cb_cut(&cutting, &LETTERS, text, text.size, &rows, &err) == CB_OK);
@@ -50,7 +50,7 @@ static void read_corpus(const char *path) {
            line.bytes && text.size < 1 << 16)
         REQUIRE(line.size <= 32 &&
                 cb_buffer_printf(&text, &err, "%.*s\n", (int)line.size, line.bytes) == CB_OK);
-    for (cb_pretext objective = CB_MLM; is_sound && objective <= CB_SOP; objective++)
+    for (cb_pretraining_objective objective = CB_MLM; is_sound && objective <= CB_SOP; objective++)
         cut(cb_buffer_text(&text), objective);
     cb_buffer_free(&text);
     cb_corpus_close(&corpus);

@@ -15,7 +15,7 @@ static void check_score(cb_text given, cb_text right, double exact_match, double
         end = at + (uint32_t)strlen(right.bytes + at);
         ranges[record.label.list.count++] = (cb_range){at, end};
     }
-    const cb_answer_score score = cb_answer_judge(&record, (cb_range){0, (uint32_t)given.size});
+    const cb_answer_score score = cb_answer_evaluate(&record, (cb_range){0, (uint32_t)given.size});
     assert_near(score.exact_match, exact_match, 0);
     assert_near(score.f1, f1, 1e-12);
 }
@@ -37,7 +37,7 @@ static cb_answer consider(cb_answer_search *search, const float (*logits)[2], bo
     static const cb_record record = {.second = CB_LITERAL("ab cd ef")};
     static const cb_range ranges[7] = {[3] = {0, 2}, {2, 5}, {5, 8}};
     static const cb_window window = {&record, ranges, 3, true};
-    cb_answer_consider(search, logits[0], &(cb_example){.length = 7, .window = &window});
+    cb_answer_add_window(search, logits[0], &(cb_example){.length = 7, .window = &window});
     return cb_answer_choose(search, allows_none);
 }
 

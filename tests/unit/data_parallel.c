@@ -15,8 +15,8 @@ enum { ROWS = 23, EPOCHS = 2 };
 static int32_t ids[ROWS][RIG_LONGEST];
 static int uses[EPOCHS][ROWS];
 
-static cb_status fetch(void *context, size_t row, int64_t epoch, cb_room room, cb_example *example,
-                       cb_error *error) {
+static cb_status fetch(void *context, size_t row, int64_t epoch, cb_example_buffer room,
+                       cb_example *example, cb_error *error) {
     (void)context, (void)room, (void)error;
     const int length = 2 + (int)(row * 7 % 40);
     ids[row][0] = (int32_t)row, ids[row][1] = (int32_t)epoch;

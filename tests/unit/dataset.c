@@ -41,7 +41,8 @@ static void check(const char *first, const char *second, int max_length, const c
                      max_length));
     const cb_source source = cb_dataset_source(&dataset);
     cb_example example;
-    assert_ok(source.fetch(source.context, source.rows - 1, 0, (cb_room){0}, &example, &err));
+    assert_ok(
+        source.fetch(source.context, source.rows - 1, 0, (cb_example_buffer){0}, &example, &err));
     char shown[64] = "";
     for (int i = 0; i < example.length; i++)
         cb_string_append(shown, sizeof shown, "%c%s", example.ids[i],

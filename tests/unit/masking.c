@@ -16,7 +16,8 @@ static int mask(cb_masking masking, const char *text, uint64_t key) {
     const int length = (int)strlen(text);
     for (int i = 0; i < length; i++)
         ids[i] = (unsigned char)text[i];
-    const int count = cb_mask(&masking, &LETTERS, key, (cb_room){ids, marks, MOST}, length);
+    const int count =
+        cb_mask(&masking, &LETTERS, key, (cb_example_buffer){ids, marks, MOST}, length);
     assert_true(count <= cb_mask_budget(&masking, length));
     for (int i = 0, next = 0; i < length; i++) {
         const bool is_marked = next < count && marks[next].position == i;

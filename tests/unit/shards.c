@@ -48,7 +48,8 @@ static int document_of(char token) {
 }
 
 // The rows' own texts, in turn, must give the documents back. Returns the share of false pairs.
-static double check_pairs(cb_pretext objective, double short_share, const char *want) {
+static double check_pairs(cb_pretraining_objective objective, double short_share,
+                          const char *want) {
     double false_pairs = 0, pairs = 0;
     for (int key = 0; key < 500; key++) {
         char own[256] = "", first[16] = "", second[16] = "";

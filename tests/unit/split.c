@@ -13,7 +13,7 @@ static const double SHARES[CB_SPLITS] = {
 static char texts[ROWS][16], names[ROWS][16];
 static cb_record items[ROWS];
 static cb_records records = {.path = "s.csv", .items = items, .count = ROWS};
-static uint8_t parts[ROWS];
+static uint8_t splits[ROWS];
 
 static void set_row(int row, const char *text_format, int text, double label) {
     snprintf(texts[row], sizeof *texts, text_format, text);
@@ -24,7 +24,7 @@ static void set_row(int row, const char *text_format, int text, double label) {
 static void draw(cb_label_type type, uint64_t seed) {
     cb_labels labels = {.type = type};
     assert_ok(cb_labels_collect(&labels, &records, &err));
-    assert_ok(cb_split_draw(&records, &labels, SHARES, seed, parts, &err));
+    assert_ok(cb_split_draw(&records, &labels, SHARES, seed, splits, &err));
     cb_labels_free(&labels);
 }
 
@@ -32,7 +32,7 @@ static void assert_divided(int first, int end, double slack) {
     for (int part = 0; part < CB_SPLITS; part++) {
         int count = 0;
         for (int row = first; row < end; row++)
-            count += parts[row] == part;
+            count += splits[row] == part;
         assert_near(count, SHARES[part] * (end - first), slack);
     }
 }
@@ -51,7 +51,7 @@ static void each_class_is_divided_alike(void **state) {
     assert_divided(0, 900, 1.5);
     assert_divided(900, 990, 1.5);
     assert_divided(990, 999, 1.5);
-    assert_int_equal(parts[999], CB_TRAIN_SPLIT);
+    assert_int_equal(splits[999], CB_TRAIN_SPLIT);
 }
 
 static void the_seed_matters_and_the_order_does_not(void **state) {
@@ -60,14 +60,14 @@ static void the_seed_matters_and_the_order_does_not(void **state) {
     for (int row = 0; row < ROWS; row++)
         set_row(row, "text %d", row, class_of(row));
     draw(CB_LABEL_CLASS, 1);
-    memcpy(before, parts, ROWS);
+    memcpy(before, splits, ROWS);
     draw(CB_LABEL_CLASS, 2);
-    assert_memory_not_equal(before, parts, ROWS);
+    assert_memory_not_equal(before, splits, ROWS);
     for (int row = 0; row < ROWS; row++)
         set_row(ROWS - 1 - row, "text %d", row, class_of(row));
     draw(CB_LABEL_CLASS, 1);
     for (int row = 0; row < ROWS; row++)
-        assert_int_equal(parts[ROWS - 1 - row], before[row]);
+        assert_int_equal(splits[ROWS - 1 - row], before[row]);
 }
 
 static void equal_texts_stay_together_whatever_their_labels(void **state) {
@@ -77,7 +77,7 @@ static void equal_texts_stay_together_whatever_their_labels(void **state) {
     draw(CB_LABEL_CLASS, 1);
     assert_divided(0, ROWS, 4);
     for (int row = 250; row < ROWS; row++)
-        assert_int_equal(parts[row], parts[row % 250]);
+        assert_int_equal(splits[row], splits[row % 250]);
 }
 
 static void values_are_divided_by_their_tenths(void **state) {

@@ -251,6 +251,9 @@ static void json_rows_may_differ_and_nest(void **state) {
     assert_fails(read_text("{\"a\": 1}\n{\"a\": 1\n{\"a\": 1}\n"), CB_BAD_INPUT,
                  "t.csv:3: not valid JSON");
     assert_fails(read_text("{\"a\": 1}\n{\"a\": \"\\u0000\"}\n"), CB_BAD_INPUT, "t.csv:2:", "NUL");
+    assert_fails(read_text("{\"a\": \"\\ud83d x\"}\n"), CB_BAD_INPUT, "half a character");
+    assert_fails(read_text("{\"a\": \"\\uDE00\"}\n"), CB_BAD_INPUT, "half a character");
+    assert_fails(read_text("{\"a\": \"\\ud83d\\ude00 \\\\ud83d\" 1}\n"), CB_BAD_INPUT, "Repair");
     assert_fails(read_text("{\"a\": 1}\n{\"a\":\n nope}\n"), CB_BAD_INPUT,
                  "t.csv:3: not valid JSON");
     assert_fails(read_text("[{\"a\": 1}, null, {\"a\": 1}]"), CB_BAD_INPUT, "'null' is unlike");
@@ -281,7 +284,7 @@ static void windows_give_the_rows_of_the_whole(void **state) {
         assert_ok(read_text(text.bytes));
         int row = 0, windows = 0;
         for (; table.rows > 0; windows++) {
-            assert_true(table.content.text.size < 1 << 18 &&
+            assert_true(table.reader.text.size < 1 << 18 &&
                         cb_text_equal(table.names[0], cb_text_of("text")));
             for (size_t i = 0; i < table.rows; i++, row++) {
                 char want[32];

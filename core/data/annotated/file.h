@@ -2,7 +2,6 @@
 #ifndef CB_DATA_ANNOTATED_FILE_H
 #define CB_DATA_ANNOTATED_FILE_H
 
-#include "core/data/formats/conversions.h"
 #include "core/data/formats/table.h"
 #include "core/io/json.h"
 
@@ -28,11 +27,16 @@ typedef struct {
     cb_text *objects;
 } cb_annotated;
 
+// conll.c: a word on each line, and a blank line between sentences. This goes by the text's start.
+#define CB_CONLL_ENDINGS "conll,conllu,iob,iob2,bio"
+typedef enum { CB_NOT_CONLL, CB_MAYBE_CONLL, CB_CONLL_WITH_ENTITIES } cb_conll_look;
+cb_conll_look cb_conll_recognise(cb_text text);
 // A row is a sentence, with the lists "tokens", "column_2", ... and "tags". It borrows the text.
 cb_status cb_conll_read(cb_annotated *file, cb_text text, const char *path, cb_error *err);
 
-// A row is a question, with the fields that it has in Hugging Face's
-// datasets.
+// squad.c: versions 1.1 and 2.0.
+bool cb_squad_recognise(cb_text text);
+// A row is a question, with the fields that it has in Hugging Face's datasets.
 cb_status cb_squad_read(cb_annotated *file, cb_text text, const char *path, cb_error *err);
 
 // Gives a loaded table the file's columns and rows, so that columns are chosen as in any other.

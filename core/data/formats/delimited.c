@@ -21,7 +21,7 @@ static cb_status refuse_quote(const cb_table *table, cb_field field, cb_error *e
 // In place.
 static cb_text unescape(cb_table *table, cb_text text) {
     const cb_scanner *s = &table->scanner;
-    char *bytes = table->content.text.bytes + (text.bytes - table->content.text.bytes);
+    char *bytes = table->reader.text.bytes + (text.bytes - table->reader.text.bytes);
     size_t size = 0;
     for (size_t i = 0; i < text.size; i++) {
         const bool is_escape = s->has_backslashes ? bytes[i] == '\\' && (bytes[i + 1] == s->quote ||
@@ -104,7 +104,7 @@ static cb_status scan_row(cb_table *table, cb_scanner *scanner, cb_row_shape *ro
 // Makes the scanned row the table's last, cut or padded to the table's width.
 static cb_status keep_row(cb_table *table, cb_row_shape row, cb_error *err) {
     const size_t start = table->rows * table->columns;
-    if (start > table->content.text.size + CB_MAX_PADDING)
+    if (start > table->reader.text.size + CB_MAX_PADDING)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s:%zu: %zu fields, far more than the rows below have. Remove the empty "
                        "columns.",
@@ -188,7 +188,7 @@ static cb_text whole_lines(const cb_text_reader *reader) {
 }
 
 void cb_delimited_start(cb_table *table, const cb_table_hints *hints) {
-    const cb_text text = whole_lines(&table->content);
+    const cb_text text = whole_lines(&table->reader);
     table->scanner = cb_dialect_detect(text, hints);
     table->used = (size_t)(table->scanner.at - text.bytes);
     if (table->scanner.line > 1 + hints->dialect.skipped_lines)
@@ -225,8 +225,8 @@ static cb_status choose_quoting(cb_table *table, cb_error *err) {
 }
 
 cb_status cb_delimited_read(cb_table *table, cb_error *err) {
-    const cb_text text = cb_buffer_text(&table->content.text);
-    const bool has_more = !table->content.has_ended;
+    const cb_text text = cb_buffer_text(&table->reader.text);
+    const bool has_more = !table->reader.has_ended;
     cb_scanner *scanner = &table->scanner;
     scanner->at = text.bytes + table->used;
     scanner->end = text.bytes + text.size;

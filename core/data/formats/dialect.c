@@ -16,6 +16,47 @@ typedef enum { UNQUOTED, DOUBLE, DOUBLE_ESCAPED, SINGLE, SINGLE_ESCAPED } style;
 
 static const cb_quote_evidence NO_EVIDENCE;
 
+static void count_quotes(cb_row_stats *s, cb_field field, char quote) {
+    const bool has_quote = quote && cb_cell_holds(field.text, quote);
+    s->errors += field.error != CB_FIELD_VALID;
+    if (field.error != CB_FIELD_VALID || !field.is_quoted) {
+        s->stray_quotes += has_quote || field.error != CB_FIELD_VALID;
+        return;
+    }
+    s->quoted++;
+    s->escaped += has_quote;
+    s->needs_quotes += has_quote || field.text.size == 0 || cb_cell_holds(field.text, '\n') ||
+                       cb_cell_holds(field.text, '\r') || cb_cell_holds(field.text, '\t') ||
+                       cb_cell_holds(field.text, ',');
+}
+
+// Of at most two words, and no sentence.
+static bool may_be_label(cb_text field) {
+    field = cb_text_trim(field);
+    return field.size > 0 && !strchr(".!?", field.bytes[field.size - 1]) &&
+           memchr(field.bytes, ' ', field.size) == memrchr(field.bytes, ' ', field.size);
+}
+
+static void count_row(cb_row_stats *s, cb_scanner *scanner) {
+    size_t width = 0;
+    bool is_blank = true, is_spaced = true;
+    for (cb_field field = {0}; !field.ends_row; width++) {
+        field = cb_scan_field(scanner);
+        count_quotes(s, field, scanner->quote);
+        s->labelled[0] += width == 0 && may_be_label(field.text);
+        s->labelled[1] += field.ends_row && may_be_label(field.text);
+        is_blank &= cb_text_trim(field.text).size == 0;
+        is_spaced &= width == 0 || field.text.size == 0 || field.text.bytes[0] == ' ';
+    }
+    if (is_blank)
+        return;
+    if (s->rows++ == 0)
+        s->width = width;
+    s->regular += width == s->width;
+    s->split += width > 1;
+    s->spaced += width > 1 && is_spaced;
+}
+
 static cb_scanner quoting(cb_scanner scanner, style how) {
     scanner.quote = how == UNQUOTED ? '\0' : how < SINGLE ? '"' : '\'';
     scanner.has_backslashes = how == DOUBLE_ESCAPED || how == SINGLE_ESCAPED;
@@ -32,11 +73,15 @@ typedef struct {
     cb_scanner scanner;
 } sample;
 
-static cb_survey survey(sample rows, style how, size_t limit) {
-    return cb_survey_rows(rows.before->by_style[how], quoting(rows.scanner, how), limit);
+static cb_row_stats measure(sample rows, style how, size_t limit) {
+    cb_row_stats s = rows.before->by_style[how];
+    for (cb_scanner scanner = quoting(rows.scanner, how);
+         scanner.at < scanner.end && s.rows < limit;)
+        count_row(&s, &scanner);
+    return s;
 }
 
-static bool has_errors(cb_survey s) {
+static bool has_errors(cb_row_stats s) {
     return s.errors > 0 || s.regular < s.rows;
 }
 
@@ -44,10 +89,10 @@ static bool has_errors(cb_survey s) {
 static bool uses_quoting(sample rows, size_t limit) {
     if (rows.scanner.delimiter != '\t' && rows.scanner.delimiter != 0)
         return true;
-    const cb_survey with = survey(rows, DOUBLE, limit);
+    const cb_row_stats with = measure(rows, DOUBLE, limit);
     if (with.quoted == 0 || with.stray_quotes > 0)
         return with.escaped > with.stray_quotes;
-    const cb_survey without = survey(rows, UNQUOTED, limit);
+    const cb_row_stats without = measure(rows, UNQUOTED, limit);
     const bool swallows_rows = with.quoted < with.rows && without.width > 1 &&
                                without.regular == without.rows && without.rows > with.rows;
     return !swallows_rows && (with.needs_quotes > 0 || with.quoted + 1 >= with.rows);
@@ -55,7 +100,7 @@ static bool uses_quoting(sample rows, size_t limit) {
 
 // A rarer style must read without errors, and either mend the usual one's or be plainly a writer's.
 static bool is_better(sample rows, style rare, bool usual_has_errors, size_t limit) {
-    const cb_survey s = survey(rows, rare, limit);
+    const cb_row_stats s = measure(rows, rare, limit);
     const bool quotes_every_row = s.quoted > 1 && s.quoted + 1 >= s.rows;
     const bool is_a_writers =
         s.stray_quotes == 0 && (s.width > 1 ? s.escaped > 0 || (rare == SINGLE && quotes_every_row)
@@ -69,7 +114,7 @@ static style best_style(sample rows, const cb_dialect *given, size_t limit) {
     const style usual = given->quote                                 ? usual_style(given->quote)
                         : given->quoted || uses_quoting(rows, limit) ? DOUBLE
                                                                      : UNQUOTED;
-    const bool is_in_doubt = has_errors(survey(rows, usual, limit));
+    const bool is_in_doubt = has_errors(measure(rows, usual, limit));
     for (style rare = DOUBLE_ESCAPED; rare <= SINGLE_ESCAPED; rare++) {
         const bool is_same_quote = usual_style(quoting(rows.scanner, rare).quote) == usual;
         const bool is_open = is_same_quote ? is_in_doubt : given->quoted == CB_DETECT;
@@ -82,9 +127,9 @@ static style best_style(sample rows, const cb_dialect *given, size_t limit) {
 }
 
 // With the quoting that suits them best.
-static cb_survey survey_first_rows(cb_scanner scanner, const cb_table_hints *hints) {
+static cb_row_stats measure_first_rows(cb_scanner scanner, const cb_table_hints *hints) {
     const sample rows = {&NO_EVIDENCE, scanner};
-    return survey(rows, best_style(rows, &hints->dialect, SAMPLED_ROWS), SAMPLED_ROWS);
+    return measure(rows, best_style(rows, &hints->dialect, SAMPLED_ROWS), SAMPLED_ROWS);
 }
 
 cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_dialect *given,
@@ -94,10 +139,10 @@ cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_dialect *given
 
 void cb_quote_evidence_add(cb_quote_evidence *evidence, cb_scanner scanner) {
     for (style how = UNQUOTED; how <= SINGLE_ESCAPED; how++)
-        evidence->by_style[how] = survey((sample){evidence, scanner}, how, SIZE_MAX);
+        evidence->by_style[how] = measure((sample){evidence, scanner}, how, SIZE_MAX);
 }
 
-cb_survey cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote) {
+cb_row_stats cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote) {
     return evidence->by_style[usual_style(quote)];
 }
 
@@ -141,7 +186,7 @@ static bool has_lone_name(cb_scanner scanner, const cb_table_hints *hints) {
 
 // A space after each comma means prose, unless the rows are alike and have a label at one end. Of a
 // few rows that cannot be told, and they are a table only if one column would not do.
-static bool is_prose(cb_survey s, char delimiter, const cb_table_hints *hints) {
+static bool is_prose(cb_row_stats s, char delimiter, const cb_table_hints *hints) {
     if (delimiter == '\t' || 2 * s.spaced <= s.split)
         return false;
     if (s.rows < CONVINCING_ROWS)
@@ -152,7 +197,7 @@ static bool is_prose(cb_survey s, char delimiter, const cb_table_hints *hints) {
 
 // How well the scanner's delimiter fits: 0 not at all, over 2 if it splits a known header.
 static double fit(cb_scanner scanner, const cb_table_hints *hints) {
-    const cb_survey s = survey_first_rows(scanner, hints);
+    const cb_row_stats s = measure_first_rows(scanner, hints);
     if (s.rows == 0)
         return 0;
     const double split = (double)s.split / (double)s.rows;
@@ -221,7 +266,7 @@ static cb_scanner skip_lone_cells(cb_scanner start, const cb_table_hints *hints)
     }
     if (titles == 0 || filled <= 1 || names < filled)
         return start;
-    const cb_survey s = survey_first_rows(header, hints);
+    const cb_row_stats s = measure_first_rows(header, hints);
     return s.rows > 1 && !has_errors(s) ? header : start;
 }
 

@@ -15,7 +15,7 @@ cb_scanner cb_dialect_detect_quoting(cb_scanner scanner, const cb_dialect *given
                                      const cb_quote_evidence *before);
 void cb_quote_evidence_add(cb_quote_evidence *evidence, cb_scanner scanner);
 // How those rows read with this quote, which may be 0 for none.
-cb_survey cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote);
+cb_row_stats cb_quote_evidence_for(const cb_quote_evidence *evidence, char quote);
 
 enum { CB_LONGEST_NAME = 40 }; // of a column, for a row to be taken for a header by its looks
 

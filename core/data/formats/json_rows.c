@@ -122,7 +122,7 @@ static cb_text after_comments(cb_text text) {
 }
 
 cb_status cb_json_rows_start(cb_table *table, cb_error *err) {
-    const cb_text all = cb_buffer_text(&table->content.text), text = after_comments(after(all, 0));
+    const cb_text all = cb_buffer_text(&table->reader.text), text = after_comments(after(all, 0));
     if (!is_json(text))
         return cb_json_memory(err);
     CB_TRY(CB_NEW(table->json, 1, err));
@@ -233,8 +233,7 @@ static cb_status add_row(cb_table *table, json_t *value, cb_text source, cb_erro
 }
 
 static cb_text rest_of(const cb_table *table) {
-    return (cb_text){table->content.text.bytes + table->used,
-                     table->content.text.size - table->used};
+    return (cb_text){table->reader.text.bytes + table->used, table->reader.text.size - table->used};
 }
 
 // Steps over `size` bytes and the space after them.
@@ -275,7 +274,7 @@ static cb_status take_row(cb_table *table, cb_text text, size_t *size, cb_error 
     *size = value_size(text);
     if (*size == 0 && text.size > CB_LONGEST_ROW)
         return cb_table_refuse_long_row(table, table->scanner.line, err);
-    if (*size == 0 && !table->content.has_ended)
+    if (*size == 0 && !table->reader.has_ended)
         return CB_OK;
     *size = *size > 0 ? *size : text.size;
     json_error_t problem;
@@ -316,7 +315,7 @@ static cb_status take_rows(cb_table *table, cb_error *err) {
         }
         text = advance(table, size);
     }
-    if (table->content.has_ended && (*at == BEFORE_ITEM || *at == AFTER_ITEM))
+    if (table->reader.has_ended && (*at == BEFORE_ITEM || *at == AFTER_ITEM))
         return refuse(table, table->scanner.line, "the array is never closed", cb_text_of(""), err);
     return CB_OK;
 }
@@ -336,7 +335,7 @@ cb_status cb_json_rows_read(cb_table *table, cb_error *err) {
     if (table->rows == 0)
         return CB_OK;
     const size_t cells = table->rows * table->columns;
-    if (cells == 0 || cells > table->content.text.size + CB_MAX_PADDING)
+    if (cells == 0 || cells > table->reader.text.size + CB_MAX_PADDING)
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s: the rows have %zu different fields between them. Give each the same few.",

@@ -130,6 +130,6 @@ cb_status cb_memory_table_load(cb_table *table, const char *name, cb_error *err)
     table->names = h.has_names ? table->cell_store : NULL;
     table->cells = table->cell_store + h.has_names * h.columns;
     table->lines = table->line_store;
-    table->content.has_ended = true; // with no text, so no file format is recognized
-    return cb_buffer_append(&table->content.text, "", 0, err);
+    table->reader.has_ended = true; // with no text, so no file format is recognized
+    return cb_buffer_append(&table->reader.text, "", 0, err);
 }

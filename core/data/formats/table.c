@@ -26,7 +26,7 @@ cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error 
     return CB_FAIL(
         err, CB_BAD_INPUT, "%s:%zu: this row is longer than %d MiB. %s", table->path, line,
         CB_LONGEST_ROW >> 20,
-        table->json || (table->columns == 0 && starts_like_json(&table->content))
+        table->json || (table->columns == 0 && starts_like_json(&table->reader))
             ? "Shorten it; or if it wraps many rows, put each on a line of its own."
             : "Shorten it, close its quotes, or pass --quote none if they are just text.");
 }
@@ -35,7 +35,7 @@ cb_status cb_table_refuse_long_row(const cb_table *table, size_t line, cb_error 
 // from its start again, so the longer it is, the longer a pause must be: that keeps the work
 // linear.
 static cb_status fill(cb_table *table, size_t size, cb_error *err) {
-    cb_text_reader *reader = &table->content;
+    cb_text_reader *reader = &table->reader;
     do
         CB_TRY(cb_text_reader_read(reader, err));
     while (!reader->has_ended && reader->text.size < size &&
@@ -46,7 +46,7 @@ static cb_status fill(cb_table *table, size_t size, cb_error *err) {
 // Reads the first window, with a header and a row at least; or all. A row that cannot have ended
 // within the limit is refused at once. JSON needs no line ends.
 static cb_status load(cb_table *table, cb_error *err) {
-    cb_text_reader *reader = &table->content;
+    cb_text_reader *reader = &table->reader;
     const cb_buffer *text = &reader->text;
     const char *row_ends = NULL;
     for (size_t row = 0, ends = 0; !reader->has_ended;) {
@@ -84,17 +84,17 @@ cb_status cb_table_load(cb_table *table, const char *path, const char *encoding,
                        "folder of texts for each class, write them into one CSV file with the "
                        "columns text and label.",
                        path);
-    CB_TRY(cb_text_reader_open(&table->content, path, encoding, err));
-    table->path = table->content.stream.path;
+    CB_TRY(cb_text_reader_open(&table->reader, path, encoding, err));
+    table->path = table->reader.stream.path;
     return load(table, err);
 }
 
 double cb_table_share(const cb_table *table) {
-    return table->is_in_memory ? 1 : cb_stream_share(&table->content.stream);
+    return table->is_in_memory ? 1 : cb_stream_share(&table->reader.stream);
 }
 
 void cb_table_free(cb_table *table) {
-    cb_text_reader_close(&table->content);
+    cb_text_reader_close(&table->reader);
     cb_json_rows_free(table->json);
     cb_buffer_free(&table->name_bytes);
     cb_buffer_free(&table->cell_bytes);
@@ -121,7 +121,7 @@ static cb_status check_one_header(const cb_table *table, cb_error *err) {
 }
 
 cb_status cb_table_next(cb_table *table, cb_error *err) {
-    cb_text_reader *reader = &table->content;
+    cb_text_reader *reader = &table->reader;
     for (table->rows = 0; !table->is_in_memory;) {
         CB_TRY(table->json ? cb_json_rows_read(table, err) : cb_delimited_read(table, err));
         table->cells = table->cell_store;

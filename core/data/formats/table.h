@@ -2,7 +2,7 @@
 #ifndef CB_DATA_FORMATS_TABLE_H
 #define CB_DATA_FORMATS_TABLE_H
 
-#include "core/data/formats/survey.h"
+#include "core/data/formats/scanner.h"
 #include "core/data/formats/text_reader.h"
 
 typedef enum { CB_DETECT, CB_YES, CB_NO } cb_choice;
@@ -37,9 +37,24 @@ typedef struct {
     size_t filled; // fields up to the last that is not blank
 } cb_row_shape;
 
+// How well some rows read with one delimiter and quoting. Blank rows are left out.
+typedef struct {
+    size_t rows;
+    size_t width;        // fields in the first row
+    size_t regular;      // rows with that many
+    size_t split;        // rows with more than one
+    size_t spaced;       // of those, the rows with a space after every delimiter, as in prose
+    size_t labelled[2];  // rows whose first field could be a label, and those whose last could
+    size_t quoted;       // valid fields in quotes
+    size_t needs_quotes; // of those, the ones that a CSV writer would have had to quote
+    size_t escaped;      // of those, the ones with quotes inside
+    size_t errors;       // quotes that are not closed where a field ends
+    size_t stray_quotes; // fields with quotes that no CSV writer would have left
+} cb_row_stats;
+
 // Unquoted, and in either quote with and without backslashes.
 typedef struct {
-    cb_survey by_style[5];
+    cb_row_stats by_style[5];
 } cb_quote_evidence;
 
 // Start from {0}.
@@ -52,7 +67,7 @@ typedef struct {
     const cb_text *objects; // [rows]: each as it stands in a file of JSON objects; else NULL
 
     bool is_in_memory; // so it has no text, and `lines` counts its rows
-    cb_text_reader content;
+    cb_text_reader reader;
     size_t window;        // bytes of text to hold; 0 for all
     size_t used;          // of that text, by the rows so far
     cb_table_hints hints; // without the names

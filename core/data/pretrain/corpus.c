@@ -6,8 +6,8 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/hash.h"
+#include "core/data/annotated/file.h"
 #include "core/data/annotations.h"
-#include "core/data/formats/conversions.h"
 #include "core/data/formats/dialect.h"
 #include "core/data/schema/cell.h"
 #include "core/data/schema/names.h"
@@ -231,8 +231,8 @@ cb_status cb_corpus_next(cb_corpus *c, size_t most, cb_text *line, cb_error *err
 }
 
 double cb_corpus_share(const cb_corpus *c) {
-    const cb_text_reader *content = c->kind == CB_TABLE_FILE ? &c->table.table.content : &c->prose;
-    const double unread = c->kind == CB_NO_FILE ? 0 : 1 - cb_stream_share(&content->stream);
+    const cb_text_reader *reader = c->kind == CB_TABLE_FILE ? &c->table.table.reader : &c->prose;
+    const double unread = c->kind == CB_NO_FILE ? 0 : 1 - cb_stream_share(&reader->stream);
     return ((double)c->files_begun - unread) / (double)c->files.count;
 }
 

@@ -76,8 +76,8 @@ static void mask_unit(row *r, int start, int size, cb_mark *marks) {
 }
 
 // Units are taken in random order, except for those that would overshoot the budget.
-int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room buffers,
-            int length) {
+int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key,
+            cb_example_buffer buffers, int length) {
     uint8_t roles[CB_MOST_ROW_TOKENS + 1];
     uint16_t starts[CB_MOST_ROW_TOKENS];
     row r = {masking, tokenizer, {.key = key}, buffers.ids, length, roles, starts, 0};

@@ -21,7 +21,7 @@ int cb_mask_budget(const cb_masking *masking, int length);
 
 // Masks the row of `length` ids in the buffers, and lists there what they were. Returns how many.
 // Of those chosen, 80% become the mask and 10% a random token, and 10% stay.
-int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key, cb_room buffers,
-            int length);
+int cb_mask(const cb_masking *masking, const cb_tokenizer *tokenizer, uint64_t key,
+            cb_example_buffer buffers, int length);
 
 #endif

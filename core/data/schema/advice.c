@@ -1,4 +1,4 @@
-#include "core/data/schema/advice.h"
+#include "core/data/schema/columns.h"
 
 #include <string.h>
 
@@ -88,7 +88,7 @@ cb_status cb_refuse_nested_labels(const cb_table *table, cb_error *err) {
 }
 
 cb_status cb_refuse_python_dicts(const cb_table *table, cb_error *err) {
-    const char *start = table->content.text.bytes;
+    const char *start = table->reader.text.bytes;
     const cb_text line = cb_text_trim((cb_text){start, strcspn(start, "\r\n")});
     if (!cb_text_starts_with(line, cb_text_of("{'")) || !cb_cell_has_brackets(line) ||
         !memmem(line.bytes, line.size, "': ", 3))

@@ -80,7 +80,7 @@ static void add_to_statistics(shard_statistics *f, const cb_example *row, uint64
     }
 }
 
-static cb_status count_row(auditor *a, cb_shard_side split, const cb_example *row, uint64_t hash) {
+static cb_status count_row(auditor *a, cb_shard_split split, const cb_example *row, uint64_t hash) {
     cb_shard_diagnostics *d = a->diagnostics;
     for (const cb_mark *m = row->marks; m < row->marks + row->mark_count; m++)
         a->ids[m->position] = m->id;
@@ -101,16 +101,16 @@ static cb_status count_row(auditor *a, cb_shard_side split, const cb_example *ro
     return CB_OK;
 }
 
-static cb_status read_rows(auditor *a, cb_shard_side split, cb_shard *shard,
+static cb_status read_rows(auditor *a, cb_shard_split split, cb_shard *shard,
                            shard_statistics *statistics) {
-    cb_shard_totals *totals = &a->diagnostics->sides[split];
+    cb_shard_totals *totals = &a->diagnostics->splits[split];
     CB_TRY(a->audit->is_quick ? shard->format->open(shard, a->err)
                               : cb_shard_open_checked(shard, a->err));
     const int32_t vocabulary = shard->vocabulary ? shard->vocabulary : a->audit->vocabulary;
     for (size_t i = 0; i < shard->rows; i++) {
         cb_example row;
-        CB_TRY(shard->format->read(shard, i, (cb_room){a->ids, a->marks, CB_MOST_ROW_TOKENS}, &row,
-                                   a->err));
+        CB_TRY(shard->format->read(
+            shard, i, (cb_example_buffer){a->ids, a->marks, CB_MOST_ROW_TOKENS}, &row, a->err));
         const uint64_t hash = cb_row_hash(&row);
         totals->rows++;
         totals->tokens += row.length;
@@ -141,7 +141,7 @@ static const char *find_order(const shard_statistics *f) {
     return has_both && f->trends[BY_LABEL].rises + f->trends[BY_LABEL].falls == 1 ? "label" : NULL;
 }
 
-static cb_status read_shard(auditor *a, cb_shard_side split, cb_shard *shard) {
+static cb_status read_shard(auditor *a, cb_shard_split split, cb_shard *shard) {
     enum { MANY_MARKS = 40 };
     shard_statistics f = {.path = shard->path};
     cb_error fault;
@@ -168,17 +168,17 @@ static cb_status read_shard(auditor *a, cb_shard_side split, cb_shard *shard) {
         add_fault(a, SORTED, &fault);
     }
     if (split == CB_TRAIN_SHARDS)
-        a->statistics[a->diagnostics->sides[split].shards] = f;
-    a->diagnostics->sides[split].shards++;
+        a->statistics[a->diagnostics->splits[split].shards] = f;
+    a->diagnostics->splits[split].shards++;
     return status == CB_BAD_INPUT ? CB_OK : status;
 }
 
-static cb_status read_split(auditor *a, cb_shard_side split, cb_shard_set *set) {
+static cb_status read_split(auditor *a, cb_shard_split split, cb_shard_set *set) {
     const cb_shard_audit *audit = a->audit;
     const bool samples = audit->is_quick && set->is_masked && set->count > LEAST_QUICK_SHARDS;
     for (size_t i = 0; i < set->count; i++) {
         if (samples && i >= LEAST_QUICK_SHARDS &&
-            a->diagnostics->sides[split].tokens >= QUICK_TOKENS)
+            a->diagnostics->splits[split].tokens >= QUICK_TOKENS)
             break;
         if (audit->on_progress)
             CB_TRY(
@@ -219,7 +219,7 @@ static void report_faults(const auditor *a, cb_findings *findings) {
 
 static void report_repeats(const auditor *a, cb_findings *findings) {
     cb_shard_diagnostics *d = a->diagnostics;
-    const cb_shard_totals *train = &d->sides[CB_TRAIN_SHARDS], *dev = &d->sides[CB_DEV_SHARDS];
+    const cb_shard_totals *train = &d->splits[CB_TRAIN_SHARDS], *dev = &d->splits[CB_DEV_SHARDS];
     d->is_estimate = a->rows.halvings > 0;
     d->distinct_rows = CB_MIN(d->distinct_rows, train->rows);
     d->distinct_texts = CB_MIN(d->distinct_texts, d->distinct_rows);
@@ -251,7 +251,7 @@ static int compare_rows(const void *a, const void *b) {
 }
 
 static void report_identical_shards(const auditor *a, cb_findings *findings) {
-    const size_t shards = a->diagnostics->sides[CB_TRAIN_SHARDS].shards;
+    const size_t shards = a->diagnostics->splits[CB_TRAIN_SHARDS].shards;
     qsort(a->statistics, shards, sizeof *a->statistics, compare_rows);
     const shard_statistics *first = NULL;
     size_t copies = 0;

@@ -21,7 +21,7 @@ typedef struct {
 } cb_shard_totals;
 
 typedef struct {
-    cb_shard_totals sides[CB_SHARD_SIDES];
+    cb_shard_totals splits[CB_SHARD_SPLITS];
     // Among the training rows. A text is a row without its masks.
     size_t distinct_rows, distinct_texts, distinct_tokens;
     bool is_estimate; // those three, from a sample

@@ -7,10 +7,10 @@
 
 // Masked language modelling: alone, with next sentence prediction, or with sentence order
 // prediction.
-typedef enum { CB_MLM, CB_NSP, CB_SOP } cb_pretext;
+typedef enum { CB_MLM, CB_NSP, CB_SOP } cb_pretraining_objective;
 
 typedef struct {
-    cb_pretext objective;
+    cb_pretraining_objective objective;
     int64_t max_length;
     bool fills_rows;    // of single texts: with the next documents
     double short_share; // of pairs: those that aim at a random shorter length

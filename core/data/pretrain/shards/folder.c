@@ -9,7 +9,7 @@
 #include "core/data/pretrain/shards/native.h"
 #include "core/io/json.h"
 
-const char *const CB_SIDE_NAMES[CB_SHARD_SIDES] = {"train", "dev"};
+const char *const CB_SHARD_SPLIT_NAMES[CB_SHARD_SPLITS] = {"train", "dev"};
 
 // The ending counts where the content says nothing, so that a garbled shard is not passed over.
 static const cb_shard_format *format_of(const char *path) {
@@ -30,9 +30,9 @@ bool cb_names_shards(const char *path) {
     return cb_is_folder(path) || format_of(path);
 }
 
-static cb_status add_shard(cb_shard_folder *folder, cb_shard_side split, cb_shard shard,
+static cb_status add_shard(cb_shard_folder *folder, cb_shard_split split, cb_shard shard,
                            cb_error *err) {
-    cb_shard_set *set = &folder->sides[split];
+    cb_shard_set *set = &folder->splits[split];
     CB_TRY(cb_paths_add(&folder->paths, shard.path, err));
     CB_TRY(CB_RESERVE(set->shards, set->capacity, set->count + 1, err));
     shard.path = folder->paths.items[folder->paths.count - 1];
@@ -41,9 +41,9 @@ static cb_status add_shard(cb_shard_folder *folder, cb_shard_side split, cb_shar
 }
 
 // `names` receives theirs.
-static cb_status add_listed(cb_shard_folder *folder, cb_shard_side split, json_t *names,
+static cb_status add_listed(cb_shard_folder *folder, cb_shard_split split, json_t *names,
                             cb_error *err) {
-    const json_t *section = json_object_get(folder->manifest, CB_SIDE_NAMES[split]),
+    const json_t *section = json_object_get(folder->manifest, CB_SHARD_SPLIT_NAMES[split]),
                  *listed = json_object_get(section, "shards");
     uint64_t unlisted_rows = (uint64_t)cb_integer_at(section, "rows");
     for (size_t i = 0; i < json_array_size(listed); i++) {
@@ -57,7 +57,7 @@ static cb_status add_listed(cb_shard_folder *folder, cb_shard_side split, json_t
                 err, CB_BAD_INPUT,
                 "%s/" CB_MANIFEST_FILE
                 ": %s shard %zu has no name or no checksum. Copy or prepare the folder again.",
-                folder->path, CB_SIDE_NAMES[split], i);
+                folder->path, CB_SHARD_SPLIT_NAMES[split], i);
         memcpy(shard.checksum.text, json_string_value(checksum), sizeof shard.checksum.text);
         CB_TRY(cb_path_join(path, folder->path, name, err));
         CB_TRY(add_shard(folder, split, shard, err));
@@ -69,7 +69,7 @@ static cb_status add_listed(cb_shard_folder *folder, cb_shard_side split, json_t
                        "%s/" CB_MANIFEST_FILE
                        ": its %s shards do not add up to its count of rows, so it has been "
                        "changed. Copy or prepare the folder again.",
-                       folder->path, CB_SIDE_NAMES[split]);
+                       folder->path, CB_SHARD_SPLIT_NAMES[split]);
     return cb_json_memory(err);
 }
 
@@ -109,7 +109,7 @@ static cb_status list_folder(cb_shard_folder *folder, cb_paths *files, json_t *l
                              cb_error *err) {
     CB_TRY(cb_paths_add_contents(files, folder->path, err));
     CB_TRY(read_manifest(folder, err));
-    for (cb_shard_side split = 0; split < CB_SHARD_SIDES; split++)
+    for (cb_shard_split split = 0; split < CB_SHARD_SPLITS; split++)
         CB_TRY(add_listed(folder, split, listed, err));
     return add_unlisted(folder, files, listed, err);
 }
@@ -141,11 +141,12 @@ cb_status cb_shard_folder_list(cb_shard_folder *folder, const char *path, cb_err
 }
 
 cb_shard_set *cb_shard_folder_scored(cb_shard_folder *folder) {
-    return &folder->sides[folder->sides[CB_DEV_SHARDS].count > 0 ? CB_DEV_SHARDS : CB_TRAIN_SHARDS];
+    return &folder
+                ->splits[folder->splits[CB_DEV_SHARDS].count > 0 ? CB_DEV_SHARDS : CB_TRAIN_SHARDS];
 }
 
 void cb_shard_folder_free(cb_shard_folder *folder) {
-    for (cb_shard_set *set = folder->sides; set < folder->sides + CB_SHARD_SIDES; set++)
+    for (cb_shard_set *set = folder->splits; set < folder->splits + CB_SHARD_SPLITS; set++)
         cb_shard_set_free(set);
     json_decref(folder->manifest);
     cb_paths_free(&folder->paths);

@@ -9,14 +9,14 @@
 
 enum { CB_MANIFEST_VERSION = 1 };
 
-typedef enum { CB_TRAIN_SHARDS, CB_DEV_SHARDS, CB_SHARD_SIDES } cb_shard_side;
-extern const char *const CB_SIDE_NAMES[CB_SHARD_SIDES];
+typedef enum { CB_TRAIN_SHARDS, CB_DEV_SHARDS, CB_SHARD_SPLITS } cb_shard_split;
+extern const char *const CB_SHARD_SPLIT_NAMES[CB_SHARD_SPLITS];
 
 // Start from {0}.
 typedef struct {
     const char *path;
     json_t *manifest; // NULL unless `prepare` wrote the folder
-    cb_shard_set sides[CB_SHARD_SIDES];
+    cb_shard_set splits[CB_SHARD_SPLITS];
     cb_paths paths;      // the shards'
     char subfolder[256]; // the name of one that was passed over, if any
 } cb_shard_folder;

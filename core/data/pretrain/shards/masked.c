@@ -15,7 +15,7 @@ int cb_masked_most_marks(const cb_masked_rows *m) {
     return m->set->most_marks > 0 ? CB_MIN(m->set->most_marks, m->longest) : m->longest;
 }
 
-static cb_status fetch(void *context, size_t index, int64_t epoch, cb_room buffers,
+static cb_status fetch(void *context, size_t index, int64_t epoch, cb_example_buffer buffers,
                        cb_example *example, cb_error *err) {
     const cb_masked_rows *m = context;
     const size_t row = count_rows(m) == m->set->rows ? index : index * m->set->rows / count_rows(m);

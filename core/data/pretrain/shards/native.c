@@ -149,8 +149,8 @@ static cb_status open_shard(cb_shard *shard, cb_error *err) {
     return find_index(shard, r, err);
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
-                          cb_error *err) {
+static cb_status read_row(cb_shard *shard, size_t row, cb_example_buffer buffers,
+                          cb_example *example, cb_error *err) {
     reader *r = shard->reader;
     const size_t ahead = row == r->next_row ? READ_AHEAD : 0;
     r->next_row = row + 1;

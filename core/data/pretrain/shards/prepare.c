@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     cb_buffer text;
-    cb_shard_side split;
+    cb_shard_split split;
     uint64_t key;
     cb_cut_rows rows;
     uint64_t row_sum; // of their hashes
@@ -45,12 +45,12 @@ typedef struct {
     const cb_prepare_settings *settings;
     cb_corpus *corpus;
     cb_buffer document;
-    cb_shard_side split; // of that document
+    cb_shard_split split; // of that document
     bool has_more_chunks, has_read_all;
     uint64_t documents, blocks_read;
     block_group groups[STAGES], *at[STAGES];
     outcome outcomes[CUT];
-    split_state sides[CB_SHARD_SIDES];
+    split_state splits[CB_SHARD_SPLITS];
     cb_cut_rows totals; // only its counts of the documents
 } preparer;
 
@@ -69,13 +69,13 @@ static cb_status read_document(preparer *p, cb_error *err) {
     return CB_OK;
 }
 
-static void add_block(preparer *p, cb_shard_side split) {
+static void add_block(preparer *p, cb_shard_split split) {
     block *b = &p->at[READ]->blocks[p->at[READ]->count++];
     const cb_buffer spare = b->text;
-    b->text = p->sides[split].gathered;
+    b->text = p->splits[split].gathered;
     b->split = split;
     b->key = cb_random(cb_random(p->settings->seed, CB_STREAM_PAIRS), p->blocks_read++);
-    p->sides[split].gathered = (cb_buffer){spare.bytes, 0, spare.capacity};
+    p->splits[split].gathered = (cb_buffer){spare.bytes, 0, spare.capacity};
 }
 
 // The hash of a document's first chunk decides its split, so equal ones share it.
@@ -92,7 +92,7 @@ static cb_status gather_document(preparer *p, cb_error *err) {
         p->split = cb_rng_uniform(&rng) < p->settings->held_out ? CB_DEV_SHARDS : CB_TRAIN_SHARDS;
         p->documents++;
     }
-    cb_buffer *gathered = &p->sides[p->split].gathered;
+    cb_buffer *gathered = &p->splits[p->split].gathered;
     CB_TRY(cb_buffer_append(gathered, p->document.bytes, p->document.size, err));
     const bool is_full = gathered->size >= BLOCK_BYTES;
     CB_TRY(cb_buffer_append(gathered, "\n", is_full || !p->has_more_chunks, err));
@@ -102,11 +102,11 @@ static cb_status gather_document(preparer *p, cb_error *err) {
 }
 
 static cb_status read_group(preparer *p, cb_error *err) {
-    const int wanted = CB_MIN(BLOCKS_PER_THREAD * cb_pool_threads(), MOST_BLOCKS - CB_SHARD_SIDES);
+    const int wanted = CB_MIN(BLOCKS_PER_THREAD * cb_pool_threads(), MOST_BLOCKS - CB_SHARD_SPLITS);
     while (!p->has_read_all && p->at[READ]->count < wanted)
         CB_TRY(gather_document(p, err));
-    for (cb_shard_side split = 0; p->has_read_all && split < CB_SHARD_SIDES; split++)
-        if (p->sides[split].gathered.size > 0)
+    for (cb_shard_split split = 0; p->has_read_all && split < CB_SHARD_SPLITS; split++)
+        if (p->splits[split].gathered.size > 0)
             add_block(p, split);
     return CB_OK;
 }
@@ -121,14 +121,14 @@ static void cut_block(const preparer *p, block *b) {
     }
 }
 
-static cb_status shard_path(char *path, const preparer *p, cb_shard_side split, size_t index,
+static cb_status shard_path(char *path, const preparer *p, cb_shard_split split, size_t index,
                             cb_error *err) {
     return cb_path_format(path, err, "%s/%s-%05zu" CB_SHARD_EXTENSION, p->settings->folder,
-                          CB_SIDE_NAMES[split], index);
+                          CB_SHARD_SPLIT_NAMES[split], index);
 }
 
-static cb_status write_row(preparer *p, cb_shard_side split, cb_example row, cb_error *err) {
-    split_state *s = &p->sides[split];
+static cb_status write_row(preparer *p, cb_shard_split split, cb_example row, cb_error *err) {
+    split_state *s = &p->splits[split];
     if (!s->writer.file.stream) {
         char path[CB_PATH_SIZE];
         CB_TRY(shard_path(path, p, split, s->shards++, err));
@@ -165,8 +165,8 @@ static cb_status propagate(const outcome *o, cb_error *err) {
 
 // Rows are counted where they are made, so that the verification is independent of the writing.
 static void count_block(preparer *p, const block *b) {
-    p->sides[b->split].rows += b->rows.count;
-    p->sides[b->split].row_sum += b->row_sum;
+    p->splits[b->split].rows += b->rows.count;
+    p->splits[b->split].row_sum += b->row_sum;
     p->totals.same_document_pairs += b->rows.same_document_pairs;
     p->totals.tokens += b->rows.tokens;
     p->totals.unknown_tokens += b->rows.unknown_tokens;
@@ -200,7 +200,8 @@ static cb_status read_back(cb_shard *shard, split_state *unseen, json_t *list, c
     CB_TRY(cb_shard_open_checked(shard, err));
     for (size_t i = 0; i < shard->rows; i++) {
         cb_example row;
-        CB_TRY(shard->format->read(shard, i, (cb_room){ids, NULL, CB_MOST_ROW_TOKENS}, &row, err));
+        CB_TRY(shard->format->read(shard, i, (cb_example_buffer){ids, NULL, CB_MOST_ROW_TOKENS},
+                                   &row, err));
         unseen->row_sum -= cb_row_hash(&row);
         unseen->rows--;
     }
@@ -212,15 +213,16 @@ static cb_status read_back(cb_shard *shard, split_state *unseen, json_t *list, c
     return CB_OK;
 }
 
-static cb_status verify_split(const preparer *p, cb_shard_side split, json_t *manifest,
+static cb_status verify_split(const preparer *p, cb_shard_split split, json_t *manifest,
                               cb_error *err) {
-    split_state unseen = p->sides[split];
+    split_state unseen = p->splits[split];
     const cb_checksum row_sum = cb_checksum_of(unseen.row_sum);
-    json_object_set_new(manifest, CB_SIDE_NAMES[split],
+    json_object_set_new(manifest, CB_SHARD_SPLIT_NAMES[split],
                         json_pack("{s:I, s:I, s:i, s:s, s:[]}", "rows", (json_int_t)unseen.rows,
                                   "tokens", (json_int_t)unseen.tokens, "longest", unseen.longest,
                                   "row_sum", row_sum.text, "shards"));
-    json_t *list = json_object_get(json_object_get(manifest, CB_SIDE_NAMES[split]), "shards");
+    json_t *list =
+        json_object_get(json_object_get(manifest, CB_SHARD_SPLIT_NAMES[split]), "shards");
     for (size_t i = 0; i < unseen.shards; i++) {
         char path[CB_PATH_SIZE];
         CB_TRY(cb_check_cancelled());
@@ -234,17 +236,17 @@ static cb_status verify_split(const preparer *p, cb_shard_side split, json_t *ma
         return CB_FAIL(err, CB_FAILED,
                        "%s: the %s shards do not hold the rows that were written to them. Check "
                        "the disk, and prepare them again.",
-                       p->settings->folder, CB_SIDE_NAMES[split]);
+                       p->settings->folder, CB_SHARD_SPLIT_NAMES[split]);
     return cb_json_memory(err);
 }
 
 static cb_status describe(const preparer *p, json_t *manifest, cb_error *err) {
     const cb_checksum hash = cb_checksum_of(p->corpus->hash);
-    if (p->sides[CB_TRAIN_SHARDS].rows == 0)
+    if (p->splits[CB_TRAIN_SHARDS].rows == 0)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the corpus yields no rows to train on. Give --corpus more text%s.",
                        p->corpus->files.items[0],
-                       p->sides[CB_DEV_SHARDS].rows > 0 ? ", or a smaller --held-out" : "");
+                       p->splits[CB_DEV_SHARDS].rows > 0 ? ", or a smaller --held-out" : "");
     json_object_set_new(manifest, "corpus",
                         json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "hash", hash.text, "bytes",
                                   (json_int_t)p->corpus->bytes, "documents",
@@ -253,7 +255,7 @@ static cb_status describe(const preparer *p, json_t *manifest, cb_error *err) {
                                   "unpaired_documents", (json_int_t)p->totals.unpaired,
                                   "false_pairs_within_a_document",
                                   (json_int_t)p->totals.same_document_pairs));
-    for (cb_shard_side split = 0; split < CB_SHARD_SIDES; split++)
+    for (cb_shard_split split = 0; split < CB_SHARD_SPLITS; split++)
         CB_TRY(verify_split(p, split, manifest, err));
     return CB_OK;
 }
@@ -264,7 +266,7 @@ cb_status cb_prepare_shards(const cb_prepare_settings *settings, cb_corpus *corp
     CB_TRY(CB_NEW(p, 1, err));
     p->settings = settings, p->corpus = corpus;
     cb_status status = CB_WITHIN_MEMORY(corpus->files.items[0], run_pipeline(p, err), err);
-    for (split_state *s = p->sides; s < p->sides + CB_SHARD_SIDES; s++) {
+    for (split_state *s = p->splits; s < p->splits + CB_SHARD_SPLITS; s++) {
         status = cb_shard_writer_close(&s->writer, status, err);
         cb_buffer_free(&s->gathered);
     }

@@ -67,8 +67,8 @@ static cb_status keep_open(cb_shard_set *set, cb_shard *shard, cb_error *err) {
                                : cb_shard_damaged(shard, err, "it has changed during the run");
 }
 
-cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room buffers,
-                            cb_example *example, cb_error *err) {
+cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary,
+                            cb_example_buffer buffers, cb_example *example, cb_error *err) {
     size_t low = 0;
     for (size_t high = set->count - 1; low < high;) {
         const size_t middle = (low + high) / 2;

@@ -31,8 +31,8 @@ cb_shard *cb_shard_set_at(cb_shard_set *set, size_t index);
 // Checks every shard's checksum and shape, and counts the rows.
 cb_status cb_shard_set_examine(cb_shard_set *set, cb_error *err);
 // Refuses a row that is not valid.
-cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary, cb_room buffers,
-                            cb_example *example, cb_error *err);
+cb_status cb_shard_set_read(cb_shard_set *set, size_t row, int32_t vocabulary,
+                            cb_example_buffer buffers, cb_example *example, cb_error *err);
 
 // Fails, saying that the manifest lacks the shard.
 cb_status cb_shard_refuse_unlisted(const cb_shard *shard, cb_error *err);

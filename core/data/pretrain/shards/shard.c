@@ -34,8 +34,8 @@ void cb_shard_close(cb_shard *shard) {
     shard->reader = NULL;
 }
 
-cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length, cb_room buffers,
-                                cb_error *err) {
+cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length,
+                                cb_example_buffer buffers, cb_error *err) {
     if (length > (size_t)buffers.size)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: row %zu has %zu tokens, but the model holds only %d. Choose a model "

@@ -14,7 +14,7 @@ typedef struct {
     cb_status (*open)(cb_shard *shard, cb_error *err);
     // The row as it is stored, valid or not. Its target is 0 if the second text follows the first,
     // 1 if it does not, and NaN for a single text.
-    cb_status (*read)(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
+    cb_status (*read)(cb_shard *shard, size_t row, cb_example_buffer buffers, cb_example *example,
                       cb_error *err);
     void (*close)(void *reader);
 } cb_shard_format;
@@ -51,8 +51,8 @@ void cb_shard_close(cb_shard *shard);
 // For the formats: an error that names the shard.
 cb_status cb_shard_damaged(const cb_shard *shard, cb_error *err, const char *format, ...)
     CB_PRINTF(3);
-cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length, cb_room buffers,
-                                cb_error *err);
+cb_status cb_shard_check_length(const cb_shard *shard, size_t row, size_t length,
+                                cb_example_buffer buffers, cb_error *err);
 
 typedef enum { CB_VALID_ROW, CB_BAD_IDS, CB_BAD_MASKS } cb_row_fault;
 

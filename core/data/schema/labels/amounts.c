@@ -1,4 +1,4 @@
-#include "core/data/schema/labels/amounts.h"
+#include "core/data/schema/labels/numbers.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 cb_status cb_labels_check(const cb_labels *labels, const cb_records *records, cb_error *err);
 
 // Refuses lists that are not sets of classes: spans, probabilities and counts. Some could be, if
-// the task was given.
+// the type was given.
 cb_status cb_labels_check_lists(const cb_records *records, bool is_detected, cb_error *err);
 
 // Fails with "FILE:LINE: the label 'LABEL' CAUSE. FIX"

@@ -206,13 +206,13 @@ static cb_status add_names(cb_labels *labels, cb_text text, const char *path, cb
 }
 
 cb_status cb_labels_read_names(cb_labels *labels, const char *path, cb_error *err) {
-    cb_text_reader content;
-    cb_status status = cb_text_reader_open(&content, path, NULL, err);
+    cb_text_reader reader;
+    cb_status status = cb_text_reader_open(&reader, path, NULL, err);
     if (status == CB_OK)
-        status = cb_text_reader_read_all(&content, 16 << 20, err);
+        status = cb_text_reader_read_all(&reader, 16 << 20, err);
     if (status == CB_OK)
-        status = add_names(labels, cb_text_trim(cb_buffer_text(&content.text)), path, err);
-    cb_text_reader_close(&content);
+        status = add_names(labels, cb_text_trim(cb_buffer_text(&reader.text)), path, err);
+    cb_text_reader_close(&reader);
     labels->takes_ids = true;
     return status;
 }

@@ -1,9 +1,8 @@
-#include "core/data/schema/labels/decimal_mark.h"
+#include "core/data/schema/labels/numbers.h"
 
 #include <string.h>
 
 #include "core/data/schema/cell.h"
-#include "core/data/schema/labels/amounts.h"
 #include "core/data/schema/labels/checks.h"
 #include "core/data/schema/labels/missing.h"
 

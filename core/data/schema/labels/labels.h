@@ -1,5 +1,5 @@
 // What a model predicts: one of a list of classes, any number of them, one for each word, a number,
-// or a part of a text.
+// or a span of a text.
 #ifndef CB_DATA_SCHEMA_LABELS_LABELS_H
 #define CB_DATA_SCHEMA_LABELS_LABELS_H
 

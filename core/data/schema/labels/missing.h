@@ -9,7 +9,7 @@ bool cb_may_be_placeholder(cb_text label);
 
 // Removes and counts the rows that have such a placeholder, unless it is one of the classes. While
 // those are not known, a placeholder stays that could be one beside the other labels. A number
-// stays until the task is known to have classes.
+// stays until the labels are known to be classes.
 void cb_missing_skip(const cb_labels *labels, cb_records *records);
 
 #endif

@@ -157,8 +157,8 @@ static bool take(reader *r, size_t size, void *to, size_t kept) {
     return true;
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
-                          cb_error *err) {
+static cb_status read_row(cb_shard *shard, size_t row, cb_example_buffer buffers,
+                          cb_example *example, cb_error *err) {
     reader *r = shard->reader;
     cb_hdf5_reply reply = {.rows = shard->rows};
     if (row != r->row || r->at == r->body.size)

@@ -205,8 +205,8 @@ bool cb_hdf5_is_loaded(const cb_shard *shard, size_t row) {
     return row >= r->first && row < r->first + r->count;
 }
 
-static cb_status read_row(cb_shard *shard, size_t row, cb_room buffers, cb_example *example,
-                          cb_error *err) {
+static cb_status read_row(cb_shard *shard, size_t row, cb_example_buffer buffers,
+                          cb_example *example, cb_error *err) {
     reader *r = shard->reader;
     if (!cb_hdf5_is_loaded(shard, row))
         CB_TRY(load_rows(shard, r, row, err));
