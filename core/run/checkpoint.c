@@ -246,7 +246,7 @@ static cb_status verify(const char *run, const char *folder, json_t *json, cb_ru
         status = compare(path, hash, stored, err);
     json_decref(stored);
     CB_TRY(status);
-    CB_TRY(cb_run_state_parse(state, json_object_get(json, "state"), path, err));
+    CB_TRY(cb_run_state_parse(state, json, path, err));
     for (size_t i = 0; file_name(state, i); i++) {
         const char *name = file_name(state, i);
         CB_TRY(path_of(path, run, folder, name, err));

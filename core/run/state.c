@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/base/arithmetic.h"
+#include "core/io/json.h"
 
 // Far above any real count, and far below what could overflow.
 static const int64_t MOST = INT64_C(1) << 53;
@@ -13,10 +14,10 @@ typedef struct {
     const char *key;
     int64_t *count; // or else:
     double *number; // a string in C's hexadecimal notation, which is exact and can say "nan"
+    int since;      // the format that added it, if not the first; in earlier ones it is NaN
 } field;
 
-// A checkpoint of format 1 may lack the fields after this many, which are then zero.
-enum { REQUIRED_FIELDS = 21, MOST_FIELDS = 40 };
+enum { MOST_FIELDS = 40 };
 
 // `best_rows` stands in for a member of another type. The list ends with a NULL key.
 static void list_fields(cb_run_state *s, int64_t *best_rows, field fields[static MOST_FIELDS]) {
@@ -55,7 +56,7 @@ static void list_fields(cb_run_state *s, int64_t *best_rows, field fields[static
         {"best_running_near", .count = &p->best_running.hits.near},
         {"from_gpu", .count = &s->is_from_gpu},
         {"last_score", .number = &p->last_score},
-        {"best_standard_error", .number = &p->best.standard_error},
+        {"best_standard_error", .number = &p->best.standard_error, .since = 2},
         {0},
     };
     _Static_assert(CB_COUNT(named) <= MOST_FIELDS, "the list is too short");
@@ -83,8 +84,12 @@ json_t *cb_run_state_json(const cb_run_state *state) {
     return json;
 }
 
-static bool read_field(const json_t *json, field f) {
+static bool read_field(const json_t *json, int64_t version, field f) {
     const json_t *value = json_object_get(json, f.key);
+    if (f.since > 0 && version < f.since) {
+        *f.number = NAN;
+        return true;
+    }
     if (f.count) {
         *f.count = json_integer_value(value);
         return json_is_integer(value) && *f.count >= 0 && *f.count <= MOST;
@@ -95,32 +100,32 @@ static bool read_field(const json_t *json, field f) {
     return end && !*end;
 }
 
-static const char *first_bad_field(cb_run_state *state, const json_t *json) {
+static const char *first_bad_field(cb_run_state *state, const json_t *json, int64_t version) {
     cb_progress *p = &state->progress;
     int64_t best_rows;
     field fields[MOST_FIELDS];
     list_fields(state, &best_rows, fields);
-    p->best.standard_error = NAN; // which version 1 does not have
     for (const field *f = fields; f->key; f++)
-        if ((f < fields + REQUIRED_FIELDS || json_object_get(json, f->key)) &&
-            !read_field(json, *f))
+        if (!read_field(json, version, *f))
             return f->key;
     p->best.rows = (size_t)best_rows;
 
-    // A metric that is newer than the checkpoint is undefined.
-    const json_t *best = json_object_get(json, "best");
-    for (cb_metric m = 0; m < CB_METRIC_COUNT; m++)
-        if (!read_field(best, (field){CB_METRIC_NAMES[m], .number = &p->best.values[m]}))
-            p->best.values[m] = NAN;
+    for (cb_metric m = 0; m < CB_METRIC_COUNT; m++) {
+        const field f = {CB_METRIC_NAMES[m], .number = &p->best.values[m],
+                         .since = m >= CB_METRIC_RMSE ? 2 : 0};
+        if (!read_field(json_object_get(json, "best"), version, f))
+            return f.key;
+    }
     return p->updates > p->steps || p->best_step > p->steps || p->steps > p->examples ? "steps"
            : state->token_budget < 1 || state->token_budget > INT32_MAX / 1024 ? "token_budget"
                                                                                : NULL;
 }
 
-cb_status cb_run_state_parse(cb_run_state *state, const json_t *json, const char *name,
+cb_status cb_run_state_parse(cb_run_state *state, const json_t *file, const char *name,
                              cb_error *err) {
     *state = (cb_run_state){0};
-    const char *bad = first_bad_field(state, json);
+    const char *bad = first_bad_field(state, json_object_get(file, "state"),
+                                      cb_integer_at(file, "format_version"));
     return bad ? CB_FAIL(err, CB_BAD_INPUT, "%s: \"%s\" is missing or out of range.", name, bad)
                : CB_OK;
 }

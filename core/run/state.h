@@ -21,8 +21,8 @@ typedef struct {
 } cb_run_state;
 
 json_t *cb_run_state_json(const cb_run_state *state);
-// `name` says in an error where the JSON came from.
-cb_status cb_run_state_parse(cb_run_state *state, const json_t *json, const char *name,
+// Reads the "state" of a checkpoint's state.json. `name` says in an error where that came from.
+cb_status cb_run_state_parse(cb_run_state *state, const json_t *file, const char *name,
                              cb_error *err);
 
 #endif

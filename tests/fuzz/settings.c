@@ -95,6 +95,6 @@ void fuzz_run(cb_text input) {
     // A fuzzer cannot forge the checksum, though a person could.
     json_t *json = NULL;
     if (is_taken(cb_json_read(part_path("checkpoint/step-1/state.json"), &json, &err)))
-        is_taken(cb_run_state_parse(&state, json_object_get(json, "state"), "state.json", &err));
+        is_taken(cb_run_state_parse(&state, json, "state.json", &err));
     json_decref(json);
 }
