@@ -160,26 +160,7 @@ static cb_status choose_place(cb_run_folder *run, const cb_run_identity *identit
     return cb_staging_spare(output, identity->inputs, identity->input_count, err);
 }
 
-static cb_status claim(cb_run_folder *run, json_t *record, cb_error *err) {
-    if (cb_run_folder_is_staged(run))
-        CB_TRY(cb_staging_begin(&run->output, err));
-    return cb_json_write_in(run->path, CB_RUN_FILE, json_incref(record), err);
-}
-
-// A run that an earlier release started may now write more files, such as a tokenizer's originals.
-static cb_status claim_more_files(const cb_run_folder *run, const stored_run *stored,
-                                  const json_t *files, cb_error *err) {
-    const size_t listed = json_array_size(stored->files);
-    CB_TRY(check_no_foreign_files(run->path, files, stored->files, err));
-    for (size_t i = 0; i < json_array_size(files); i++)
-        if (!cb_json_lists(stored->files, json_string_value(json_array_get(files, i))))
-            json_array_append(stored->files, json_array_get(files, i));
-    return json_array_size(stored->files) == listed
-               ? cb_json_memory(err)
-               : cb_json_write_in(run->path, CB_RUN_FILE, json_incref(stored->json), err);
-}
-
-static json_t *make_record(const cb_run_identity *identity) {
+static json_t *list_files(const cb_run_identity *identity) {
     json_t *files =
         json_pack("[s, s, s, s, s, s, s, s]", SUMMARY, LOG, CB_WEIGHTS_FILE, CB_CONFIG_FILE,
                   CB_DETAILS_FILE, CB_SPLIT_FILE, CB_SETTINGS_YAML, CB_REPORT_FILE);
@@ -187,8 +168,18 @@ static json_t *make_record(const cb_run_identity *identity) {
         json_array_append_new(files, json_string(*name));
     for (const char *const *name = identity->other_files; name && *name; name++)
         json_array_append_new(files, json_string(*name));
-    return json_pack("{s:i, s:O, s:O*, s:o}", "format_version", CB_RUN_VERSION, "settings",
-                     identity->settings, "defaults", identity->defaults, "files", files);
+    return files;
+}
+
+// run.json lists every file that the run may write, before any of them exists.
+static cb_status write_record(const cb_run_folder *run, json_t *record, const json_t *files,
+                              cb_error *err) {
+    json_t *listed = json_object_get(record, "files");
+    CB_TRY(check_no_foreign_files(run->path, files, listed, err));
+    for (size_t i = 0; i < json_array_size(files); i++)
+        if (!cb_json_lists(listed, json_string_value(json_array_get(files, i))))
+            json_array_append(listed, json_array_get(files, i));
+    return cb_json_write_in(run->path, CB_RUN_FILE, json_incref(record), err);
 }
 
 static cb_status cannot_log(const cb_run_folder *run, cb_error *err) {
@@ -222,22 +213,35 @@ static cb_status commit_finished_run(cb_run_folder *run, cb_error *err) {
     return cb_checkpoints_remove(run->path, err);
 }
 
-// Keeps the summary of a finished run that still has its weights; otherwise opens the log.
-static cb_status resume_or_start(cb_run_folder *run, const char *const *tokenizer_files,
-                                 cb_error *err) {
-    char path[CB_PATH_SIZE];
+// Keeps the summary only if the run is finished, and still has its weights.
+static cb_status read_summary(cb_run_folder *run, const char *const *tokenizer_files,
+                              cb_error *err) {
     const cb_status status =
         cb_json_read_versioned(run->path, SUMMARY, CB_RUN_VERSION, &run->summary, err);
     if (status == CB_FAILED || (status != CB_OK && !has_entry(run->path, CB_CHECKPOINT_FOLDER)))
         return status;
-    if (cb_summary_is_finished(run->summary) && cb_has_file(run->path, CB_WEIGHTS_FILE)) {
-        run->lacks_files = !cb_has_file(run->path, CB_CONFIG_FILE);
-        for (; *tokenizer_files; tokenizer_files++)
-            run->lacks_files |= !cb_has_file(run->path, *tokenizer_files);
-        return commit_finished_run(run, err);
+    if (!cb_summary_is_finished(run->summary) || !cb_has_file(run->path, CB_WEIGHTS_FILE)) {
+        json_decref(run->summary);
+        run->summary = NULL;
+        return CB_OK;
     }
-    json_decref(run->summary);
-    run->summary = NULL;
+    run->lacks_files = !cb_has_file(run->path, CB_CONFIG_FILE);
+    for (; *tokenizer_files; tokenizer_files++)
+        run->lacks_files |= !cb_has_file(run->path, *tokenizer_files);
+    return CB_OK;
+}
+
+static cb_status take_folder(cb_run_folder *run, const cb_run_identity *identity, json_t *record,
+                             const json_t *files, cb_error *err) {
+    char path[CB_PATH_SIZE];
+    if (run->was_started)
+        CB_TRY(read_summary(run, identity->tokenizer_files, err));
+    else if (cb_run_folder_is_staged(run))
+        CB_TRY(cb_staging_begin(&run->output, err));
+    if (!run->summary || run->lacks_files)
+        CB_TRY(write_record(run, record, files, err));
+    if (run->summary)
+        return commit_finished_run(run, err);
     CB_TRY(cb_path_join(path, run->path, SUMMARY, err));
     CB_TRY(cb_file_remove(path, err));
     CB_TRY(cb_path_join(path, run->path, LOG, err));
@@ -248,19 +252,20 @@ static cb_status resume_or_start(cb_run_folder *run, const char *const *tokenize
 static cb_status enter(cb_run_folder *run, const cb_run_identity *identity, bool only_checks,
                        cb_error *err) {
     stored_run stored[2] = {0};
-    json_t *record = make_record(identity), *files = json_object_get(record, "files");
+    json_t *files = list_files(identity);
+    json_t *fresh =
+        json_pack("{s:i, s:O, s:O*, s:[]}", "format_version", CB_RUN_VERSION, "settings",
+                  identity->settings, "defaults", identity->defaults, "files");
     cb_status status = cb_json_memory(err);
     if (status == CB_OK)
         status = choose_place(run, identity, files, stored, err);
-    if (status == CB_OK && !only_checks && !run->was_started)
-        status = claim(run, record, err);
+    json_t *record = run->was_started ? stored[cb_run_folder_is_staged(run)].json : fresh;
     if (status == CB_OK && !only_checks)
-        status = resume_or_start(run, identity->tokenizer_files, err);
-    if (status == CB_OK && run->was_started && (run->log || run->lacks_files))
-        status = claim_more_files(run, &stored[cb_run_folder_is_staged(run)], files, err);
+        status = take_folder(run, identity, record, files, err);
     json_decref(stored[0].json);
     json_decref(stored[1].json);
-    json_decref(record);
+    json_decref(fresh);
+    json_decref(files);
     return status;
 }
 

@@ -293,4 +293,23 @@ test_a_checkpoint_of_format_1_resumes() {
         '3 0.689234296 6 0.699841867 9 0.633366545 12 0.671688934 15 0.628621876 18 0.6307079 20 0.697988659'
 }
 
+# Format 1 did not copy a model's special_tokens_map.json, so its run.json does not list one.
+test_a_resumed_run_lists_each_file_before_it_writes_it() {
+    local flags=(train --train "$fixture/rows.csv" --dev dev.csv --batch-size 2 --epochs 4 --lr 1e-3
+        --dropout 0.1 --log-interval 3 --precision fp32 --output old)
+    cp -r "$fixture/run" old && cp -r "$fixture/model" mapped && chmod -R u+w old mapped
+    echo '{"unk_token": "[UNK]"}' >mapped/special_tokens_map.json
+    echo mine | tee old/notes >old/special_tokens_map.json
+    refuses 'special_tokens_map.json: this file is not from' "${flags[@]}" --model mapped
+    holds old/special_tokens_map.json mine
+
+    rm old/special_tokens_map.json
+    succeeds "${flags[@]}" --model mapped
+    equal "$(json old/summary.json status resumed_from)" 'finished 13'
+    same {mapped,old}/special_tokens_map.json
+    succeeds "${flags[@]}" --model "$fixture/model" --seed 1 --overwrite
+    absent old/special_tokens_map.json
+    holds old/notes mine
+}
+
 run_tests
