@@ -73,9 +73,8 @@ static cb_status try_gpu(cb_device *d, const cb_machine_settings *s, bool takes_
         cpu->destroy(cpu);
     }
     if (status != CB_OK) {
-        const char *message = o->reason.message, *advice = strstr(message, ". ");
-        cb_error_set(&o->reason, "a test step on the %s went wrong: %.*s", gpu->hardware,
-                     advice ? (int)(advice - message) : 1000, message);
+        cb_error_set(&o->reason, "a test step on the %s went wrong (%.1000s)", gpu->hardware,
+                     o->reason.message);
         cb_error_set(&o->fix,
                      "Check the card with nvidia-smi, try another --precision, and report this");
     }

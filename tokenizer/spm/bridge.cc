@@ -1,5 +1,7 @@
 #include "tokenizer/spm/bridge.h"
 
+#include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <sentencepiece_processor.h>
@@ -31,6 +33,18 @@ template <typename Body> cb_status guarded(cb_error *err, Body body) noexcept {
     } catch (...) {
         return CB_FAIL(err, CB_BAD_INPUT, "SentencePiece gives no reason");
     }
+}
+
+long long number_after(const char *text, const char *words) {
+    const char *found = std::strstr(text, words);
+    return found ? std::strtoll(found + std::strlen(words), nullptr, 10) : 0;
+}
+
+// The trainer gives these numbers only in its text, under one status code for all its checks.
+cb_spm_bounds bounds_in(const Status &status) {
+    const char *text = status.message();
+    return {std::strstr(text, "required_chars") ? number_after(text, " vs ") : 0,
+            number_after(text, "value <= ")};
 }
 
 class line_iterator : public sentencepiece::SentenceIterator {
@@ -114,15 +128,18 @@ cb_status cb_spm_encode(const cb_spm *spm, cb_text text, cb_tokens *tokens, cb_e
     });
 }
 
-cb_status cb_spm_train(const char *const *flags, cb_text lines, cb_buffer *model, cb_error *err) {
+cb_status cb_spm_train(const char *const *flags, cb_text lines, cb_buffer *model,
+                       cb_spm_bounds *bounds, cb_error *err) {
     return guarded(err, [&] {
         std::unordered_map<std::string, std::string> settings;
         for (; *flags; flags += 2)
             settings[flags[0]] = flags[1];
         line_iterator iterator(lines);
         std::string trained;
-        CB_TRY(checked(sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &trained),
-                       err));
+        const Status status =
+            sentencepiece::SentencePieceTrainer::Train(settings, &iterator, &trained);
+        *bounds = bounds_in(status);
+        CB_TRY(checked(status, err));
         return cb_buffer_append(model, trained.data(), trained.size(), err);
     });
 }

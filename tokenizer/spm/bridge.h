@@ -25,9 +25,15 @@ bool cb_spm_is_control(const cb_spm *spm, int32_t id);
 // Appends the pieces with their offsets. Their word numbers are left at 0.
 cb_status cb_spm_encode(const cb_spm *spm, cb_text text, cb_tokens *tokens, cb_error *err);
 
+// The vocabulary sizes that a corpus allows; 0 for a bound that was not hit.
+typedef struct {
+    long long least, most;
+} cb_spm_bounds;
+
 // Appends a model's file to `model`. `flags` are names and values for spm_train, ending with NULL.
-// The lines each end with a newline.
-cb_status cb_spm_train(const char *const *flags, cb_text lines, cb_buffer *model, cb_error *err);
+// The lines each end with a newline. `bounds` is set if the size is refused.
+cb_status cb_spm_train(const char *const *flags, cb_text lines, cb_buffer *model,
+                       cb_spm_bounds *bounds, cb_error *err);
 
 #ifdef __cplusplus
 }

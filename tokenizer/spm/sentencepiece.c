@@ -201,17 +201,16 @@ cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_token
 }
 
 // The library's words are for its own flags, and come after the place in its source.
-static void explain_training(const cb_spm_settings *settings, cb_error *err) {
-    const char *most = strstr(err->message, "value <= "), *least = strstr(err->message, " vs ");
-    if (most)
+static void explain_training(const cb_spm_settings *settings, cb_spm_bounds bounds, cb_error *err) {
+    if (bounds.most > 0)
         cb_error_set(
             err, "--size %lld: this corpus yields at most %lld pieces. Give that, or more text.",
-            (long long)settings->size, strtoll(most + strlen("value <= "), NULL, 10));
-    else if (least && strstr(err->message, "required_chars"))
+            (long long)settings->size, bounds.most);
+    else if (bounds.least > 0)
         cb_error_set(err,
                      "--size %lld: the corpus's characters alone need %lld pieces. Give more, or a "
                      "lower --coverage.",
-                     (long long)settings->size, strtoll(least + strlen(" vs "), NULL, 10));
+                     (long long)settings->size, bounds.least);
     else
         cb_error_set(err,
                      "SentencePiece cannot learn from this corpus: %.500s. Check that it is plain "
@@ -261,10 +260,11 @@ cb_status cb_sentencepiece_train(const cb_spm_settings *settings, cb_text lines,
     // clang-format on
     sentencepiece *self;
     CB_TRY(CB_NEW(self, 1, err));
-    cb_status status = cb_spm_train(flags, lines, &self->file, err);
+    cb_spm_bounds bounds = {0};
+    cb_status status = cb_spm_train(flags, lines, &self->file, &bounds, err);
     if (status == CB_OK)
         status = take_file(self, err);
     if (status == CB_BAD_INPUT)
-        explain_training(settings, err);
+        explain_training(settings, bounds, err);
     return finish(self, status, tokenizer);
 }
