@@ -1,13 +1,11 @@
 #include "lib/splits.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/base/memory.h"
 #include "core/tasks/task_type.h"
-#include "lib/model_files.h"
 
 #define AT(field) .offset = offsetof(cb_data_settings, field)
 const cb_option CB_HELD_OUT_OPTIONS[] = {

@@ -1,6 +1,5 @@
 #include "lib/predict/prediction_writer.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"

@@ -1,5 +1,4 @@
 // Rows of a question, a context and the answers that stand in it.
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"

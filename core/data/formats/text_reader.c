@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"

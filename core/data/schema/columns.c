@@ -5,7 +5,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/data/schema/cell.h"
 #include "core/data/schema/column_profile.h"
 #include "core/data/schema/names.h"
 

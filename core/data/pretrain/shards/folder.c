@@ -1,7 +1,6 @@
 #include "core/data/pretrain/shards/folder.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

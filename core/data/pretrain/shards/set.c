@@ -4,7 +4,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "core/io/folder.h"
 
 void cb_shard_set_free(cb_shard_set *set) {
     for (size_t i = 0; i < set->count; i++)

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/base/arithmetic.h"
-#include "core/data/schema/labels/checks.h"
 #include "core/data/schema/labels/label_counts.h"
 #include "core/data/schema/labels/missing.h"
 #include "core/data/schema/names.h"
