@@ -5,7 +5,7 @@
 
 # A part may include itself and the parts of lower levels. The interfaces at the top of core/ stand
 # just above base/.
-levels='libexec=11 lib=10 cpu=9 gpu=9 tokenizer=9 core/tune=8 core/report=8 core/dist=8 core/run=7 core/train=6
+levels='libexec=12 cli=11 lib=10 cpu=9 gpu=9 tokenizer=9 core/tune=8 core/report=8 core/dist=8 core/run=7 core/train=6
     core/tasks=5 core/model=4 core/data=4 core/io=3 core=2 core/base=1'
 # What the model reads is defined beside the data, in a header that includes nothing of ours.
 shared=core/data/example.h
