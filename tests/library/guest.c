@@ -233,10 +233,10 @@ static void a_forked_child_makes_its_own_context(void **state) {
 
 static void a_decimal_comma_changes_no_file(void **state) {
     (void)state;
-    if (system("localedef -i de_DE -f ISO-8859-1 ./german 2>/dev/null") != 0)
+    if (system("localedef -i de_DE -f ISO-8859-1 ./decimal_comma 2>/dev/null") != 0)
         skip(); // Debian has its sources in the package "locales"
     setenv("LOCPATH", folder, 1);
-    assert_non_null(setlocale(LC_ALL, "german"));
+    assert_non_null(setlocale(LC_ALL, "decimal_comma"));
     run r = {.output = "comma"};
     train(&r);
     char half[8];

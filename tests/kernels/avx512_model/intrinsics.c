@@ -103,6 +103,5 @@ void _mm512_stream_si512(void *to, __m512i x) {
     memcpy(to, &x, sizeof x);
 }
 
-void _mm_sfence(void) {
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-}
+// The model's streaming stores are ordinary ones.
+void _mm_sfence(void) {}
