@@ -115,10 +115,6 @@ const char *cb_session_precision(const cb_session *session) {
     return session->backend->activation_type == CB_BF16 ? "bf16" : "fp32";
 }
 
-const char *cb_session_device(const cb_session *session) {
-    return session->device_name;
-}
-
 uint64_t cb_session_free_bytes(const cb_session *session) {
     return session->backend->has_own_memory ? session->backend->free_bytes
                                             : session->machine.memory_bytes;
@@ -136,7 +132,7 @@ void cb_session_log(const cb_session *session) {
     if (!session->device.module && obstacle->reason.message[0] && !obstacle->is_plain_absence)
         cb_log(CB_WARNING, "this runs on the CPU, because %s. %s.", obstacle->reason.message,
                obstacle->fix.message);
-    cb_log_fact("device", "%s", cb_session_device(session));
+    cb_log_fact("device", "%s", session->device_name);
     cb_log_fact("cores", "%d of %d, with %d %s thread%s (%s)",
                 CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,
                 plan->threads, plan->pinned ? "pinned" : "unpinned", cb_plural(plan->threads),

@@ -37,7 +37,6 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
 // Logs the device, the cores and the kernels.
 void cb_session_log(const cb_session *session);
 const char *cb_session_precision(const cb_session *session);
-const char *cb_session_device(const cb_session *session);
 
 // The memory that a model may take; 0 if unknown.
 uint64_t cb_session_free_bytes(const cb_session *session);

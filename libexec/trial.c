@@ -74,7 +74,7 @@ static void show_progress(void *user, const char *stage, double share, const cha
     const char *operation, *kernels;
     corebert_activity(context, &step, &checkpoint, &operation, &kernels);
     channel->step = step;
-    cb_console_show_progress(user, stage, share, details);
+    cb_console_progress(user, stage, share, details);
 }
 
 static void cancel(int number) {

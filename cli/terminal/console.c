@@ -151,10 +151,7 @@ void cb_console_be_quiet(void) {
 void cb_console_line(const char *format, ...) {
     char text[TEXT_SIZE];
     FORMAT_INTO(text, format);
-    // A format without a newline gives one line, whatever its arguments hold.
-    const char *breaks = strchr(format, '\n') ? "\n" : "";
-    for (char *rest = text; rest;)
-        print_line(NULL, "", strsep(&rest, breaks));
+    print_line(NULL, "", text);
 }
 
 void cb_console_error(const cb_error *err) {
@@ -162,7 +159,12 @@ void cb_console_error(const cb_error *err) {
     print_line(RED, "error: ", err->message);
 }
 
-void cb_console_progress(const char *title, double share, const char *format, ...) {
+void cb_console_progress(void *user, const char *title, double share, const char *details) {
+    (void)user;
+    if (!title) {
+        cb_console_progress_end();
+        return;
+    }
     const double now = cb_wall_seconds();
     if (printed_at == 0)
         printed_at = now;
@@ -172,8 +174,6 @@ void cb_console_progress(const char *title, double share, const char *format, ..
     if (!live && now - printed_at < QUIET_SECONDS)
         return;
 
-    char details[DETAILS_SIZE];
-    FORMAT_INTO(details, format);
     share = share > 0 ? CB_MIN(share, 1) : 0; // NaN too becomes 0
     if (!live) {
         cb_console_line("%s %d%%%s%s", title, (int)(100 * share), *details ? "  " : "", details);
@@ -217,14 +217,6 @@ void cb_console_log(void *argv, corebert_level level, const char *topic, const c
                    level == COREBERT_WARNING ? "warning: " : "", text);
 }
 
-void cb_console_show_progress(void *user, const char *stage, double share, const char *details) {
-    (void)user;
-    if (stage)
-        cb_console_progress(stage, share, "%s", details);
-    else
-        cb_console_progress_end();
-}
-
 static void log_own(void *argv, cb_level level, const char *topic, const char *text) {
     cb_console_log(argv, (corebert_level)level, topic, text);
 }
@@ -233,5 +225,5 @@ void cb_console_attach(corebert_context *context, char **argv) {
     static const cb_logger own = {.message = log_own};
     cb_set_logger(&own);
     corebert_on_log(context, cb_console_log, argv);
-    corebert_on_progress(context, cb_console_show_progress, NULL);
+    corebert_on_progress(context, cb_console_progress, NULL);
 }

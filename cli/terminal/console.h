@@ -10,7 +10,9 @@
 void cb_console_attach(corebert_context *context, char **argv);
 // The callbacks that it sets.
 corebert_log_callback cb_console_log;
-corebert_progress_callback cb_console_show_progress;
+// A terminal is redrawn ten times a second at most, and a pipe gets a line only when none has been
+// printed for half a minute.
+corebert_progress_callback cb_console_progress;
 
 // One aligned line of what a run is about to do: "  kernels    AVX2, ...".
 void cb_console_fact(const char *topic, const char *format, ...) CB_PRINTF(2);
@@ -22,10 +24,6 @@ void cb_console_be_quiet(void);
 void cb_console_line(const char *format, ...) CB_PRINTF(1);
 void cb_console_error(const cb_error *err);
 
-// Shows how far `title` has come (0 to 1), then details that are separated by two spaces, the most
-// important first. Call it as often as you like: a terminal is redrawn ten times a second at most,
-// and a pipe gets a line only when none has been printed for half a minute.
-void cb_console_progress(const char *title, double share, const char *format, ...) CB_PRINTF(3);
 // Removes the bar.
 void cb_console_progress_end(void);
 

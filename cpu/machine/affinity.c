@@ -83,10 +83,3 @@ bool cb_affinity_inherited(hwloc_bitmap_t cpus) {
 bool cb_affinity_set(hwloc_topology_t topology, hwloc_const_bitmap_t cpus) {
     return hwloc_linux_set_tid_cpubind(topology, 0, cpus) == 0;
 }
-
-void cb_affinity_confine(const int *cpus, int count) {
-    kernel_mask mask = {0};
-    for (int i = 0; i < count; i++)
-        CPU_SET_S(cpus[i], sizeof mask, mask.sets);
-    sched_setaffinity(0, sizeof mask, mask.sets);
-}

@@ -9,8 +9,6 @@
 bool cb_affinity_get(hwloc_bitmap_t cpus);
 // The same, but undoing OpenMP's own binding: every CPU of its places.
 bool cb_affinity_inherited(hwloc_bitmap_t cpus);
-// Makes it as if this process, which has one thread, had been started on these CPUs.
-void cb_affinity_confine(const int *cpus, int count);
 // False if the system refuses.
 bool cb_affinity_set(hwloc_topology_t topology, hwloc_const_bitmap_t cpus);
 

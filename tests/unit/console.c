@@ -70,7 +70,9 @@ static void report_for_a_minute(void) {
     cb_console_fact("kernels", "AVX%d", 2);
     for (int second = 1; second <= 64; second++) {
         now += 1;
-        cb_console_progress("train", second / 64.0, "step %d  loss 0.5", second);
+        char details[32];
+        snprintf(details, sizeof details, "step %d  loss 0.5", second);
+        cb_console_progress(NULL, "train", second / 64.0, details);
     }
     cb_console_log(NULL, COREBERT_WARNING, NULL, "few rows");
 }
@@ -93,14 +95,14 @@ static void pipes_and_dumb_terminals_get_rare_plain_lines(void **state) {
 static void the_bar_is_throttled_and_stays_below_lines(void **state) {
     (void)state;
     capture_terminal(80);
-    cb_console_progress("train", 0.5, "a");
+    cb_console_progress(NULL, "train", 0.5, "a");
     now += 0.0625;
-    cb_console_progress("train", 0.6, "b");
+    cb_console_progress(NULL, "train", 0.6, "b");
     cb_console_line("saved");
     now += 0.0625;
-    cb_console_progress("train", 7, "c");
+    cb_console_progress(NULL, "train", 7, "c");
     now += 1;
-    cb_console_progress("train", NAN, "d");
+    cb_console_progress(NULL, "train", NAN, "d");
     assert_string_equal(captured(), "\rtrain #####-----  50%  a\033[K"
                                     "\r\033[Ksaved\n"
                                     "\rtrain #####-----  50%  a\033[K"
@@ -124,7 +126,8 @@ static void the_bar_never_wraps_nor_cuts_a_detail(void **state) {
     setenv("LC_ALL", "C.UTF-8", 1);
     for (int columns = 1; columns <= 120; columns++) {
         capture_terminal(columns);
-        cb_console_progress("訓練 epoch 1", 0.3, "loss 0.693  1,234 tokens/s  3 min 20 s left");
+        cb_console_progress(NULL, "訓練 epoch 1", 0.3,
+                            "loss 0.693  1,234 tokens/s  3 min 20 s left");
         captured();
         output[strcspn(output, "\033")] = '\0';
         char shown[sizeof output];
@@ -142,10 +145,9 @@ static void users_text_cannot_act_on_the_terminal(void **state) {
     cb_console_error(&err);
     cb_console_fact("labels", "%s", "a\rb");
     cb_console_line("%s", "one\nline");
-    cb_console_line("\ntwo");
-    cb_console_progress("\a", 0, "%s", "\b");
+    cb_console_progress(NULL, "\a", 0, "\b");
     assert_string_equal(captured(), "error: bad label \\x1b[2J\\nok\n  labels     a\\rb\n"
-                                    "one\\nline\n\ntwo\n\r\\a ----------   0%  \\b\033[K\r\033[K");
+                                    "one\\nline\n\r\\a ----------   0%  \\b\033[K\r\033[K");
 }
 
 static void facts_and_tables_fit_a_narrow_terminal(void **state) {
@@ -188,8 +190,8 @@ static void messages_wrap_at_words_but_commands_stay_whole(void **state) {
 static void a_download_leaves_one_line(void **state) {
     (void)state;
     capture_terminal(80);
-    cb_console_show_progress(NULL, "model", 0.25, "110 MB of 440 MB");
-    cb_console_show_progress(NULL, NULL, 0, "");
+    cb_console_progress(NULL, "model", 0.25, "110 MB of 440 MB");
+    cb_console_progress(NULL, NULL, 0, "");
     cb_console_log(NULL, COREBERT_FACT, "downloaded", "model, 440 MB");
     assert_string_equal(captured(), "\rmodel ##--------  25%  110 MB of 440 MB\033[K\r\033[K"
                                     "  downloaded model, 440 MB\n");
