@@ -154,11 +154,11 @@ bool cb_arguments_is_on(const cb_arguments *a, const char *name) {
 static cb_status format_config(cb_arguments *a, cb_error *err) {
     const char *name;
     json_t *value, *known = json_object();
-    cb_status status = known ? CB_OK : cb_out_of_memory(err);
+    cb_status status = known ? CB_OK : CB_OUT_OF_MEMORY(err);
     json_object_foreach(a->config, name, value) {
         if (!json_object_get(cb_flags_get(a->flags, name), "own") &&
             json_object_set(known, name, value) != 0)
-            status = cb_out_of_memory(err);
+            status = CB_OUT_OF_MEMORY(err);
     }
     if (status == CB_OK)
         status = cb_display_json(known, &a->config_text, err);

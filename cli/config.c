@@ -16,7 +16,7 @@ cb_status cb_config_open(cb_arguments *a, cb_error *err) {
                        "Give one of them.");
     CB_TRY(path ? cb_yaml_read(&a->yaml, path, err)
                 : cb_yaml_parse(&a->yaml, cb_text_of(text), "--config-text", err));
-    return (a->config = json_object()) ? CB_OK : cb_out_of_memory(err);
+    return (a->config = json_object()) ? CB_OK : CB_OUT_OF_MEMORY(err);
 }
 
 static cb_status find(cb_arguments *a, const yaml_node_t *node, const char *name,
@@ -46,7 +46,7 @@ cb_status cb_config_set(cb_arguments *a, const yaml_node_t *node, const char *na
         return cb_yaml_refuse(&a->yaml, node, err, "%s", corebert_error(a->context));
     return json_object_set_new(a->config, own_name, cb_json_string(text)) == 0
                ? CB_OK
-               : cb_out_of_memory(err);
+               : CB_OUT_OF_MEMORY(err);
 }
 
 cb_status cb_config_take(cb_arguments *a, const yaml_node_t *node, const char *name,

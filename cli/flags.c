@@ -36,7 +36,7 @@ static cb_status add_json_flag(json_t *flags, cb_error *err) {
     const char *group = cb_string_at(json_array_get(flags, end - 1), "group");
     json_t *flag = json_pack("{s:s, s:s, s:s, s:s, s:b}", "name", "json", "group", group, "type",
                              "switch", "help", "print the result as JSON", "own", true);
-    return json_array_insert_new(flags, end, flag) == 0 ? CB_OK : cb_out_of_memory(err);
+    return json_array_insert_new(flags, end, flag) == 0 ? CB_OK : CB_OUT_OF_MEMORY(err);
 }
 
 cb_status cb_flags_load(corebert_context *context, const cb_cli_command *command, json_t **flags,

@@ -24,8 +24,4 @@ json_t *cb_flags_get(const json_t *flags, const char *name);
 // Whether its type is this one, such as "switch".
 bool cb_flag_is(const json_t *flag, const char *type);
 
-static inline cb_status cb_out_of_memory(cb_error *err) {
-    return CB_FAIL(err, CB_FAILED, "out of memory. Close other programs.");
-}
-
 #endif

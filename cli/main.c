@@ -130,7 +130,7 @@ static cb_status generate(corebert_context *context, void (*print)(const json_t 
         cb_arguments a = {context, .command = c};
         status = cb_arguments_parse(&a, 0, NULL, err);
         if (status == CB_OK && json_array_append(all, a.flags) != 0)
-            status = cb_out_of_memory(err);
+            status = CB_OUT_OF_MEMORY(err);
         cb_arguments_free(&a);
     }
     if (status == CB_OK)

@@ -28,7 +28,7 @@ cb_status cb_session_open(cb_session *session, cb_error *err);
 // Runs `body` on the session's thread pool, within its memory limit. Several sessions may be open
 // on one context, but one is entered at a time.
 cb_status cb_session_enter(cb_session *session, cb_status (*body)(void *context), void *context);
-// Free its models first.
+// After this its models are of no use, but must still be freed.
 void cb_session_close(cb_session *session);
 // All three.
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,

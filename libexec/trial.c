@@ -63,7 +63,7 @@ static cb_status adopt_data(void *unused, cb_error *err) {
     const size_t size = (size_t)lseek(channel->tables, 0, SEEK_END);
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, channel->tables, 0);
     if (bytes == MAP_FAILED)
-        return CB_FAIL(err, CB_FAILED, "out of memory. Close other programs.");
+        return CB_OUT_OF_MEMORY(err);
     const cb_status status = cb_memory_tables_restore((cb_text){bytes, size}, err);
     munmap(bytes, size);
     return status;

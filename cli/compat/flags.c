@@ -108,5 +108,5 @@ cb_status cb_compat_add_flags(const char *command, json_t *flags, cb_error *err)
         if (cb_edit_distance(name, GROUPS[i].command) == 0)
             for (const foreign_flag *f = GROUPS[i].flags; f->name; f++)
                 is_whole &= json_array_append_new(flags, describe(f, GROUPS[i].title)) == 0;
-    return is_whole ? CB_OK : cb_out_of_memory(err);
+    return is_whole ? CB_OK : CB_OUT_OF_MEMORY(err);
 }

@@ -1,6 +1,5 @@
 #include "cli/terminal/console.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,14 +27,6 @@ static struct {
 
 static bool facts_are_results, is_quiet;
 static double printed_at; // when a line was last printed; 0 before the first call
-
-#define FORMAT_INTO(array, format)                                                                 \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf((array), sizeof(array), (format), arguments);                                    \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -132,7 +123,7 @@ static void print_line(const char *colour, const char *label, const char *text) 
 void cb_console_fact(const char *topic, const char *format, ...) {
     char label[64], text[TEXT_SIZE], folded[FOLDED_SIZE];
     const int margin = snprintf(label, sizeof label, "  %-*s ", TOPIC_COLUMNS, topic);
-    FORMAT_INTO(text, format);
+    CB_FORMAT_INTO(text, format);
     fold(folded, text, margin, facts_are_results ? stdout : stderr);
     if (facts_are_results)
         printf("%s%s\n", label, folded);
@@ -150,7 +141,7 @@ void cb_console_be_quiet(void) {
 
 void cb_console_line(const char *format, ...) {
     char text[TEXT_SIZE];
-    FORMAT_INTO(text, format);
+    CB_FORMAT_INTO(text, format);
     print_line(NULL, "", text);
 }
 

@@ -1,13 +1,12 @@
 #include "cli/terminal/crash.h"
 
+#include "cli/terminal/signals.h"
 #include "config.h"
 
 #include <execinfo.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -40,10 +39,7 @@ static struct {
 // Formatting strings and integers takes no lock and no memory.
 static CB_PRINTF(1) void put(const char *format, ...) {
     char text[512];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(text, format);
     const ssize_t written = write(STDERR_FILENO, text, strlen(text));
     (void)written; // there is nowhere else to report
 }
@@ -80,13 +76,7 @@ static void die(int number) {
     for (size_t kind = 0; kind < CB_COUNT(FATAL); kind++)
         if (FATAL[kind].number == number)
             report(kind);
-    sigset_t self;
-    sigemptyset(&self);
-    sigaddset(&self, number);
-    signal(number, SIG_DFL);
-    raise(number);
-    pthread_sigmask(SIG_UNBLOCK, &self, NULL);
-    _exit(128 + number); // process 1 cannot be ended by its own signal
+    cb_die_of(number);
 }
 
 void cb_catch_crashes(void) {

@@ -1,7 +1,6 @@
 #include "cli/terminal/results.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,20 +21,14 @@ cb_status cb_print_json(const json_t *value, cb_error *err) {
 
 void cb_print_line(const char *format, ...) {
     char text[2048], shown[4 * sizeof text];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(text, format);
     cb_display(shown, sizeof shown, text, CB_ANY_WIDTH);
     puts(shown);
 }
 
 void cb_print_fact(const char *topic, const char *format, ...) {
     char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(text, format);
     cb_console_facts_are_results(true);
     cb_console_fact(topic, "%s", text);
 }

@@ -31,7 +31,7 @@ static void abandon_stalled_reader(void) {
 }
 
 // Process 1 outlives its own signal.
-static void quit(int number) {
+void cb_die_of(int number) {
     sigset_t own;
     sigemptyset(&own);
     sigaddset(&own, number);
@@ -45,7 +45,7 @@ static void cancel(int number) {
     const int saved_errno = errno;
     corebert_context *context = running;
     if (!context || !corebert_cancel(context, number))
-        quit(number);
+        cb_die_of(number);
     if (number == SIGINT && is_repeated())
         _exit(128 + SIGINT);
     abandon_stalled_reader();

@@ -7,5 +7,7 @@
 // A call that has work to save is waited for, until a second SIGINT. Otherwise the program ends at
 // once, even as a container's process 1, which would ignore the signal. NULL is no call.
 void cb_cancel_on_signals(corebert_context *context);
+// Ends the process by the signal's default action. For handlers.
+void cb_die_of(int number);
 
 #endif

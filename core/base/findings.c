@@ -1,26 +1,17 @@
 #include "core/base/findings.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "core/base/arithmetic.h"
 
 cb_finding *cb_findings_add(cb_findings *findings, const char *id, const char *format, ...) {
     findings->count = CB_MIN(findings->count + 1, CB_MAX_FINDINGS);
     cb_finding *finding = &findings->items[findings->count - 1];
     *finding = (cb_finding){.id = id};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(finding->message, sizeof finding->message, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(finding->message, format);
     return finding;
 }
 
 void cb_finding_fix(cb_finding *finding, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(finding->fix, sizeof finding->fix, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(finding->fix, format);
 }
 
 void cb_findings_sort(cb_findings *findings) {

@@ -1,18 +1,7 @@
 #include "core/base/log.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static _Thread_local const cb_logger *logger;
 static _Thread_local int mutes;
-
-#define FORMAT_INTO(array, format)                                                                 \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf((array), sizeof(array), (format), arguments);                                    \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 void cb_set_logger(const cb_logger *new_logger) {
     logger = new_logger;
@@ -34,13 +23,13 @@ static void send(cb_level level, const char *topic, const char *text) {
 
 void cb_log(cb_level level, const char *format, ...) {
     char text[4096];
-    FORMAT_INTO(text, format);
+    CB_FORMAT_INTO(text, format);
     send(level, NULL, text);
 }
 
 void cb_log_fact(const char *topic, const char *format, ...) {
     char text[4096];
-    FORMAT_INTO(text, format);
+    CB_FORMAT_INTO(text, format);
     send(CB_FACT, topic, text);
 }
 
@@ -52,7 +41,7 @@ void cb_log_progress(const char *stage, double share, const char *format, ...) {
     char details[512];
     if (!logger || !logger->progress)
         return;
-    FORMAT_INTO(details, format);
+    CB_FORMAT_INTO(details, format);
     logger->progress(logger->context, stage, share > 1 ? 1 : share > 0 ? share : 0, details);
 }
 

@@ -34,9 +34,7 @@ cb_status cb_staging_replace(cb_staging *s, const char *pattern, cb_error *err) 
     *end = '\0';
     CB_TRY(cb_path_join(whole, folder, pattern, err));
     glob_t found = {0};
-    cb_status status = glob(whole, 0, NULL, &found) == GLOB_NOSPACE
-                           ? CB_FAIL(err, CB_FAILED, "out of memory. Close other programs.")
-                           : CB_OK;
+    cb_status status = glob(whole, 0, NULL, &found) == GLOB_NOSPACE ? CB_OUT_OF_MEMORY(err) : CB_OK;
     const bool wants_folders = pattern[strlen(pattern) - 1] == '/';
     for (size_t i = 0; i < found.gl_pathc && status == CB_OK; i++)
         if (cb_is_folder(found.gl_pathv[i]) == wants_folders)

@@ -1,6 +1,5 @@
 #include "core/io/yaml.h"
 
-#include <stdarg.h>
 #include <strings.h>
 
 #include "core/base/arithmetic.h"
@@ -180,9 +179,6 @@ cb_status cb_yaml_setting(cb_yaml *yaml, const yaml_node_t *node, const char *na
 cb_status cb_yaml_refuse(const cb_yaml *yaml, const yaml_node_t *node, cb_error *err,
                          const char *format, ...) {
     char text[sizeof err->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    CB_FORMAT_INTO(text, format);
     return CB_FAIL(err, CB_BAD_INPUT, "%s:%zu: %s", yaml->name, node->start_mark.line + 1, text);
 }

@@ -51,7 +51,7 @@ static cb_status apply_key(cb_config_file *file, size_t index, void *settings, c
     const char *text;
     CB_TRY(cb_yaml_setting(yaml, value, name, found.option->type == CB_SWITCH, list, &text, err));
     if (!(text = keep(file, found.option->name, text)))
-        return CB_FAIL(err, CB_FAILED, "out of memory. Close other programs.");
+        return CB_OUT_OF_MEMORY(err);
     if (cb_value_parse(found.option, cb_text_of(name), text, (char *)settings + found.offset,
                        err) != CB_OK)
         return cb_yaml_refuse(yaml, value, err, "%s", err->message);

@@ -96,6 +96,6 @@ cb_status cb_options_describe(const cb_usage *usage, json_t *list, cb_error *err
     for (const cb_option_group *group = usage->groups; group->title; group++)
         for (const cb_option *o = group->options; o->name; o++)
             if (json_array_append_new(list, describe(group, o)) != 0)
-                return CB_FAIL(err, CB_FAILED, "out of memory. Close other programs.");
+                return CB_OUT_OF_MEMORY(err);
     return CB_OK;
 }

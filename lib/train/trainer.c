@@ -407,12 +407,9 @@ static cb_status run_command(const cb_training_mode *mode, cb_given given, cb_er
     t.session.settings = t.settings.machine;
     status = cb_ranks_join(&t.comm, &t.settings, status, &t.session, &t.outcome.findings, err);
     if (status == CB_OK)
-        status = cb_session_open(&t.session, err);
-    if (status == CB_OK)
-        status = cb_session_enter(&t.session, run, &t);
+        status = cb_session_run(&t.session, run, &t, err);
     cb_train_log_free(&t.log);
     cb_model_free(&t.model);
-    cb_session_close(&t.session);
     status = cb_ranks_leave(t.comm, status, err);
 
     json_decref(t.outcome.details);

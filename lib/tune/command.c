@@ -165,11 +165,8 @@ static cb_status prepare(cb_tuner *t, cb_runner *runner, cb_error *err) {
     setup s = {t, runner, {.settings = t->settings.machine}, .err = err};
     if (runner->gpu_count > 0)
         s.session.settings.device = "cpu";
-    cb_status status = cb_session_open(&s.session, err);
-    if (status == CB_OK)
-        status = cb_session_enter(&s.session, set_up, &s);
+    const cb_status status = cb_session_run(&s.session, set_up, &s, err);
     cb_model_free(&s.model);
-    cb_session_close(&s.session);
     return status;
 }
 

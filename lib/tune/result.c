@@ -57,11 +57,8 @@ static cb_status evaluate_winner(void *context) {
 
 static cb_status score_winner(cb_tuner *t, cb_error *err) {
     scorer s = {t, {.settings = t->settings.machine}, .err = err};
-    cb_status status = cb_session_open(&s.session, err);
-    if (status == CB_OK)
-        status = cb_session_enter(&s.session, evaluate_winner, &s);
+    const cb_status status = cb_session_run(&s.session, evaluate_winner, &s, err);
     cb_model_free(&s.model);
-    cb_session_close(&s.session);
     return status;
 }
 
