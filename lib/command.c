@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 
 const cb_command *const CB_COMMANDS[] = {
     &CB_TRAIN, &CB_PRETRAIN, &CB_TUNE,  &CB_EVAL,   &CB_PREDICT, &CB_TOKENIZE, &CB_EXPORT,

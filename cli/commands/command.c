@@ -1,5 +1,30 @@
 #include "cli/commands/command.h"
 
+#include "cli/terminal/console.h"
+#include "cli/terminal/results.h"
+#include "core/io/json.h"
+
+static void print_eval(const json_t *result) {
+    const char *split = cb_string_at(result, "part");
+    const char *name = split ? split : "data";
+    json_t *by_split = json_pack("{s:O}", name, result);
+    cb_print_scores(by_split, (const char *const[]){name, NULL});
+    json_decref(by_split);
+}
+
+static void print_export(const json_t *result) {
+    cb_console_line("Wrote the weights, the config and the tokenizer to %s.",
+                    cb_string_at(result, "output"));
+}
+
+static void print_report(const json_t *result) {
+    cb_print_line("%s", cb_string_at(result, "output"));
+}
+
+static void print_vocab(const json_t *result) {
+    cb_print_line("The tokenizer is in %s", cb_string_at(result, "output"));
+}
+
 const cb_cli_command CB_CLI_COMMANDS[] = {
     {"train", "(--data FILE | --train FILE | --task-name NAME) [flags]",
      "Fine-tune a model, score it, and write a run folder.",
@@ -13,7 +38,7 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "Score a trained model on labelled rows, or on shards.",
      "corebert eval --model runs/reviews --data test.csv\n"
      "corebert eval --model runs/reviews --part test",
-     "model data part json", corebert_eval, .print = cb_print_eval},
+     "model data part json", corebert_eval, .print = print_eval},
 
     {"predict", "--model M [--data FILE] [flags]",
      "Predict each row's label, value, entities or answer.",
@@ -29,12 +54,12 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
     {"export", "--model M --output DIR [flags]",
      "Copy a model's weights, config and tokenizer to a folder.",
      "corebert export --model google-bert/bert-base-uncased --output bert", "model output",
-     corebert_export, .print = cb_print_export},
+     corebert_export, .print = print_export},
 
     {"vocab", "--corpus FILE... --output DIR [--size N] [flags]",
      "Train a SentencePiece tokenizer.",
      "corebert vocab --corpus wiki.txt.gz --size 32000 --output tokenizer", "corpus output size",
-     corebert_vocab, .print = cb_print_vocab},
+     corebert_vocab, .print = print_vocab},
 
     {"prepare", "--corpus FILE... --tokenizer T --output DIR [flags]",
      "Turn text into shards for pre-training.",
@@ -66,7 +91,7 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
     {"report", "DIR... [flags]", "Write a page about a run, finished or not, or comparing several.",
      "corebert report runs/reviews\n"
      "corebert report runs/* --output comparison.html",
-     "output", corebert_report, cb_print_report, .operand = "runs"},
+     "output", corebert_report, print_report, .operand = "runs"},
 
     {"doctor", "[--pid N | --model M] [flags]",
      "Show what this machine can do, or why a process leaves cores idle.",

@@ -33,8 +33,8 @@ typedef struct {
 extern const cb_cli_command CB_CLI_COMMANDS[];
 
 // Each is in the file of its command's name. `pretrain` shares those of `train`.
-cb_result_printer cb_print_train, cb_print_tune, cb_print_eval, cb_print_export, cb_print_vocab,
-    cb_print_prepare, cb_print_audit, cb_print_report, cb_print_doctor, cb_print_version;
+cb_result_printer cb_print_train, cb_print_tune, cb_print_prepare, cb_print_audit, cb_print_doctor,
+    cb_print_version;
 cb_result_check cb_check_train, cb_check_audit;
 void cb_prepare_predict(const char *const *options);
 

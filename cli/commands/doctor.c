@@ -90,7 +90,7 @@ static void print_model(const json_t *model) {
            cb_format_bytes(llround(1e6 * cb_number_at(model, "memory_mb"))).text);
 }
 
-static void print_checkup(const json_t *result) {
+static void print_machine_report(const json_t *result) {
     const json_t *speed = json_object_get(result, "speed"),
                  *model = json_object_get(result, "model");
     print_machine(result);
@@ -150,5 +150,5 @@ static void print_process(const json_t *result) {
 }
 
 void cb_print_doctor(const json_t *result) {
-    (json_object_get(result, "pid") ? print_process : print_checkup)(result);
+    (json_object_get(result, "pid") ? print_process : print_machine_report)(result);
 }

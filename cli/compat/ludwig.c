@@ -1,5 +1,5 @@
 // Each key that is read is noted, so that the rest can be named.
-#include "cli/compat/ludwig.h"
+#include "cli/compat/compat.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/compat/compat.h"
-#include "cli/compat/ludwig.h"
 #include "cli/config.h"
 #include "cli/terminal/console.h"
 #include "core/base/log.h"

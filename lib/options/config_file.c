@@ -6,7 +6,7 @@
 #include "core/io/escape.h"
 #include "core/io/file.h"
 #include "core/io/json.h"
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 
 // If the caller gives either of a pair, the file's other is ignored, as it might overrule it.
 static const char *const ALTERNATIVES[][2] = {{"epochs", "max-steps"},

@@ -4,7 +4,6 @@
 
 #include "core/base/arithmetic.h"
 #include "core/io/json.h"
-#include "lib/options/value.h"
 
 cb_option_match cb_options_find(const cb_usage *usage, cb_text name) {
     while (name.size > 0 && name.bytes[0] == '-')

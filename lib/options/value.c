@@ -1,4 +1,4 @@
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 #include "lib/train/settings.h"
 
 static const char *const CHANGEABLE[] = {"lr",         "weight-decay", "batch-size",

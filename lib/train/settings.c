@@ -3,7 +3,7 @@
 #include "core/io/file.h"
 #include "core/io/json.h"
 #include "core/run/folder.h"
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 
 static const cb_train_settings UNSET = {.metric = CB_UNSET,
                                         .freeze = CB_UNSET,

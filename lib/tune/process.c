@@ -16,7 +16,7 @@
 #include "core/base/memory.h"
 #include "core/io/folder.h"
 #include "cpu/machine/procfs.h"
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 
 // Paths stay as they were typed, as the snapshots go by them.
 static cb_status add_option(cb_paths *words, const cb_option *option, const void *field,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/options/value.h"
+#include "lib/options/options.h"
 #include "lib/tune/tuner.h"
 
 static const char FOR_SMOKE_TEST[] = "lr: {log-uniform: [1e-4, 3e-3]}\nbatch-size: [16, 32, 64]\n"

@@ -1,19 +1,77 @@
-// doctor without --pid: the machine, the plan and their speed.
+// doctor without --pid: the machine, the plan, their speed, and what --model would cost.
+#include "core/base/arithmetic.h"
 #include "core/io/json.h"
 #include "cpu/doctor/diagnosis.h"
 #include "cpu/machine/gpu.h"
 #include "cpu/probe.h"
 #include "lib/context.h"
 #include "lib/doctor/doctor.h"
+#include "lib/model_files.h"
 
 static const double TEST_SECONDS = 2;
 
+enum { ROWS = 32, LENGTH = 128 };
+
+// What --model would cost, at full batches of rows of the default length.
+typedef struct {
+    int rows, length;
+    size_t weights, bytes;       // the bytes are the whole process's, in training
+    double training, predicting; // tokens a second; 0 on a machine that is only described
+} model_cost;
+
 typedef struct {
     cb_gpus gpus;
-    cb_peak peak;         // zero if not measured
-    cb_forecast forecast; // zero without --model
+    cb_peak peak;    // zero if not measured
+    model_cost cost; // zero without --model
     cb_findings findings;
-} checkup;
+} machine_report;
+
+static cb_status plan_memory(const cb_doctor *doctor, const cb_config *config, model_cost *cost,
+                             cb_findings *findings) {
+    const cb_model_spec spec = {.config = config,
+                                .heads = {{&CB_SEQUENCE_HEAD, 2, .loss = CB_CROSS_ENTROPY}},
+                                .head_count = 1,
+                                .training = true,
+                                .max_length = cost->length};
+    cb_model model = {0};
+    cb_status status =
+        cb_session_plan_model(&doctor->session, &model, spec, &cost->bytes, doctor->err);
+    if (status == CB_BAD_INPUT && cost->bytes > 0) { // planned, but too large
+        cb_finding_fix(
+            cb_findings_add(findings, "memory-limit", "To train, %s", doctor->err->message),
+            "--freeze %d  # frozen layers need no gradients and no moments", config->layers / 2);
+        status = CB_OK;
+    }
+    if (status == CB_OK)
+        cost->weights = cb_model_weight_count(&model);
+    cb_model_free(&model);
+    return status;
+}
+
+static cb_status estimate(const cb_doctor *doctor, const cb_config *config, model_cost *cost,
+                          cb_findings *findings) {
+    *cost = (model_cost){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
+    CB_TRY(plan_memory(doctor, config, cost, findings));
+    if (!doctor->session.machine.topology)
+        return CB_OK;
+    cb_speed speed;
+    CB_TRY(cb_session_speed(&doctor->session, config->hidden, &speed, doctor->err));
+    const double tokens = cost->rows * cost->length;
+    const double forward = cb_forward_flops(config, cost->rows, tokens);
+    cost->predicting = tokens / cb_estimate_seconds(speed, forward, 0);
+    cost->training = tokens / cb_estimate_seconds(speed, 3 * forward, (double)cost->weights);
+    return CB_OK;
+}
+
+// Adds a finding if the model does not fit.
+static cb_status estimate_model(const cb_doctor *doctor, model_cost *cost, cb_findings *findings) {
+    cb_config config = {0};
+    cb_status status = cb_config_find(doctor->model, &config, doctor->err);
+    if (status == CB_OK)
+        status = estimate(doctor, &config, cost, findings);
+    cb_config_free(&config);
+    return status;
+}
 
 static json_t *describe_speed(const cb_peak *peak) {
     if (peak->flops == 0)
@@ -23,7 +81,7 @@ static json_t *describe_speed(const cb_peak *peak) {
                      "memory_gbytes", peak->bytes / 1e9);
 }
 
-static json_t *describe_model(const char *name, const cb_forecast *f) {
+static json_t *describe_model(const char *name, const model_cost *f) {
     if (!name)
         return json_null();
     // clang-format off
@@ -53,7 +111,7 @@ static json_t *describe_machine(const cb_machine *m) {
     // clang-format on
 }
 
-static json_t *describe(const cb_doctor *doctor, const checkup *c) {
+static json_t *describe(const cb_doctor *doctor, const machine_report *c) {
     const cb_session *session = &doctor->session;
     const cb_machine *m = &session->machine;
     // clang-format off
@@ -74,7 +132,7 @@ static json_t *describe(const cb_doctor *doctor, const checkup *c) {
         "kernels", session->backend->kernels,
         "precision", cb_session_precision(session),
         "speed", describe_speed(&c->peak),
-        "model", describe_model(doctor->model, &c->forecast),
+        "model", describe_model(doctor->model, &c->cost),
         "healthy", cb_findings_healthy(&c->findings),
         "findings", cb_findings_json(&c->findings),
         "gpu", session->device.module ? cb_json_string(session->backend->hardware) : json_null(),
@@ -88,7 +146,7 @@ static cb_type cpu_type(const cb_session *session) {
 }
 
 // Checks for contention meanwhile.
-static cb_status test_speed(const cb_doctor *doctor, checkup *c) {
+static cb_status test_speed(const cb_doctor *doctor, machine_report *c) {
     const cb_session *session = &doctor->session;
     cb_sample before;
     cb_error ignored; // cb_check_self then adds nothing
@@ -103,10 +161,10 @@ static cb_status test_speed(const cb_doctor *doctor, checkup *c) {
 static cb_status examine(void *context) {
     const cb_doctor *doctor = context;
     const cb_session *session = &doctor->session;
-    checkup c = {.gpus = cb_gpus_examine(session->sysroot),
-                 .findings = cb_findings_of(&session->machine, &session->plan)};
+    machine_report c = {.gpus = cb_gpus_examine(session->sysroot),
+                        .findings = cb_findings_of(&session->machine, &session->plan)};
     if (doctor->model)
-        CB_TRY(cb_doctor_forecast(doctor, &c.forecast, &c.findings));
+        CB_TRY(estimate_model(doctor, &c.cost, &c.findings));
     if (!doctor->quick && session->machine.topology)
         CB_TRY(test_speed(doctor, &c));
     cb_check_kernels(&c.findings, cb_isa_choose(CB_ISA_BEST), cb_isa_choose(session->settings.isa),
