@@ -249,8 +249,8 @@ struct cb_backend {
     // rank then starts the all-reduces of its final gradients in the same order, and waits for them
     // to finish. update() sees the sums, also of the losses and hits.
     cb_status (*join)(cb_backend *, cb_comm *, cb_error *err);
-    void (*share)(cb_backend *, cb_param *params, size_t count);
-    cb_status (*finish_sharing)(cb_backend *, cb_error *err);
+    void (*start_all_reduce)(cb_backend *, cb_param *params, size_t count);
+    cb_status (*finish_all_reduces)(cb_backend *, cb_error *err);
 };
 
 // The two dense operations, for one layer.

@@ -46,7 +46,7 @@ struct cb_tokenizer {
     cb_status (*encode)(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
                         cb_error *err);
     // The token as the vocabulary spells it, in UTF-8.
-    const char *(*spell)(const cb_tokenizer *tokenizer, int32_t id);
+    const char *(*id_to_token)(const cb_tokenizer *tokenizer, int32_t id);
     // Whether the token belongs to the same word as the one before it.
     bool (*continues_word)(const cb_tokenizer *tokenizer, int32_t id);
     // Makes it read a text's first word like the others, as words that come one by one need. NULL

@@ -49,6 +49,6 @@ static cb_status finish_all_reduces(cb_backend *backend, cb_error *err) {
 
 void cb_cpu_fill_ranks(cb_backend *backend) {
     backend->join = join;
-    backend->share = start_all_reduce;
-    backend->finish_sharing = finish_all_reduces;
+    backend->start_all_reduce = start_all_reduce;
+    backend->finish_all_reduces = finish_all_reduces;
 }

@@ -7,11 +7,11 @@
 // Why there is no GPU to use, and what to do about it. Neither ends with a full stop.
 typedef struct {
     cb_error reason, fix;
-    bool is_plain_absence; // nothing suggests that the machine has one
-} cb_gpu_obstacle;
+    bool has_no_gpu; // nothing suggests that the machine has one
+} cb_gpu_failure;
 
 // `cards` is how many the machine's files show.
-cb_status cb_gpu_load(int cards, const cb_gpu_module **module, cb_gpu_obstacle *obstacle);
+cb_status cb_gpu_load(int cards, const cb_gpu_module **module, cb_gpu_failure *failure);
 
 // Takes the same two small training steps on two unused backends, which are then of no further use.
 // Fails, with no full stop, if the second's differ from the first's by more than rounding.

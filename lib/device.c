@@ -61,7 +61,7 @@ static cb_status read_request(const cb_machine_settings *s, request *r, cb_error
 }
 
 static cb_status try_gpu(cb_device *d, const cb_machine_settings *s, bool takes_any) {
-    cb_gpu_obstacle *o = &d->obstacle;
+    cb_gpu_failure *o = &d->failure;
     cb_backend *cpu, *gpu;
     CB_TRY(cb_gpu_load(cb_gpus_examine(NULL).devices, &d->module, o));
     if (takes_any && s->local_rank > 0) // a launcher may show each rank only its own
@@ -91,7 +91,7 @@ cb_status cb_device_choose(cb_device *d, const cb_machine_settings *s, cb_error 
     if (r.flag && !d->module)
         return CB_FAIL(err, CB_FAILED,
                        "--%s %s: %s. %s. %s--device cpu runs the same recipe on the CPU.", r.flag,
-                       r.value, d->obstacle.reason.message, d->obstacle.fix.message,
+                       r.value, d->failure.reason.message, d->failure.fix.message,
                        r.value == s->device ? "" : "Adding ");
     if (r.flag && r.value != s->device && s->local_ranks == 0 && cb_gpus_listed(s) > 1)
         cb_log(CB_WARNING,

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const cb_gpu_module *module; // NULL for the CPU
     int index;
-    cb_gpu_obstacle obstacle; // has no reason if the CPU was asked for
+    cb_gpu_failure failure; // has no reason if the CPU was asked for
 } cb_device;
 
 // By --gpus or --gpu-ranks.

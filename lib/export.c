@@ -64,8 +64,8 @@ static cb_status open_output(command *c, const cb_model_files *files, cb_error *
     CB_TRY(mark_old_model(&c->staging, err));
     const char *inputs[] = {files->folder, files->config_path, files->weights.path,
                             c->model.tokenizer};
-    CB_TRY(cb_staging_spare(&c->staging, inputs, CB_COUNT(inputs), err));
-    CB_TRY(cb_staging_check_consent(&c->staging, c->overwrite, err));
+    CB_TRY(cb_staging_check_inputs(&c->staging, inputs, CB_COUNT(inputs), err));
+    CB_TRY(cb_staging_check_overwrite(&c->staging, c->overwrite, err));
     return cb_staging_begin(&c->staging, err);
 }
 

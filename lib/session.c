@@ -39,30 +39,30 @@ typedef struct {
     const cb_session *session;
     cb_speed speed;
     cb_error *err;
-} trial;
+} benchmark;
 
-static cb_status run_trial(void *context) {
-    trial *t = context;
+static cb_status run_benchmark(void *context) {
+    benchmark *t = context;
     return cb_session_speed(t->session, 768, &t->speed, t->err);
 }
 
 // A core's hardware threads share its multipliers, so they are used only where that clearly pays.
 // The choice cannot change a result.
 static cb_status consider_siblings(cb_session *session, cb_error *err) {
-    cb_thread_plan rival = cb_plan_with_siblings(&session->machine);
-    if (rival.threads == session->plan.threads || !session->machine.topology)
+    cb_thread_plan with_siblings = cb_plan_with_siblings(&session->machine);
+    if (with_siblings.threads == session->plan.threads || !session->machine.topology)
         return CB_OK;
-    trial alone = {.session = session, .err = err}, shared = alone;
-    CB_TRY(cb_plan_run(&session->machine, &session->plan, run_trial, &alone));
-    CB_TRY(cb_plan_run(&session->machine, &rival, run_trial, &shared));
+    benchmark alone = {.session = session, .err = err}, shared = alone;
+    CB_TRY(cb_plan_run(&session->machine, &session->plan, run_benchmark, &alone));
+    CB_TRY(cb_plan_run(&session->machine, &with_siblings, run_benchmark, &shared));
     if (shared.speed.flops > 1.05 * alone.speed.flops)
-        session->plan = rival;
+        session->plan = with_siblings;
     return CB_OK;
 }
 
 static void name_device(cb_session *session) {
     const cb_backend *backend = session->backend;
-    const char *reason = session->device.obstacle.reason.message;
+    const char *reason = session->device.failure.reason.message;
     snprintf(session->device_name, sizeof session->device_name, "%s: %s", backend->device,
              session->device.module ? backend->hardware : session->machine.name);
     if (!session->device.module && reason[0])
@@ -128,10 +128,10 @@ uint64_t cb_memory_limit(uint64_t free_bytes, const cb_machine_settings *setting
 void cb_session_log(const cb_session *session) {
     const cb_machine *machine = &session->machine;
     const cb_thread_plan *plan = &session->plan;
-    const cb_gpu_obstacle *obstacle = &session->device.obstacle;
-    if (!session->device.module && obstacle->reason.message[0] && !obstacle->is_plain_absence)
-        cb_log(CB_WARNING, "this runs on the CPU, because %s. %s.", obstacle->reason.message,
-               obstacle->fix.message);
+    const cb_gpu_failure *failure = &session->device.failure;
+    if (!session->device.module && failure->reason.message[0] && !failure->has_no_gpu)
+        cb_log(CB_WARNING, "this runs on the CPU, because %s. %s.", failure->reason.message,
+               failure->fix.message);
     cb_log_fact("device", "%s", session->device_name);
     cb_log_fact("cores", "%d of %d, with %d %s thread%s (%s)",
                 CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,

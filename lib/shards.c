@@ -40,11 +40,11 @@ static cb_status compare_tokenizers(const cb_tokenizer *theirs, const char *fold
         return CB_OK;
     int32_t id = 0;
     while (id < CB_MAX(theirs->size, ours->size) &&
-           strcmp(theirs->spell(theirs, id), ours->spell(ours, id)) == 0)
+           strcmp(theirs->id_to_token(theirs, id), ours->id_to_token(ours, id)) == 0)
         id++;
     if (id < CB_MAX(theirs->size, ours->size))
         cb_error_set(err, "id %d is \"%.60s\" in the shards and \"%.60s\" there", id,
-                     theirs->spell(theirs, id), ours->spell(ours, id));
+                     theirs->id_to_token(theirs, id), ours->id_to_token(ours, id));
     else
         cb_error_set(
             err, "the tokens are the same, but not the rules for case, accents or special tokens");

@@ -53,10 +53,10 @@ static cb_status open_output(command *c, cb_error *err) {
                            "That folder is for another tokenizer: choose another --output.", err));
     for (const char *const *name = CB_SENTENCEPIECE_FILES; *name; name++)
         CB_TRY(cb_staging_replace(&c->staging, *name, err));
-    CB_TRY(cb_staging_check_strangers(&c->staging, CB_TOKENIZER_FILES, "`corebert vocab`", err));
-    CB_TRY(cb_staging_spare(&c->staging, (const char *const *)c->corpus.files.items,
-                            c->corpus.files.count, err));
-    return cb_staging_check_consent(&c->staging, c->overwrite, err);
+    CB_TRY(cb_staging_check_foreign(&c->staging, CB_TOKENIZER_FILES, "`corebert vocab`", err));
+    CB_TRY(cb_staging_check_inputs(&c->staging, (const char *const *)c->corpus.files.items,
+                                   c->corpus.files.count, err));
+    return cb_staging_check_overwrite(&c->staging, c->overwrite, err);
 }
 
 static cb_status learn(command *c, cb_error *err) {

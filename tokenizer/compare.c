@@ -29,7 +29,7 @@ static cb_status compare_rules(const cb_tokenizer *own, const cb_tokenizer *othe
 
 cb_status cb_tokenizer_compare(const cb_tokenizer *own, const cb_tokenizer *other, cb_error *err) {
     for (int32_t id = 0; id < own->size && other->fingerprint != own->fingerprint; id++) {
-        const char *wanted = own->spell(own, id), *given = other->spell(other, id);
+        const char *wanted = own->id_to_token(own, id), *given = other->id_to_token(other, id);
         if (strcmp(wanted, given) != 0 && !is_unused(wanted))
             return CB_FAIL(err, CB_BAD_INPUT, "id %d is \"%.60s\", and to the model \"%.60s\"", id,
                            given, wanted);

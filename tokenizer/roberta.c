@@ -307,7 +307,7 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
         .doubles_close = true,
         .lacks_segments = true,
         .encode = encode,
-        .spell = token_text,
+        .id_to_token = token_text,
         .continues_word = continues_word,
         .add_prefix_space = add_prefix_space,
         .save = save,

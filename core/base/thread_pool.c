@@ -176,7 +176,7 @@ void cb_parallel_for(size_t count, cb_work_function *run, void *context) {
     cb_parallel_work((cb_work){.name = "other"}, count, run, context);
 }
 
-static void lead_or_follow(pool *p, int thread) {
+static void run_body_or_items(pool *p, int thread) {
     if (thread == 0) {
         p->threads = omp_get_num_threads();
         p->status = p->body(p->body_context);
@@ -204,7 +204,7 @@ static void run_thread(pool *p) {
     if (p->spec->place)
         p->spec->place(p->spec->context, thread);
 
-    lead_or_follow(p, thread);
+    run_body_or_items(p, thread);
 
     if (p->spec->release)
         p->spec->release(p->spec->context);

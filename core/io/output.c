@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static cb_status spare_input(const cb_output *o, const char *input, cb_error *err) {
+static cb_status check_input(const cb_output *o, const char *input, cb_error *err) {
     if (cb_is_same_file(o->path, strcmp(input, "-") == 0 ? "/dev/stdin" : input))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the result would replace its own input. Choose another --output.",
@@ -20,7 +20,7 @@ static cb_status spare_input(const cb_output *o, const char *input, cb_error *er
 static cb_status check_replaceable(const cb_output *o, const struct stat *old, cb_error *err) {
     for (size_t i = 0; i < o->input_count; i++)
         if (o->inputs[i])
-            CB_TRY(spare_input(o, o->inputs[i], err));
+            CB_TRY(check_input(o, o->inputs[i], err));
     if (old->st_size > 0 && !o->is_ours && !o->overwrite)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s already exists, and is not an earlier result of this command. Choose "

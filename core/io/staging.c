@@ -52,15 +52,15 @@ cb_status cb_staging_replace_named(cb_staging *s, const char *prefix, const char
     return cb_staging_replace(s, pattern, err);
 }
 
-cb_status cb_staging_check_strangers(const cb_staging *s, const char *const *names,
-                                     const char *maker, cb_error *err) {
+cb_status cb_staging_check_foreign(const cb_staging *s, const char *const *names, const char *maker,
+                                   cb_error *err) {
     for (; *names; names++) {
         char path[CB_PATH_SIZE];
         CB_TRY(cb_path_join(path, s->path, *names, err));
-        bool is_stranger = cb_is_taken(path);
-        for (size_t i = 0; i < s->replaced.count && is_stranger; i++)
-            is_stranger = strcmp(s->replaced.items[i], path) != 0;
-        if (is_stranger)
+        bool is_foreign = cb_is_taken(path);
+        for (size_t i = 0; i < s->replaced.count && is_foreign; i++)
+            is_foreign = strcmp(s->replaced.items[i], path) != 0;
+        if (is_foreign)
             return CB_FAIL(
                 err, CB_BAD_INPUT,
                 "%s: this file is not from %s, and would be replaced or taken for part of "
@@ -76,8 +76,8 @@ static bool would_harm(const char *replaced, const char *input) {
     return cb_is_within(input, replaced) || cb_is_same_file(input, parent);
 }
 
-cb_status cb_staging_spare(const cb_staging *s, const char *const *inputs, size_t count,
-                           cb_error *err) {
+cb_status cb_staging_check_inputs(const cb_staging *s, const char *const *inputs, size_t count,
+                                  cb_error *err) {
     for (const char *const *input = inputs; input < inputs + count; input++) {
         if (!*input)
             continue;
@@ -93,7 +93,7 @@ cb_status cb_staging_spare(const cb_staging *s, const char *const *inputs, size_
     return CB_OK;
 }
 
-cb_status cb_staging_check_consent(const cb_staging *s, bool overwrite, cb_error *err) {
+cb_status cb_staging_check_overwrite(const cb_staging *s, bool overwrite, cb_error *err) {
     for (size_t i = 0; i < s->replaced.count && !overwrite && !s->completed_swap; i++)
         if (cb_is_taken(s->replaced.items[i]))
             return CB_FAIL(err, CB_BAD_INPUT,
@@ -130,8 +130,8 @@ static cb_status cannot_move(const char *path, cb_error *err) {
     return CB_FAIL(err, CB_FAILED, "%s: cannot move it: %s.", path, strerror(errno));
 }
 
-static cb_status clear_the_way(const cb_staging *s, const json_t *names, const char *arriving,
-                               cb_error *err) {
+static cb_status remove_old_result(const cb_staging *s, const json_t *names, const char *arriving,
+                                   cb_error *err) {
     for (size_t i = 0; i < json_array_size(names); i++)
         CB_TRY(remove_old(s, json_string_value(json_array_get(names, i)), err));
     cb_sync_parent(s->stage);
@@ -176,7 +176,7 @@ static cb_status swap(const cb_staging *s, cb_error *err) {
                                               JOURNAL_VERSION, &journal, err);
     const json_t *names = json_object_get(journal, "remove");
     if (status == CB_OK && !is_clear)
-        status = clear_the_way(s, names, arriving, err);
+        status = remove_old_result(s, names, arriving, err);
     if (status == CB_OK)
         status = move_all_in(s, json_string_value(json_array_get(names, 0)), arriving, err);
     json_decref(journal);
@@ -191,7 +191,7 @@ bool cb_staging_is_swapping(const char *path) {
            cb_has_file(path, ARRIVING_FOLDER "/" JOURNAL);
 }
 
-static cb_status pass_on_modes(const cb_staging *s, cb_error *err) {
+static cb_status inherit_modes(const cb_staging *s, cb_error *err) {
     for (size_t i = 0; i < s->replaced.count; i++) {
         char successor[CB_PATH_SIZE];
         CB_TRY(cb_path_join(successor, s->stage, name_in(s->replaced.items[i], s->path), err));
@@ -201,7 +201,7 @@ static cb_status pass_on_modes(const cb_staging *s, cb_error *err) {
 }
 
 cb_status cb_staging_commit(cb_staging *s, const char *key, cb_error *err) {
-    CB_TRY(pass_on_modes(s, err));
+    CB_TRY(inherit_modes(s, err));
     json_t *names = json_pack("[s]", key);
     for (size_t i = 0; i < s->replaced.count; i++)
         json_array_append_new(names, cb_json_string(name_in(s->replaced.items[i], s->path)));

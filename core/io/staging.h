@@ -35,15 +35,15 @@ cb_status cb_staging_replace_named(cb_staging *staging, const char *prefix, cons
                                    cb_error *err);
 // Refuses any of these files that is there, but is no part of the old result. `maker` is as in "not
 // from a corebert run". The names end with NULL.
-cb_status cb_staging_check_strangers(const cb_staging *staging, const char *const *names,
-                                     const char *maker, cb_error *err);
+cb_status cb_staging_check_foreign(const cb_staging *staging, const char *const *names,
+                                   const char *maker, cb_error *err);
 // Refuses an input, a file or a folder of them, that would go with the old result or the stage.
 // NULL is skipped.
-cb_status cb_staging_spare(const cb_staging *staging, const char *const *inputs, size_t count,
-                           cb_error *err);
+cb_status cb_staging_check_inputs(const cb_staging *staging, const char *const *inputs,
+                                  size_t count, cb_error *err);
 
 // Refuses to replace anything but empty files, unless told to overwrite.
-cb_status cb_staging_check_consent(const cb_staging *staging, bool overwrite, cb_error *err);
+cb_status cb_staging_check_overwrite(const cb_staging *staging, bool overwrite, cb_error *err);
 
 // Makes an empty stage, which closing discards.
 cb_status cb_staging_begin(cb_staging *staging, cb_error *err);

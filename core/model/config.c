@@ -180,7 +180,7 @@ static cb_status parse(cb_config *c, const char *path, cb_error *err) {
     // Format 1 trained DistilBERT with it too.
     const char *epsilon = c->is_first_format ? "layer_norm_eps" : keys->epsilon;
     CB_TRY(read_number(r, epsilon, 1e-12, 1e-30, 1, &c->epsilon));
-    CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initial_deviation));
+    CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initializer_range));
     CB_TRY(read_number(r, keys->hidden_dropout, 0.1, 0, 0.99, &c->hidden_dropout));
     CB_TRY(read_number(r, keys->attention_dropout, 0.1, 0, 0.99, &c->attention_dropout));
     CB_TRY(read_number(r, keys->tag_dropout, c->hidden_dropout, 0, 0.99, &c->tag_dropout));

@@ -17,7 +17,7 @@ typedef struct {
     int32_t padding_id; // the word that gets no gradient, or -1
     cb_activation activation;
     double epsilon;             // of LayerNorm
-    double initial_deviation;   // the standard deviation of new weights
+    double initializer_range;   // the standard deviation of new weights
     bool starts_with_sinusoids; // in new position embeddings
     double hidden_dropout, attention_dropout;
     double head_dropout, tag_dropout, span_dropout; // in the heads for sequences, tags and spans

@@ -52,7 +52,7 @@ static const cb_layer_names DISTILBERT_NAMES = {
     .prefix = "roberta.", .block = &CB_POST_NORM_BLOCK, .keys = &KEYS, .names = &NAMES,            \
     .counts_from_padding = true, .pooler = "classifier.dense",                                     \
     .classifier = "classifier.out_proj", .pooling = CB_TANH, .drops_before_pooling = true,         \
-    .word_transform = "lm_head.dense", .mlm_norm = "lm_head.layer_norm", .mlm_output = "lm_head",  \
+    .mlm_transform = "lm_head.dense", .mlm_norm = "lm_head.layer_norm", .mlm_output = "lm_head",   \
     .transforms_with_gelu = true
 
 const cb_family CB_FAMILIES[] = {
@@ -66,7 +66,7 @@ const cb_family CB_FAMILIES[] = {
         .pooler = "bert.pooler.dense",
         .classifier = "classifier",
         .pooling = CB_TANH,
-        .word_transform = "cls.predictions.transform.dense",
+        .mlm_transform = "cls.predictions.transform.dense",
         .mlm_norm = "cls.predictions.transform.LayerNorm",
         .mlm_output = "cls.predictions",
         .pair_classifier = "cls.seq_relationship",
@@ -83,7 +83,7 @@ const cb_family CB_FAMILIES[] = {
         .pooler = "pre_classifier",
         .classifier = "classifier",
         .pooling = CB_RELU,
-        .word_transform = "vocab_transform",
+        .mlm_transform = "vocab_transform",
         .mlm_norm = "vocab_layer_norm",
         .mlm_output = "vocab_projector",
     },
@@ -100,7 +100,7 @@ const cb_family CB_FAMILIES[] = {
         .classifier = "classifier.out_proj",
         .pooling = CB_GELU,
         .drops_before_pooling = true,
-        .word_transform = "generator_predictions.dense",
+        .mlm_transform = "generator_predictions.dense",
         .mlm_norm = "generator_predictions.LayerNorm",
         .mlm_output = "generator_lm_head",
         .transforms_with_gelu = true,

@@ -41,7 +41,7 @@ typedef struct {
 
     // The MLM head. Its output weight is tied to the word embeddings, so that module has only a
     // bias.
-    const char *word_transform, *mlm_norm, *mlm_output;
+    const char *mlm_transform, *mlm_norm, *mlm_output;
 
     const char *pair_classifier; // for next-sentence or sentence-order prediction; or NULL
 } cb_family;

@@ -46,9 +46,9 @@ void cb_declare_tensor(cb_registry *registry, cb_tensor *tensor, cb_type type, i
 }
 
 static cb_param *declare_param(cb_registry *registry, const char *module, const char *member,
-                               cb_param_kind kind, int rows, int columns, cb_start start) {
+                               cb_param_kind kind, int rows, int columns, cb_init init) {
     assert(registry->param_count < registry->capacity);
-    registry->origins[registry->param_count] = (cb_origin){registry->part, start};
+    registry->origins[registry->param_count] = (cb_origin){registry->part, init};
     cb_param *param = &registry->params[registry->param_count++];
     *param = (cb_param){.kind = kind,
                         .rows = rows,
@@ -61,14 +61,14 @@ static cb_param *declare_param(cb_registry *registry, const char *module, const 
 
 cb_param *cb_declare_embedding(cb_registry *registry, const char *module, int entries) {
     return declare_param(registry, module, "weight", CB_EMBEDDING, entries,
-                         registry->config->embedding, CB_START_NORMAL);
+                         registry->config->embedding, CB_INIT_NORMAL);
 }
 
 void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module, int inputs,
                       int outputs, cb_activation activation) {
     dense->weight =
-        declare_param(registry, module, "weight", CB_MATRIX, outputs, inputs, CB_START_NORMAL);
-    dense->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, outputs, CB_START_ZERO);
+        declare_param(registry, module, "weight", CB_MATRIX, outputs, inputs, CB_INIT_NORMAL);
+    dense->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, outputs, CB_INIT_ZEROS);
     dense->activation = activation;
     if (activation != CB_IDENTITY && !registry->frozen)
         cb_declare_tensor(registry, &dense->derivative, registry->activation_type, outputs);
@@ -79,12 +79,12 @@ void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *m
     dense->weight->kind = CB_MATRIX;
     dense->weight->most_rows = registry->head_rows;
     dense->bias =
-        declare_param(registry, module, "bias", CB_VECTOR, 1, dense->weight->rows, CB_START_ZERO);
+        declare_param(registry, module, "bias", CB_VECTOR, 1, dense->weight->rows, CB_INIT_ZEROS);
 }
 
 void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, int width) {
-    norm->weight = declare_param(registry, module, "weight", CB_VECTOR, 1, width, CB_START_ONE);
-    norm->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, width, CB_START_ZERO);
+    norm->weight = declare_param(registry, module, "weight", CB_VECTOR, 1, width, CB_INIT_ONES);
+    norm->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, width, CB_INIT_ZEROS);
     norm->epsilon = (float)registry->config->epsilon;
     if (!registry->frozen) {
         cb_declare_tensor(registry, &norm->normalized, registry->activation_type, width);

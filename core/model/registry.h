@@ -10,11 +10,11 @@
 typedef enum { CB_PART_ENCODER, CB_PART_POOLER, CB_PART_HEAD } cb_part;
 
 // How a new parameter is initialised.
-typedef enum { CB_START_ZERO, CB_START_ONE, CB_START_NORMAL } cb_start;
+typedef enum { CB_INIT_ZEROS, CB_INIT_ONES, CB_INIT_NORMAL } cb_init;
 
 typedef struct {
     cb_part part;
-    cb_start start;
+    cb_init init;
 } cb_origin;
 
 typedef struct {

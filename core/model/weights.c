@@ -209,7 +209,7 @@ cb_status cb_weights_check(const cb_model *model, cb_weight_source source, cb_er
 typedef struct {
     const cb_tensor_file *file;
     const cb_stored_tensor *tensor; // or else:
-    cb_start start;
+    cb_init init;
     uint64_t key;
     float deviation;
     size_t first, count; // elements
@@ -238,9 +238,9 @@ static void fill_chunk(void *context, size_t item, int thread) {
         return;
     }
     for (size_t i = begin; i < end; i++)
-        c->values[i] = c->start == CB_START_NORMAL
+        c->values[i] = c->init == CB_INIT_NORMAL
                            ? c->deviation * cb_random_normal(c->key, c->first + i)
-                           : (float)(c->start == CB_START_ONE);
+                           : (float)(c->init == CB_INIT_ONES);
 }
 
 // A file's values of the parameter are those in memory times this.
@@ -284,10 +284,10 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
     cb_param *param = &model->registry.params[index];
     // New weights are keyed by name, so that they do not depend on what else the model has.
     chunk c = {.file = source.file,
-               .start = model->registry.origins[index].start,
+               .init = model->registry.origins[index].init,
                .key = cb_random(cb_random(source.seed, CB_STREAM_WEIGHTS),
                                 cb_hash(0, param->name, strlen(param->name))),
-               .deviation = (float)config->initial_deviation,
+               .deviation = (float)config->initializer_range,
                .values = values};
     CB_TRY(find_tensor(model, source, index, &c.tensor, err));
     const int chunk_rows = CHUNK_FLOATS / param->columns;

@@ -150,14 +150,14 @@ static cb_status choose_place(cb_run_folder *run, const cb_run_identity *identit
         CB_TRY(check_no_steps(output->path, CB_KEPT_FOLDER, err));
     }
     if (identity->loaded_files)
-        CB_TRY(cb_staging_check_strangers(output, identity->loaded_files, "a corebert run", err));
+        CB_TRY(cb_staging_check_foreign(output, identity->loaded_files, "a corebert run", err));
     if (identity->overwrite)
         CB_TRY(read_stored(staged, output->stage, identity->settings, err));
     run->was_started = staged->is_this_run;
     if (!own->json && !staged->is_this_run)
         return CB_OK;
     memcpy(run->path, output->stage, sizeof run->path);
-    return cb_staging_spare(output, identity->inputs, identity->input_count, err);
+    return cb_staging_check_inputs(output, identity->inputs, identity->input_count, err);
 }
 
 static json_t *list_files(const cb_run_identity *identity) {

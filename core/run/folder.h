@@ -25,7 +25,7 @@ typedef struct {
     const char *const *other_files;     // likewise; or NULL
     const char *const *loaded_files;    // likewise: all that a loader would read beside ours
     bool overwrite;                     // another run
-    const char *const *inputs;          // which may not go with that run; as in cb_staging_spare()
+    const char *const *inputs; // which may not go with that run; as in cb_staging_check_inputs()
     size_t input_count;
     json_t *defaults; // the settings that were left to us; no part of the identity
 } cb_run_identity;

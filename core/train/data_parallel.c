@@ -30,7 +30,8 @@ static int descending(const void *first, const void *second) {
     return CB_ORDER(b, a);
 }
 
-// From the longest row down, each goes to the rank that has the fewest tokens so far.
+// Longest-processing-time scheduling: from the longest row down, each goes to the rank that has the
+// fewest tokens so far.
 cb_share cb_sampler_shard(cb_sampler *s, const cb_example *batch, int count) {
     if (!s->comm)
         return (cb_share){batch, count, NULL};
@@ -67,13 +68,13 @@ static bool should_stop(void *context) {
 
 static void reduce_stage(void *context, cb_param *params, size_t count) {
     reducer *r = context;
-    r->backend->share(r->backend, params, count);
+    r->backend->start_all_reduce(r->backend, params, count);
     r->stage--;
 }
 
-cb_status cb_shared_gradients(cb_model *model, cb_sampler *s, const cb_example *batch, int count,
-                              uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
-                              cb_error *err) {
+cb_status cb_all_reduce_gradients(cb_model *model, cb_sampler *s, const cb_example *batch,
+                                  int count, uint64_t step_key, const cb_hooks *hooks,
+                                  bool *abandoned, cb_error *err) {
     if (!s->comm) {
         *abandoned = !cb_model_gradients(model, batch, count, step_key, hooks);
         return CB_OK;
@@ -91,7 +92,7 @@ cb_status cb_shared_gradients(cb_model *model, cb_sampler *s, const cb_example *
         cb_param *params = cb_model_params(model, r.stage, &size);
         reduce_stage(&r, params, size);
     }
-    CB_TRY(model->backend->finish_sharing(model->backend, err));
+    CB_TRY(model->backend->finish_all_reduces(model->backend, err));
     return cb_any_rank(s->comm, abandoned, err);
 }
 

@@ -20,9 +20,9 @@ void cb_sampler_free(cb_sampler *sampler);
 cb_share cb_sampler_shard(cb_sampler *sampler, const cb_example *batch, int count);
 
 // As cb_model_gradients, by all ranks together. If one abandons it, all do.
-cb_status cb_shared_gradients(cb_model *model, cb_sampler *sampler, const cb_example *batch,
-                              int count, uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
-                              cb_error *err);
+cb_status cb_all_reduce_gradients(cb_model *model, cb_sampler *sampler, const cb_example *batch,
+                                  int count, uint64_t step_key, const cb_hooks *hooks,
+                                  bool *abandoned, cb_error *err);
 
 // Gives every rank one buffer of rank 0's parameters.
 cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer buffer,

@@ -30,7 +30,7 @@ typedef struct {
 // A pure function of its arguments. `requested` is --threads, or 0.
 cb_thread_plan cb_plan_threads(const cb_machine *machine, int requested);
 
-// The rival to time against cb_plan_threads(machine, 0): one thread per hardware thread. Where
+// The plan to time against cb_plan_threads(machine, 0): one thread per hardware thread. Where
 // there are no siblings, or a quota or a variable stands in the way, it is that same plan.
 cb_thread_plan cb_plan_with_siblings(const cb_machine *machine);
 

@@ -5,8 +5,8 @@
 
 #include "core/base/arithmetic.h"
 
-cb_allowance cb_allowance_of(const cb_machine *machine, const char *host) {
-    cb_allowance a = {"",
+cb_rank_cpus cb_rank_cpus_of(const cb_machine *machine, const char *host) {
+    cb_rank_cpus a = {"",
                       machine->allowed_list,
                       machine->cpus_allowed,
                       machine->cores_allowed,
@@ -16,11 +16,11 @@ cb_allowance cb_allowance_of(const cb_machine *machine, const char *host) {
     return a;
 }
 
-static bool are_neighbours(const cb_allowance *a, const cb_allowance *b) {
+static bool are_neighbours(const cb_rank_cpus *a, const cb_rank_cpus *b) {
     return strcmp(a->host, b->host) == 0;
 }
 
-cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank) {
+cb_rank_binding cb_rank_binding_of(const cb_rank_cpus *all, int ranks, int rank) {
     cb_rank_binding binding = {0};
     for (int other = 0; other < ranks; other++) {
         if (!are_neighbours(&all[other], &all[rank]))
@@ -33,9 +33,9 @@ cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank)
     return binding;
 }
 
-void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks,
+void cb_check_rank_bindings(cb_findings *findings, const cb_rank_cpus *all, int ranks,
                             bool is_slurm) {
-    for (const cb_allowance *a = all; a < all + ranks; a++) {
+    for (const cb_rank_cpus *a = all; a < all + ranks; a++) {
         int cpus = 0, cores = 0, neighbours = 0;
         for (int rank = 0; rank < ranks; rank++) {
             if (!are_neighbours(a, &all[rank]))

@@ -11,13 +11,13 @@ typedef struct {
     cb_cpu_list list;
     int cpus, cores;
     int cpus_in_cpuset, cores_total;
-} cb_allowance;
+} cb_rank_cpus;
 
-cb_allowance cb_allowance_of(const cb_machine *machine, const char *host);
-cb_rank_binding cb_rank_binding_of(const cb_allowance *all, int ranks, int rank);
+cb_rank_cpus cb_rank_cpus_of(const cb_machine *machine, const char *host);
+cb_rank_binding cb_rank_binding_of(const cb_rank_cpus *all, int ranks, int rank);
 
 // Adds a finding for the first machine whose ranks are bound so that cores stay idle.
-void cb_check_rank_bindings(cb_findings *findings, const cb_allowance *all, int ranks,
+void cb_check_rank_bindings(cb_findings *findings, const cb_rank_cpus *all, int ranks,
                             bool is_slurm);
 
 #endif

@@ -49,7 +49,7 @@ inline void fill_operations(cb_backend &b) {
     b.attend = attend, b.attend_backward = attend_backward;
     b.dropout = dropout, b.gather = gather, b.scatter_add = scatter_add, b.clear = clear;
     b.loss = loss, b.clear_gradients = clear_gradients, b.update = update;
-    b.join = join, b.share = start_all_reduce, b.finish_sharing = finish_all_reduces;
+    b.join = join, b.start_all_reduce = start_all_reduce, b.finish_all_reduces = finish_all_reduces;
 }
 
 inline cb_status advise(cb_error *fix, const char *advice) {

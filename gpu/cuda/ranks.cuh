@@ -114,8 +114,8 @@ inline cb_status join(cb_backend * /*backend*/, cb_comm * /*comm*/, cb_error *er
                 "Build it again with --with-nccl, or add --device cpu.");
 }
 
-constexpr decltype(cb_backend::share) start_all_reduce = nullptr;
-constexpr decltype(cb_backend::finish_sharing) finish_all_reduces = nullptr;
+constexpr decltype(cb_backend::start_all_reduce) start_all_reduce = nullptr;
+constexpr decltype(cb_backend::finish_all_reduces) finish_all_reduces = nullptr;
 inline void leave(device & /*d*/) {}
 inline void await_ranks(device & /*d*/) {}
 

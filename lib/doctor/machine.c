@@ -169,14 +169,14 @@ static cb_status examine(void *context) {
         CB_TRY(test_speed(doctor, &c));
     cb_check_kernels(&c.findings, cb_isa_choose(CB_ISA_BEST), cb_isa_choose(session->settings.isa),
                      cpu_type(session) == CB_BF16);
-    const cb_gpu_obstacle *obstacle = &session->device.obstacle;
-    const bool was_tried = obstacle->reason.message[0];
+    const cb_gpu_failure *failure = &session->device.failure;
+    const bool was_tried = failure->reason.message[0];
     if (!session->device.module)
         cb_check_gpus(&c.findings, c.gpus,
-                      was_tried          ? obstacle->reason.message
+                      was_tried          ? failure->reason.message
                       : session->sysroot ? "another machine's GPU cannot be tried"
                                          : "the flags ask for it",
-                      was_tried && !obstacle->is_plain_absence ? obstacle->fix.message : NULL);
+                      was_tried && !failure->has_no_gpu ? failure->fix.message : NULL);
     cb_findings_sort(&c.findings);
     return cb_set_result(describe(doctor, &c), doctor->err);
 }

@@ -222,7 +222,7 @@ static cb_status evaluate_shards(void *context) {
     CB_TRY(cb_shard_set_examine(rows->set, err));
     CB_TRY(cb_predictor_open_files(p, err));
     const cb_family *family = p->files.config.family;
-    if (!has_module(&p->files, family->word_transform))
+    if (!has_module(&p->files, family->mlm_transform))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s has no head that guesses masked words. Give --model one that has, or "
                        "--data labelled rows.",

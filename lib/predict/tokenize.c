@@ -46,7 +46,7 @@ static cb_status append_json(command *c, cb_error *err) {
     for (size_t i = 0; i < count; i++) {
         const int32_t id = token_id(c, i);
         json_array_append_new(ids, json_integer(id));
-        json_array_append_new(tokens, cb_json_string(c->tokenizer->spell(c->tokenizer, id)));
+        json_array_append_new(tokens, cb_json_string(c->tokenizer->id_to_token(c->tokenizer, id)));
     }
     json_t *row = json_pack("{s:o, s:o}", "ids", ids, "tokens", tokens);
     const cb_status status = cb_display_json(row, &c->output, err);
@@ -57,7 +57,7 @@ static cb_status append_json(command *c, cb_error *err) {
 static cb_status append_plain(command *c, cb_error *err) {
     for (size_t i = 0; i < c->tokens.count + 2; i++)
         CB_TRY(cb_buffer_printf(&c->output, err, "%s%c",
-                                c->tokenizer->spell(c->tokenizer, token_id(c, i)),
+                                c->tokenizer->id_to_token(c->tokenizer, token_id(c, i)),
                                 i <= c->tokens.count ? ' ' : '\n'));
     return CB_OK;
 }

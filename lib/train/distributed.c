@@ -11,11 +11,11 @@ typedef struct {
     int has_new_weights;
 } evaluation_request;
 
-void cb_traffic_add(cb_traffic *traffic, const cb_step *step) {
-    traffic->steps++;
-    traffic->seconds += step->seconds;
-    traffic->waiting_seconds += step->update.waiting_seconds;
-    traffic->summed_bytes += step->update.summed_bytes;
+void cb_comm_stats_add(cb_comm_stats *stats, const cb_step *step) {
+    stats->steps++;
+    stats->seconds += step->seconds;
+    stats->waiting_seconds += step->update.waiting_seconds;
+    stats->summed_bytes += step->update.summed_bytes;
 }
 
 // ---- On every rank
@@ -35,8 +35,8 @@ static cb_status broadcast_request(cb_comm *comm, cb_model *model, evaluation_re
 }
 
 // The slowest rank is the one that the others wait for, so it waits least.
-static cb_status gather_traffic(cb_comm *comm, cb_traffic *own, cb_error *err) {
-    cb_traffic *all;
+static cb_status gather_stats(cb_comm *comm, cb_comm_stats *own, cb_error *err) {
+    cb_comm_stats *all;
     CB_TRY(CB_NEW(all, comm->size, err));
     const cb_status status = comm->gather(comm, own, sizeof *own, all, err);
     own->waiting_seconds = 0;
@@ -66,10 +66,10 @@ cb_status cb_lead_evaluation(cb_comm *comm, cb_model *model, cb_split split, boo
     return broadcast_request(comm, model, &(evaluation_request){split, has_new_weights}, err);
 }
 
-cb_status cb_lead_finish(cb_comm *comm, cb_traffic *traffic, cb_error *err) {
-    traffic->ranks = cb_rank_count(comm);
+cb_status cb_lead_finish(cb_comm *comm, cb_comm_stats *stats, cb_error *err) {
+    stats->ranks = cb_rank_count(comm);
     CB_TRY(cb_lead_evaluation(comm, NULL, CB_SPLITS, false, err));
-    return comm ? gather_traffic(comm, traffic, err) : CB_OK;
+    return comm ? gather_stats(comm, stats, err) : CB_OK;
 }
 
 // ---- On the others
@@ -81,7 +81,7 @@ static bool should_stop(void *context) {
 
 static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     (void)err;
-    cb_traffic_add(context, step);
+    cb_comm_stats_add(context, step);
     return CB_OK;
 }
 
@@ -114,12 +114,12 @@ cb_status cb_follow(cb_comm *comm, const cb_inputs *in, const cb_session *sessio
     CB_TRY(cb_model_allocate(model, err));
     CB_TRY(broadcast_model(comm, model, state.progress.steps, err));
 
-    cb_traffic traffic = {0};
+    cb_comm_stats stats = {0};
     cb_training training = cb_inputs_training(in, model);
     training.profiler = &(cb_profiler){0};
-    training.callbacks = (cb_callbacks){{&traffic, .should_stop = should_stop}, .comm = comm};
+    training.callbacks = (cb_callbacks){{&stats, .should_stop = should_stop}, .comm = comm};
     training.after_step = after_step;
     CB_TRY(cb_train(&training, &state.progress, &(cb_ending){0}, err));
     CB_TRY(evaluate_as_requested(in, &training, err));
-    return gather_traffic(comm, &traffic, err);
+    return gather_stats(comm, &stats, err);
 }

@@ -10,9 +10,9 @@
 typedef struct {
     double steps, seconds, waiting_seconds, summed_bytes;
     int ranks, slowest_rank; // from cb_lead_finish()
-} cb_traffic;
+} cb_comm_stats;
 
-void cb_traffic_add(cb_traffic *traffic, const cb_step *step);
+void cb_comm_stats_add(cb_comm_stats *stats, const cb_step *step);
 
 // Rank 0 calls these in this order: whether there is any training to do;
 cb_status cb_lead_decision(cb_comm *comm, bool trains, cb_error *err);
@@ -22,7 +22,7 @@ cb_status cb_lead_start(cb_comm *comm, cb_model *model, cb_run_state *state, cb_
 cb_status cb_lead_evaluation(cb_comm *comm, cb_model *model, cb_split split, bool has_new_weights,
                              cb_error *err);
 // and that there are no more.
-cb_status cb_lead_finish(cb_comm *comm, cb_traffic *traffic, cb_error *err);
+cb_status cb_lead_finish(cb_comm *comm, cb_comm_stats *stats, cb_error *err);
 
 // The other ranks' side of all that. They run the same loop, but write nothing and read nothing of
 // the run's folder, so machines need not share a disk.

@@ -19,7 +19,7 @@ cb_status cb_inputs_choose_metric(cb_inputs *in, cb_error *err) {
                    CB_METRIC_NAMES[in->scoring.metric], choices);
 }
 
-// A config file often asks for it as a matter of course, so only the option itself is refused.
+// A config file often asks for it by default, so only the option itself is refused.
 static cb_status drop_early_stop(cb_inputs *in, cb_error *err) {
     const cb_config_file *config = &in->settings.source;
     if (cb_options_have(config->usage, config->options, "early-stop") &&

@@ -16,10 +16,10 @@
 static cb_status bind_rank(cb_comm *comm, cb_launch launch, cb_session *session,
                            cb_findings *findings, cb_error *err) {
     cb_machine machine;
-    cb_allowance own = {0}, *all = NULL;
+    cb_rank_cpus own = {0}, *all = NULL;
     cb_status status = cb_machine_examine(&machine, NULL, err);
     if (status == CB_OK) {
-        own = cb_allowance_of(&machine, comm ? comm->hosts[comm->rank].name : "this machine");
+        own = cb_rank_cpus_of(&machine, comm ? comm->hosts[comm->rank].name : "this machine");
         status = CB_NEW(all, launch.size, err);
     }
     if (status == CB_OK && comm)

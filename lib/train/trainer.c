@@ -217,7 +217,7 @@ static bool should_stop(void *context) {
 static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     trainer *t = context;
     const int64_t steps = t->state.progress.steps, interval = t->settings.keep_every;
-    cb_traffic_add(&t->outcome.traffic, step);
+    cb_comm_stats_add(&t->outcome.comm_stats, step);
     CB_TRY(cb_train_log_step(&t->log, step, err));
     if (interval == 0 || steps % interval != 0)
         return CB_OK;
@@ -369,7 +369,7 @@ static cb_status train(trainer *t, cb_error *err) {
     CB_TRY(score_kept_model(t, err));
     if (t->outcome.ending == CB_INTERRUPTED)
         CB_TRY(save_interrupted_run(t, err));
-    CB_TRY(cb_lead_finish(t->comm, &t->outcome.traffic, err));
+    CB_TRY(cb_lead_finish(t->comm, &t->outcome.comm_stats, err));
     return summarize(t, err);
 }
 

@@ -67,7 +67,7 @@ static void encode(const cb_tokenizer *tokenizer, cb_text text) {
     const cb_status status = tokenizer->encode(tokenizer, text, &tokens, &err);
     REQUIRE(status == CB_OK || (status == CB_BAD_INPUT && strstr(err.message, "is damaged")));
     for (const cb_token *t = tokens.items; tokens.items && t < tokens.items + tokens.count; t++) {
-        REQUIRE(t->id >= 0 && t->id < tokenizer->size && tokenizer->spell(tokenizer, t->id));
+        REQUIRE(t->id >= 0 && t->id < tokenizer->size && tokenizer->id_to_token(tokenizer, t->id));
         REQUIRE(t->begin <= t->end && t->end <= text.size);
     }
     free(tokens.items);

@@ -217,10 +217,10 @@ int main(void) {
         rig_test(no_call_follows_one_that_failed),
 #endif
     };
-    cb_gpu_obstacle obstacle;
-    if (cb_gpu_load(0, &module, &obstacle) == CB_OK)
+    cb_gpu_failure failure;
+    if (cb_gpu_load(0, &module, &failure) == CB_OK)
         return cmocka_run_group_tests(tests, NULL, NULL);
-    fprintf(stderr, "There is no GPU to test: %s. %s.\n", obstacle.reason.message,
-            obstacle.fix.message);
+    fprintf(stderr, "There is no GPU to test: %s. %s.\n", failure.reason.message,
+            failure.fix.message);
     return EXIT_FAILURE;
 }

@@ -141,7 +141,7 @@ static void ranks_get_whole_cores_that_lie_together(void **state) {
 
 static void a_launchers_binding_is_judged(void **state) {
     (void)state;
-    const cb_allowance all[] = {{"a", {"0-7"}, 8, 8, 16, 16},
+    const cb_rank_cpus all[] = {{"a", {"0-7"}, 8, 8, 16, 16},
                                 {"a", {"8-15"}, 8, 8, 16, 16},
                                 {"a", {"0-7"}, 8, 8, 16, 16},
                                 {"b", {"0"}, 1, 1, 16, 16},

@@ -71,7 +71,7 @@ static void blank_and_repeated_lines_use_up_ids(void **state) {
     check_ids(folder, "a b", "10 11");
     check_ids(scratch_path("saved/vocab.txt"), "a b", "10 11");
     cb_tokenizer *tokenizer = opened(folder);
-    assert_string_equal(tokenizer->spell(tokenizer, 9), "##\u2028");
+    assert_string_equal(tokenizer->id_to_token(tokenizer, 9), "##\u2028");
     tokenizer->destroy(tokenizer);
     check_ids(folder_with("tokenizer.json", PIPELINE("\"a\": 7", "")), "a", "7");
 }

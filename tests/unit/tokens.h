@@ -43,7 +43,7 @@ static inline const char *shown(const cb_tokenizer *tokenizer, cb_text text, tok
     for (size_t i = 0; i < tokens.count; i++) {
         const cb_token token = tokens.items[i];
         if (view == SPELLINGS)
-            cb_string_append(line, sizeof line, " %s", tokenizer->spell(tokenizer, token.id));
+            cb_string_append(line, sizeof line, " %s", tokenizer->id_to_token(tokenizer, token.id));
         else if (view == IDS)
             cb_string_append(line, sizeof line, " %d", token.id);
         else

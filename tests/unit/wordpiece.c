@@ -152,8 +152,8 @@ static void added_tokens_obey_their_flags(void **state) {
 
 static void ids_without_a_token_are_spelled_empty(void **state) {
     (void)state;
-    assert_string_equal(uncased->spell(uncased, uncased->size), "");
-    assert_string_equal(uncased->spell(uncased, -1), "");
+    assert_string_equal(uncased->id_to_token(uncased, uncased->size), "");
+    assert_string_equal(uncased->id_to_token(uncased, -1), "");
 }
 
 enum { TASKS = 256 };

@@ -28,7 +28,7 @@ typedef struct {
 } sentencepiece;
 
 static bool continues_word(const cb_tokenizer *tokenizer, int32_t id) {
-    return cb_subword_continues_word(tokenizer->spell(tokenizer, id), CB_METASPACE);
+    return cb_subword_continues_word(tokenizer->id_to_token(tokenizer, id), CB_METASPACE);
 }
 
 static cb_status encode(const cb_tokenizer *tokenizer, cb_text text, cb_tokens *tokens,
@@ -126,7 +126,7 @@ static cb_status take_file(sentencepiece *self, cb_error *err) {
         .size = self->vocabulary.count,
         .fingerprint = cb_hash(0, self->file.bytes, self->file.size),
         .encode = encode,
-        .spell = token_text,
+        .id_to_token = token_text,
         .continues_word = continues_word,
         .save = save,
         .saved_files = CB_SENTENCEPIECE_FILES,

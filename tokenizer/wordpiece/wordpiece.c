@@ -168,7 +168,7 @@ cb_status cb_wordpiece_finish(cb_wordpiece *self, cb_status status, cb_tokenizer
         .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
         .encode = encode,
-        .spell = token_text,
+        .id_to_token = token_text,
         .continues_word = continues_word,
         .save = cb_wordpiece_save,
         .saved_files = self->lexicon.originals.names,

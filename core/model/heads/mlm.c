@@ -6,7 +6,7 @@ static void declare(cb_head *head, cb_registry *registry) {
     const cb_family *f = c->family;
     registry->part = CB_PART_HEAD;
     registry->scope[0] = '\0';
-    cb_declare_dense(registry, &head->transform, f->word_transform, c->hidden, c->embedding,
+    cb_declare_dense(registry, &head->transform, f->mlm_transform, c->hidden, c->embedding,
                      f->transforms_with_gelu ? CB_GELU : c->activation);
     cb_declare_norm(registry, &head->norm, f->mlm_norm, c->embedding);
     cb_declare_tied_dense(registry, &head->output, f->mlm_output);

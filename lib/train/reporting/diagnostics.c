@@ -23,7 +23,7 @@ static cb_figure longer_recipe(const cb_inputs *in, const cb_progress *p) {
 }
 
 // Makes the finding's fix another learning rate or more steps, if either is likely to help.
-static bool blame_recipe(const cb_inputs *in, const cb_progress *p, cb_finding *finding) {
+static bool suggest_recipe(const cb_inputs *in, const cb_progress *p, cb_finding *finding) {
     const double rate = in->settings.recipe.rate,
                  usual = cb_default_learning_rate(&in->settings.recipe, in->learning_rate_basis);
     const bool is_odd_rate = rate > 2 * usual || rate < usual / 10,
@@ -72,7 +72,7 @@ static cb_finding *check_fit(const cb_inputs *in, const cb_progress *p, cb_findi
                                           "The model does not yet fit its own training rows: their "
                                           "loss is still %.3g, against %.3g for guessing.",
                                           loss, baseline);
-    if (!blame_recipe(in, p, finding))
+    if (!suggest_recipe(in, p, finding))
         cb_finding_fix(finding, "Train for longer: try %s%s.", longer_recipe(in, p).text,
                        in->settings.freeze != CB_UNSET ? ", or freeze fewer layers" : "");
     return finding;
@@ -99,7 +99,7 @@ static cb_finding *check_fine_tuning(const cb_inputs *in, const cb_progress *p,
             : NULL;
     if (!finding)
         return check_fit(in, p, findings);
-    if (!blame_recipe(in, p, finding))
+    if (!suggest_recipe(in, p, finding))
         cb_finding_fix(finding,
                        "Check that the columns %.60s and %.60s are the right ones, and that the "
                        "model knows this language; or try %s.",
@@ -118,7 +118,7 @@ static cb_finding *check_pretraining(const cb_inputs *in, const cb_progress *p,
         cb_findings_add(findings, "no-learning",
                         "No evaluation was better than the one before the first step, so the model "
                         "that is kept is the one that the run began with.");
-    if (!blame_recipe(in, p, finding))
+    if (!suggest_recipe(in, p, finding))
         cb_finding_fix(finding,
                        "Check that the held-out text is like the rest, or try half the --lr.");
     return finding;

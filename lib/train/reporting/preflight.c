@@ -154,7 +154,7 @@ static json_t *describe(const cb_run_plan *plan, double seconds) {
     const cb_inputs *in = plan->inputs;
     const cb_session *session = plan->session;
     // clang-format off
-    json_t *forecast = json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:s, s:I, s:f, s:f, s:f, s:f, s:s,"
+    json_t *result = json_pack("{s:s, s:o, s:I, s:I, s:I, s:I, s:s, s:I, s:f, s:f, s:f, s:f, s:s,"
                                  " s:s, s:s, s:i, s:o}",
         "status", "dry-run",
         "output", cb_json_string(plan->folder->output.path),
@@ -174,7 +174,7 @@ static json_t *describe(const cb_run_plan *plan, double seconds) {
         "threads", session->plan.threads,
         "findings", cb_findings_json(plan->findings));
     // clang-format on
-    return cb_json_merge(forecast, in->mode->describe(in));
+    return cb_json_merge(result, in->mode->describe(in));
 }
 
 cb_status cb_preflight(const cb_run_plan *plan, cb_error *err) {

@@ -73,7 +73,7 @@ static json_t *running_scores(const cb_inputs *in, const cb_progress *p) {
     return scores;
 }
 
-static json_t *describe_ranks(const cb_traffic *t) {
+static json_t *describe_ranks(const cb_comm_stats *t) {
     const bool has_shared = t->ranks > 1 && t->steps > 0;
     // clang-format off
     return json_pack("{s:i, s:f, s:o, s:I}",
@@ -125,7 +125,7 @@ json_t *cb_summary_json(const cb_inputs *in, const cb_session *session, const cb
         "target_reached", in->settings.recipe.target_accuracy > 0
                               ? json_boolean(ending == CB_REACHED_TARGET) : NULL);
     // clang-format on
-    cb_json_merge(summary, describe_ranks(&outcome->traffic));
+    cb_json_merge(summary, describe_ranks(&outcome->comm_stats));
     if (in->settings.profile && p->steps > outcome->start.steps)
         json_object_set_new(summary, "profile",
                             describe_profile(&outcome->profiler,

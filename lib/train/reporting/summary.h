@@ -13,7 +13,7 @@ typedef struct {
     json_t *details;
     cb_findings findings;
     cb_profiler profiler;
-    cb_traffic traffic;
+    cb_comm_stats comm_stats;
 } cb_outcome;
 
 json_t *cb_summary_json(const cb_inputs *in, const cb_session *session, const cb_model *model,

@@ -5,10 +5,9 @@
 extern "C" {
 #include "gpu/gpu.h"
 
-cb_status __wrap_cb_gpu_load(int /*cards*/, const cb_gpu_module **module,
-                             cb_gpu_obstacle *obstacle) {
+cb_status __wrap_cb_gpu_load(int /*cards*/, const cb_gpu_module **module, cb_gpu_failure *failure) {
     *module = &CB_CUDA_MODULE;
-    obstacle->is_plain_absence = false;
+    failure->has_no_gpu = false;
     return CB_OK;
 }
 }

@@ -50,9 +50,10 @@ static cb_status mark_old_shards(cb_shard_output *o, cb_error *err) {
 cb_status cb_shard_output_begin(cb_shard_output *o, const cb_tokenizer *tokenizer,
                                 const char *tokenizer_path, const cb_paths *corpus, cb_error *err) {
     CB_TRY(mark_old_shards(o, err));
-    CB_TRY(cb_staging_check_strangers(&o->staging, o->tokenizer_files, "`corebert prepare`", err));
-    CB_TRY(cb_staging_spare(&o->staging, &tokenizer_path, 1, err));
-    CB_TRY(cb_staging_spare(&o->staging, (const char *const *)corpus->items, corpus->count, err));
+    CB_TRY(cb_staging_check_foreign(&o->staging, o->tokenizer_files, "`corebert prepare`", err));
+    CB_TRY(cb_staging_check_inputs(&o->staging, &tokenizer_path, 1, err));
+    CB_TRY(cb_staging_check_inputs(&o->staging, (const char *const *)corpus->items, corpus->count,
+                                   err));
     CB_TRY(cb_staging_begin(&o->staging, err));
     return tokenizer->save(tokenizer, o->staging.stage, err);
 }
