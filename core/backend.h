@@ -179,6 +179,7 @@ struct cb_backend {
     const char *device;      // "cpu" or "cuda"
     char hardware[128];      // its name, unless it is the host
     char kernels[128];       // which ones were chosen
+    const char *isa;         // of those kernels, which decides their rounding; NULL on a GPU
     cb_type activation_type; // of stored activations, and of the GEMMs' operands
     int token_budget;        // tokens in a micro-batch; more would only cost memory
     bool has_own_memory;     // apart from the host's; and if so:

@@ -88,6 +88,7 @@ cb_status cb_cpu_open(cb_isa ceiling, cb_precision precision, cb_backend **backe
     if (!is_bf16)
         cb_blis_find_micro_kernel(ceiling, &ukernel);
     CB_TRY(cb_cpu_open_with(&kernels, &ukernel, backend, err));
+    (*backend)->isa = CB_ISA_NAMES[isa];
     snprintf((*backend)->kernels, sizeof(*backend)->kernels, "%s, %s %dx%d%s", CB_ISA_NAMES[isa],
              ukernel.name, ukernel.rows, ukernel.columns,
              amx_fails ? " (AMX failed its check)" : "");

@@ -57,18 +57,16 @@ cb_status cb_ranks_join(cb_comm **comm, const cb_train_settings *settings, cb_st
 static cb_status describe_rank(const json_t *identity, const cb_session *session,
                                json_t **description, cb_error *err) {
     const cb_backend *backend = session->backend;
-    // After a comma come the micro-kernels, which do not change the bits.
-    const size_t isa_size = backend->has_own_memory ? 0 : strcspn(backend->kernels, ",");
     uint64_t program = 0;
     char path[CB_PATH_SIZE];
     cb_library_path(path);
     CB_TRY(cb_file_hash(path, &program, err));
     // clang-format off
-    *description = cb_json_merge(json_copy((json_t *)identity), json_pack("{s:o, s:s, s:s, s:s%}",
+    *description = cb_json_merge(json_copy((json_t *)identity), json_pack("{s:o, s:s, s:s, s:s?}",
         "the program", cb_contents_json(program),
         "device", backend->device,
         "precision", cb_session_precision(session),
-        "isa", backend->kernels, isa_size));
+        "isa", backend->isa));
     // clang-format on
     return cb_json_memory(err);
 }
