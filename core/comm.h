@@ -19,7 +19,7 @@ typedef struct {
     // `level` are summed.
     uint8_t *levels;
     uint8_t level;
-} cb_span;
+} cb_reduce_rows;
 
 typedef struct {
     char name[64];
@@ -36,7 +36,7 @@ struct cb_comm {
 
     // The span is summed over the ranks in the background, and is the group's until
     // finish_all_reduces(). Every rank gets the same bits.
-    void (*start_all_reduce)(cb_comm *, cb_span span);
+    void (*start_all_reduce)(cb_comm *, cb_reduce_rows span);
     cb_status (*finish_all_reduces)(cb_comm *, cb_error *err);
 
     // These wait for their results, and take at most a few thousand bytes from each rank.
@@ -47,7 +47,7 @@ struct cb_comm {
 
     // Sends this rank's status to the others, at whichever call they are, and gives the whole
     // group's. A rank that fails must make this call next.
-    cb_status (*settle)(cb_comm *, cb_status own, cb_error *err);
+    cb_status (*sync_status)(cb_comm *, cb_status own, cb_error *err);
     // The last call. The process will wait for the other ranks when it exits.
     void (*leave)(cb_comm *);
 };

@@ -31,14 +31,14 @@ typedef struct cb_tokenizer cb_tokenizer;
 struct cb_tokenizer {
     int32_t size;         // ids run from 0 to size - 1
     uint64_t fingerprint; // a hash of everything that decides the ids
-    // A text is framed as `open A close`, and a pair as `open A close B close`.
-    int32_t open_id, close_id;
-    bool doubles_close;  // as RoBERTa does: two between A and B
-    bool lacks_segments; // B has the same token type as A
-    bool hides_segments; // set it to have the saved files give a model no token types
+    // The template: a text is `[CLS] A [SEP]`, and a pair `[CLS] A [SEP] B [SEP]`.
+    int32_t cls_id, sep_id;
+    bool doubles_sep;       // as RoBERTa does: two between A and B
+    bool lacks_token_types; // B has the same token type as A
+    bool hides_token_types; // set it to have the saved files give a model no token types
     int32_t unknown_id;
     int32_t pad_id, mask_id; // -1 if there is none
-    int32_t max_length;      // its "model_max_length", in tokens with the frame; 0 if there is none
+    int32_t max_length;      // its "model_max_length", with the special tokens; 0 if there is none
     bool truncates_left;     // a text that is too long loses its start
 
     // Appends the text's tokens, unframed. Bytes that are not UTF-8 are read as U+FFFD. Several

@@ -19,8 +19,8 @@ static void start_all_reduce(cb_backend *backend, cb_param *params, size_t count
                 memset(gradient, 0, s->units * s->unit_floats * sizeof *gradient);
             s->has_gradient = s->has_stale_squares = true;
         }
-        comm->start_all_reduce(comm, (cb_span){gradient, s->units, s->unit_floats, s->row_states,
-                                               CB_ROW_HAS_GRADIENT});
+        comm->start_all_reduce(comm, (cb_reduce_rows){gradient, s->units, s->unit_floats,
+                                                      s->row_states, CB_ROW_HAS_GRADIENT});
     }
 }
 

@@ -195,8 +195,8 @@ void cb_model_files_fit_tokenizer(cb_model_files *files) {
     cb_tokenizer *t = files->tokenizer;
     if (files->config.types > 1)
         return;
-    t->hides_segments = !t->lacks_segments;
-    t->lacks_segments = t->doubles_close;
+    t->hides_token_types = !t->lacks_token_types;
+    t->lacks_token_types = t->doubles_sep;
 }
 
 cb_status cb_model_files_export(const cb_model_files *files, const char *model, const char *folder,

@@ -90,12 +90,12 @@ static cb_status check_opening(cb_shard_set *set, const cb_model_files *files, c
                                  (cb_example_buffer){ids, marks, CB_MOST_ROW_TOKENS}, &row, err));
         opening[i] = ids[0];
     }
-    if (opening[0] != opening[1] || opening[0] == files->tokenizer->open_id)
+    if (opening[0] != opening[1] || opening[0] == files->tokenizer->cls_id)
         return CB_OK;
     cb_error_set(err,
                  "%s: its rows start with the id %d, and the tokenizer's with %d, so it was made "
                  "with another. Give the --model or --tokenizer that it was made for.",
-                 set->shards->path, opening[0], files->tokenizer->open_id);
+                 set->shards->path, opening[0], files->tokenizer->cls_id);
     if (files->folder[0])
         return CB_BAD_INPUT;
     cb_log(CB_WARNING, "%s", err->message); // random weights can learn any ids

@@ -20,8 +20,8 @@ static cb_status compare_rules(const cb_tokenizer *own, const cb_tokenizer *othe
     if (!is_same)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "the tokens are the same, but not the rules for case, accents or spaces");
-    if (own->open_id != other->open_id || own->close_id != other->close_id ||
-        own->unknown_id != other->unknown_id || own->doubles_close != other->doubles_close)
+    if (own->cls_id != other->cls_id || own->sep_id != other->sep_id ||
+        own->unknown_id != other->unknown_id || own->doubles_sep != other->doubles_sep)
         return CB_FAIL(err, CB_BAD_INPUT,
                        "it has other special tokens, or frames a pair otherwise");
     return CB_OK;

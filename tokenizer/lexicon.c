@@ -20,18 +20,17 @@ cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool i
 
 cb_status cb_lexicon_adopt(cb_lexicon *l, const cb_tokenizer_files *files, const char *class,
                            unsigned wanted, unsigned made, cb_tokenizer *tokenizer, cb_error *err) {
-    CB_TRY(cb_read_frame(files, tokenizer, err));
-    if (!cb_pipeline_has_frame(files->pipeline.root)) // Transformers 4 would add no special token
+    CB_TRY(cb_read_template(files, tokenizer, err));
+    if (!cb_pipeline_has_template(files->pipeline.root)) // Transformers 4 would add no [CLS]
         wanted &= ~CB_FILE_BIT(CB_PIPELINE);
     if (files->pipeline.ignored && files->pipeline.ignored[0]) // it would run the dropped steps
         wanted &= ~CB_FILE_BIT(CB_PIPELINE);
     CB_TRY(cb_originals_keep(&l->originals, files, wanted, made, err));
     cb_originals_imply(&l->originals, CB_CLASS_KEY,
                        json_string(files->class ? files->class : class));
-    if (files->is_generic &&
-        !tokenizer->doubles_close) // Transformers 4 and 5 differ in the default
+    if (files->is_generic && !tokenizer->doubles_sep) // Transformers 4 and 5 differ in the default
         cb_originals_imply(&l->originals, CB_INPUTS_KEY,
-                           cb_input_names(!tokenizer->lacks_segments));
+                           cb_input_names(!tokenizer->lacks_token_types));
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++)
         if (l->role_ids[role] == CB_NO_ID)
             cb_originals_imply(&l->originals, CB_ROLES[role].key, json_null());

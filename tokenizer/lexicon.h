@@ -19,8 +19,8 @@ typedef struct {
 // Reads all but the subwords, which it must have, and the matchers.
 cb_status cb_lexicon_read(cb_lexicon *lexicon, const cb_tokenizer_files *files, bool is_robertas,
                           cb_error *err);
-// Reads the frame into a tokenizer that is otherwise whole, and keeps the originals. `class` is for
-// files that name none.
+// Reads the template into a tokenizer that is otherwise whole, and keeps the originals. `class` is
+// for files that name none.
 cb_status cb_lexicon_adopt(cb_lexicon *lexicon, const cb_tokenizer_files *files, const char *class,
                            unsigned wanted, unsigned made, cb_tokenizer *tokenizer, cb_error *err);
 void cb_lexicon_free(cb_lexicon *lexicon);

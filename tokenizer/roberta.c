@@ -179,15 +179,15 @@ static json_t *describe_settings(const cb_roberta *self) {
     const cb_lexicon *l = &self->lexicon;
     return cb_json_merge(json_pack("{s:s, s:b, s:s, s:s}", CB_CLASS_KEY, self->model->class,
                                    "add_prefix_space", self->adds_prefix_space, "bos_token",
-                                   cb_lexicon_role(l, CB_OPEN), "eos_token",
-                                   cb_lexicon_role(l, CB_CLOSE)),
+                                   cb_lexicon_role(l, CB_CLS), "eos_token",
+                                   cb_lexicon_role(l, CB_SEP)),
                          cb_lexicon_settings(l));
 }
 
-static json_t *describe_framing(const cb_lexicon *l) {
+static json_t *describe_post_processor(const cb_lexicon *l) {
     return json_pack("{s:s, s:[s, i], s:[s, i], s:b, s:b}", "type", "RobertaProcessing", "sep",
-                     cb_lexicon_role(l, CB_CLOSE), l->role_ids[CB_CLOSE], "cls",
-                     cb_lexicon_role(l, CB_OPEN), l->role_ids[CB_OPEN], "trim_offsets", true,
+                     cb_lexicon_role(l, CB_SEP), l->role_ids[CB_SEP], "cls",
+                     cb_lexicon_role(l, CB_CLS), l->role_ids[CB_CLS], "trim_offsets", true,
                      "add_prefix_space", false);
 }
 
@@ -199,8 +199,8 @@ static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_err
     self->model->set_prefix_space(pipeline, self->adds_prefix_space);
     if (!json_object_get(pipeline, "added_tokens"))
         json_object_set_new(pipeline, "added_tokens", cb_lexicon_added_tokens(&self->lexicon));
-    if (!cb_pipeline_has_frame(pipeline))
-        json_object_set_new(pipeline, "post_processor", describe_framing(&self->lexicon));
+    if (!cb_pipeline_has_template(pipeline))
+        json_object_set_new(pipeline, "post_processor", describe_post_processor(&self->lexicon));
     char *text = json_dumps(pipeline, JSON_COMPACT | JSON_REAL_PRECISION(17));
     json_decref(pipeline);
     cb_status status = cb_json_memory(err);
@@ -304,8 +304,8 @@ static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_erro
     self->interface = (cb_tokenizer){
         .size = self->lexicon.vocabulary.count,
         .fingerprint = fingerprint_of(self),
-        .doubles_close = true,
-        .lacks_segments = true,
+        .doubles_sep = true,
+        .lacks_token_types = true,
         .encode = encode,
         .id_to_token = token_text,
         .continues_word = continues_word,

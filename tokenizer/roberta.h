@@ -1,5 +1,5 @@
 // The tokenizers of RoBERTa and XLM-RoBERTa, as Transformers runs them. They share their special
-// tokens, their framing and their files, and differ in the model that splits a text into subwords.
+// tokens, their template and their files, and differ in the model that splits a text into subwords.
 #ifndef CB_TOKENIZER_ROBERTA_H
 #define CB_TOKENIZER_ROBERTA_H
 

@@ -7,7 +7,7 @@
 #include "core/base/memory.h"
 
 int cb_special_tokens(const cb_tokenizer *tokenizer, bool is_pair) {
-    return is_pair ? 3 + tokenizer->doubles_close : 2;
+    return is_pair ? 3 + tokenizer->doubles_sep : 2;
 }
 
 size_t cb_builder_text_budget(const cb_example_builder *b) {
@@ -33,7 +33,7 @@ static void put_segment(cb_example_builder *b, cb_segment segment) {
         const cb_token t = b->tokens.items[i];
         put(b, t.id, (cb_range){t.begin, t.end});
     }
-    put(b, b->how->tokenizer->close_id, (cb_range){0});
+    put(b, b->how->tokenizer->sep_id, (cb_range){0});
 }
 
 cb_status cb_builder_add(cb_example_builder *b, size_t row, cb_segment first, cb_segment second,
@@ -51,14 +51,14 @@ cb_status cb_builder_add(cb_example_builder *b, size_t row, cb_segment first, cb
             (cb_window){&b->records->items[row],
                         .text_start = is_pair ? length - 1 - (int32_t)second.count : 1};
     }
-    b->examples[b->count++] =
-        (cb_example){.length = length,
-                     .first_length = tokenizer->lacks_segments ? length : (int32_t)first.count + 2,
-                     .target = NAN};
-    put(b, tokenizer->open_id, (cb_range){0});
+    b->examples[b->count++] = (cb_example){
+        .length = length,
+        .first_length = tokenizer->lacks_token_types ? length : (int32_t)first.count + 2,
+        .target = NAN};
+    put(b, tokenizer->cls_id, (cb_range){0});
     put_segment(b, first);
-    if (is_pair && tokenizer->doubles_close)
-        put(b, tokenizer->close_id, (cb_range){0});
+    if (is_pair && tokenizer->doubles_sep)
+        put(b, tokenizer->sep_id, (cb_range){0});
     if (is_pair)
         put_segment(b, second);
     return CB_OK;

@@ -127,7 +127,7 @@ static void reduce_levels(group *g, uint8_t *levels, size_t count) {
 }
 
 void run_all_reduce(group *g, const collective *c) {
-    const cb_span s = c->span;
+    const cb_reduce_rows s = c->span;
     if (!s.levels) {
         add_to_bucket(g, s.values, s.rows * s.columns);
         return;

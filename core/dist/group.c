@@ -114,7 +114,7 @@ static cb_status post_and_wait(group *g, collective c, cb_error *err) {
     return group_status(g, err);
 }
 
-static void start_all_reduce(cb_comm *comm, cb_span span) {
+static void start_all_reduce(cb_comm *comm, cb_reduce_rows span) {
     post(group_of(comm), (collective){run_all_reduce, .span = span});
 }
 
@@ -156,7 +156,7 @@ static cb_status broadcast(cb_comm *comm, void *data, size_t bytes, cb_error *er
     return CB_OK;
 }
 
-static cb_status settle(cb_comm *comm, cb_status own, cb_error *err) {
+static cb_status sync_status(cb_comm *comm, cb_status own, cb_error *err) {
     group *g = group_of(comm);
     const bool has_failed = own != CB_OK && own != CB_STOPPED;
     if (comm->is_broken)
@@ -217,7 +217,7 @@ static cb_status join(double timeout, cb_comm **comm, cb_error *err) {
                         .add = add,
                         .gather = gather,
                         .broadcast = broadcast,
-                        .settle = settle,
+                        .sync_status = sync_status,
                         .leave = leave};
     *comm = &g->comm;
     return post_and_wait(g, (collective){.run = run_init}, err);

@@ -19,7 +19,7 @@ typedef struct group group;
 
 typedef struct collective {
     void (*run)(group *, const struct collective *);
-    cb_span span;
+    cb_reduce_rows span;
     size_t bytes; // of the bucket
 } collective;
 

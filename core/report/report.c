@@ -235,7 +235,7 @@ static cb_status open_output(const cb_report *report, const cb_reported_run *run
                              cb_writer *writer, cb_error *err) {
     const char *inputs[1 + 2 * CB_MOST_REPORTED_RUNS] = {report->moved_data};
     for (size_t i = 0; i < report->count; i++) {
-        CB_TRY(cb_split_file_spare_sources(runs[i].folder, path, err));
+        CB_TRY(cb_split_file_check_output(runs[i].folder, path, err));
         inputs[1 + 2 * i] = runs[i].folder;
         inputs[2 + 2 * i] = runs[i].data[0] ? runs[i].data : NULL;
     }

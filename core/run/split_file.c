@@ -77,8 +77,6 @@ void cb_split_file_recall(const json_t *file, cb_layout *layout) {
 
 cb_status cb_split_file_write(const char *run, const cb_records *records, const cb_layout *layout,
                               cb_error *err) {
-    char path[CB_PATH_SIZE];
-    CB_TRY(cb_path_join(path, run, CB_SPLIT_FILE, err));
     json_t *file = json_pack("{s:i, s:o, s:{}}", "format_version", FORMAT_VERSION, "layout",
                              describe_layout(layout), "parts");
     cb_status status = CB_OK;
@@ -86,7 +84,7 @@ cb_status cb_split_file_write(const char *run, const cb_records *records, const 
         if (records[split].count > 0)
             status = describe_split(json_object_get(file, "parts"), split, &records[split], err);
     if (status == CB_OK)
-        status = cb_json_write(path, file, err);
+        status = cb_json_write_in(run, CB_SPLIT_FILE, json_incref(file), err);
     json_decref(file);
     return status;
 }
@@ -103,7 +101,7 @@ const char *cb_split_file_source(const json_t *file, cb_split split) {
     return cb_string_at(entry_of(file, split), "file");
 }
 
-cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_error *err) {
+cb_status cb_split_file_check_output(const char *run, const char *output, cb_error *err) {
     json_t *file = NULL;
     cb_error unread;
     bool is_source = false;

@@ -17,7 +17,7 @@ cb_status cb_split_file_read(const char *run, json_t **file, cb_error *err);
 // The file that a split came from; NULL if there was no such split.
 const char *cb_split_file_source(const json_t *file, cb_split split);
 // Refuses an output that is one of those files. A folder with no readable split.json names none.
-cb_status cb_split_file_spare_sources(const char *run, const char *output, cb_error *err);
+cb_status cb_split_file_check_output(const char *run, const char *output, cb_error *err);
 // Fills what the layout leaves open with what the run was told of its files.
 void cb_split_file_recall(const json_t *file, cb_layout *layout);
 // The same file, if it can be read again. Errors advise `flag`, by which the user names another.

@@ -40,7 +40,7 @@ static cb_status collect_logits(evaluation *e, cb_share own, int count, cb_error
         else
             memset(to, 0, size * sizeof *to);
     }
-    comm->start_all_reduce(comm, (cb_span){e->logits, 1, .columns = all});
+    comm->start_all_reduce(comm, (cb_reduce_rows){e->logits, 1, .columns = all});
     return comm->finish_all_reduces(comm, err);
 }
 

@@ -50,7 +50,7 @@ void cb_check_quota(cb_findings *findings, const cb_machine *machine) {
 static void check_too_few(cb_findings *findings, const cb_machine *machine,
                           const cb_thread_plan *plan) {
     const int right = cb_right_threads(machine);
-    if (plan->threads >= right || machine->crowd > 0)
+    if (plan->threads >= right || machine->sharing_ranks > 0)
         return;
     const bool by_flag = plan->source == CB_BY_FLAG;
     cb_finding *finding =

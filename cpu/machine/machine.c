@@ -30,10 +30,10 @@ typedef struct {
     hwloc_const_bitmap_t mask; // with a pid
     bool is_copy;              // it is known from files alone, which may contradict the topology
     cb_rank_binding binding;
-} subject;
+} examined;
 
 // Both sets start as all of the topology's CPUs.
-static void find_allowed_cpus(hwloc_topology_t topology, subject who, hwloc_bitmap_t cpuset,
+static void find_allowed_cpus(hwloc_topology_t topology, examined who, hwloc_bitmap_t cpuset,
                               hwloc_bitmap_t allowed) {
     hwloc_const_bitmap_t all = hwloc_topology_get_topology_cpuset(topology);
     const bool is_here = hwloc_topology_is_thissystem(topology);
@@ -56,7 +56,7 @@ static void find_allowed_cpus(hwloc_topology_t topology, subject who, hwloc_bitm
     hwloc_bitmap_or(cpuset, cpuset, allowed);
 }
 
-static cb_status examine_cpus(cb_machine *machine, subject who, cb_error *err) {
+static cb_status examine_cpus(cb_machine *machine, examined who, cb_error *err) {
     hwloc_const_bitmap_t all = hwloc_topology_get_topology_cpuset(machine->topology);
     hwloc_bitmap_t cpuset = hwloc_bitmap_dup(all), allowed = hwloc_bitmap_dup(all);
     cb_status status;
@@ -66,7 +66,7 @@ static cb_status examine_cpus(cb_machine *machine, subject who, cb_error *err) {
         if (who.binding.count > 1)
             cb_topology_divide(machine->topology, allowed, who.binding.index, who.binding.count);
         if (who.binding.count > 1 && hwloc_bitmap_weight(allowed) == undivided)
-            machine->crowd = who.binding.count;
+            machine->sharing_ranks = who.binding.count;
         machine->cpus_in_cpuset = hwloc_bitmap_weight(cpuset);
         machine->allowed_list = list_of(allowed);
         machine->cpuset_list = list_of(cpuset);
@@ -84,7 +84,7 @@ static cb_status examine_cpus(cb_machine *machine, subject who, cb_error *err) {
     return status;
 }
 
-static void examine_memory(cb_machine *machine, subject who) {
+static void examine_memory(cb_machine *machine, examined who) {
     uint64_t kibibytes;
     if (cb_procfs_number(who.root, "proc/meminfo", "MemTotal:", &kibibytes))
         machine->memory_total = kibibytes * 1024;
@@ -117,7 +117,7 @@ cb_status cb_sysroot_check(const char *sysroot, cb_error *err) {
     return CB_OK;
 }
 
-static cb_status examine(cb_machine *machine, subject who, cb_error *err) {
+static cb_status examine(cb_machine *machine, examined who, cb_error *err) {
     CB_TRY(cb_topology_load(&machine->topology, err));
     CB_TRY(examine_cpus(machine, who, err));
     const bool is_here = hwloc_topology_is_thissystem(machine->topology);
@@ -133,19 +133,19 @@ cb_status cb_machine_examine(cb_machine *machine, const char *sysroot, cb_error 
     *machine = (cb_machine){0};
     CB_TRY(cb_sysroot_check(sysroot, err));
     examine_environment(machine);
-    return examine(machine, (subject){sysroot ? sysroot : "", .is_copy = sysroot != NULL}, err);
+    return examine(machine, (examined){sysroot ? sysroot : "", .is_copy = sysroot != NULL}, err);
 }
 
 cb_status cb_machine_examine_process(cb_machine *machine, const char *sysroot, int pid,
                                      hwloc_const_bitmap_t mask, cb_error *err) {
     *machine = (cb_machine){0};
-    return examine(machine, (subject){sysroot ? sysroot : "", pid, mask, .is_copy = true}, err);
+    return examine(machine, (examined){sysroot ? sysroot : "", pid, mask, .is_copy = true}, err);
 }
 
 cb_status cb_machine_examine_for_rank(cb_machine *machine, cb_rank_binding binding, cb_error *err) {
     *machine = (cb_machine){0};
     examine_environment(machine);
-    CB_TRY(examine(machine, (subject){"", .binding = binding}, err));
+    CB_TRY(examine(machine, (examined){"", .binding = binding}, err));
     machine->cpu_quota /= binding.neighbours;
     machine->memory_bytes = CB_CEIL_DIV(machine->memory_bytes, binding.neighbours);
     return CB_OK;

@@ -42,7 +42,7 @@ typedef struct {
     uint64_t memory_limit; // the tightest cgroup's; 0 without one below memory_total
     char quota_file[256], memory_limit_file[256]; // where those limits are set
 
-    int crowd; // the ranks that take turns on these cores; 0 if they are one process's
+    int sharing_ranks; // the ranks that take turns on these cores; 0 if they are one process's
 
     int omp_num_threads, omp_thread_limit; // from the environment; 0 if unset or malformed
     const char *places_variable;           // the one that lists OpenMP's CPUs, or NULL

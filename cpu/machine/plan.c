@@ -23,8 +23,8 @@ static void explain(const cb_machine *machine, cb_thread_plan *plan) {
         snprintf(reason, size, "a cgroup quota of %g CPU%s", machine->cpu_quota,
                  cb_plural(machine->cpu_quota));
         break;
-    case CB_BY_CROWD:
-        snprintf(reason, size, "%d ranks take turns on them", machine->crowd);
+    case CB_BY_SHARED_CORES:
+        snprintf(reason, size, "%d ranks take turns on them", machine->sharing_ranks);
         break;
     case CB_BY_FLAG:
         snprintf(reason, size, "--threads %d", plan->threads);
@@ -57,11 +57,11 @@ static cb_thread_plan plan_for(const cb_machine *machine, int threads, cb_thread
     explain(machine, &plan);
 
     // Runs that each took a few cores would all choose the same ones.
-    plan.pinned = !machine->crowd && plan.threads >= machine->cores_allowed &&
+    plan.pinned = !machine->sharing_ranks && plan.threads >= machine->cores_allowed &&
                   plan.threads <= machine->cpus_allowed;
     // Siblings count only when threads run on them.
     const int cpus = CB_MAX(machine->cores_allowed, CB_MIN(plan.threads, machine->cpus_allowed));
-    plan.capacity = (double)CB_MAX(cpus, 1) / CB_MAX(machine->crowd, 1);
+    plan.capacity = (double)CB_MAX(cpus, 1) / CB_MAX(machine->sharing_ranks, 1);
     if (machine->cpu_quota > 0)
         plan.capacity = fmin(plan.capacity, machine->cpu_quota);
     return plan;
@@ -72,8 +72,8 @@ cb_thread_plan cb_plan_threads(const cb_machine *machine, int requested) {
         return plan_for(machine, requested, CB_BY_FLAG);
     if (machine->omp_num_threads > 0)
         return plan_for(machine, machine->omp_num_threads, CB_BY_OMP_NUM_THREADS);
-    if (machine->crowd > 0)
-        return plan_for(machine, 1, CB_BY_CROWD);
+    if (machine->sharing_ranks > 0)
+        return plan_for(machine, 1, CB_BY_SHARED_CORES);
     const int cores = CB_MAX(machine->cores_allowed, 1);
     const int threads = cb_within_quota(machine, cores);
     return plan_for(machine, threads, threads < cores ? CB_BY_QUOTA : CB_BY_CORES);

@@ -11,7 +11,7 @@ typedef enum {
     CB_BY_CORES,
     CB_BY_SIBLINGS,
     CB_BY_QUOTA,
-    CB_BY_CROWD,
+    CB_BY_SHARED_CORES,
     CB_BY_FLAG,
     CB_BY_OMP_NUM_THREADS,
     CB_BY_OMP_THREAD_LIMIT,

@@ -226,7 +226,7 @@ static cb_status start_writer(command *c, cb_error *err) {
 }
 
 static cb_status open_output(command *c, cb_error *err) {
-    CB_TRY(cb_split_file_spare_sources(c->predictor->files.folder, c->output, err));
+    CB_TRY(cb_split_file_check_output(c->predictor->files.folder, c->output, err));
     const size_t size = c->text.size + (1 << 20); // for the header, or a first row
     char *start;
     CB_TRY(CB_NEW(start, size, err));

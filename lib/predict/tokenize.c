@@ -36,8 +36,8 @@ static const cb_option_group GROUPS[] = {
 // Of the line with its special tokens: `index` runs up to the count of tokens plus 1.
 static int32_t token_id(const command *c, size_t index) {
     if (index == 0)
-        return c->tokenizer->open_id;
-    return index <= c->tokens.count ? c->tokens.items[index - 1].id : c->tokenizer->close_id;
+        return c->tokenizer->cls_id;
+    return index <= c->tokens.count ? c->tokens.items[index - 1].id : c->tokenizer->sep_id;
 }
 
 static cb_status append_json(command *c, cb_error *err) {

@@ -111,7 +111,7 @@ cb_status cb_ranks_compare(cb_comm *comm, const json_t *identity, const cb_sessi
                        "it differs from rank 0: %s. Give all ranks the same program, flags and "
                        "files; on unlike machines, also the same --device, --precision and --isa.",
                        differences);
-    return comm->settle(comm, CB_OK, err);
+    return comm->sync_status(comm, CB_OK, err);
 }
 
 // A launcher reports the first status that it sees, or the highest, so all ranks get the same.
@@ -134,7 +134,7 @@ static cb_status share_ending(cb_comm *comm, cb_status status, cb_error *err) {
 cb_status cb_ranks_leave(cb_comm *comm, cb_status status, cb_error *err) {
     if (!comm)
         return status;
-    status = comm->settle(comm, status, err);
+    status = comm->sync_status(comm, status, err);
     if (status == CB_OK || status == CB_STOPPED)
         status = share_ending(comm, status, err);
     if (!cb_leads(comm) && !comm->is_disconnected)

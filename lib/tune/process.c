@@ -37,17 +37,16 @@ static cb_status add_option(cb_paths *words, const cb_option *option, const void
     return CB_OK;
 }
 
-static cb_status list_arguments(cb_paths *words, const cb_launch *launch, int channel,
+static cb_status list_arguments(cb_paths *words, const cb_spawn_args *args, int channel,
                                 cb_error *err) {
     char number[16];
     snprintf(number, sizeof number, "%d", channel);
-    CB_TRY(cb_paths_add(words, launch->program, err));
+    CB_TRY(cb_paths_add(words, args->program, err));
     CB_TRY(cb_paths_add(words, PACKAGE_VERSION, err));
     CB_TRY(cb_paths_add(words, number, err));
-    for (const cb_option_group *g = launch->groups; g->title; g++)
+    for (const cb_option_group *g = args->groups; g->title; g++)
         for (const cb_option *o = g->options; o->name; o++)
-            CB_TRY(
-                add_option(words, o, (const char *)launch->settings + g->offset + o->offset, err));
+            CB_TRY(add_option(words, o, (const char *)args->settings + g->offset + o->offset, err));
     // NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers is meant
     CB_TRY(CB_RESERVE(words->items, words->capacity, words->count + 1, err));
     words->items[words->count] = NULL;
@@ -56,24 +55,24 @@ static cb_status list_arguments(cb_paths *words, const cb_launch *launch, int ch
 
 // Duplicating a descriptor onto itself keeps it open across exec, in the child alone. This and the
 // next two return an errno.
-static int plan_descriptors(posix_spawn_file_actions_t *actions, const cb_launch *launch,
+static int plan_descriptors(posix_spawn_file_actions_t *actions, const cb_spawn_args *args,
                             int channel) {
-    const cb_channel *request = launch->request;
-    int kept[3 + CB_MOST_SNAPSHOTS] = {channel, launch->lock, request->tables}, cause = 0;
+    const cb_channel *request = args->request;
+    int kept[3 + CB_MOST_SNAPSHOTS] = {channel, args->lock, request->tables}, cause = 0;
     for (int i = 0; i < request->files.count; i++)
         kept[3 + i] = request->files.items[i].descriptor;
     for (int i = 0; i < 3 + request->files.count && !cause; i++)
         if (kept[i] > STDERR_FILENO)
             cause = posix_spawn_file_actions_adddup2(actions, kept[i], kept[i]);
     if (!cause)
-        cause = posix_spawn_file_actions_addopen(actions, STDERR_FILENO, launch->log,
+        cause = posix_spawn_file_actions_addopen(actions, STDERR_FILENO, args->log,
                                                  O_WRONLY | O_CREAT | O_APPEND, 0666);
     return cause ? cause : posix_spawn_file_actions_adddup2(actions, STDERR_FILENO, STDOUT_FILENO);
 }
 
 // A context's thread blocks every signal, and the child only those that are for the search to
 // answer, such as a terminal's Ctrl-C. It unblocks SIGTERM once it has a handler.
-static int spawn(pid_t *id, char *const *words, const cb_launch *launch, int channel) {
+static int spawn(pid_t *id, char *const *words, const cb_spawn_args *args, int channel) {
     sigset_t blocked;
     sigemptyset(&blocked);
     for (const int *s = (int[]){SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXFSZ, 0}; *s; s++)
@@ -84,7 +83,7 @@ static int spawn(pid_t *id, char *const *words, const cb_launch *launch, int cha
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    int cause = plan_descriptors(&actions, launch, channel);
+    int cause = plan_descriptors(&actions, args, channel);
     if (!cause)
         cause = posix_spawn(id, words[0], &actions, &attributes, words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -93,46 +92,46 @@ static int spawn(pid_t *id, char *const *words, const cb_launch *launch, int cha
 }
 
 // A child inherits the affinity of the thread that spawns it, which is the context's own.
-static int spawn_on_cpus(pid_t *id, char *const *words, const cb_launch *launch, int channel) {
+static int spawn_on_cpus(pid_t *id, char *const *words, const cb_spawn_args *args, int channel) {
     cpu_set_t before[CB_MAX_CPUS / CPU_SETSIZE], wanted[CB_MAX_CPUS / CPU_SETSIZE] = {0};
-    for (int i = 0; launch->cpus && i < launch->cpu_count; i++)
-        CPU_SET_S(launch->cpus[i], sizeof wanted, wanted);
-    const bool has_moved = launch->cpus && sched_getaffinity(0, sizeof before, before) == 0 &&
+    for (int i = 0; args->cpus && i < args->cpu_count; i++)
+        CPU_SET_S(args->cpus[i], sizeof wanted, wanted);
+    const bool has_moved = args->cpus && sched_getaffinity(0, sizeof before, before) == 0 &&
                            sched_setaffinity(0, sizeof wanted, wanted) == 0;
-    const int cause = spawn(id, words, launch, channel);
+    const int cause = spawn(id, words, args, channel);
     if (has_moved)
         sched_setaffinity(0, sizeof before, before);
     return cause;
 }
 
-static cb_status cannot_start(const cb_launch *launch, int cause, cb_error *err) {
+static cb_status cannot_start(const cb_spawn_args *args, int cause, cb_error *err) {
     return CB_FAIL(err, CB_FAILED,
                    "cannot start %s, with its messages in %s: %s. Free some memory or disk space, "
                    "or give a smaller --parallel.",
-                   launch->program, launch->log, strerror(cause));
+                   args->program, args->log, strerror(cause));
 }
 
-static cb_status start(cb_process *p, const cb_launch *launch, int channel, cb_paths *words,
+static cb_status start(cb_process *p, const cb_spawn_args *args, int channel, cb_paths *words,
                        cb_error *err) {
-    const cb_text request = {(const char *)launch->request, sizeof *launch->request};
+    const cb_text request = {(const char *)args->request, sizeof *args->request};
     if (channel < 0 || !cb_memory_file_append(channel, request))
-        return cannot_start(launch, errno, err);
+        return cannot_start(args, errno, err);
     void *shared = mmap(NULL, request.size, PROT_READ | PROT_WRITE, MAP_SHARED, channel, 0);
     if (shared == MAP_FAILED)
-        return cannot_start(launch, errno, err);
+        return cannot_start(args, errno, err);
     p->channel = shared;
     p->channel->parent = getpid();
-    CB_TRY(list_arguments(words, launch, channel, err));
+    CB_TRY(list_arguments(words, args, channel, err));
     pid_t id = 0;
-    const int cause = spawn_on_cpus(&id, words->items, launch, channel);
+    const int cause = spawn_on_cpus(&id, words->items, args, channel);
     p->id = cause ? 0 : id;
-    return cause ? cannot_start(launch, cause, err) : CB_OK;
+    return cause ? cannot_start(args, cause, err) : CB_OK;
 }
 
-cb_status cb_process_spawn(cb_process *process, const cb_launch *launch, cb_error *err) {
+cb_status cb_process_spawn(cb_process *process, const cb_spawn_args *args, cb_error *err) {
     cb_paths words = {0};
     const int channel = cb_memory_file_create();
-    const cb_status status = start(process, launch, channel, &words, err);
+    const cb_status status = start(process, args, channel, &words, err);
     if (channel >= 0)
         close(channel);
     cb_paths_free(&words);

@@ -22,10 +22,10 @@ typedef struct {
     int lock;        // of the search's folder, which it then holds too; or 0
     const int *cpus; // that it may run on; NULL for this thread's
     int cpu_count;
-} cb_launch;
+} cb_spawn_args;
 
 // Free the process whatever the result, once it has ended.
-cb_status cb_process_spawn(cb_process *process, const cb_launch *launch, cb_error *err);
+cb_status cb_process_spawn(cb_process *process, const cb_spawn_args *args, cb_error *err);
 // Reaps it if it has ended. With `waits`, it waits for that.
 bool cb_process_is_running(cb_process *process, bool waits);
 // Asks it to save its work and end.

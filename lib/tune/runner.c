@@ -26,9 +26,9 @@ typedef struct {
 static cb_status find_gpus(cb_runner *r, const cb_machine_settings *machine, cb_process *probe,
                            cb_error *err) {
     static const cb_option_group groups[] = {{"Machine", CB_MACHINE_OPTIONS, 0}, {0}};
-    const cb_launch launch = {r->program, groups, machine, &(cb_channel){.lists_gpus = true},
-                              .log = "/dev/null"};
-    CB_TRY(cb_process_spawn(probe, &launch, err));
+    const cb_spawn_args args = {r->program, groups, machine, &(cb_channel){.lists_gpus = true},
+                                .log = "/dev/null"};
+    CB_TRY(cb_process_spawn(probe, &args, err));
     cb_process_is_running(probe, true);
     if (!probe->channel->has_started)
         return CB_FAIL(err, CB_FAILED,
@@ -145,16 +145,16 @@ static cb_status start_turn(const cb_runner *r, const cb_tuner *t, turn *u, int 
     cb_train_settings s;
     CB_TRY(make_settings(t, trial, &s, err));
     s.machine.device = device, s.machine.threads = threads;
-    cb_launch launch = {r->program, CB_TRAIN_GROUPS,       &s,      &r->request,
-                        log,        t->folder.output.lock, r->cpus, r->cpu_count};
+    cb_spawn_args args = {r->program, CB_TRAIN_GROUPS,       &s,      &r->request,
+                          log,        t->folder.output.lock, r->cpus, r->cpu_count};
     if (r->cpus && r->is_pinned)
-        launch.cpus += first, launch.cpu_count = threads;
+        args.cpus += first, args.cpu_count = threads;
 
     cb_buffer phases = {0};
     cb_status status = cb_trial_format_phases(t, u->id, &phases, err);
     s.output = folder, s.phases = phases.bytes;
     if (status == CB_OK)
-        status = cb_process_spawn(&u->process, &launch, err);
+        status = cb_process_spawn(&u->process, &args, err);
     cb_buffer_free(&phases);
     return status;
 }

@@ -22,8 +22,8 @@ static bool is_lower_case(const cb_tokenizer *self, int32_t id) {
 }
 
 static const cb_tokenizer LETTERS = {.size = 256,
-                                     .open_id = '<',
-                                     .close_id = '|',
+                                     .cls_id = '<',
+                                     .sep_id = '|',
                                      .unknown_id = '?',
                                      .mask_id = '_',
                                      .encode = encode_letters,

@@ -31,7 +31,7 @@ static int count_use(const cb_head *head, const cb_example *example, int32_t *po
     return CB_SEQUENCE_HEAD.pick_rows(head, example, positions, targets);
 }
 
-static void skip_sum(cb_comm *comm, cb_span span) {
+static void skip_sum(cb_comm *comm, cb_reduce_rows span) {
     (void)comm, (void)span;
 }
 

@@ -21,7 +21,7 @@ static cb_status encode_bytes(const cb_tokenizer *self, cb_text text, cb_tokens 
 }
 
 static cb_tokenizer tokenizer = {
-    .size = 128, .open_id = '<', .close_id = '|', .unknown_id = '?', .encode = encode_bytes};
+    .size = 128, .cls_id = '<', .sep_id = '|', .unknown_id = '?', .encode = encode_bytes};
 static cb_dataset dataset;
 
 static cb_status encode(cb_records records, const cb_labels *labels, int max_length) {

@@ -33,7 +33,7 @@ static void merges_go_by_their_rank(void **state) {
         assert_places(t, "ab abb a's", "0:0-2 1:3-4 1:4-6 2:7-8 3:8-10");
         assert_tokens(t, "é</s>a", "Ã © </s> a");
     }
-    assert_true(t->doubles_close && t->open_id == 0 && t->close_id == 2 && t->mask_id == 8);
+    assert_true(t->doubles_sep && t->cls_id == 0 && t->sep_id == 2 && t->mask_id == 8);
     t->destroy(t);
 }
 
@@ -41,8 +41,8 @@ static void the_saved_framing_has_the_vocabularys_ids(void **state) {
     (void)state;
     char *ids = strdup(vocabulary());
     char *open = strstr(ids, "\"<s>\"") + 1, *close = strstr(ids, "\"</s>\"") + 1;
-    char *open_id = strchr(open, '0'), *close_id = strchr(close, '2');
-    *open_id = '2', *close_id = '0';
+    char *cls_id = strchr(open, '0'), *sep_id = strchr(close, '2');
+    *cls_id = '2', *sep_id = '0';
     cb_tokenizer *t = opened(folder_with("vocab.json", ids, "merges.txt", MERGES));
     assert_ok(t->save(t, scratch_path("framed"), &err));
     json_t *saved;

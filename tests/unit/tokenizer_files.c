@@ -115,8 +115,8 @@ static void special_tokens_may_be_renamed_and_padding_may_be_missing(void **stat
                     "{\"cls_token\": {\"content\": \"<s>\"}, \"sep_token\": \"</s>\"}"));
     tokenizer = reloaded(tokenizer, scratch_path("renamed"));
     assert_int_equal(tokenizer->size, 4);
-    assert_int_equal(tokenizer->open_id, 2);
-    assert_int_equal(tokenizer->close_id, 1);
+    assert_int_equal(tokenizer->cls_id, 2);
+    assert_int_equal(tokenizer->sep_id, 1);
     assert_int_equal(tokenizer->unknown_id, 3);
     assert_int_equal(tokenizer->pad_id, -1);
     assert_ids(tokenizer, "a</s>b", "0 1 3");

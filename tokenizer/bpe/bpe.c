@@ -176,13 +176,13 @@ static void set_prefix_space(json_t *pipeline, bool adds) {
 }
 
 static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
-    static const cb_step pre_tokenizer[] = {
+    static const cb_pipeline_step pre_tokenizer[] = {
         {.type = "ByteLevel", .fields = "{\"use_regex\": [true]}"}, {0}};
     const char *path = files->pipeline.path;
     const json_t *model = json_object_get(self->pipeline, "model");
     const json_t *merges = json_object_get(model, "merges");
     CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", pre_tokenizer, err));
-    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", &(cb_step){0}, err));
+    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", &(cb_pipeline_step){0}, err));
     CB_TRY(cb_check_model(&files->pipeline,
                           "{\"dropout\": [0.0, 0], \"ignore_merges\": [false], "
                           "\"continuing_subword_prefix\": [\"\"], \"end_of_word_suffix\": [\"\"]}",

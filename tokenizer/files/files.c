@@ -16,16 +16,16 @@ const char *const CB_TOKENIZER_FILES[CB_TOKENIZER_FILE_COUNT + 1] = {
 const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
     [CB_PAD] = {"pad_token", "[PAD]", "<pad>", false},
     [CB_UNKNOWN] = {"unk_token", "[UNK]", "<unk>", true},
-    [CB_OPEN] = {"cls_token", "[CLS]", "<s>", true},
-    [CB_CLOSE] = {"sep_token", "[SEP]", "</s>", true},
+    [CB_CLS] = {"cls_token", "[CLS]", "<s>", true},
+    [CB_SEP] = {"sep_token", "[SEP]", "</s>", true},
     [CB_MASK] = {"mask_token", "[MASK]", "<mask>", false},
 };
 
 void cb_assign_roles(cb_tokenizer *tokenizer, const int32_t ids[CB_ROLE_COUNT]) {
     tokenizer->pad_id = ids[CB_PAD];
     tokenizer->unknown_id = ids[CB_UNKNOWN];
-    tokenizer->open_id = ids[CB_OPEN];
-    tokenizer->close_id = ids[CB_CLOSE];
+    tokenizer->cls_id = ids[CB_CLS];
+    tokenizer->sep_id = ids[CB_SEP];
     tokenizer->mask_id = ids[CB_MASK];
 }
 
@@ -120,7 +120,7 @@ cb_status cb_read_id(const char *path, const char *text, const json_t *value, in
 // "No limit" is written as a huge number. The side in tokenizer.json is the settings' default.
 cb_status cb_read_truncation(const cb_tokenizer_files *files, cb_tokenizer *tokenizer,
                              cb_error *err) {
-    enum { SHORTEST = 8 }; // a frame, and something in it
+    enum { SHORTEST = 8 }; // a template, and something in it
     const json_t *settings = files->settings.root;
     const double length = cb_number_at(
         settings, json_object_get(settings, "model_max_length") ? "model_max_length" : "max_len");

@@ -34,7 +34,7 @@ typedef enum {
 #define CB_REPAIR "Repair the file, or get a fresh copy."
 
 // In the order of their ids in a new vocabulary.
-typedef enum { CB_PAD, CB_UNKNOWN, CB_OPEN, CB_CLOSE, CB_MASK, CB_ROLE_COUNT } cb_role;
+typedef enum { CB_PAD, CB_UNKNOWN, CB_CLS, CB_SEP, CB_MASK, CB_ROLE_COUNT } cb_role;
 
 typedef struct {
     const char *key;                 // in tokenizer_config.json

@@ -66,7 +66,7 @@ cb_status cb_originals_save(const cb_originals *o, const cb_tokenizer *tokenizer
     json_decref(described);
     json_object_update(settings, o->implied);
     cb_json_merge(settings, changes);
-    if (tokenizer->hides_segments)
+    if (tokenizer->hides_token_types)
         json_object_set_new(settings, CB_INPUTS_KEY, cb_input_names(false));
     cb_status status = cb_folder_create(folder, err);
     if (status == CB_OK)

@@ -61,7 +61,7 @@ static cb_status check_fields(const cb_json_file *pipeline, const char *name, js
 
 // Keeps the first of a sequence's steps of each known type, in the known order.
 static void drop_other_steps(const cb_json_file *pipeline, const char *stage,
-                             const cb_step *steps) {
+                             const cb_pipeline_step *steps) {
     json_t *whole = json_object_get(pipeline->root, stage);
     const char *key = json_object_get(whole, "normalizers") ? "normalizers" : "pretokenizers";
     json_t *list = json_object_get(whole, key);
@@ -81,12 +81,12 @@ static void drop_other_steps(const cb_json_file *pipeline, const char *stage,
     json_object_set_new(whole, key, kept);
 }
 
-cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const cb_step *steps,
-                         cb_error *err) {
+cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage,
+                         const cb_pipeline_step *steps, cb_error *err) {
     if (pipeline->ignored)
         drop_other_steps(pipeline, stage, steps);
     CB_TRY(cb_json_memory(err));
-    const cb_step *next = steps;
+    const cb_pipeline_step *next = steps;
     json_t *step;
     for (size_t i = 0; (step = step_at(pipeline->root, stage, i)); i++, next++) {
         while (next->type && !has_type(step, next->type))
@@ -112,24 +112,24 @@ cb_status cb_check_model(const cb_json_file *pipeline, const char *fields, cb_er
     return check_fields(pipeline, "model", json_object_get(pipeline->root, "model"), fields, err);
 }
 
-// ---- The frame
+// ---- The template
 
 // The ids around one text and around a pair, with any token type but 0: "2 A 3, 2 A 3 B:1 3:1".
 typedef struct {
     char text[160];
-} frame;
+} pair_template;
 
-static frame frame_of(json_int_t open, json_int_t close, bool doubles_close, bool has_segments) {
-    frame f = {""};
-    const char *type = has_segments ? ":1" : "";
-    cb_string_append(f.text, sizeof f.text, "%lld A %lld, %lld A %lld ", open, close, open, close);
-    if (doubles_close)
-        cb_string_append(f.text, sizeof f.text, "%lld ", close);
-    cb_string_append(f.text, sizeof f.text, "B%s %lld%s", type, close, type);
+static pair_template template_of(json_int_t cls, json_int_t sep, bool doubles_sep, bool has_types) {
+    pair_template f = {""};
+    const char *type = has_types ? ":1" : "";
+    cb_string_append(f.text, sizeof f.text, "%lld A %lld, %lld A %lld ", cls, sep, cls, sep);
+    if (doubles_sep)
+        cb_string_append(f.text, sizeof f.text, "%lld ", sep);
+    cb_string_append(f.text, sizeof f.text, "B%s %lld%s", type, sep, type);
     return f;
 }
 
-static void append_template(frame *f, const json_t *step, const char *key, bool has_segments) {
+static void append_template(pair_template *f, const json_t *step, const char *key, bool has_types) {
     const json_t *items = json_object_get(step, key);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *special = json_object_get(json_array_get(items, i), "SpecialToken");
@@ -143,27 +143,27 @@ static void append_template(frame *f, const json_t *step, const char *key, bool 
             !special
                 ? name
                 : cb_json_format(json_array_size(ids) == 1 ? json_array_get(ids, 0) : ids).text);
-        if (has_segments && cb_integer_at(item, "type_id") != 0)
+        if (has_types && cb_integer_at(item, "type_id") != 0)
             cb_string_append(f->text, sizeof f->text, ":%lld", cb_integer_at(item, "type_id"));
     }
 }
 
 // ByteLevel only trims offsets.
-static frame read_frame(const json_t *pipeline, bool has_segments) {
-    frame f = {""};
+static pair_template read_template(const json_t *pipeline, bool has_types) {
+    pair_template f = {""};
     const json_t *step;
     for (size_t i = 0; (step = step_at(pipeline, "post_processor", i)); i++) {
         const bool is_robertas = has_type(step, "RobertaProcessing");
         if (is_robertas || has_type(step, "BertProcessing")) {
-            const frame own =
-                frame_of(json_integer_value(json_array_get(json_object_get(step, "cls"), 1)),
-                         json_integer_value(json_array_get(json_object_get(step, "sep"), 1)),
-                         is_robertas, has_segments && !is_robertas);
+            const pair_template own =
+                template_of(json_integer_value(json_array_get(json_object_get(step, "cls"), 1)),
+                            json_integer_value(json_array_get(json_object_get(step, "sep"), 1)),
+                            is_robertas, has_types && !is_robertas);
             cb_string_append(f.text, sizeof f.text, "%s", own.text);
         } else if (has_type(step, "TemplateProcessing")) {
-            append_template(&f, step, "single", has_segments);
+            append_template(&f, step, "single", has_types);
             cb_string_append(f.text, sizeof f.text, ", ");
-            append_template(&f, step, "pair", has_segments);
+            append_template(&f, step, "pair", has_types);
         } else if (!has_type(step, "ByteLevel")) {
             cb_string_append(f.text, sizeof f.text, "%s",
                              cb_json_format(json_object_get(step, "type")).text);
@@ -172,8 +172,8 @@ static frame read_frame(const json_t *pipeline, bool has_segments) {
     return f;
 }
 
-bool cb_pipeline_has_frame(const json_t *pipeline) {
-    return read_frame(pipeline, false).text[0] != '\0';
+bool cb_pipeline_has_template(const json_t *pipeline) {
+    return read_template(pipeline, false).text[0] != '\0';
 }
 
 // Without "model_input_names", the generic class has token types in Transformers 4 and none in 5.
@@ -183,24 +183,25 @@ static bool gives_token_types(const cb_tokenizer_files *files, const cb_tokenize
     if (json_is_array(names))
         return cb_json_lists(names, "token_type_ids");
     return files->is_generic ? strcmp(files->class, "TokenizersBackend") != 0
-                             : !tokenizer->lacks_segments;
+                             : !tokenizer->lacks_token_types;
 }
 
-cb_status cb_read_frame(const cb_tokenizer_files *files, cb_tokenizer *t, cb_error *err) {
+cb_status cb_read_template(const cb_tokenizer_files *files, cb_tokenizer *t, cb_error *err) {
     const bool has_types = gives_token_types(files, t);
-    const frame given = read_frame(files->pipeline.root, has_types);
-    t->lacks_segments = t->doubles_close || !has_types;
-    const frame usual = frame_of(t->open_id, t->close_id, t->doubles_close, !t->lacks_segments);
+    const pair_template given = read_template(files->pipeline.root, has_types);
+    t->lacks_token_types = t->doubles_sep || !has_types;
+    const pair_template usual =
+        template_of(t->cls_id, t->sep_id, t->doubles_sep, !t->lacks_token_types);
     if (strcmp(given.text, usual.text) == 0 || (!given.text[0] && !files->is_generic))
         return CB_OK;
     static const struct {
-        bool doubles_close, lacks_segments;
+        bool doubles_sep, lacks_token_types;
     } others[] = {{false, true}, {false, false}, {true, true}};
     for (size_t i = 0; files->is_generic && i < sizeof others / sizeof *others; i++) {
-        t->doubles_close = others[i].doubles_close;
-        t->lacks_segments = others[i].lacks_segments;
+        t->doubles_sep = others[i].doubles_sep;
+        t->lacks_token_types = others[i].lacks_token_types;
         if (strcmp(given.text,
-                   frame_of(t->open_id, t->close_id, t->doubles_close, !t->lacks_segments).text) ==
+                   template_of(t->cls_id, t->sep_id, t->doubles_sep, !t->lacks_token_types).text) ==
             0)
             return CB_OK;
     }

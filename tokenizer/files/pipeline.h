@@ -10,11 +10,11 @@ typedef struct {
     const char *type;   // NULL ends a list
     const char *fields; // a JSON object that lists the values each field may have; or NULL
     bool is_optional;
-} cb_step;
+} cb_pipeline_step;
 
 // `stage` is "normalizer" or "pre_tokenizer". It must be these steps, in this order.
-cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage, const cb_step *steps,
-                         cb_error *err);
+cb_status cb_check_steps(const cb_json_file *pipeline, const char *stage,
+                         const cb_pipeline_step *steps, cb_error *err);
 // `fields` are as a step's.
 cb_status cb_check_model(const cb_json_file *pipeline, const char *fields, cb_error *err);
 
@@ -22,10 +22,10 @@ cb_status cb_check_model(const cb_json_file *pipeline, const char *fields, cb_er
 json_t *cb_find_step(const json_t *pipeline, const char *stage, const char *type);
 
 // Whether the post-processor adds any token.
-bool cb_pipeline_has_frame(const json_t *pipeline);
-// Takes a tokenizer with its roles and its class's `doubles_close` and `lacks_segments`. Sets those
-// two as the post-processor and the settings have them, or refuses a frame that they cannot
-// describe.
-cb_status cb_read_frame(const cb_tokenizer_files *files, cb_tokenizer *tokenizer, cb_error *err);
+bool cb_pipeline_has_template(const json_t *pipeline);
+// Takes a tokenizer with its roles and its class's `doubles_sep` and `lacks_token_types`. Sets
+// those two as the post-processor and the settings have them, or refuses a template that they
+// cannot describe.
+cb_status cb_read_template(const cb_tokenizer_files *files, cb_tokenizer *tokenizer, cb_error *err);
 
 #endif

@@ -194,7 +194,7 @@ cb_status cb_sentencepiece_load_folder(const cb_tokenizer_files *files, cb_token
                          cb_json_format(json_object_get(ours, key)).text, path);
     json_decref(ours);
     CB_TRY(status);
-    self->interface.lacks_segments =
+    self->interface.lacks_token_types =
         !cb_json_lists(json_object_get(files->settings.root, CB_INPUTS_KEY), "token_type_ids");
     self->interface.saved_files = self->originals.names;
     return cb_originals_keep(&self->originals, files, 0, CB_FILE_BIT(CB_SPM_MODEL), err);

@@ -110,7 +110,7 @@ static cb_status read_map(cb_roberta *self, const char *digits, const char *path
 // Stripping and joining spaces changes nothing, as words are split at them. XLM-RoBERTa's class
 // splits them there even where the pipeline does not.
 static cb_status check_pipeline(const cb_tokenizer_files *files, cb_error *err) {
-    static const cb_step normalizer[] = {
+    static const cb_pipeline_step normalizer[] = {
         {"Strip", NULL, true},
         {"Precompiled", NULL, true},
         {"Strip", NULL, true},
@@ -119,13 +119,13 @@ static cb_status check_pipeline(const cb_tokenizer_files *files, cb_error *err) 
          true},
         {"Strip", NULL, true},
         {0}};
-    const cb_step pre_tokenizer[] = {{"WhitespaceSplit", NULL, !files->is_generic},
-                                     {"Metaspace",
-                                      "{\"replacement\": [\"" CB_METASPACE
-                                      "\"], \"split\": [true], "
-                                      "\"prepend_scheme\": [\"always\", \"never\"]}",
-                                      false},
-                                     {0}};
+    const cb_pipeline_step pre_tokenizer[] = {{"WhitespaceSplit", NULL, !files->is_generic},
+                                              {"Metaspace",
+                                               "{\"replacement\": [\"" CB_METASPACE
+                                               "\"], \"split\": [true], "
+                                               "\"prepend_scheme\": [\"always\", \"never\"]}",
+                                               false},
+                                              {0}};
     CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", pre_tokenizer, err));
     CB_TRY(cb_check_steps(&files->pipeline, "normalizer", normalizer, err));
     return cb_check_model(&files->pipeline, "{\"byte_fallback\": [false]}", err);

@@ -28,9 +28,9 @@ static cb_status read_rules(const char *path, const json_t *object, const char *
 }
 
 static cb_status check_pipeline(const cb_json_file *pipeline, cb_error *err) {
-    static const cb_step normalizer[] = {
+    static const cb_pipeline_step normalizer[] = {
         {.type = "BertNormalizer", .fields = "{\"clean_text\": [true]}"}, {0}};
-    static const cb_step pre_tokenizer[] = {{.type = "BertPreTokenizer"}, {0}};
+    static const cb_pipeline_step pre_tokenizer[] = {{.type = "BertPreTokenizer"}, {0}};
     CB_TRY(cb_check_steps(pipeline, "normalizer", normalizer, err));
     CB_TRY(cb_check_steps(pipeline, "pre_tokenizer", pre_tokenizer, err));
     char fields[96] = "";
@@ -94,7 +94,7 @@ cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **toke
     cb_wordpiece *self;
     CB_TRY(CB_NEW(self, 1, err));
     CB_TRY(cb_wordpiece_finish(self, fill(files, self, err), tokenizer, err));
-    self->interface.lacks_segments = cb_class_is_among(class_of(files), distilbert_class);
+    self->interface.lacks_token_types = cb_class_is_among(class_of(files), distilbert_class);
     return cb_lexicon_adopt(&self->lexicon, files, class_of(files),
                             files->pipeline.root ? CB_WORDPIECE_FILES : 0, CB_WORDPIECE_FILES,
                             *tokenizer, err);

@@ -79,8 +79,8 @@ static json_t *describe_pipeline(const cb_wordpiece *self) {
             "strip_accents", rules.strip_accents, "lowercase", rules.lowercase,
         "pre_tokenizer", "type", "BertPreTokenizer",
         "post_processor", "type", "BertProcessing",
-            "sep", cb_lexicon_role(l, CB_CLOSE), l->role_ids[CB_CLOSE],
-            "cls", cb_lexicon_role(l, CB_OPEN), l->role_ids[CB_OPEN],
+            "sep", cb_lexicon_role(l, CB_SEP), l->role_ids[CB_SEP],
+            "cls", cb_lexicon_role(l, CB_CLS), l->role_ids[CB_CLS],
         "decoder", "type", "WordPiece", "prefix", CB_CONTINUATION, "cleanup", true,
         "model", describe_model(self));
     // clang-format on

@@ -25,7 +25,7 @@ int cb_mask_budget(const cb_masking *masking, int length) {
 }
 
 static bool is_special(const cb_tokenizer *t, int32_t id) {
-    return id == t->open_id || id == t->close_id || id == t->pad_id || id == t->mask_id;
+    return id == t->cls_id || id == t->sep_id || id == t->pad_id || id == t->mask_id;
 }
 
 // Geometric, drawn again while it is too long.

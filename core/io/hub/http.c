@@ -85,7 +85,7 @@ static int on_tick(void *context, curl_off_t to_get, curl_off_t got, curl_off_t 
                    curl_off_t sent) {
     (void)to_get, (void)got, (void)to_send, (void)sent;
     const cb_http *http = context;
-    return cb_wall_seconds() - http->last_heard > http->request->patience;
+    return cb_wall_seconds() - http->last_heard > http->request->timeout;
 }
 
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to) {
@@ -183,7 +183,7 @@ static cb_http_outcome explain(const cb_http *http, CURLcode code, const char *d
         return CB_HTTP_UNREACHABLE;
     }
     if (code == CURLE_ABORTED_BY_CALLBACK)
-        cb_error_set(cause, "nothing came for %g s", http->request->patience);
+        cb_error_set(cause, "nothing came for %g s", http->request->timeout);
     else if (code == CURLE_WRITE_ERROR)
         cb_error_set(cause, "the answer was too long");
     else

@@ -24,7 +24,7 @@ typedef bool cb_http_receiver(void *context, cb_text bytes);
 
 typedef struct {
     const char *url;
-    double patience; // seconds of silence to put up with
+    double timeout; // seconds of silence to put up with
     uint64_t first_byte;
     cb_http_receiver *receive; // NULL asks for the headers alone
     void *context;

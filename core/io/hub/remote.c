@@ -217,7 +217,7 @@ static cb_status read_refusal(const cb_hub_remote *remote, cb_remote_file *file,
 
 cb_status cb_hub_remote_stat(cb_hub_remote *remote, const char *name, cb_remote_file *file,
                              cb_error *err) {
-    const cb_http_request request = {.patience = cb_hub_etag_timeout()};
+    const cb_http_request request = {.timeout = cb_hub_etag_timeout()};
     char commit[CB_COMMIT_SIZE + 1];
     *file = (cb_remote_file){.name = name};
     for (int retries = 0;;) {
@@ -310,7 +310,7 @@ static cb_status cannot_store(const download *job, int cause, cb_error *err) {
 static cb_status fill(download *job, cb_error *err) {
     const char *name = job->file->name;
     for (int retries = 0; job->done < job->file->size;) {
-        const cb_http_request request = {.patience = cb_hub_download_timeout(),
+        const cb_http_request request = {.timeout = cb_hub_download_timeout(),
                                          .first_byte = job->done,
                                          .receive = receive,
                                          .context = job};

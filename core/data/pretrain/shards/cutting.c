@@ -59,10 +59,10 @@ static cb_status add_text(cutter *c, span text) {
     CB_TRY(
         CB_RESERVE(rows->ids, rows->ids_capacity, c->written + text.end - text.begin + 2, c->err));
     if (row_length(c) == 0)
-        rows->ids[c->written++] = c->tokenizer->open_id;
+        rows->ids[c->written++] = c->tokenizer->cls_id;
     for (size_t i = text.begin; i < text.end; i++)
         rows->ids[c->written++] = c->tokens.items[i].id;
-    rows->ids[c->written++] = c->tokenizer->close_id;
+    rows->ids[c->written++] = c->tokenizer->sep_id;
     return CB_OK;
 }
 
