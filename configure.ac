@@ -20,7 +20,6 @@ AS_IF([test -z "$OBJCOPY"], [AC_MSG_ERROR([objcopy was not found. Install binuti
 PKG_PROG_PKG_CONFIG
 
 AC_ARG_VAR([EMULATOR], [when cross-compiling, the command that runs what is built])
-AC_SUBST([LOG_COMPILER], ['$(EMULATOR)'])
 AM_CONDITIONAL([CAN_RUN], [test "$cross_compiling" = no || test -n "$EMULATOR"])
 
 CB_COMPILER_FLAGS
