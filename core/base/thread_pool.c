@@ -1,6 +1,5 @@
 // A pool lives in one OpenMP region. A parallel-for ends when its items are done, not when every
-// thread has checked in, so a descheduled idle thread stalls nobody. The pool's own atomics order
-// every access, without relying on OpenMP's barriers, so ThreadSanitizer can check it.
+// thread has checked in, so a descheduled idle thread stalls nobody.
 #include "core/base/thread_pool.h"
 
 #include <locale.h>
@@ -44,7 +43,7 @@ typedef struct {
 
     int threads;
     atomic_bool closing;
-    atomic_int members, sleepers;
+    atomic_int sleepers;
     pthread_mutex_t lock;
     pthread_cond_t changed;
 
@@ -191,7 +190,6 @@ static void run_body_or_items(pool *p, int thread) {
 
 // Leaves the thread as it was, for some OpenMP runtimes lend it to the host next.
 static void run_thread(pool *p) {
-    p->members++;
     const int thread = omp_get_thread_num();
     const uint64_t float_mode = get_float_mode();
     set_float_mode(p->float_mode);
@@ -213,13 +211,6 @@ static void run_thread(pool *p) {
     sigaltstack(&old_stack, NULL);
     uselocale(locale);
     set_float_mode(float_mode);
-    p->members--;
-}
-
-static void open_region(pool *p, int threads) {
-    omp_set_dynamic(0); // for this thread alone
-#pragma omp parallel num_threads(threads)
-    run_thread(p);
 }
 
 cb_status cb_pool_run(const cb_thread_pool *spec, cb_status (*body)(void *context), void *context) {
@@ -231,9 +222,9 @@ cb_status cb_pool_run(const cb_thread_pool *spec, cb_status (*body)(void *contex
               .float_mode = get_float_mode() | FLUSH_SUBNORMALS,
               .locale = uselocale((locale_t)0),
               .memory = cb_memory_current()};
-    p.members++; // publishes the pool
-    open_region(&p, spec->threads);
-    p.members--; // follows all that its threads did
+    omp_set_dynamic(0); // for this thread alone
+#pragma omp parallel num_threads(spec->threads)
+    run_thread(&p);
     pthread_mutex_destroy(&p.lock);
     pthread_cond_destroy(&p.changed);
     return p.status;

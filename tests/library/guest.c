@@ -26,6 +26,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// A sanitizer maps memory of its own, and keeps what was freed. ThreadSanitizer also forbids new
+// threads after a fork.
+extern void __asan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+extern void __tsan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+
 static char folder[] = "/tmp/corebert-guest-XXXXXX";
 
 // ---- Runs
@@ -205,6 +210,8 @@ static void a_thousand_contexts_leave_nothing_behind(void **state) {
         usleep(10000);
     assert_in_range(count_entries("/proc/self/task"), 0, threads);
     assert_int_equal(count_entries("/proc/self/fd"), files);
+    if (__asan_init || __tsan_init)
+        return;
     assert_in_range(heap_bytes(), 0, heap + 24000); // malloc's least is 32 bytes
     assert_in_range(data_bytes(), 0, data + (64 << 20));
 }
@@ -213,6 +220,8 @@ static void a_thousand_contexts_leave_nothing_behind(void **state) {
 
 static void a_forked_child_makes_its_own_context(void **state) {
     (void)state;
+    if (__tsan_init)
+        skip();
     corebert_context *context = corebert_context_new();
     run parent = {.output = "parent"}, child = {.output = "child"};
     train_in(context, &parent);
@@ -248,7 +257,7 @@ static void a_decimal_comma_changes_no_file(void **state) {
     assert_same_weights("comma", "alone");
     assert_true(have_same("comma", "alone", "config.json"));
     assert_true(have_same("comma", "alone", "run.json"));
-    assert_non_null(strstr(read_file("comma", "config.yaml").bytes, "lr: 0.0015\n"));
+    assert_non_null(strstr(read_file("comma", "settings.yaml").bytes, "lr: 0.0015\n"));
 }
 
 static void the_hosts_openmp_threads_may_call(void **state) {
