@@ -6,6 +6,6 @@
 
 // Adds at most one finding, and logs it. `test` has no rows if there is no test set.
 void cb_diagnose_run(const cb_inputs *in, const cb_progress *progress, const cb_metrics *test,
-                 cb_findings *findings);
+                     cb_findings *findings);
 
 #endif
