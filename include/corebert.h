@@ -8,6 +8,9 @@
 //
 // The library never prints, exits or installs a signal handler. It neither changes nor depends on
 // the locale, and leaves the environment and the caller's CPU affinity alone. All text is UTF-8.
+//
+// A pointer may be NULL only where that is said, except for the NULL that a failure has left: a
+// call on no context or no model gives COREBERT_BAD_INPUT, and no predictions have no rows.
 #ifndef COREBERT_H
 #define COREBERT_H
 
@@ -30,23 +33,24 @@ typedef enum {
 // ---- Contexts
 
 // A context owns a thread, which runs its calls and leads their thread pool. It takes one call at a
-// time, from any thread; several contexts work at once. A forked child must make its own.
+// time, from any thread, and refuses another meanwhile with COREBERT_BAD_INPUT; several contexts
+// work at once. A forked child must make its own contexts and models.
 typedef struct corebert_context corebert_context;
 
 // NULL if there is no memory or no thread to be had.
 corebert_context *corebert_context_new(void);
-// Free its models first. NULL is allowed.
+// Turns its callbacks off, and frees it along with its last model. NULL is allowed.
 void corebert_context_free(corebert_context *context);
 
-// Why the last call failed: the file, the place, the cause and the fix. Empty if it did not.
+// Why the last call failed or stopped: the file, the place, the cause and the fix. Otherwise empty.
 const char *corebert_error(const corebert_context *context);
 // The last call's result as JSON, which is what the command prints with --json; or NULL. Both
-// strings last until the next call.
+// strings last until the next call that returns a status.
 const char *corebert_result(const corebert_context *context);
 
 // Asks the call that is running to stop, and gives it a `reason` other than 0, such as a signal's
 // number. It is safe from any thread, a callback or a signal handler. Returns true if the call has
-// work that it will save first, so that it is worth waiting for.
+// work that it will save first, so that it is worth waiting for. Between calls it does nothing.
 bool corebert_cancel(corebert_context *context, int reason);
 // The reason for which the last call was cancelled, here or on another rank; or 0.
 int corebert_cancel_reason(const corebert_context *context);
@@ -75,7 +79,8 @@ typedef void corebert_log_callback(void *user, corebert_level level, const char 
 // `stage` means that the last one has ended.
 typedef void corebert_progress_callback(void *user, const char *stage, double share,
                                         const char *details);
-// The next whole lines of a result that streams. Returning false fails the call.
+// The next whole lines of a result that streams: those of corebert_tokenize(), and predictions that
+// have no "output". Those calls fail without this callback, or if it returns false.
 typedef bool corebert_output_callback(void *user, const char *bytes, size_t size);
 
 void corebert_on_log(corebert_context *context, corebert_log_callback *callback, void *user);
@@ -88,7 +93,8 @@ void corebert_on_output(corebert_context *context, corebert_output_callback *cal
 // Each does the work of the command of its name. `options` is a list of names and values in turn,
 // which ends with NULL; NULL itself is an empty list. The names are the command's flags without
 // their dashes. A switch takes "true" or "false", and an option that takes a list is given again
-// for each item.
+// for each item. As on the command line, a file named "-" is the process's standard input, which
+// predicting and tokenizing also read if they are given no data.
 
 typedef corebert_status corebert_command(corebert_context *context, const char *const *options);
 
@@ -123,6 +129,7 @@ const char *corebert_model_class_name(const corebert_model *model, size_t id);
 // Predicts for `count` texts, none of them NULL. `second_texts` is NULL, or makes each a pair; for
 // "qa" the texts are the questions, and these their contexts. The options are "top-k", "threshold"
 // and "allow-no-answer". `*predictions` is yours to free, and is NULL if the call fails or stops.
+// Messages count the texts from 1.
 corebert_status corebert_model_predict(corebert_model *model, size_t count,
                                        const char *const *texts, const char *const *second_texts,
                                        const char *const *options,
@@ -140,7 +147,8 @@ corebert_status corebert_model_eval(corebert_model *model, const char *const *op
 
 size_t corebert_predictions_count(const corebert_predictions *predictions);
 // The line that `corebert predict --json` prints for the row, without its newline. It is the only
-// form of entities and answers. NULL for a row past the last.
+// form of entities and answers, whose offsets count code points and not bytes. NULL for a row past
+// the last.
 const char *corebert_predictions_json(const corebert_predictions *predictions, size_t row);
 // For "classify", the row's class. NULL otherwise, and if no class reaches "threshold".
 const char *corebert_predictions_label(const corebert_predictions *predictions, size_t row);

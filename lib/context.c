@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
@@ -31,6 +32,9 @@ typedef struct {
 } event;
 
 struct corebert_context {
+    pid_t process;     // a forked child has a copy of the context, but not its thread
+    atomic_int owners; // the caller, and each model
+    atomic_bool is_busy;
     pthread_t thread;
     locale_t locale; // "C"
     pthread_mutex_t lock;
@@ -107,7 +111,11 @@ static bool is_cancelled(void *context) {
 
 cb_status cb_send_output(cb_text lines, cb_error *err) {
     event e = {OUTPUT, .text = lines, .is_taken = true};
-    if (current->on_output && lines.size > 0)
+    if (!current->on_output)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "the result has nowhere to go. Set corebert_on_output(), or give an "
+                       "\"output\" where the command has one.");
+    if (lines.size > 0)
         raise_event(current, &e);
     return e.is_taken ? CB_OK
                       : CB_FAIL(err, CB_FAILED, "cannot write the result. Check where it is sent.");
@@ -176,21 +184,47 @@ static void run_callback(const corebert_context *c, event *e) {
         e->is_taken = c->on_output(c->output_user, e->text.bytes, e->text.size);
 }
 
-corebert_status cb_context_call(corebert_context *c, cb_call *function, void *argument) {
+static bool is_inherited(const corebert_context *c) {
+    return c->process != getpid();
+}
+
+// A call that is refused leaves the running one's state alone.
+static bool begin_call(corebert_context *c) {
+    return c && !is_inherited(c) && !atomic_exchange(&c->is_busy, true);
+}
+
+static void run_function(corebert_context *c, cb_call *function, void *argument) {
     c->function = function, c->argument = argument;
+    for (yield_turn(c, true, true); c->event; yield_turn(c, true, true))
+        run_callback(c, c->event);
+}
+
+corebert_status cb_context_call(corebert_context *c, cb_call *function, void *argument) {
+    if (!begin_call(c))
+        return COREBERT_BAD_INPUT;
     c->result.size = 0;
     c->cancel_reason = 0;
     c->step = 0;
     c->checkpoint_step = -1;
     c->kernels = NULL;
     c->saves_when_cancelled = false;
-    for (yield_turn(c, true, true); c->event; yield_turn(c, true, true))
-        run_callback(c, c->event);
-    if (c->status == CB_OK || c->status == CB_STOPPED)
+    run_function(c, function, argument);
+    const cb_status status = c->status;
+    if (status == CB_OK)
         c->error.message[0] = '\0';
+    else if (status == CB_STOPPED)
+        cb_error_set(&c->error, "stopped before the end. Make the same call again to go on.");
     cb_restyle_options(c->error.message, c->style, c->options);
     c->options = NULL;
-    return (corebert_status)c->status;
+    c->is_busy = false;
+    return (corebert_status)status;
+}
+
+void cb_context_clean_up(corebert_context *c, cb_call *function, void *argument) {
+    if (!begin_call(c))
+        return;
+    run_function(c, function, argument);
+    c->is_busy = false;
 }
 
 // The thread, and the pool that it starts, block every signal but a fault of their own. So the
@@ -216,7 +250,9 @@ corebert_context *corebert_context_new(void) {
     corebert_context *c = malloc(sizeof *c);
     if (!c)
         return NULL;
-    *c = (corebert_context){.locale = newlocale(LC_ALL_MASK, "C", (locale_t)0),
+    *c = (corebert_context){.process = getpid(),
+                            .owners = 1,
+                            .locale = newlocale(LC_ALL_MASK, "C", (locale_t)0),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .turn_changed = PTHREAD_COND_INITIALIZER};
     if (!c->locale || !start_thread(c)) {
@@ -232,8 +268,12 @@ corebert_context *corebert_context_new(void) {
     return c;
 }
 
-void corebert_context_free(corebert_context *c) {
-    if (!c)
+void cb_context_retain(corebert_context *c) {
+    c->owners++;
+}
+
+void cb_context_release(corebert_context *c) {
+    if (is_inherited(c) || --c->owners > 0)
         return;
     c->function = NULL;
     yield_turn(c, true, false);
@@ -243,12 +283,23 @@ void corebert_context_free(corebert_context *c) {
     free(c);
 }
 
+void corebert_context_free(corebert_context *c) {
+    if (!c)
+        return;
+    c->on_log = NULL, c->on_progress = NULL, c->on_output = NULL;
+    cb_context_release(c);
+}
+
 const char *corebert_error(const corebert_context *c) {
+    if (!c)
+        return "there is no context, for lack of memory or of a thread.";
+    if (is_inherited(c))
+        return "this context and its models are the parent process's. Make new ones after fork().";
     return c->error.message;
 }
 
 const char *corebert_result(const corebert_context *c) {
-    return c->result.size > 0 ? c->result.bytes : NULL;
+    return c && !is_inherited(c) && c->result.size > 0 ? c->result.bytes : NULL;
 }
 
 bool corebert_cancel(corebert_context *c, int reason) {

@@ -11,6 +11,12 @@ typedef cb_status cb_call(void *argument, cb_error *err);
 
 // Runs the function on the context's thread, and the callbacks on this one until it returns.
 corebert_status cb_context_call(corebert_context *context, cb_call *function, void *argument);
+// The same for a function that only frees: the last call's error and result stay.
+void cb_context_clean_up(corebert_context *context, cb_call *function, void *argument);
+
+// A model keeps its context alive, so that a garbage collector may free them in any order.
+void cb_context_retain(corebert_context *context);
+void cb_context_release(corebert_context *context);
 
 // The rest is for that function.
 

@@ -20,5 +20,5 @@ static cb_status remove_table(void *name, cb_error *err) {
 }
 
 void corebert_remove_table(corebert_context *context, const char *name) {
-    cb_context_call(context, remove_table, &name);
+    cb_context_clean_up(context, remove_table, &name);
 }

@@ -29,6 +29,8 @@ cb_status cb_options_resolve(const cb_usage *usage, const char *name, cb_option_
     if (found->option)
         return CB_FAIL(err, CB_BAD_INPUT, "%s Did you mean --%s?", err->message,
                        found->option->name);
+    if (strncmp(usage->name, "corebert_", 9) == 0) // a function, which has no command
+        return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert.h.", err->message);
     return CB_FAIL(err, CB_BAD_INPUT, "%s See corebert %s --help.", err->message, usage->name);
 }
 
@@ -36,7 +38,9 @@ cb_status cb_options_read(const cb_usage *usage, cb_given given, void *settings,
     for (; given && given[0]; given += 2) {
         cb_option_match found;
         if (!given[1])
-            return CB_FAIL(err, CB_BAD_INPUT, "%.200s has no value. Follow each name with one.",
+            return CB_FAIL(err, CB_BAD_INPUT,
+                           "the options end with \"%.200s\", so it or an earlier name has no "
+                           "value. Follow each name with one.",
                            given[0]);
         CB_TRY(cb_options_resolve(usage, given[0], &found, err));
         CB_TRY(cb_value_parse(found.option, cb_text_of(given[0]), given[1],

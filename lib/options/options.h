@@ -49,7 +49,7 @@ typedef struct {
 } cb_option_group;
 
 typedef struct {
-    const char *name; // the command's
+    const char *name; // the command's, or the function's
     const cb_option_group *groups;
 } cb_usage;
 

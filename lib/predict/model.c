@@ -72,7 +72,8 @@ static cb_status read_model(void *context) {
 static cb_status open_model(call *c, cb_error *err) {
     corebert_model *m = c->model;
     cb_predictor *p = &m->predictor;
-    CB_TRY(cb_options_parse(&(cb_usage){"load", .groups = GROUPS}, c->given, m, err));
+    CB_TRY(
+        cb_options_parse(&(cb_usage){"corebert_model_load", .groups = GROUPS}, c->given, m, err));
     CB_TRY(keep_name(&p->names.model, m->name, err));
     CB_TRY(keep_name(&p->names.tokenizer, m->tokenizer, err));
     CB_TRY(cb_session_open(&p->session, err));
@@ -104,13 +105,16 @@ corebert_status corebert_model_load(corebert_context *context, const char *const
     call c = {.given = options};
     const corebert_status status = invoke(context, load, &c);
     if ((*model = c.model))
-        c.model->context = context;
+        cb_context_retain(c.model->context = context);
     return status;
 }
 
 void corebert_model_free(corebert_model *model) {
-    if (model)
-        invoke(model->context, unload, &(call){.model = model});
+    if (!model)
+        return;
+    corebert_context *context = model->context;
+    cb_context_clean_up(context, unload, &(call){.model = model});
+    cb_context_release(context);
 }
 
 const char *corebert_model_task(const corebert_model *model) {
@@ -126,6 +130,10 @@ const char *corebert_model_class_name(const corebert_model *model, size_t id) {
 }
 
 // ---- Calls
+
+static corebert_context *context_of(const corebert_model *model) {
+    return model ? model->context : NULL;
+}
 
 // Lists of words make a RoBERTa tokenizer add a prefix space from then on, which must not reach
 // the next call.
@@ -154,7 +162,7 @@ corebert_status corebert_model_predict(corebert_model *model, size_t count,
                                        corebert_predictions **predictions) {
     *predictions = NULL;
     return invoke(
-        model->context, predict_texts,
+        context_of(model), predict_texts,
         &(call){model, options, {count, texts, second_texts}, .predictions = predictions});
 }
 
@@ -165,7 +173,7 @@ static cb_status predict_data(void *argument, cb_error *err) {
 }
 
 corebert_status corebert_model_predict_data(corebert_model *model, const char *const *options) {
-    return invoke(model->context, predict_data, &(call){model, .given = options});
+    return invoke(context_of(model), predict_data, &(call){model, .given = options});
 }
 
 static cb_status evaluate(void *argument, cb_error *err) {
@@ -175,5 +183,5 @@ static cb_status evaluate(void *argument, cb_error *err) {
 }
 
 corebert_status corebert_model_eval(corebert_model *model, const char *const *options) {
-    return invoke(model->context, evaluate, &(call){model, .given = options});
+    return invoke(context_of(model), evaluate, &(call){model, .given = options});
 }

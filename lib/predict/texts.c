@@ -47,6 +47,8 @@ static cb_status check_texts(const cb_predictor *p, cb_texts texts, cb_error *er
     if (texts.second && p->task.type->texts == 1)
         return CB_FAIL(err, CB_BAD_INPUT, "%s tags one text, not a pair. Give no second texts.",
                        p->names.model);
+    if (texts.second && p->task.text && !p->task.is_pair)
+        cb_log(CB_WARNING, "%s was trained on single texts, but gets pairs.", p->names.model);
     for (size_t row = 0; row < texts.count; row++) {
         CB_TRY(check_text(texts.first[row], row, err));
         if (texts.second)
@@ -113,7 +115,8 @@ cb_status cb_predict_texts(cb_predictor *p, cb_texts texts, cb_given given,
     static const cb_option_group groups[] = {{"Decoding", CB_DECODING_OPTIONS, 0}, {0}};
     call c = {CB_NEW_INFERENCE, texts, .err = err};
     c.inference.style.json = true;
-    CB_TRY(cb_options_parse(&(cb_usage){"predict", .groups = groups}, given, &c.inference, err));
+    CB_TRY(cb_options_parse(&(cb_usage){"corebert_model_predict", .groups = groups}, given,
+                            &c.inference, err));
     CB_TRY(check_texts(p, texts, err));
     cb_status status = cb_inference_start(&c.inference, p, err);
     if (status == CB_OK)
@@ -137,29 +140,30 @@ void corebert_predictions_free(corebert_predictions *p) {
 }
 
 size_t corebert_predictions_count(const corebert_predictions *p) {
-    return p->count;
+    return p ? p->count : 0;
 }
 
 size_t corebert_predictions_width(const corebert_predictions *p) {
-    return p->width;
+    return p ? p->width : 0;
 }
 
 const char *corebert_predictions_json(const corebert_predictions *p, size_t row) {
-    return row < p->count ? p->strings.bytes + p->rows[row].json : NULL;
+    return p && row < p->count ? p->strings.bytes + p->rows[row].json : NULL;
 }
 
 const char *corebert_predictions_label(const corebert_predictions *p, size_t row) {
-    return row < p->count && p->rows[row].label > 0 ? p->strings.bytes + p->rows[row].label : NULL;
+    return p && row < p->count && p->rows[row].label > 0 ? p->strings.bytes + p->rows[row].label
+                                                         : NULL;
 }
 
 const float *corebert_predictions_values(const corebert_predictions *p) {
-    return p->probabilities ? NULL : p->logits;
+    return p && !p->probabilities ? p->logits : NULL;
 }
 
 const double *corebert_predictions_probabilities(const corebert_predictions *p) {
-    return p->probabilities;
+    return p ? p->probabilities : NULL;
 }
 
 const float *corebert_predictions_logits(const corebert_predictions *p) {
-    return p->logits;
+    return p ? p->logits : NULL;
 }

@@ -376,15 +376,59 @@ static void cancel(void *user, const char *stage, double share, const char *deta
         corebert_cancel(context, 7);
 }
 
+static void call_again(void *user, corebert_level level, const char *topic, const char *text) {
+    (void)level, (void)topic, (void)text;
+    *(corebert_status *)user = corebert_build_info(context);
+}
+
+static void mistakes_get_a_status_and_lose_nothing(void **state) {
+    (void)state;
+    corebert_model *model;
+    corebert_predictions *p;
+    assert_int_equal(corebert_train(NULL, NULL), COREBERT_BAD_INPUT);
+    assert_non_null(strstr(corebert_error(NULL), "no context"));
+    assert_refused(corebert_model_load(context, LIST("top-k", "2"), &model), "See corebert.h");
+    assert_int_equal(corebert_model_predict(model, 1, LIST("a"), NULL, NULL, &p),
+                     COREBERT_BAD_INPUT);
+    assert_int_equal(corebert_predictions_count(p), 0);
+    assert_null(corebert_predictions_label(p, 0));
+
+    corebert_status inner = COREBERT_OK;
+    corebert_on_log(context, call_again, &inner);
+    assert_ok(corebert_eval(context, LIST("model", "classes", "data", "classes.csv", MACHINE)));
+    assert_int_equal(inner, COREBERT_BAD_INPUT);
+    assert_non_null(strstr(corebert_result(context), "accuracy"));
+
+    assert_ok(corebert_model_load(context, LIST("model", "classes", MACHINE), &model));
+    corebert_on_output(context, NULL, NULL);
+    assert_refused(corebert_model_predict_data(model, LIST("data", "classes.csv")),
+                   "nowhere to go");
+    corebert_model_free(model);
+    assert_non_null(strstr(corebert_error(context), "nowhere to go"));
+}
+
+static void a_model_may_outlive_its_context(void **state) {
+    (void)state;
+    corebert_context *own = corebert_context_new();
+    corebert_model *model;
+    corebert_predictions *p;
+    assert_ok(corebert_model_load(own, LIST("model", "classes", MACHINE), &model));
+    corebert_context_free(own);
+    assert_ok(corebert_model_predict(model, 1, LIST("a red hat"), NULL, NULL, &p));
+    corebert_model_free(model);
+    assert_int_equal(corebert_predictions_count(p), 1);
+    corebert_predictions_free(p);
+}
+
 static void a_cancelled_call_leaves_no_file_and_a_usable_model(void **state) {
     (void)state;
     const char *const *options = LIST("data", "classes.csv", "output", "results/labels.csv");
     corebert_model *model = load(&CLASSES);
     assert_int_equal(mkdir("results", 0700), 0);
     corebert_on_progress(context, cancel, NULL);
-    expect(corebert_model_eval(model, LIST("part", "dev")), COREBERT_STOPPED, "", __LINE__);
+    expect(corebert_model_eval(model, LIST("part", "dev")), COREBERT_STOPPED, "stopped", __LINE__);
     assert_null(corebert_result(context));
-    expect(corebert_model_predict_data(model, options), COREBERT_STOPPED, "", __LINE__);
+    expect(corebert_model_predict_data(model, options), COREBERT_STOPPED, "stopped", __LINE__);
     assert_int_equal(corebert_cancel_reason(context), 7);
     assert_int_equal(rmdir("results"), 0);
 
@@ -405,6 +449,8 @@ int main(void) {
         cmocka_unit_test(bad_input_has_a_status_and_a_message),
         cmocka_unit_test(tables_are_copied_replaced_and_removed),
         cmocka_unit_test_teardown(callbacks_run_on_the_callers_thread, reset_callbacks),
+        cmocka_unit_test_teardown(mistakes_get_a_status_and_lose_nothing, reset_callbacks),
+        cmocka_unit_test(a_model_may_outlive_its_context),
         cmocka_unit_test_teardown(a_cancelled_call_leaves_no_file_and_a_usable_model,
                                   reset_callbacks),
     };

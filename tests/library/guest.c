@@ -230,6 +230,10 @@ static void a_forked_child_makes_its_own_context(void **state) {
     assert_true(id >= 0);
     if (id == 0) {
         alarm(120); // should it wait for the parent's threads
+        if (corebert_build_info(context) != COREBERT_BAD_INPUT ||
+            !strstr(corebert_error(context), "fork"))
+            _exit(99);
+        corebert_context_free(context);
         train(&child);
         _exit((int)child.status);
     }

@@ -33,7 +33,7 @@ def test_subwords_and_their_tags(name, data, tmp_path):
     for ours, sentence in zip(examples(tmp_path, path, 512), sentences, strict=True):
         assert [tags[id] for _, id in ours["marks"]] == [tag for _, tag in sentence]
         theirs = tokenizer([word for word, _ in sentence], is_split_into_words=True)
-        if len(first_subwords(theirs)) == len(sentence):  # Transformers drops a word with no subword
+        if len(first_subwords(theirs)) == len(sentence):  # Transformers drops words with none
             assert ours["ids"] == theirs["input_ids"]
             assert [position for position, _ in ours["marks"]] == first_subwords(theirs)
             compared += 1

@@ -136,7 +136,7 @@ static void bad_values_are_explained(void **state) {
     assert_fails(PARSE("--delimiter", "ab"), CB_BAD_INPUT, "one ASCII character");
     assert_fails(PARSE("--output", ""), CB_BAD_INPUT, "--output takes DIR");
     assert_fails(PARSE("dry-run", "yes"), CB_BAD_INPUT, "dry-run takes true or false");
-    assert_fails(PARSE("lr"), CB_BAD_INPUT, "lr has no value");
+    assert_fails(PARSE("lr"), CB_BAD_INPUT, "\"lr\"", "has no value");
 }
 
 static void a_command_line_becomes_names_and_values(void **state) {
