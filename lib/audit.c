@@ -24,20 +24,19 @@ typedef struct {
     cb_error *err;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
-    {"data", "PATH", "a file of labelled rows, or shards", CB_LIST, AT(paths)},
+    {"data", "PATH", "a file of labelled rows, or shards", CB_LIST, CB_FIELD(command, paths)},
     {"model", "M", "whose tokenizer to judge the texts by (default: " CB_DEFAULT_MODEL ")",
-     CB_STRING, AT(model)},
-    {"tokenizer", "T", "or a tokenizer alone", CB_STRING, AT(tokenizer_name)},
+     CB_STRING, CB_FIELD(command, model)},
+    {"tokenizer", "T", "or a tokenizer alone", CB_STRING, CB_FIELD(command, tokenizer_name)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
     {"Data and model", OPTIONS, 0},
-    {"Files to compare with", CB_HELD_OUT_OPTIONS, AT(data)},
-    {"Columns (default: detected)", CB_COLUMN_OPTIONS, AT(columns)},
-    {"Labels", CB_LABEL_OPTIONS, AT(data)},
+    {"Files to compare with", CB_HELD_OUT_OPTIONS, offsetof(command, data)},
+    {"Columns (default: detected)", CB_COLUMN_OPTIONS, offsetof(command, columns)},
+    {"Labels", CB_LABEL_OPTIONS, offsetof(command, data)},
     {0},
 };
 

@@ -18,15 +18,15 @@ typedef struct {
     cb_staging staging;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
-    {"output", "DIR", "the folder to write", CB_STRING, AT(output)},
-    {"overwrite", NULL, "replace a model that is already there", CB_SWITCH, AT(overwrite)},
+    {"output", "DIR", "the folder to write", CB_STRING, CB_FIELD(command, output)},
+    {"overwrite", NULL, "replace a model that is already there", CB_SWITCH,
+     CB_FIELD(command, overwrite)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(model)},
+    {"Model", CB_TRAINED_MODEL_OPTIONS, offsetof(command, model)},
     {"Result", OPTIONS, 0},
     {0},
 };

@@ -12,14 +12,13 @@
 #include "core/run/folder.h"
 #include "tokenizer/open.h"
 
-#define AT(field) .offset = offsetof(cb_model_names, field)
 const cb_option CB_TRAINED_MODEL_OPTIONS[] = {
     {"model", "M",
      "a run's folder, a Hugging Face folder, or a hub name with an optional @REVISION", CB_STRING,
-     AT(model)},
+     CB_FIELD(cb_model_names, model)},
     {"tokenizer", "T",
      "a folder, a hub name, a vocab.txt or a SentencePiece model (default: the model's)", CB_STRING,
-     AT(tokenizer)},
+     CB_FIELD(cb_model_names, tokenizer)},
     {0},
 };
 

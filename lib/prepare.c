@@ -29,43 +29,46 @@ typedef struct {
     cb_error *err;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option ROWS[] = {
     {"tokenizer", "T", "a folder, a hub name, a vocab.txt or a SentencePiece model", CB_STRING,
-     AT(tokenizer_name), .aliases = "model spm-model-path vocab-path"},
+     CB_FIELD(command, tokenizer_name), .aliases = "model spm-model-path vocab-path"},
     {"objective", "NAME",
      "mlm takes a document from each line; nsp (bert) and sop (albert) make pairs, and take a "
      "sentence from each line, with an empty line after a document",
-     CB_CHOICE, AT(settings.cutting.objective), .initial = "mlm", .choices = CB_OBJECTIVE_NAMES,
-     .aliases = "data-processor"},
+     CB_CHOICE, CB_FIELD(command, settings.cutting.objective), .initial = "mlm",
+     .choices = CB_OBJECTIVE_NAMES, .aliases = "data-processor"},
     {"max-length", "N", "tokens in a row; longer documents make several", CB_INTEGER,
-     AT(settings.cutting.max_length), .initial = "128", .least = 8, .most = CB_MOST_ROW_TOKENS,
-     .aliases = "seq-length"},
+     CB_FIELD(command, settings.cutting.max_length), .initial = "128", .least = 8,
+     .most = CB_MOST_ROW_TOKENS, .aliases = "seq-length"},
     {"full-sentences", NULL, "for mlm, fill each row with the next documents", CB_SWITCH,
-     AT(settings.cutting.fills_rows)},
+     CB_FIELD(command, settings.cutting.fills_rows)},
     {"short-seq-prob", "SHARE", "of the pairs, to be of a random shorter length", CB_NUMBER,
-     AT(settings.cutting.short_share), .initial = "0", .least = 0, .most = 1},
+     CB_FIELD(command, settings.cutting.short_share), .initial = "0", .least = 0, .most = 1},
     {"held-out", "SHARE", "of the documents, to be set aside for scoring", CB_NUMBER,
-     AT(settings.held_out), .initial = "0.01", .least = 0, .most = 0.9},
-    {"seed", "N", "of the pairs, and of what is held out", CB_INTEGER, AT(settings.seed),
-     .initial = "42"},
+     CB_FIELD(command, settings.held_out), .initial = "0.01", .least = 0, .most = 0.9},
+    {"seed", "N", "of the pairs, and of what is held out", CB_INTEGER,
+     CB_FIELD(command, settings.seed), .initial = "42"},
     {0},
 };
 
 static const cb_option RESULT[] = {
-    {"output", "DIR", "the folder to write", CB_STRING, AT(output.path), .aliases = "dataset-path"},
-    {"shard-tokens", "N", "in each shard", CB_INTEGER, AT(settings.shard_tokens),
+    {"output", "DIR", "the folder to write", CB_STRING, CB_FIELD(command, output.path),
+     .aliases = "dataset-path"},
+    {"shard-tokens", "N", "in each shard", CB_INTEGER, CB_FIELD(command, settings.shard_tokens),
      .initial = "16000000", .least = 1, .most = 1e9},
-    {"overwrite", NULL, "replace shards that are already there", CB_SWITCH, AT(overwrite)},
+    {"overwrite", NULL, "replace shards that are already there", CB_SWITCH,
+     CB_FIELD(command, overwrite)},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
-     AT(session.settings.threads), .least = 1, .most = CB_MAX_THREADS, .aliases = "processes-num"},
+     CB_FIELD(command, session.settings.threads), .least = 1, .most = CB_MAX_THREADS,
+     .aliases = "processes-num"},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Text", CB_CORPUS_OPTIONS, AT(text)},
+    {"Text", CB_CORPUS_OPTIONS, offsetof(command, text)},
     {"Rows", ROWS, 0},
-    {"Masks (kept as the defaults of pretrain, which makes them)", CB_MASK_OPTIONS, AT(masks)},
+    {"Masks (kept as the defaults of pretrain, which makes them)", CB_MASK_OPTIONS,
+     offsetof(command, masks)},
     {"Result", RESULT, 0},
     {0},
 };

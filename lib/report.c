@@ -11,18 +11,18 @@ typedef struct {
     bool examples, overwrite;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
-    {"runs", "DIR", "the runs' folders", CB_LIST, AT(runs)},
+    {"runs", "DIR", "the runs' folders", CB_LIST, CB_FIELD(command, runs)},
     {"output", "FILE",
      "the page to write (default: " CB_REPORT_FILE " in the run's folder, or here for several)",
-     CB_STRING, AT(output)},
+     CB_STRING, CB_FIELD(command, output)},
     {"overwrite", NULL, "replace a file that is not one of corebert's pages", CB_SWITCH,
-     AT(overwrite)},
+     CB_FIELD(command, overwrite)},
     {"examples", NULL, "quote the rows of the worst mistakes, from the run's data file", CB_SWITCH,
-     AT(examples)},
-    {"no-examples", NULL, "do not, which is the default", CB_SWITCH, AT(examples), .negates = true},
-    {"data", "FILE", "where that file is now, if it has moved", CB_STRING, AT(data)},
+     CB_FIELD(command, examples)},
+    {"no-examples", NULL, "do not, which is the default", CB_SWITCH, CB_FIELD(command, examples),
+     .negates = true},
+    {"data", "FILE", "where that file is now, if it has moved", CB_STRING, CB_FIELD(command, data)},
     {0},
 };
 

@@ -11,19 +11,21 @@
 
 static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
 
-#define AT(field) .offset = offsetof(cb_machine_settings, field)
 const cb_option CB_MACHINE_OPTIONS[] = {
-    {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, AT(device), .initial = "auto"},
-    {"gpus", "N", "Ludwig's way to ask for GPU N; --device wins", CB_STRING, AT(gpus),
-     .aliases = "gpu"},
-    {"gpu-ranks", "N...", "UER-py's way to ask for GPUs", CB_LIST, AT(gpu_ranks)},
+    {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, CB_FIELD(cb_machine_settings, device),
+     .initial = "auto"},
+    {"gpus", "N", "Ludwig's way to ask for GPU N; --device wins", CB_STRING,
+     CB_FIELD(cb_machine_settings, gpus), .aliases = "gpu"},
+    {"gpu-ranks", "N...", "UER-py's way to ask for GPUs", CB_LIST,
+     CB_FIELD(cb_machine_settings, gpu_ranks)},
     {"precision", "TYPE", "auto is bf16 where the device multiplies it faster", CB_CHOICE,
-     AT(precision), .initial = "auto", .choices = PRECISIONS},
-    {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER, AT(threads),
-     .least = 1, .most = CB_MAX_THREADS},
-    {"isa", "NAME", "the highest instruction set to use", CB_CHOICE, AT(isa), .initial = "auto",
-     .choices = CB_ISA_NAMES},
-    {"memory-limit", "SIZE", "the most memory to use, such as 4G", CB_SIZE, AT(memory_limit)},
+     CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
+    {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
+     CB_FIELD(cb_machine_settings, threads), .least = 1, .most = CB_MAX_THREADS},
+    {"isa", "NAME", "the highest instruction set to use", CB_CHOICE,
+     CB_FIELD(cb_machine_settings, isa), .initial = "auto", .choices = CB_ISA_NAMES},
+    {"memory-limit", "SIZE", "the most memory to use, such as 4G", CB_SIZE,
+     CB_FIELD(cb_machine_settings, memory_limit)},
     {0},
 };
 

@@ -7,12 +7,13 @@
 #include "core/base/memory.h"
 #include "core/tasks/task_type.h"
 
-#define AT(field) .offset = offsetof(cb_data_settings, field)
 const cb_option CB_HELD_OUT_OPTIONS[] = {
-    {"dev", "FILE", "rows that choose the best model", CB_STRING, AT(paths[CB_DEV_SPLIT]),
+    {"dev", "FILE", "rows that choose the best model", CB_STRING,
+     CB_FIELD(cb_data_settings, paths[CB_DEV_SPLIT]),
      .aliases = "data-validation-csv validation-set", .is_path = true},
-    {"test", "FILE", "rows to score that model on at the end", CB_STRING, AT(paths[CB_TEST_SPLIT]),
-     .aliases = "data-test-csv test-set", .is_path = true},
+    {"test", "FILE", "rows to score that model on at the end", CB_STRING,
+     CB_FIELD(cb_data_settings, paths[CB_TEST_SPLIT]), .aliases = "data-test-csv test-set",
+     .is_path = true},
     {0},
 };
 
@@ -20,15 +21,15 @@ const cb_option CB_LABEL_OPTIONS[] = {
     {"task", "TASK",
      "by default the file decides: CoNLL is tag, SQuAD is qa, fractions and amounts regress, lists "
      "are multilabel, and other labels classify",
-     CB_CHOICE, AT(task), .initial = "auto", .choices = CB_TASK_NAMES},
+     CB_CHOICE, CB_FIELD(cb_data_settings, task), .initial = "auto", .choices = CB_TASK_NAMES},
     {"label-names", "FILE",
      "the classes in the order of their ids: one on each line, or a JSON array", CB_STRING,
-     AT(label_names), .is_path = true},
+     CB_FIELD(cb_data_settings, label_names), .is_path = true},
     {"label-separator", "CHAR", "what stands between a row's labels, if it may have several",
-     CB_CHARACTER, AT(label_separator)},
+     CB_CHARACTER, CB_FIELD(cb_data_settings, label_separator)},
     {"exact-labels", NULL,
      "make each spelling a class: keep Good apart from good, and do not skip rows marked NA or -1",
-     CB_SWITCH, AT(exact_labels)},
+     CB_SWITCH, CB_FIELD(cb_data_settings, exact_labels)},
     {0},
 };
 

@@ -22,27 +22,28 @@ typedef struct {
     cb_tokenizer *tokenizer;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
-    {"size", "N", "pieces, with the five special tokens", CB_INTEGER, AT(settings.size),
-     .initial = "32000", .least = 6, .most = 1 << 22, .aliases = "vocab-size"},
-    {"method", "NAME", "how the pieces are found", CB_CHOICE, AT(settings.method),
+    {"size", "N", "pieces, with the five special tokens", CB_INTEGER,
+     CB_FIELD(command, settings.size), .initial = "32000", .least = 6, .most = 1 << 22,
+     .aliases = "vocab-size"},
+    {"method", "NAME", "how the pieces are found", CB_CHOICE, CB_FIELD(command, settings.method),
      .initial = "unigram", .choices = CB_SPM_METHODS, .aliases = "model-type"},
     {"coverage", "SHARE", "of the text's characters that get a piece", CB_NUMBER,
-     AT(settings.coverage), .initial = "0.9995", .least = 0.98, .most = 1,
+     CB_FIELD(command, settings.coverage), .initial = "0.9995", .least = 0.98, .most = 1,
      .aliases = "character-coverage"},
     {"byte-fallback", NULL, "encode the others as bytes, so that no token is unknown", CB_SWITCH,
-     AT(settings.byte_fallback)},
-    {"lowercase", NULL, "ignore case", CB_SWITCH, AT(settings.lowercase)},
+     CB_FIELD(command, settings.byte_fallback)},
+    {"lowercase", NULL, "ignore case", CB_SWITCH, CB_FIELD(command, settings.lowercase)},
     {"sample", "SIZE", "the most text to learn from; it takes about 20 times that in memory",
-     CB_SIZE, AT(sample_bytes), .initial = "100M"},
-    {"output", "DIR", "the folder to write", CB_STRING, AT(output)},
-    {"overwrite", NULL, "replace a tokenizer that is already there", CB_SWITCH, AT(overwrite)},
+     CB_SIZE, CB_FIELD(command, sample_bytes), .initial = "100M"},
+    {"output", "DIR", "the folder to write", CB_STRING, CB_FIELD(command, output)},
+    {"overwrite", NULL, "replace a tokenizer that is already there", CB_SWITCH,
+     CB_FIELD(command, overwrite)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Text", CB_CORPUS_OPTIONS, AT(text)}, {"Tokenizer", OPTIONS, 0}, {0}};
+    {"Text", CB_CORPUS_OPTIONS, offsetof(command, text)}, {"Tokenizer", OPTIONS, 0}, {0}};
 
 static cb_status open_output(command *c, cb_error *err) {
     static const char *const in_use[] = {"config.json", "manifest.json", "run.json", NULL};

@@ -4,22 +4,22 @@
 #include "lib/command.h"
 #include "lib/doctor/doctor.h"
 
-#define AT(field) .offset = offsetof(cb_doctor, field)
 static const cb_option OPTIONS[] = {
-    {"model", "M", "estimate this model's speed and memory", CB_STRING, AT(model)},
-    {"quick", NULL, "leave out the two-second test of speed", CB_SWITCH, AT(quick)},
+    {"model", "M", "estimate this model's speed and memory", CB_STRING, CB_FIELD(cb_doctor, model)},
+    {"quick", NULL, "leave out the two-second test of speed", CB_SWITCH,
+     CB_FIELD(cb_doctor, quick)},
     {"pid", "N", "watch this process and its children instead, and say why cores are idle",
-     CB_INTEGER, AT(pid), .least = 1, .most = INT_MAX},
-    {"seconds", "S", "how long to watch it (default: 3)", CB_NUMBER, AT(seconds), .least = 0.2,
-     .most = 3600},
+     CB_INTEGER, CB_FIELD(cb_doctor, pid), .least = 1, .most = INT_MAX},
+    {"seconds", "S", "how long to watch it (default: 3)", CB_NUMBER, CB_FIELD(cb_doctor, seconds),
+     .least = 0.2, .most = 3600},
     {"sysroot", "DIR", "read proc/ and sys/fs/cgroup/ from here, to examine another machine",
-     CB_STRING, AT(session.sysroot)},
+     CB_STRING, CB_FIELD(cb_doctor, session.sysroot)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
     {"Report", OPTIONS, 0},
-    {"Machine", CB_MACHINE_OPTIONS, AT(session.settings)},
+    {"Machine", CB_MACHINE_OPTIONS, offsetof(cb_doctor, session.settings)},
     {0},
 };
 

@@ -2,21 +2,24 @@
 
 #include "core/base/log.h"
 
-#define AT(field) .offset = offsetof(cb_corpus_settings, field)
 const cb_option CB_CORPUS_OPTIONS[] = {
     {"corpus", "FILE...",
      "text or tables, plain or gzipped; a folder stands for its files, and - for standard input",
-     CB_LIST, AT(paths)},
+     CB_LIST, CB_FIELD(cb_corpus_settings, paths)},
     {"encoding", "NAME", "of the text, such as windows-1252 (default: UTF-8)", CB_STRING,
-     AT(columns.encoding)},
+     CB_FIELD(cb_corpus_settings, columns.encoding)},
     {"text", "COL[,COL]", "a table's text columns: names, or numbers from 1", CB_STRING,
-     AT(columns.text)},
-    {"delimiter", "CHAR", "between a table's columns", CB_CHARACTER, AT(columns.delimiter)},
-    {"quote", "CHAR", "around a table's fields: \", ' or none", CB_STRING, AT(columns.quote)},
-    {"header", NULL, "a table's first row names its columns", CB_SWITCH, AT(columns.header)},
-    {"no-header", NULL, "a table's first row is text", CB_SWITCH, AT(columns.no_header)},
-    {"skip-lines", "N", "above a table", CB_INTEGER, AT(columns.skip_lines), .least = 1,
-     .most = 1e9},
+     CB_FIELD(cb_corpus_settings, columns.text)},
+    {"delimiter", "CHAR", "between a table's columns", CB_CHARACTER,
+     CB_FIELD(cb_corpus_settings, columns.delimiter)},
+    {"quote", "CHAR", "around a table's fields: \", ' or none", CB_STRING,
+     CB_FIELD(cb_corpus_settings, columns.quote)},
+    {"header", NULL, "a table's first row names its columns", CB_SWITCH,
+     CB_FIELD(cb_corpus_settings, columns.header)},
+    {"no-header", NULL, "a table's first row is text", CB_SWITCH,
+     CB_FIELD(cb_corpus_settings, columns.no_header)},
+    {"skip-lines", "N", "above a table", CB_INTEGER,
+     CB_FIELD(cb_corpus_settings, columns.skip_lines), .least = 1, .most = 1e9},
     {0},
 };
 

@@ -6,21 +6,24 @@
 #include "core/base/log.h"
 #include "core/io/json.h"
 
-#define AT(field) .offset = offsetof(cb_mask_settings, field)
 const cb_option CB_MASK_OPTIONS[] = {
-    {"mask-rate", "SHARE", "of a row's tokens (default: 0.15)", CB_NUMBER, AT(rate), .least = 1e-3,
-     .most = 1},
-    {"token-masking", NULL, "hide single tokens (the default)", CB_SWITCH, AT(tokens)},
-    {"whole-word-masking", NULL, "hide a word's pieces together", CB_SWITCH, AT(whole_words)},
-    {"span-masking", NULL, "hide runs of tokens", CB_SWITCH, AT(spans)},
+    {"mask-rate", "SHARE", "of a row's tokens (default: 0.15)", CB_NUMBER,
+     CB_FIELD(cb_mask_settings, rate), .least = 1e-3, .most = 1},
+    {"token-masking", NULL, "hide single tokens (the default)", CB_SWITCH,
+     CB_FIELD(cb_mask_settings, tokens)},
+    {"whole-word-masking", NULL, "hide a word's pieces together", CB_SWITCH,
+     CB_FIELD(cb_mask_settings, whole_words)},
+    {"span-masking", NULL, "hide runs of tokens", CB_SWITCH, CB_FIELD(cb_mask_settings, spans)},
     {"span-geo-prob", "P", "the chance that a run ends after each token (default: 0.2)", CB_NUMBER,
-     AT(span_ending), .least = 1e-3, .most = 0.999},
-    {"span-max-length", "N", "tokens in a run, at most (default: 10)", CB_INTEGER, AT(longest_span),
-     .least = 1, .most = CB_MOST_ROW_TOKENS},
-    {"dynamic-masking", NULL, "new masks in each epoch (the default)", CB_SWITCH, AT(is_dynamic)},
-    {"static-masking", NULL, "the same masks in each epoch", CB_SWITCH, AT(is_static)},
+     CB_FIELD(cb_mask_settings, span_ending), .least = 1e-3, .most = 0.999},
+    {"span-max-length", "N", "tokens in a run, at most (default: 10)", CB_INTEGER,
+     CB_FIELD(cb_mask_settings, longest_span), .least = 1, .most = CB_MOST_ROW_TOKENS},
+    {"dynamic-masking", NULL, "new masks in each epoch (the default)", CB_SWITCH,
+     CB_FIELD(cb_mask_settings, is_dynamic)},
+    {"static-masking", NULL, "the same masks in each epoch", CB_SWITCH,
+     CB_FIELD(cb_mask_settings, is_static)},
     {"dup-factor", "N", "or N sets of masks, which the epochs take in turn", CB_INTEGER,
-     AT(versions), .least = 1, .most = 1e9},
+     CB_FIELD(cb_mask_settings, versions), .least = 1, .most = 1e9},
     {0},
 };
 

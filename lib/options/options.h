@@ -28,7 +28,7 @@ typedef struct {
     const char *value; // what --help calls the value: "N", "FILE"
     const char *help;
     cb_option_type type;
-    size_t offset; // of the field, in the group's struct
+    size_t offset, size; // of the field, in the group's struct: write CB_FIELD()
     // Parsed into the field first, and shown by --help. Without one the field is left as it was.
     const char *initial;
     double least, most;         // inclusive bounds of an integer or a number; none if both are 0
@@ -37,6 +37,10 @@ typedef struct {
     bool is_path;               // its value may name a file or a folder
     bool negates;               // a switch that clears its field
 } cb_option;
+
+// The field that an option fills. A test compares its size with that of the option's type.
+#define CB_FIELD(settings, field)                                                                  \
+    .offset = offsetof(settings, field), .size = sizeof((settings *)0)->field
 
 // The title of a group that only --help-all shows.
 #define CB_ADVANCED_GROUP "For programs"

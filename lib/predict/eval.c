@@ -35,33 +35,32 @@ typedef struct {
     cb_error *err;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
     {"data", "FILE", "labelled rows, as CSV, TSV or JSON; or shards, for a pre-trained model",
-     CB_STRING, AT(data)},
+     CB_STRING, CB_FIELD(command, data)},
     {"part", "NAME",
      "only the rows that were this split of the run; --data is then needed only if the file has "
      "moved",
-     CB_CHOICE, AT(split), .choices = CB_SPLIT_NAMES},
+     CB_CHOICE, CB_FIELD(command, split), .choices = CB_SPLIT_NAMES},
     {"train", "FILE", "where the run's training file is now, to warn of rows that it trained on",
-     CB_STRING, AT(train)},
+     CB_STRING, CB_FIELD(command, train)},
     {"positive-label", "LABEL", "the class that f1 is about (default: as trained)", CB_STRING,
-     AT(positive_label)},
+     CB_FIELD(command, positive_label)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(own.names)},
+    {"Model", CB_TRAINED_MODEL_OPTIONS, offsetof(command, own.names)},
     {"Data", OPTIONS, 0},
-    {"Columns (default: as trained, or detected)", CB_COLUMN_OPTIONS, AT(columns)},
-    {"Masks, for shards (default: as prepared)", CB_MASK_OPTIONS, AT(masks)},
-    {"Machine", CB_MACHINE_OPTIONS, AT(own.session.settings)},
+    {"Columns (default: as trained, or detected)", CB_COLUMN_OPTIONS, offsetof(command, columns)},
+    {"Masks, for shards (default: as prepared)", CB_MASK_OPTIONS, offsetof(command, masks)},
+    {"Machine", CB_MACHINE_OPTIONS, offsetof(command, own.session.settings)},
     {0},
 };
 
 static const cb_option_group LOADED_GROUPS[] = {
     {"Data", OPTIONS, 0},
-    {"Columns", CB_COLUMN_OPTIONS, AT(columns)},
+    {"Columns", CB_COLUMN_OPTIONS, offsetof(command, columns)},
     {0},
 };
 

@@ -6,16 +6,15 @@
 #include "core/base/memory.h"
 #include "lib/context.h"
 
-#define AT(field) .offset = offsetof(cb_inference, field)
 const cb_option CB_DECODING_OPTIONS[] = {
     {"top-k", "N", "how many classes to show for each row (default: one, or all that apply)",
-     CB_INTEGER, AT(style.top_k), .least = 1, .most = CB_MAX_CLASSES},
+     CB_INTEGER, CB_FIELD(cb_inference, style.top_k), .least = 1, .most = CB_MAX_CLASSES},
     {"threshold", "P",
      "of two classes, choose the positive one from this probability on; otherwise show only what "
      "reaches it",
-     CB_NUMBER, AT(style.threshold), .least = 0, .most = 1},
+     CB_NUMBER, CB_FIELD(cb_inference, style.threshold), .least = 0, .most = 1},
     {"allow-no-answer", NULL, "a context may lack the answer (default: if some did in training)",
-     CB_SWITCH, AT(allows_no_answer)},
+     CB_SWITCH, CB_FIELD(cb_inference, allows_no_answer)},
     {0},
 };
 

@@ -32,19 +32,19 @@ static corebert_status invoke(corebert_context *context, cb_call *function, call
 
 // ---- Loading
 
-#define AT(field) .offset = offsetof(corebert_model, field)
 static const cb_option LENGTH_OPTIONS[] = {
     {"max-length", "N", "tokens to read at once (default: as trained, else the model's limit)",
-     CB_INTEGER, AT(max_length), .least = 1, .most = 1e9, .aliases = "max-len"},
-    {"doc-stride", "N", "for qa, tokens that a context's windows share", CB_INTEGER, AT(doc_stride),
-     .least = 1, .most = 1e9},
+     CB_INTEGER, CB_FIELD(corebert_model, max_length), .least = 1, .most = 1e9,
+     .aliases = "max-len"},
+    {"doc-stride", "N", "for qa, tokens that a context's windows share", CB_INTEGER,
+     CB_FIELD(corebert_model, doc_stride), .least = 1, .most = 1e9},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(predictor.names)},
+    {"Model", CB_TRAINED_MODEL_OPTIONS, offsetof(corebert_model, predictor.names)},
     {"Length", LENGTH_OPTIONS, 0},
-    {"Machine", CB_MACHINE_OPTIONS, AT(predictor.session.settings)},
+    {"Machine", CB_MACHINE_OPTIONS, offsetof(corebert_model, predictor.session.settings)},
     {0},
 };
 

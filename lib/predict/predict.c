@@ -32,36 +32,37 @@ typedef struct {
     cb_error *err;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
     {"data", "FILE", "rows as CSV, TSV or JSON (default: a text on each line of standard input)",
-     CB_STRING, AT(data)},
+     CB_STRING, CB_FIELD(command, data)},
     {"pair", NULL, "lines are pairs, split at a tab (default: if the model reads pairs)", CB_SWITCH,
-     AT(pair)},
+     CB_FIELD(command, pair)},
     {"output", "FILE",
      "write here instead; a .csv, .tsv or .jsonl file gets the rows back, with their predictions "
      "and probabilities",
-     CB_STRING, AT(output)},
-    {"overwrite", NULL, "replace a file that is not an earlier result", CB_SWITCH, AT(overwrite)},
-    {"format", "NAME", "whatever the file's ending", CB_CHOICE, AT(writer.format),
+     CB_STRING, CB_FIELD(command, output)},
+    {"overwrite", NULL, "replace a file that is not an earlier result", CB_SWITCH,
+     CB_FIELD(command, overwrite)},
+    {"format", "NAME", "whatever the file's ending", CB_CHOICE, CB_FIELD(command, writer.format),
      .initial = "auto", .choices = CB_FORMAT_NAMES},
-    {"json", NULL, "a JSON object for each row", CB_SWITCH, AT(inference.style.json)},
+    {"json", NULL, "a JSON object for each row", CB_SWITCH,
+     CB_FIELD(command, inference.style.json)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(own.names)},
+    {"Model", CB_TRAINED_MODEL_OPTIONS, offsetof(command, own.names)},
     {"Data and result", OPTIONS, 0},
-    {"Decoding", CB_DECODING_OPTIONS, AT(inference)},
-    {"Columns (default: as trained, or detected)", CB_COLUMN_OPTIONS, AT(columns)},
-    {"Machine", CB_MACHINE_OPTIONS, AT(own.session.settings)},
+    {"Decoding", CB_DECODING_OPTIONS, offsetof(command, inference)},
+    {"Columns (default: as trained, or detected)", CB_COLUMN_OPTIONS, offsetof(command, columns)},
+    {"Machine", CB_MACHINE_OPTIONS, offsetof(command, own.session.settings)},
     {0},
 };
 
 static const cb_option_group LOADED_GROUPS[] = {
     {"Data and result", OPTIONS, 0},
-    {"Decoding", CB_DECODING_OPTIONS, AT(inference)},
-    {"Columns", CB_COLUMN_OPTIONS, AT(columns)},
+    {"Decoding", CB_DECODING_OPTIONS, offsetof(command, inference)},
+    {"Columns", CB_COLUMN_OPTIONS, offsetof(command, columns)},
     {0},
 };
 

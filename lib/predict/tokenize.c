@@ -19,16 +19,16 @@ typedef struct {
     cb_buffer output;
 } command;
 
-#define AT(field) .offset = offsetof(command, field)
 static const cb_option OPTIONS[] = {
     {"encoding", "NAME", "of standard input, such as windows-1252 (default: UTF-8)", CB_STRING,
-     AT(encoding)},
-    {"json", NULL, "a JSON object with ids and tokens for each line", CB_SWITCH, AT(json)},
+     CB_FIELD(command, encoding)},
+    {"json", NULL, "a JSON object with ids and tokens for each line", CB_SWITCH,
+     CB_FIELD(command, json)},
     {0},
 };
 
 static const cb_option_group GROUPS[] = {
-    {"Model", CB_TRAINED_MODEL_OPTIONS, AT(model)},
+    {"Model", CB_TRAINED_MODEL_OPTIONS, offsetof(command, model)},
     {"Text and result", OPTIONS, 0},
     {0},
 };

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/arguments.h"
+#include "lib/command.h"
 #include "lib/options/style.h"
 #include "tests/support/unit.h"
 
@@ -24,23 +25,23 @@ typedef struct {
 static const char *const optimizers[] = {"adamw", "bertadam", "sgd", NULL};
 
 static const cb_option recipe_options[] = {
-    {"batch-size", "N", "examples in a batch", CB_INTEGER, offsetof(recipe, batch_size),
+    {"batch-size", "N", "examples in a batch", CB_INTEGER, CB_FIELD(recipe, batch_size),
      .initial = "32", .least = 1, .most = 4096},
-    {"seed", "N", "for all randomness", CB_INTEGER, .offset = offsetof(recipe, seed)},
-    {"lr", "X", "the learning rate", CB_NUMBER, offsetof(recipe, lr), .most = INFINITY,
+    {"seed", "N", "for all randomness", CB_INTEGER, CB_FIELD(recipe, seed)},
+    {"lr", "X", "the learning rate", CB_NUMBER, CB_FIELD(recipe, lr), .most = INFINITY,
      .aliases = "learning_rate step-size"},
-    {"shift", "X", "added", CB_NUMBER, offsetof(recipe, shift), .least = -1, .most = 1},
+    {"shift", "X", "added", CB_NUMBER, CB_FIELD(recipe, shift), .least = -1, .most = 1},
     {"optimizer", "NAME", "the rule that turns each gradient into a change of the weights",
-     CB_CHOICE, offsetof(recipe, optimizer), .initial = "bertadam", .choices = optimizers},
+     CB_CHOICE, CB_FIELD(recipe, optimizer), .initial = "bertadam", .choices = optimizers},
     {0},
 };
 
 static const cb_option run_options[] = {
-    {"output", "DIR", "the run folder", CB_STRING, .offset = offsetof(settings, output)},
+    {"output", "DIR", "the run folder", CB_STRING, CB_FIELD(settings, output)},
     {"delimiter", "CHARACTER-OR-TAB", "between columns", CB_CHARACTER,
-     .offset = offsetof(settings, delimiter)},
-    {"dry-run", NULL, "write nothing", CB_SWITCH, .offset = offsetof(settings, dry_run)},
-    {"memory-limit", "SIZE", "at most", CB_SIZE, .offset = offsetof(settings, memory_limit)},
+     CB_FIELD(settings, delimiter)},
+    {"dry-run", NULL, "write nothing", CB_SWITCH, CB_FIELD(settings, dry_run)},
+    {"memory-limit", "SIZE", "at most", CB_SIZE, CB_FIELD(settings, memory_limit)},
     {0},
 };
 
@@ -248,6 +249,20 @@ static void the_library_reads_a_config_file_itself(void **state) {
     }
 }
 
+static void every_options_field_has_the_size_of_its_type(void **state) {
+    (void)state;
+    const size_t sizes[] = {[CB_SWITCH] = sizeof(bool),    [CB_STRING] = sizeof(const char *),
+                            [CB_CHARACTER] = sizeof(char), [CB_INTEGER] = sizeof(int64_t),
+                            [CB_NUMBER] = sizeof(double),  [CB_SIZE] = sizeof(uint64_t),
+                            [CB_CHOICE] = sizeof(int),     [CB_LIST] = sizeof(cb_list)};
+    for (const cb_command *const *command = CB_COMMANDS; *command; command++)
+        for (const cb_option_group *group = (*command)->usage.groups; group->title; group++)
+            for (const cb_option *o = group->options; o->name; o++)
+                if (o->size != sizes[o->type])
+                    fail_msg("%s --%s: its type takes %zu bytes, but its field has %zu",
+                             (*command)->usage.name, o->name, sizes[o->type], o->size);
+}
+
 static int open_context(void **state) {
     (void)state;
     return !(context = corebert_context_new());
@@ -275,6 +290,7 @@ int main(void) {
         cmocka_unit_test(the_users_text_is_not_restyled),
         cmocka_unit_test(a_caller_can_list_and_check_options),
         cmocka_unit_test(the_library_reads_a_config_file_itself),
+        cmocka_unit_test(every_options_field_has_the_size_of_its_type),
     };
     return cmocka_run_group_tests(tests, open_context, close_context);
 }
