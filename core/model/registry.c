@@ -47,6 +47,7 @@ void cb_declare_tensor(cb_registry *registry, cb_tensor *tensor, cb_type type, i
 
 static cb_param *declare_param(cb_registry *registry, const char *module, const char *member,
                                cb_param_kind kind, int rows, int columns, cb_init init) {
+    assert(module && "the family's row in family.c lacks this module's name");
     assert(registry->param_count < registry->capacity);
     registry->origins[registry->param_count] = (cb_origin){registry->part, init};
     cb_param *param = &registry->params[registry->param_count++];

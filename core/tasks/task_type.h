@@ -15,7 +15,7 @@ struct cb_task_type {
     char name[24]; // for --task. As an array, its address is a constant for CB_TASK_NAMES
     cb_label_type label_type;
 
-    // ---- In config.json, as Transformers names them
+    // ---- In config.json, as Transformers names them. No two tasks may have the same pair
     const char *architecture;    // the ending of the model's class
     const char *problem_type;    // or NULL
     const char *output_names[2]; // of a head that has no classes
