@@ -54,7 +54,7 @@ struct cb_comm {
 
 // A process that runs alone has no group.
 
-static inline bool cb_leads(const cb_comm *comm) {
+static inline bool cb_is_rank0(const cb_comm *comm) {
     return !comm || comm->rank == 0;
 }
 

@@ -12,7 +12,7 @@ typedef enum {
     CB_METRIC_F1, // of the positive class of two; over all labels or entities; or of answers' words
     CB_METRIC_MACRO_F1,
     CB_METRIC_MCC,
-    CB_METRIC_HITS_AT_K, // k is 3
+    CB_METRIC_HITS_AT_K, // top-3 accuracy
     CB_METRIC_PEARSON,
     CB_METRIC_SPEARMAN,
     CB_METRIC_MASKED_LOSS,

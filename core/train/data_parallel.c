@@ -72,9 +72,9 @@ static void reduce_stage(void *context, cb_param *params, size_t count) {
     r->stage--;
 }
 
-cb_status cb_all_reduce_gradients(cb_model *model, cb_sampler *s, const cb_example *batch,
-                                  int count, uint64_t step_key, const cb_hooks *hooks,
-                                  bool *abandoned, cb_error *err) {
+cb_status cb_forward_backward(cb_model *model, cb_sampler *s, const cb_example *batch, int count,
+                              uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
+                              cb_error *err) {
     if (!s->comm) {
         *abandoned = !cb_model_gradients(model, batch, count, step_key, hooks);
         return CB_OK;
@@ -103,10 +103,10 @@ static cb_status broadcast_param(cb_backend *b, cb_comm *comm, cb_param *param,
     const int most = CB_MAX(BROADCAST_FLOATS / param->columns, 1);
     for (int first = 0; first < param->rows; first += most) {
         const int rows = CB_MIN(most, param->rows - first);
-        if (cb_leads(comm))
+        if (cb_is_rank0(comm))
             CB_TRY(b->read_param(b, param, buffer, first, rows, values, err));
         CB_TRY(cb_broadcast(comm, values, sizeof *values * rows * param->columns, err));
-        if (!cb_leads(comm))
+        if (!cb_is_rank0(comm))
             b->write_param(b, param, buffer, first, rows, values);
     }
     return CB_OK;

@@ -19,10 +19,11 @@ void cb_sampler_free(cb_sampler *sampler);
 // This rank's shard, which may be empty. It lasts until the next call.
 cb_share cb_sampler_shard(cb_sampler *sampler, const cb_example *batch, int count);
 
-// As cb_model_gradients, by all ranks together. If one abandons it, all do.
-cb_status cb_all_reduce_gradients(cb_model *model, cb_sampler *sampler, const cb_example *batch,
-                                  int count, uint64_t step_key, const cb_hooks *hooks,
-                                  bool *abandoned, cb_error *err);
+// A batch's forward and backward pass. With several ranks, each takes its shard and the gradients
+// are all-reduced; if one abandons the step, all do.
+cb_status cb_forward_backward(cb_model *model, cb_sampler *sampler, const cb_example *batch,
+                              int count, uint64_t step_key, const cb_hooks *hooks, bool *abandoned,
+                              cb_error *err);
 
 // Gives every rank one buffer of rank 0's parameters.
 cb_status cb_broadcast_params(cb_model *model, cb_comm *comm, cb_param_buffer buffer,

@@ -49,8 +49,8 @@ static cb_status compute_and_update(const cb_training *t, const cb_progress *p, 
                                     int count, cb_step *step, bool *abandoned, cb_error *err) {
     cb_backend *backend = t->model->backend;
     const uint64_t dropout_key = cb_dropout_step_key(t->recipe->seed, p->steps);
-    CB_TRY(cb_all_reduce_gradients(t->model, &b->sampler, b->batch.examples, count, dropout_key,
-                                   &t->callbacks.hooks, abandoned, err));
+    CB_TRY(cb_forward_backward(t->model, &b->sampler, b->batch.examples, count, dropout_key,
+                               &t->callbacks.hooks, abandoned, err));
     if (*abandoned)
         return CB_OK;
     const cb_optimizer_step optimizer_step = cb_recipe_optimizer_step(
@@ -171,7 +171,7 @@ static cb_status evaluate(const cb_training *t, cb_progress *p, cb_accumulator *
     p->best = dev;
     p->best_running = running;
     p->best_step = p->steps;
-    return t->keep_model ? t->keep_model(context, accumulator, err) : CB_OK;
+    return t->save_best_model ? t->save_best_model(context, accumulator, err) : CB_OK;
 }
 
 static bool is_over(const cb_training *t, const cb_progress *p) {

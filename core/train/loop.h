@@ -56,7 +56,7 @@ typedef struct {
     cb_status (*after_evaluation)(void *context, const cb_metrics *dev, cb_error *err);
     // The weights as they stand are the run's result so far: the best, or with no score the last.
     // `dev` is how they scored, or has no rows.
-    cb_status (*keep_model)(void *context, const cb_accumulator *dev, cb_error *err);
+    cb_status (*save_best_model)(void *context, const cb_accumulator *dev, cb_error *err);
     // A step is done, with its evaluation if it has one, and more are to come: a time to save.
     cb_status (*on_step_end)(void *context, bool was_evaluated, cb_error *err);
 } cb_training;

@@ -51,24 +51,24 @@ static cb_status gather_stats(cb_comm *comm, cb_comm_stats *own, cb_error *err) 
 
 // ---- On rank 0
 
-cb_status cb_lead_decision(cb_comm *comm, bool trains, cb_error *err) {
+cb_status cb_rank0_send_decision(cb_comm *comm, bool trains, cb_error *err) {
     return cb_broadcast(comm, &trains, sizeof trains, err);
 }
 
-cb_status cb_lead_start(cb_comm *comm, cb_model *model, cb_run_state *state, cb_error *err) {
+cb_status cb_rank0_send_state(cb_comm *comm, cb_model *model, cb_run_state *state, cb_error *err) {
     state->token_budget = model->spec.token_budget;
     CB_TRY(cb_broadcast(comm, state, sizeof *state, err));
     return comm ? broadcast_model(comm, model, state->progress.steps, err) : CB_OK;
 }
 
-cb_status cb_lead_evaluation(cb_comm *comm, cb_model *model, cb_split split, bool has_new_weights,
-                             cb_error *err) {
+cb_status cb_rank0_request_evaluation(cb_comm *comm, cb_model *model, cb_split split,
+                                      bool has_new_weights, cb_error *err) {
     return broadcast_request(comm, model, &(evaluation_request){split, has_new_weights}, err);
 }
 
-cb_status cb_lead_finish(cb_comm *comm, cb_comm_stats *stats, cb_error *err) {
+cb_status cb_rank0_finish(cb_comm *comm, cb_comm_stats *stats, cb_error *err) {
     stats->ranks = cb_rank_count(comm);
-    CB_TRY(cb_lead_evaluation(comm, NULL, CB_SPLITS, false, err));
+    CB_TRY(cb_rank0_request_evaluation(comm, NULL, CB_SPLITS, false, err));
     return comm ? gather_stats(comm, stats, err) : CB_OK;
 }
 
@@ -100,8 +100,8 @@ static cb_status evaluate_as_requested(const cb_inputs *in, const cb_training *t
     }
 }
 
-cb_status cb_follow(cb_comm *comm, const cb_inputs *in, const cb_session *session, cb_model *model,
-                    cb_error *err) {
+cb_status cb_run_other_rank(cb_comm *comm, const cb_inputs *in, const cb_session *session,
+                            cb_model *model, cb_error *err) {
     bool trains = false;
     CB_TRY(cb_broadcast(comm, &trains, sizeof trains, err));
     if (!trains)

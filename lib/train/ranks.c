@@ -41,7 +41,7 @@ cb_status cb_ranks_join(cb_comm **comm, const cb_train_settings *settings, cb_st
         return status;
     const double timeout = status == CB_OK ? settings->rank_timeout : DEFAULT_TIMEOUT;
     const cb_status joined = launch.size > 1 ? cb_launch_join(launch, timeout, comm, err) : CB_OK;
-    if (!cb_leads(*comm))
+    if (!cb_is_rank0(*comm))
         cb_log_mute();
     CB_TRY(joined);
     CB_TRY(status);
@@ -137,9 +137,9 @@ cb_status cb_ranks_leave(cb_comm *comm, cb_status status, cb_error *err) {
     status = comm->sync_status(comm, status, err);
     if (status == CB_OK || status == CB_STOPPED)
         status = share_ending(comm, status, err);
-    if (!cb_leads(comm) && !comm->is_disconnected)
+    if (!cb_is_rank0(comm) && !comm->is_disconnected)
         err->message[0] = '\0';
-    if (!cb_leads(comm))
+    if (!cb_is_rank0(comm))
         cb_log_unmute(status);
     comm->leave(comm);
     return status;

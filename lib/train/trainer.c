@@ -1,5 +1,6 @@
-// A run of `train` or `pretrain`, in the order in which it happens: the inputs, the folder, the
-// start, the steps, the final scores and the summary. run(), near the end, calls each in turn.
+// A run of `train` or `pretrain`. Read run() and train() first, near the end: they call the
+// numbered sections in turn. The loop and a single step are in core/train/loop.c. With several
+// ranks, all read the inputs, and only rank 0 does the rest of this file; see distributed.h.
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/io/folder.h"
@@ -22,25 +23,25 @@ static const double CHECKPOINT_SECONDS = 10 * 60; // between checkpoints, by def
 static const double SAVING_SHARE = 0.015, FREE_SAVING_SECONDS = 1;
 
 typedef struct {
-    const cb_training_mode *mode;
-    cb_train_settings settings; // as given
+    const cb_training_mode *mode; // fine-tuning or pre-training
+    cb_train_settings settings;   // as given; inputs.settings has the defaults filled in
     double start_time;
-    cb_error *err; // for the session's body
-    cb_session session;
-    cb_comm *comm; // NULL for a process alone
+    cb_error *err;      // for the session's body
+    cb_session session; // the device and the threads
+    cb_comm *comm;      // NULL for a process alone
 
-    cb_inputs inputs;
-    cb_identity identity;
+    cb_inputs inputs;     // the data, the tokenizer, the initial weights and the recipe
+    cb_identity identity; // what tells this run from another: its inputs' hashes and its settings
     cb_run_folder folder;
 
     cb_model model;
     size_t memory_bytes;
     cb_run_state state; // with the model, all that a checkpoint holds
-    bool has_advanced;  // since this start
-    bool is_past_steps;
+    bool has_advanced;  // by a step or an evaluation, in this invocation
+    bool has_left_loop; // only the final scores remain
 
     cb_checkpoints checkpoints;
-    cb_progress saved; // as in the newest
+    cb_progress saved; // as in the newest checkpoint
     double saved_time, last_saving_seconds, saving_seconds;
 
     cb_train_log log;
@@ -49,6 +50,7 @@ typedef struct {
 
 // ---- 1. The inputs and the plan
 
+// Declares the parameters and tensors for micro-batches of `token_budget` tokens; allocates none.
 static cb_status plan_model(trainer *t, int token_budget, cb_error *err) {
     return cb_inputs_plan_model(&t->inputs, &t->session, token_budget, &t->model, &t->memory_bytes,
                                 err);
@@ -113,8 +115,8 @@ static cb_status open_folder(trainer *t, cb_error *err) {
 
 // ---- 3. Saving the model and the checkpoints
 
-// Besides the run's model, whose weights are in the folder by now.
-static cb_status describe_model(trainer *t, cb_error *err) {
+// Once, when the folder first has weights.
+static cb_status save_config_and_tokenizer(trainer *t, cb_error *err) {
     const bool is_first = !t->outcome.has_model;
     t->outcome.has_model = true;
     return is_first ? cb_write_model_description(&t->inputs, t->folder.path, err) : CB_OK;
@@ -122,14 +124,16 @@ static cb_status describe_model(trainer *t, cb_error *err) {
 
 static cb_status save_model(trainer *t, cb_error *err) {
     CB_TRY(cb_write_model_weights(&t->model, t->folder.path, err));
-    return describe_model(t, err);
+    return save_config_and_tokenizer(t, err);
 }
 
+// details.json, from which the report is made.
 static cb_status save_details(trainer *t, cb_error *err) {
     return cb_details_write(t->outcome.details, t->folder.path, &t->outcome.findings, &t->session,
                             t->state.progress.seconds - t->outcome.start.seconds, err);
 }
 
+// For the message after a crash: the step under way, and the last one saved.
 static void note_step(const trainer *t) {
     cb_note_training(t->state.progress.steps + 1, t->checkpoints.newest[0] ? t->saved.steps : -1);
 }
@@ -170,7 +174,7 @@ static cb_status load_model(trainer *t, cb_error *err) {
     t->outcome.start = *p;
     mark_saved(t);
     CB_TRY(cb_run_folder_cut_log(&t->folder, t->state.log_bytes, err));
-    return cb_lead_start(t->comm, &t->model, &t->state, err);
+    return cb_rank0_send_state(t->comm, &t->model, &t->state, err);
 }
 
 // The folder may hold a model from after the checkpoint, or none.
@@ -193,17 +197,17 @@ static cb_status write_first_files(trainer *t, cb_error *err) {
         CB_TRY(cb_run_remove_examples(folder, err));
     if (p->steps > 0 && p->best_step == p->steps)
         return save_model(t, err);
-    return p->best.rows > 0 ? describe_model(t, err) : CB_OK;
+    return p->best.rows > 0 ? save_config_and_tokenizer(t, err) : CB_OK;
 }
 
 // ---- 5. The steps: core/train/loop.c takes them, and calls these
 
-// --stop-after and --max-minutes let each start get at least one step or evaluation further.
+// --stop-after and --max-minutes let each invocation get at least one step or evaluation further.
 static bool should_stop(void *context) {
     const trainer *t = context;
     const cb_train_settings *s = &t->inputs.settings;
     const cb_progress *p = &t->state.progress;
-    const bool is_between_steps = !p->evaluations_due && !t->is_past_steps;
+    const bool is_between_steps = !p->evaluations_due && !t->has_left_loop;
     const bool is_out_of_steps =
         s->stop_after > 0 && is_between_steps && p->steps - t->outcome.start.steps >= s->stop_after;
     const bool is_out_of_time =
@@ -214,6 +218,7 @@ static bool should_stop(void *context) {
     return cb_cancel_reason() || pauses || (t->has_advanced && (is_out_of_steps || is_out_of_time));
 }
 
+// Logs the step, and saves the model if --keep-every asks for it.
 static cb_status after_step(void *context, const cb_step *step, cb_error *err) {
     trainer *t = context;
     const int64_t steps = t->state.progress.steps, interval = t->settings.keep_every;
@@ -238,7 +243,7 @@ static cb_status after_evaluation(void *context, const cb_metrics *dev, cb_error
     return cb_train_log_evaluation(&((trainer *)context)->log, dev, err);
 }
 
-static cb_status keep_model(void *context, const cb_accumulator *dev, cb_error *err) {
+static cb_status save_best_model(void *context, const cb_accumulator *dev, cb_error *err) {
     trainer *t = context;
     CB_TRY(save_model(t, err));
     if (dev->rows > 0)
@@ -247,6 +252,7 @@ static cb_status keep_model(void *context, const cb_accumulator *dev, cb_error *
     return save_details(t, err);
 }
 
+// Saves a checkpoint when one is due.
 static cb_status on_step_end(void *context, bool was_evaluated, cb_error *err) {
     trainer *t = context;
     const int64_t steps = t->state.progress.steps, interval = t->settings.save_interval;
@@ -272,11 +278,11 @@ static cb_status take_steps(trainer *t, cb_error *err) {
     training.callbacks = callbacks_of(t);
     training.after_step = after_step;
     training.after_evaluation = after_evaluation;
-    training.keep_model = keep_model;
+    training.save_best_model = save_best_model;
     training.on_step_end = on_step_end;
     t->log = cb_train_log_of(&t->inputs, &t->session, &t->folder, &t->state, &t->outcome.findings);
     CB_TRY(cb_train(&training, &t->state.progress, &t->outcome.ending, err));
-    t->is_past_steps = true;
+    t->has_left_loop = true;
     return CB_OK;
 }
 
@@ -301,9 +307,9 @@ static cb_status score_split(trainer *t, cb_split split, cb_error *err) {
     return status;
 }
 
-// Scores the kept model on the splits that had no say in choosing it, and on the dev set if a
+// Scores the best model on the splits that had no say in choosing it, and on the dev set if a
 // restart has lost its details. It takes the last model's place in memory, so that is saved first.
-static cb_status score_kept_model(trainer *t, cb_error *err) {
+static cb_status score_best_model(trainer *t, cb_error *err) {
     const cb_progress *p = &t->state.progress;
     bool is_loaded = p->best_step == p->steps;
     char path[CB_PATH_SIZE];
@@ -315,7 +321,7 @@ static cb_status score_kept_model(trainer *t, cb_error *err) {
         CB_TRY(save_checkpoint(t, err));
         if (!is_loaded)
             CB_TRY(cb_weights_restore(&t->model, CB_VALUE, path, err));
-        CB_TRY(cb_lead_evaluation(t->comm, &t->model, s, !is_loaded, err));
+        CB_TRY(cb_rank0_request_evaluation(t->comm, &t->model, s, !is_loaded, err));
         is_loaded = true;
         CB_TRY(score_split(t, s, err));
     }
@@ -366,10 +372,10 @@ static cb_status train(trainer *t, cb_error *err) {
     CB_TRY(load_model(t, err));
     CB_TRY(write_first_files(t, err));
     CB_TRY(take_steps(t, err));
-    CB_TRY(score_kept_model(t, err));
+    CB_TRY(score_best_model(t, err));
     if (t->outcome.ending == CB_INTERRUPTED)
         CB_TRY(save_interrupted_run(t, err));
-    CB_TRY(cb_lead_finish(t->comm, &t->outcome.comm_stats, err));
+    CB_TRY(cb_rank0_finish(t->comm, &t->outcome.comm_stats, err));
     return summarize(t, err);
 }
 
@@ -387,15 +393,19 @@ static cb_status run(void *context) {
     trainer *t = context;
     cb_error *err = t->err;
     CB_TRY(read_inputs(t, err));
-    if (!cb_leads(t->comm))
-        return cb_follow(t->comm, &t->inputs, &t->session, &t->model, err);
+    if (!cb_is_rank0(t->comm))
+        return cb_run_other_rank(t->comm, &t->inputs, &t->session, &t->model, err);
 
     CB_TRY(open_folder(t, err));
-    const bool has_work = !t->settings.dry_run && !t->folder.summary;
-    const bool trains = has_work && !cb_cancel_reason();
-    CB_TRY(cb_lead_decision(t->comm, trains, err));
-    if (!trains)
-        return has_work ? CB_STOPPED : t->settings.dry_run ? CB_OK : give_result(t, err);
+    const bool is_finished = t->folder.summary != NULL;
+    const bool trains = !t->settings.dry_run && !is_finished && !cb_cancel_reason();
+    CB_TRY(cb_rank0_send_decision(t->comm, trains, err));
+    if (t->settings.dry_run) // its result is the plan, which open_folder() has set
+        return CB_OK;
+    if (is_finished)
+        return give_result(t, err);
+    if (!trains) // cancelled before the first step
+        return CB_STOPPED;
 
     const cb_status status = train(t, err);
     return status == CB_OK ? give_result(t, err) : fail_with_checkpoint(t, status, err);

@@ -11,7 +11,7 @@ cb_status cb_details_add(json_t *details, const cb_inputs *in, cb_split split, i
                          const cb_accumulator *accumulator, cb_error *err);
 // That analysis; NULL if there is none, or only another step's.
 json_t *cb_details_of(const json_t *details, cb_split split, int64_t step);
-// This start's steps took `seconds`.
+// This invocation's steps took `seconds`.
 cb_status cb_details_write(json_t *details, const char *folder, const cb_findings *findings,
                            const cb_session *session, double seconds, cb_error *err);
 

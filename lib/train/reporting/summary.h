@@ -4,7 +4,7 @@
 
 #include "lib/train/distributed.h"
 
-// What this start has come to, besides its progress. Start from {0}.
+// What this invocation has come to, besides its progress. Start from {0}.
 typedef struct {
     cb_progress start; // before its first step
     cb_ending ending;
