@@ -84,8 +84,8 @@ static void print_model(const json_t *model) {
                   cb_number_at(model, "weights") / 1e6);
     if (cb_number_at(model, "tokens_per_second") > 0)
         printf("  training   %s tokens/s\n  predicting %s tokens/s\n",
-               cb_format_count((uint64_t)cb_number_at(model, "tokens_per_second")).text,
-               cb_format_count((uint64_t)cb_number_at(model, "predict_tokens_per_second")).text);
+               cb_format_rounded(cb_number_at(model, "tokens_per_second")).text,
+               cb_format_rounded(cb_number_at(model, "predict_tokens_per_second")).text);
     printf("  memory     %s to train\n",
            cb_format_bytes(llround(1e6 * cb_number_at(model, "memory_mb"))).text);
 }

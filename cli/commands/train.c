@@ -19,7 +19,7 @@ static void print_speed(const json_t *summary) {
     printf("%s in %s: %s tokens a second, ",
            cb_format_amount((uint64_t)cb_number_at(summary, "steps"), "step").text,
            cb_format_duration(cb_number_at(summary, "train_seconds")).text,
-           cb_format_count((uint64_t)cb_number_at(summary, "tokens_per_second")).text);
+           cb_format_rounded(cb_number_at(summary, "tokens_per_second")).text);
     if (device && strcmp(device, "cpu") != 0)
         cb_print_line("on %s.", device);
     else

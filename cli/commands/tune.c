@@ -73,7 +73,7 @@ static void print_trials(const json_t *trials, const char *metric) {
 static void print_winner(const json_t *best, const char *metric) {
     const json_t *dev = json_object_get(best, "dev"), *test = json_object_get(best, "test");
     cb_print_line(
-        "Trial %lld is the best, with %s %s on the %s that steered the search, which flatters it.",
+        "Trial %lld is the best, with %s %s on the %s that it was chosen on, which flatters it.",
         (long long)cb_integer_at(best, "id"), metric,
         cb_format_metric(metric, cb_score_at(dev, metric)).text,
         cb_format_amount(cb_integer_at(dev, "n"), "row").text);
@@ -97,7 +97,7 @@ void cb_print_tune(const json_t *result) {
            cb_format_amount(cb_integer_at(result, "checkpoints"), "checkpoint").text,
            cb_format_amount(cb_integer_at(result, "perturbations"), "perturbation").text,
            cb_format_duration(cb_score_at(result, "seconds")).text,
-           cb_format_count((uint64_t)cb_number_at(result, "tokens_per_second")).text);
+           cb_format_rounded(cb_number_at(result, "tokens_per_second")).text);
     if (json_is_object(best))
         print_winner(best, metric);
 }

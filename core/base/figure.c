@@ -18,6 +18,10 @@ cb_figure cb_format_count(uint64_t count) {
     return figure;
 }
 
+cb_figure cb_format_rounded(double count) {
+    return cb_format_count((uint64_t)llround(count));
+}
+
 cb_figure cb_format_amount(uint64_t count, const char *noun) {
     cb_figure figure = cb_format_count(count);
     cb_string_append(figure.text, sizeof figure.text, " %s%s", noun, cb_plural((double)count));

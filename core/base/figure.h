@@ -9,7 +9,8 @@ typedef struct {
     char text[48];
 } cb_figure;
 
-cb_figure cb_format_count(uint64_t count);                    // 67,349
+cb_figure cb_format_count(uint64_t count); // 67,349
+cb_figure cb_format_rounded(double count); // the same, to the nearest whole number
 cb_figure cb_format_amount(uint64_t count, const char *noun); // 1 step, 2,500 steps
 cb_figure cb_format_score(double score);                      // 0.9243, or - where it is undefined
 cb_figure cb_format_bytes(uint64_t bytes);                    // 440 MB, 2.1 GB

@@ -26,8 +26,7 @@ static const json_t *error_of(const cb_reported_run *run, cb_split split) {
 
 static cb_figure count_at(const json_t *summary, const char *key) {
     const double count = cb_number_at(summary, key);
-    return count > 0 && count < 1e18 ? cb_format_count((uint64_t)(count + 0.5))
-                                     : (cb_figure){"\xe2\x80\x93"};
+    return count > 0 && count < 1e18 ? cb_format_rounded(count) : (cb_figure){"\xe2\x80\x93"};
 }
 
 static cb_figure time_of(const cb_reported_run *run) {

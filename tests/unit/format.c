@@ -11,6 +11,8 @@ static void counts_have_commas(void **state) {
     assert_string_equal(cb_format_count(999).text, "999");
     assert_string_equal(cb_format_count(1000005).text, "1,000,005");
     assert_string_equal(cb_format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+    assert_string_equal(cb_format_rounded(2034.4).text, "2,034");
+    assert_string_equal(cb_format_rounded(2034.6).text, "2,035");
 }
 
 static void amounts_and_scores_read_well(void **state) {

@@ -39,7 +39,7 @@ static void show_progress(const cb_train_log *log) {
     cb_log_progress("training", (double)p->steps / (double)cb_inputs_steps(log->inputs),
                     "loss %s  %s tokens/s  %s left  cores %.0f%%  step %s of %s",
                     cb_format_metric("loss", log->recent_loss).text,
-                    cb_format_count((uint64_t)(log->steady.tokens / log->steady.seconds)).text,
+                    cb_format_rounded(log->steady.tokens / log->steady.seconds).text,
                     cb_format_duration(left).text, 100 * busy, cb_format_count(p->steps).text,
                     cb_format_count(cb_inputs_steps(log->inputs)).text);
 }
@@ -55,8 +55,8 @@ static cb_status write_line(cb_train_log *log, const cb_step *step, cb_error *er
         cb_log(CB_NOTE, "step %s of %s  epoch %.2f  loss %s  lr %.3g  %s tokens/s  cores %.0f%%",
                cb_format_count(log->progress->steps).text,
                cb_format_count(cb_inputs_steps(log->inputs)).text, epochs_done(log),
-               cb_format_metric("loss", loss).text, step->rate,
-               cb_format_count((uint64_t)speed).text, 100 * busy);
+               cb_format_metric("loss", loss).text, step->rate, cb_format_rounded(speed).text,
+               100 * busy);
     // clang-format off
     json_t *line = json_pack("{s:I, s:f, s:o, s:f, s:o, s:I, s:I, s:o, s:f}",
         "step", (json_int_t)log->progress->steps,
