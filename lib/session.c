@@ -16,7 +16,7 @@ const cb_option CB_MACHINE_OPTIONS[] = {
      .initial = "auto"},
     {"gpus", "N", "Ludwig's way to ask for GPU N; --device wins", CB_STRING,
      CB_FIELD(cb_machine_settings, gpus), .aliases = "gpu"},
-    {"gpu-ranks", "N...", "UER-py's way to ask for GPUs", CB_LIST,
+    {"gpu-ranks", "N...", "how the pre-training toolkit UER-py asks for GPUs", CB_LIST,
      CB_FIELD(cb_machine_settings, gpu_ranks)},
     {"precision", "TYPE", "auto is bf16 where the device multiplies it faster", CB_CHOICE,
      CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},

@@ -31,8 +31,8 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "corebert train --data reviews.csv\n"
      "corebert train --train reviews.csv --dev held-out.csv --output runs/reviews\n"
      "corebert train --task-name SST --epochs 4 --batch-size 16 --lr 2e-5",
-     "data train dev text label model output epochs lr dry-run", corebert_train, cb_print_train,
-     cb_check_train, .outlives_reader = true},
+     "data dev text label model output epochs batch-size lr dry-run", corebert_train,
+     cb_print_train, cb_check_train, .outlives_reader = true},
 
     {"eval", "--model M (--data FILE | --part NAME) [flags]",
      "Score a trained model on labelled rows, or on shards.",
@@ -82,7 +82,7 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      cb_print_train, cb_check_train, .outlives_reader = true},
 
     {"tune", "(--data FILE | --train FILE --dev FILE | --task-name NAME) [flags]",
-     "Search for a good recipe, and keep the best model.",
+     "Search for good hyperparameters, and keep the best model.",
      "corebert tune --data reviews.csv --search pbt --trials 8 --max-minutes 60\n"
      "corebert tune --smoke-test",
      "data dev model output search trials space parallel max-minutes dry-run", corebert_tune,

@@ -70,7 +70,7 @@ static const struct {
     const char *command, *title;
     const foreign_flag *flags;
 } GROUPS[] = {{"train", "For Ludwig's command line", LUDWIG},
-              {"pretrain", "For UER-py's command line", UER},
+              {"pretrain", "For the command line of UER-py, a pre-training toolkit", UER},
               {"tune", "For Ray's command line", RAY}};
 
 static json_t *describe(const foreign_flag *f, const char *group) {

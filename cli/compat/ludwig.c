@@ -414,7 +414,7 @@ static const char *advice_on(const char *key) {
          "The model's own tokenizer decides that; --tokenizer names another."},
         {"use_pretrained", "For random weights, use --model scratch:base."},
         {"use_mixed_precision", "Use --precision."},
-        {"top_k", "hits_at_k counts the best 3; predict takes --top-k."},
+        {"top_k", "hits_at_k is top-3 accuracy; predict takes --top-k."},
         {"stratify column",
          "The split is stratified by the label, or given by a column named split."},
         {"validation_measure validation_metric", "Use --metric."},

@@ -31,8 +31,10 @@ void cb_report_winner(cb_page *page, const cb_reported_run *run) {
     cb_page_text(page, cb_string_at(run->search, "search"));
     cb_page_put(page, " &middot; ");
     cb_page_text(page, cb_reported_status(run));
-    cb_page_put(page, ". The dev rows steered it, so their score flatters the winner; the test "
-                      "rows had no say.</p>\n<dl class=\"tiles\">");
+    cb_page_put(
+        page,
+        ". The trials were chosen on the dev rows, so their score flatters the winner; the test "
+        "rows had no say.</p>\n<dl class=\"tiles\">");
     cb_page_tile(page, "best trial", NULL, at(best, "id"), NULL);
     cb_page_tile(page, "dev", metric_of(run), at(at(best, "dev"), metric_of(run)), NULL);
     cb_page_tile(page, "test", metric_of(run), at(at(scored, "test"), metric_of(run)),

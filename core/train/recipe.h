@@ -1,4 +1,4 @@
-// How a model is trained: the batches, the optimizer and the learning rate schedule.
+// The recipe is a run's hyperparameters: the batches, the optimizer and the learning rate schedule.
 #ifndef CB_TRAIN_RECIPE_H
 #define CB_TRAIN_RECIPE_H
 

@@ -133,7 +133,7 @@ static cb_status save_details(trainer *t, cb_error *err) {
                             t->state.progress.seconds - t->outcome.start.seconds, err);
 }
 
-// For the message after a crash: the step under way, and the last one saved.
+// For corebert_activity(): the step under way, and the last one saved.
 static void note_step(const trainer *t) {
     cb_note_training(t->state.progress.steps + 1, t->checkpoints.newest[0] ? t->saved.steps : -1);
 }

@@ -28,6 +28,7 @@ test_help_leads_with_what_most_people_need() {
     succeeds train --help
     equal "$(grep -E '^[A-Z].*:$' "$out")" Examples: 'Common flags:' 'Other flags, which --help-all explains:'
     equal "$(grep -c '^  --' "$out")" 10
+    holds "$out" '  --batch-size N'
     holds "$out" --warmup-ratio 'the peak learning rate'
     lacks "$out" Ludwig UER --comet --data-csv --gpus --config-text
     succeeds train --help-all
