@@ -12,7 +12,9 @@ prepare() {
     mkdir -p glue_data/SST-2
     printf '%s\t%s\n' sentence label good 1 bad 0 | tee glue_data/SST-2/train.tsv >glue_data/SST-2/dev.tsv
     train --train train.conll --max-steps 0 --output tagger
-    train --train <(cat reviews.csv && sed -n 's/.$/&,dull/p' text.txt) --max-steps 0 --output base
+    # The stand-in's vocabulary covers every page's texts, or `audit` would find unknown tokens.
+    sed '1d; s/[^,]*$/dull/' "$CB_SOURCE/examples/messages/train.csv" >messages.csv
+    train --train <(cat reviews.csv messages.csv && sed -n 's/.$/&,dull/p' text.txt) --max-steps 0 --output base
     behead base
     sed '1s/.*/question,answer,label/; 2,$s/ /,/' reviews.csv >pairs.csv
     sed '1s/label/price/; s/warm/1.5/; s/cold/2.5/; s/dull/4/' reviews.csv >flats.csv
@@ -41,8 +43,11 @@ test_the_readme() {
     follow README.md
 }
 
-test_the_tutorial_and_the_guides() {
+test_the_tutorial() {
     follow docs/tutorial.md
+}
+
+test_the_guides() {
     follow docs/classify.md
     follow docs/improving.md
 }
