@@ -25,19 +25,29 @@ AC_SUBST([CB_CXXFLAGS], ["-std=c++17 $cb_checks"])])
 # CB_INSTRUCTION_SETS
 # Only the kernel files get these flags; the program chooses among them when it starts.
 AC_DEFUN([CB_INSTRUCTION_SETS],
-[cb_kernels=generic cb_amx=0
+[cb_kernels=generic cb_amx=0 cb_avxvnni=0
 AS_IF([test "$host_cpu" = x86_64],
     [AC_SUBST([AVX2_CFLAGS], ["-mavx2 -mfma"])
+     AC_SUBST([AVXVNNI_CFLAGS], ["$AVX2_CFLAGS -mavxvnni"])
      AC_SUBST([AVX512_CFLAGS], ["-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma"])
+     AC_SUBST([AVX512VNNI_CFLAGS], ["$AVX512_CFLAGS -mavx512vnni"])
      AC_SUBST([AVX512BF16_CFLAGS], ["$AVX512_CFLAGS -mavx512bf16"])
+     AC_SUBST([AMX_CFLAGS], ["$AVX512_CFLAGS -mamx-tile -mamx-bf16 -mamx-int8"])
+     cb_kernels="generic avx2"
+     CB_IF_COMPILES([$AVXVNNI_CFLAGS], [[#include <immintrin.h>]],
+        [cb_kernels="$cb_kernels avxvnni" cb_avxvnni=1])
      CB_IF_COMPILES([$AVX512BF16_CFLAGS], [[#include <immintrin.h>]],
-        [cb_kernels="generic avx2 avx512 avx512bf16"],
+        [cb_kernels="$cb_kernels avx512 avx512vnni avx512bf16"],
         [AC_MSG_ERROR([$CC cannot compile the AVX-512 kernels. Use gcc 10 or clang 9, or newer.])])
-     AC_SUBST([AMX_CFLAGS], ["-mamx-tile -mamx-bf16"])
      CB_IF_COMPILES([$AMX_CFLAGS], [[#include <immintrin.h>]],
         [cb_kernels="$cb_kernels amx" cb_amx=1])],
-    [test "$host_cpu" = aarch64], [cb_kernels="generic neon"],
+    [test "$host_cpu" = aarch64],
+    [CB_IF_COMPILES([-march=armv8.2-a+dotprod+i8mm+bf16], [[#include <arm_neon.h>]],
+        [cb_kernels="generic neon neon-dot neon-i8mm"],
+        [AC_MSG_ERROR([$CC cannot compile the I8MM kernels. Use gcc 10 or clang 11, or newer.])])],
     [AC_MSG_ERROR([corebert runs on x86-64 and AArch64, and this is $host_cpu.])])
+AC_DEFINE_UNQUOTED([HAVE_AVXVNNI], [$cb_avxvnni], [Whether the AVX-VNNI kernel is built.])
 AC_DEFINE_UNQUOTED([HAVE_AMX], [$cb_amx], [Whether the AMX kernels are built.])
+AM_CONDITIONAL([HAVE_AVXVNNI], [test $cb_avxvnni = 1])
 AM_CONDITIONAL([HAVE_AMX], [test $cb_amx = 1])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])])

@@ -14,9 +14,15 @@
 #include "core/comm.h"
 #include "core/dropout.h"
 
-typedef enum { CB_F32, CB_BF16, CB_I32 } cb_type;
+// No tensor is CB_I8: only a GEMM's operands are, inside a backend.
+typedef enum { CB_F32, CB_BF16, CB_I32, CB_I8 } cb_type;
 
-typedef enum { CB_PRECISION_AUTO, CB_PRECISION_FP32, CB_PRECISION_BF16 } cb_precision;
+typedef enum {
+    CB_PRECISION_AUTO,
+    CB_PRECISION_FP32,
+    CB_PRECISION_BF16,
+    CB_PRECISION_INT8,
+} cb_precision;
 
 // A row-major array in the backend's memory. One with NULL data stands for "none".
 typedef struct {
@@ -46,9 +52,10 @@ typedef struct {
     char name[96]; // in the model's file
     cb_param_kind kind;
     int rows, columns;
-    int most_rows; // of a GEMM with it; 0 for the plan's max_rows
-    bool frozen;   // has no gradient and no optimizer state
-    void *storage; // the backend's, in its own layout
+    int most_rows;   // of a GEMM with it; 0 for the plan's max_rows
+    bool frozen;     // has no gradient and no optimizer state
+    bool takes_int8; // a matrix whose GEMMs may be quantized
+    void *storage;   // the backend's, in its own layout
 } cb_param;
 
 // A parameter's fp32 arrays. The moments are its optimizer state.
@@ -60,10 +67,11 @@ typedef struct {
     size_t param_count;
     cb_tensor *const *tensors;
     size_t tensor_count;
-    int max_rows;   // of any operation
-    int max_length; // of a sequence
-    int head_size;  // in attention
-    int norm_width; // of the widest LayerNorm
+    int max_rows;       // of any operation
+    int max_length;     // of a sequence
+    int head_size;      // in attention
+    int norm_width;     // of the widest LayerNorm
+    bool only_predicts; // then a quantized matrix keeps no exact values, and cannot be read
 } cb_memory_plan;
 
 typedef enum { CB_IDENTITY, CB_GELU, CB_GELU_TANH, CB_RELU, CB_TANH } cb_activation;
@@ -76,7 +84,7 @@ typedef struct {
 } cb_dense;
 
 // One of the linear layers that read the same input, as query, key and value do. Where there are
-// several, each has as many outputs as inputs.
+// several, each has as many outputs as inputs, and all or none take int8.
 typedef struct {
     const cb_dense *layer;
     cb_tensor values; // [rows, outputs]
@@ -181,6 +189,8 @@ struct cb_backend {
     char kernels[128];       // which ones were chosen
     const char *isa;         // of those kernels, which decides their rounding; NULL on a GPU
     cb_type activation_type; // of stored activations, and of the GEMMs' operands
+    bool is_int8;            // instead, in the GEMMs of the matrices that take it
+    bool is_emulated;        // the device has no instructions for that, so fp32 would be faster
     int token_budget;        // tokens in a micro-batch; more would only cost memory
     bool has_own_memory;     // apart from the host's; and if so:
     size_t free_bytes;

@@ -24,12 +24,12 @@ static void *reserve(arena *from, size_t count, size_t item_size) {
 
 static cb_panels reserve_panels(arena *from, const cb_micro_kernel *ukernel, int breadth,
                                 int depth) {
-    cb_panels panels = cb_panels_at(NULL, ukernel, CB_SIDE_B, breadth, depth);
-    panels.words = reserve(from, cb_panels_size(panels), sizeof *panels.words);
-    return panels;
+    const size_t size = cb_panels_size(cb_panels_at(NULL, ukernel, CB_SIDE_B, breadth, depth));
+    return cb_panels_at(reserve(from, size, sizeof(cb_word)), ukernel, CB_SIDE_B, breadth, depth);
 }
 
-static void reserve_operands(arena *from, const cb_micro_kernel *ukernel, cb_storage *s) {
+static void reserve_operands(arena *from, cb_storage *s) {
+    const cb_micro_kernel *ukernel = s->ukernel;
     const cb_param *param = s->param;
     if (ukernel->type == CB_F32) {
         s->forward = cb_panels_at((cb_word *)s->buffers[CB_VALUE], ukernel, CB_SIDE_B, param->rows,
@@ -37,20 +37,29 @@ static void reserve_operands(arena *from, const cb_micro_kernel *ukernel, cb_sto
         s->forward.stride = s->unit_floats;
     } else {
         s->forward = reserve_panels(from, ukernel, param->rows, param->columns);
-        s->remainders = reserve(from, cb_panels_size(s->forward), sizeof *s->remainders);
     }
+    if (ukernel->type == CB_BF16)
+        s->remainders = reserve(from, cb_panels_size(s->forward), sizeof *s->remainders);
     if (param->frozen)
         return;
     s->backward =
         reserve_panels(from, ukernel, param->columns, s->units * ukernel->columns); // whole squares
     s->gradient_squares = reserve(from, (size_t)s->units * cb_bands_of(ukernel, param->columns),
                                   sizeof *s->gradient_squares);
+    s->backward.scales = NULL; // in int8 they are those of `forward`
 }
 
-static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel,
-                                const cb_param *param) {
+static const cb_micro_kernel *ukernel_for(const cb_cpu *cpu, const cb_param *param) {
+    return cpu->backend.is_int8 && param->takes_int8 ? &cpu->kernels.int8_ukernel : &cpu->ukernel;
+}
+
+static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel, const cb_param *param,
+                                bool only_predicts) {
     const bool is_matrix = param->kind == CB_MATRIX;
-    cb_storage s = {.param = param, .units = param->rows, .unit_floats = param->columns};
+    const bool has_values =
+        !is_matrix || ukernel->type == CB_F32 || (ukernel->type == CB_I8 && !only_predicts);
+    cb_storage s = {
+        .param = param, .ukernel = ukernel, .units = param->rows, .unit_floats = param->columns};
     if (is_matrix) {
         s.units = CB_CEIL_DIV(param->rows, ukernel->columns);
         s.unit_floats =
@@ -58,7 +67,7 @@ static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel,
     }
     s.units_per_item = (int)CB_MAX(UPDATE_ITEM_FLOATS / s.unit_floats, 1);
     for (int buffer = 0; buffer < (param->frozen ? 1 : CB_PARAM_BUFFERS); buffer++)
-        if (buffer != CB_VALUE || !is_matrix || ukernel->type == CB_F32)
+        if (buffer != CB_VALUE || has_values)
             s.buffers[buffer] =
                 reserve(from, s.units * s.unit_floats + CB_PANEL_SLACK, sizeof(float));
     if (param->kind == CB_EMBEDDING && !param->frozen) {
@@ -66,7 +75,7 @@ static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel,
         s.row_updates = reserve(from, param->rows, sizeof *s.row_updates);
     }
     if (is_matrix)
-        reserve_operands(from, ukernel, &s);
+        reserve_operands(from, &s);
     return s;
 }
 
@@ -75,7 +84,8 @@ static void reserve_params(cb_cpu *cpu, const cb_memory_plan *plan, arena *from)
     cpu->param_count = plan->param_count;
     cpu->update_item_count = 0;
     for (size_t i = 0; i < plan->param_count; i++) {
-        const cb_storage storage = reserve_param(from, &cpu->ukernel, &plan->params[i]);
+        const cb_storage storage = reserve_param(from, ukernel_for(cpu, &plan->params[i]),
+                                                 &plan->params[i], plan->only_predicts);
         if (!plan->params[i].frozen)
             cpu->update_item_count += CB_CEIL_DIV(storage.units, storage.units_per_item);
         if (from->base) {
@@ -97,12 +107,18 @@ static size_t packed_words(const cb_micro_kernel *ukernel, int rows, int columns
 }
 
 static void reserve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, arena *from) {
-    const cb_micro_kernel *ukernel = &cpu->ukernel;
     size_t packed = 0;
+    cpu->scratch_size =
+        CB_MAX(cb_cpu_attention_scratch(plan->max_length, plan->head_size), CB_BLOCK_FLOATS);
     for (size_t i = 0; i < plan->param_count; i++) {
         const cb_param *param = &plan->params[i];
         if (param->kind != CB_MATRIX)
             continue;
+        const cb_micro_kernel *ukernel = ukernel_for(cpu, param);
+        if (ukernel->type == CB_I8) {
+            const size_t row = cb_quantizing_scratch(CB_MAX(param->rows, param->columns));
+            cpu->scratch_size = CB_MAX(cpu->scratch_size, CB_ROUND_UP(row, 16));
+        }
         // The backward pass packs the input, and each branch's gradient twice.
         const size_t branches = param->frozen                   ? 0
                                 : param->rows == param->columns ? CB_MOST_BRANCHES
@@ -116,8 +132,6 @@ static void reserve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, arena *fr
     cpu->packed = reserve(from, packed, sizeof *cpu->packed);
     cpu->norm_input =
         reserve(from, (size_t)plan->max_rows * plan->norm_width, sizeof *cpu->norm_input);
-    const size_t attention = cb_cpu_attention_scratch(plan->max_length, plan->head_size);
-    cpu->scratch_size = CB_MAX(attention, CB_BLOCK_FLOATS);
     cpu->scratch = reserve(from, cb_pool_threads() * cpu->scratch_size, sizeof *cpu->scratch);
 }
 

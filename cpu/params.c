@@ -8,7 +8,7 @@ static size_t forward_offset(const cb_square *q) {
 
 void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix,
                     cb_param_buffer buffer, int panel, int input) {
-    const int width = cpu->ukernel.columns;
+    const int width = matrix->ukernel->columns;
     q->matrix = matrix, q->buffer = buffer, q->panel = panel, q->input = input;
     q->inputs = CB_MIN(width, matrix->param->columns - input);
     q->offset = panel * matrix->unit_floats + (size_t)input * width;
@@ -24,9 +24,9 @@ void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix,
 void cb_square_close(cb_square *q, const cb_cpu *cpu) {
     const cb_kernels *kernels = &cpu->kernels;
     const cb_panels *backward = &q->matrix->backward;
-    const cb_type type = cpu->ukernel.type;
-    const int width = cpu->ukernel.columns;
-    if (q->buffer != CB_VALUE)
+    const cb_type type = q->matrix->ukernel->type;
+    const int width = q->matrix->ukernel->columns;
+    if (q->buffer != CB_VALUE || type == CB_I8)
         return;
     _Alignas(64) uint16_t rounded[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     if (type == CB_BF16)
@@ -43,8 +43,18 @@ void cb_square_close(cb_square *q, const cb_cpu *cpu) {
                     transposed, words);
 }
 
+// An output's scale depends on all its inputs, so int8 waits for the whole panel, which is in L2.
+void cb_panel_close(const cb_cpu *cpu, const cb_storage *matrix, int panel) {
+    if (matrix->ukernel->type != CB_I8)
+        return;
+    const float *masters = matrix->buffers[CB_VALUE] + panel * matrix->unit_floats;
+    cb_quantize_forward(&cpu->kernels, &matrix->forward, panel, masters);
+    if (matrix->backward.words)
+        cb_transpose_quantized(&cpu->kernels, &matrix->backward, &matrix->forward, panel);
+}
+
 void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, float *values) {
-    const int width = cpu->ukernel.columns;
+    const int width = matrix->ukernel->columns;
     cb_square q;
     for (int input = 0; input < matrix->param->columns; input += width) {
         cb_square_open(&q, cpu, matrix, CB_VALUE, row / width, input);
@@ -53,9 +63,8 @@ void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, fl
     }
 }
 
-void cb_matrix_add_to_row(const cb_cpu *cpu, const cb_storage *matrix, int row, cb_block columns,
-                          cb_view gradient) {
-    const size_t width = cpu->ukernel.columns;
+void cb_matrix_add_to_row(const cb_storage *matrix, int row, cb_block columns, cb_view gradient) {
+    const size_t width = matrix->ukernel->columns;
     float *first = matrix->buffers[CB_GRADIENT] + row / width * matrix->unit_floats + row % width;
     for (int j = columns.column; j < columns.column + columns.columns; j++)
         first[j * width] += cb_view_get(gradient, 0, j);
@@ -71,7 +80,7 @@ typedef struct {
 } transfer;
 
 static void transfer_panel(const transfer *t, cb_word *outside, int row, int rows) {
-    const int width = t->cpu->ukernel.columns, columns = t->storage->param->columns;
+    const int width = t->storage->ukernel->columns, columns = t->storage->param->columns;
     const cb_kernels *kernels = &t->cpu->kernels;
     cb_square q;
     for (int input = 0; input < columns; input += width) {
@@ -84,6 +93,8 @@ static void transfer_panel(const transfer *t, cb_word *outside, int row, int row
             kernels->transpose(outside + input, columns, inside, width, q.inputs, rows);
         }
     }
+    if (t->is_write && t->buffer == CB_VALUE)
+        cb_panel_close(t->cpu, t->storage, row / width);
     kernels->stream_fence();
 }
 
@@ -91,15 +102,24 @@ static bool is_all_zero(const cb_word *words, int count) {
     return words[0] == 0 && memcmp(words, words + 1, (count - 1) * sizeof *words) == 0;
 }
 
+static bool is_only_quantized(const cb_storage *s) {
+    return s->ukernel->type == CB_I8 && !s->buffers[CB_VALUE];
+}
+
 // A work item moves the rows of one panel, or as many of a parameter that has no panels.
 static void transfer_rows(void *context, size_t item, int thread) {
     const transfer *t = context;
-    (void)thread;
-    const int width = t->cpu->ukernel.columns, columns = t->storage->param->columns;
+    const int width = t->storage->ukernel->columns, columns = t->storage->param->columns;
     const int panel = t->first / width + (int)item;
     const int row = CB_MAX(t->first, panel * width);
     const int rows = CB_MIN(t->first + t->count, (panel + 1) * width) - row;
     float *outside = t->rows + (size_t)(row - t->first) * columns;
+    if (is_only_quantized(t->storage)) {
+        for (int i = 0; i < rows; i++)
+            cb_quantize_forward_row(&t->cpu->kernels, &t->storage->forward, row + i,
+                                    outside + (size_t)i * columns, cb_scratch_of(t->cpu, thread));
+        return;
+    }
     if (t->storage->param->kind == CB_MATRIX) {
         transfer_panel(t, (cb_word *)outside, row, rows);
         return;
@@ -116,7 +136,7 @@ static void transfer_rows(void *context, size_t item, int thread) {
 }
 
 static void run_transfer(transfer t) {
-    const int width = t.cpu->ukernel.columns;
+    const int width = t.storage->ukernel->columns;
     cb_parallel_for(CB_CEIL_DIV(t.first + t.count, width) - t.first / width, transfer_rows, &t);
 }
 
@@ -128,8 +148,9 @@ static void write_param(cb_backend *backend, cb_param *param, cb_param_buffer bu
 
 static cb_status read_param(cb_backend *backend, const cb_param *param, cb_param_buffer buffer,
                             int first, int count, float *rows, cb_error *err) {
-    (void)err;
     const cb_storage *storage = param->storage;
+    if (is_only_quantized(storage))
+        return CB_FAIL(err, CB_FAILED, "%s is held only in int8, and cannot be read.", param->name);
     if (buffer == CB_GRADIENT && param->kind == CB_MATRIX && !storage->has_gradient)
         memset(rows, 0, (size_t)count * param->columns * sizeof *rows);
     else

@@ -67,7 +67,9 @@ cb_status cb_cpu_probe(cb_isa ceiling, cb_type type, double seconds, cb_peak *pe
     if (!p.memory)
         return CB_FAILED;
     cb_kernels_fill(&p.kernels, cb_isa_choose(ceiling));
-    p.peak_loop = type == CB_BF16 ? p.kernels.peak_loop_bf16 : p.kernels.peak_loop_fp32;
+    p.peak_loop = type == CB_I8     ? p.kernels.peak_loop_int8
+                  : type == CB_BF16 ? p.kernels.peak_loop_bf16
+                                    : p.kernels.peak_loop_fp32;
     cb_parallel_for(CHUNKS, fill_chunk, &p);
     peak->bytes = best_rate(&p, read_chunk, cb_pool_threads(), seconds / 4);
     peak->thread_flops = best_rate(&p, multiply_registers, 1, seconds / 4);

@@ -7,6 +7,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/thread_pool.h"
 #include "cpu/gemm/gemm.h"
+#include "cpu/gemm/quantize.h"
 
 // The state of an embedding row in lazy Adam (ops/optimizer.c). The order matters: ranks take the
 // maximum.
@@ -20,7 +21,8 @@ typedef enum {
 // packed, as fp32 panels of outputs, [outputs / width][inputs, padded][width]: the weight
 // gradient's GEMM writes whole tiles into that layout, and in fp32 it is the forward GEMM's b
 // operand as it stands. In bf16 there is no CB_VALUE buffer: each fp32 master weight is split into
-// its upper half, in `forward`, and its lower half, in `remainders`.
+// its upper half, in `forward`, and its lower half, in `remainders`. In int8 both operands are
+// quantized from CB_VALUE whenever it changes, and a model that only predicts has just `forward`.
 typedef struct {
     const cb_param *param;
     float *buffers[CB_PARAM_BUFFERS]; // a frozen parameter has only its value
@@ -28,8 +30,9 @@ typedef struct {
     int units, units_per_item;
     size_t unit_floats;
 
-    cb_panels forward, backward; // of a matrix: packed for the forward and input-gradient GEMMs
-    cb_word *remainders;         // laid out as `forward`
+    const cb_micro_kernel *ukernel; // that multiplies by a matrix
+    cb_panels forward, backward;    // of a matrix: packed for the forward and input-gradient GEMMs
+    cb_word *remainders;            // laid out as `forward`
     bool has_gradient; // of a matrix: if false the gradient is zero, whatever its memory holds
     double *gradient_squares; // of a matrix: [units][bands], for the gradient norm
     bool has_stale_squares;   // lookups or an all-reduce have changed the gradient since
@@ -57,7 +60,7 @@ enum { CB_MOST_BEHIND = 16 }; // steps that an embedding row may lag in lazy Ada
 typedef struct {
     cb_backend backend;
     cb_kernels kernels;
-    cb_micro_kernel ukernel;
+    cb_micro_kernel ukernel; // in fp32 or bf16; with int8, for the matrices that do not take it
 
     void *pages; // all that follows is in here
     size_t page_bytes;
@@ -149,17 +152,17 @@ typedef struct {
     int panel, input, inputs;
 } cb_square;
 
-// params.c: `input` is a multiple of the panel's width. Close a square whose values were changed,
-// which repacks it for the GEMMs, and end the work item with stream_fence().
+// params.c: `input` is a multiple of the panel's width. To repack changed values for the GEMMs,
+// close each square and then their panel, and end the work item with stream_fence().
 void cb_square_open(cb_square *square, const cb_cpu *cpu, const cb_storage *matrix,
                     cb_param_buffer buffer, int panel, int input);
 void cb_square_close(cb_square *square, const cb_cpu *cpu);
+void cb_panel_close(const cb_cpu *cpu, const cb_storage *matrix, int panel);
 
 // params.c: one row of a matrix that is also a tied embedding matrix. Copies its values, or adds to
 // some columns of its gradient, which must be valid (has_gradient).
 void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, float *values);
-void cb_matrix_add_to_row(const cb_cpu *cpu, const cb_storage *matrix, int row, cb_block columns,
-                          cb_view gradient);
+void cb_matrix_add_to_row(const cb_storage *matrix, int row, cb_block columns, cb_view gradient);
 
 // ops/optimizer.c: applies the steps that an embedding row has missed; call it before using the
 // row. If several work items do so at once, one does the work, which is complete only after their

@@ -9,7 +9,7 @@
 #include "core/base/thread_pool.h"
 #include "lib/context.h"
 
-static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", NULL};
+static const char *const PRECISIONS[] = {"auto", "fp32", "bf16", "int8", NULL};
 
 const cb_option CB_MACHINE_OPTIONS[] = {
     {"device", "DEVICE", "auto, cpu or cuda[:N]", CB_STRING, CB_FIELD(cb_machine_settings, device),
@@ -18,8 +18,9 @@ const cb_option CB_MACHINE_OPTIONS[] = {
      CB_FIELD(cb_machine_settings, gpus), .aliases = "gpu"},
     {"gpu-ranks", "N...", "how the pre-training toolkit UER-py asks for GPUs", CB_LIST,
      CB_FIELD(cb_machine_settings, gpu_ranks)},
-    {"precision", "TYPE", "auto is bf16 where the device multiplies it faster", CB_CHOICE,
-     CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
+    {"precision", "TYPE",
+     "auto is bf16 where the device multiplies it faster, else fp32; int8 is faster still on a CPU",
+     CB_CHOICE, CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
      CB_FIELD(cb_machine_settings, threads), .least = 1, .most = CB_MAX_THREADS},
     {"isa", "NAME", "the highest instruction set to use", CB_CHOICE,
@@ -114,7 +115,8 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
 }
 
 const char *cb_session_precision(const cb_session *session) {
-    return session->backend->activation_type == CB_BF16 ? "bf16" : "fp32";
+    const cb_backend *backend = session->backend;
+    return backend->is_int8 ? "int8" : backend->activation_type == CB_BF16 ? "bf16" : "fp32";
 }
 
 uint64_t cb_session_free_bytes(const cb_session *session) {

@@ -33,7 +33,8 @@ cb_memory_plan cb_registry_plan(const cb_registry *registry, int max_length) {
                             .max_length = max_length,
                             .head_size = registry->config->hidden / registry->config->heads,
                             .norm_width =
-                                CB_MAX(registry->config->hidden, registry->config->embedding)};
+                                CB_MAX(registry->config->hidden, registry->config->embedding),
+                            .only_predicts = !registry->training};
 }
 
 void cb_declare_tensor(cb_registry *registry, cb_tensor *tensor, cb_type type, int columns) {
@@ -69,6 +70,7 @@ void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module
                       int outputs, cb_activation activation) {
     dense->weight =
         declare_param(registry, module, "weight", CB_MATRIX, outputs, inputs, CB_INIT_NORMAL);
+    dense->weight->takes_int8 = registry->takes_int8;
     dense->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, outputs, CB_INIT_ZEROS);
     dense->activation = activation;
     if (activation != CB_IDENTITY && !registry->frozen)

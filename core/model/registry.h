@@ -31,7 +31,7 @@ typedef struct {
     // These apply to whatever is declared next.
     int head_rows; // if not 0, instead of max_rows
     cb_part part;
-    bool frozen;
+    bool frozen, takes_int8;
     char scope[48]; // the prefix of parameters' names
 } cb_registry;
 

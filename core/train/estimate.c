@@ -41,8 +41,11 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
 cb_status cb_measure_speed(cb_backend *backend, int hidden, cb_speed *speed, cb_error *err) {
     const cb_config config = {.hidden = hidden, .heads = 1};
     const cb_type type = backend->activation_type;
-    cb_registry registry = {
-        .config = &config, .activation_type = type, .max_rows = backend->token_budget / 4};
+    cb_registry registry = {.config = &config,
+                            .activation_type = type,
+                            .max_rows = backend->token_budget / 4,
+                            .training = true,
+                            .takes_int8 = true};
     sample s = {0};
     cb_status status = cb_registry_reserve(&registry, err);
     if (status == CB_OK) {

@@ -146,7 +146,7 @@ cb_finding *cb_check_nodes(cb_findings *findings, const cb_machine *machine, con
     return finding;
 }
 
-void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, bool in_bf16) {
+void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, const char *emulated) {
     if (used < best)
         cb_finding_fix(cb_findings_add(findings, "slow-kernels",
                                        "--isa holds the kernels to %s, but this processor has %s.",
@@ -157,12 +157,11 @@ void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, bool in_b
                                        "This processor shows no AVX2, so training is several times "
                                        "slower than it could be. A virtual machine may hide it."),
                        "qemu-system-x86_64 -cpu host ...  # or your hypervisor's like setting");
-    if (in_bf16 && used < CB_ISA_AVX512_BF16)
-        cb_finding_fix(
-            cb_findings_add(findings, "slow-kernels",
-                            "The %s kernels only emulate bf16, which is slower than fp32.",
-                            CB_ISA_NAMES[used]),
-            "--precision auto");
+    if (emulated)
+        cb_finding_fix(cb_findings_add(findings, "slow-kernels",
+                                       "The %s kernels only emulate %s, which is slower than fp32.",
+                                       CB_ISA_NAMES[used], emulated),
+                       "--precision auto");
 }
 
 cb_findings cb_findings_of(const cb_machine *machine, const cb_thread_plan *plan) {

@@ -21,7 +21,8 @@ cb_finding *cb_check_memory(cb_findings *findings, const cb_machine *machine);
 cb_finding *cb_check_nodes(cb_findings *findings, const cb_machine *machine, const char *command);
 
 // `used` is the level of the kernels, and `best` the processor's.
-void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, bool in_bf16);
+// `emulated` names the precision, if the kernels only emulate it.
+void cb_check_kernels(cb_findings *findings, cb_isa best, cb_isa used, const char *emulated);
 
 // The thread count when nobody asks for one.
 int cb_right_threads(const cb_machine *machine);

@@ -18,13 +18,15 @@ static size_t count_items(const cb_gemm *p) {
 size_t cb_gemm_partition(const cb_micro_kernel *ukernel, cb_gemm *p, size_t wanted) {
     const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
     const int row_unit = p->panels.values ? cb_band_rows(ukernel) : ukernel->rows;
-    const bool is_wide = ukernel->type == CB_BF16 && !p->panels.values && rows > CB_BLOCK_ROWS;
+    const int column_unit =
+        p->is_rotated ? CB_MAX(ukernel->columns, CB_HADAMARD) : ukernel->columns;
+    const bool is_wide = ukernel->type != CB_F32 && !p->panels.values && rows > CB_BLOCK_ROWS;
     p->block_rows = even_split(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
     p->block_columns =
-        even_split(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, ukernel->columns);
+        even_split(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, column_unit);
     // Narrow blocks first: each weight is then still fetched from memory only once.
-    while (count_items(p) < wanted && p->block_columns > ukernel->columns)
-        p->block_columns = even_split(columns, p->block_columns - 1, ukernel->columns);
+    while (count_items(p) < wanted && p->block_columns > column_unit)
+        p->block_columns = even_split(columns, p->block_columns - 1, column_unit);
     while (count_items(p) < wanted && p->block_rows > CB_MAX(row_unit, LEAST_BLOCK_ROWS))
         p->block_rows = even_split(rows, p->block_rows - 1, row_unit);
     return count_items(p);
@@ -71,7 +73,11 @@ typedef struct {
     cb_strided a;
     const cb_word *b;
     int steps;
+    const float *a_scales, *b_scales; // in int8
+    const int32_t *a_sums;            // of the whole depth, so only in a term's first slice
 } slice;
+
+#define ADVANCED(array, count) ((array) ? (array) + (count) : NULL)
 
 // Slices of `length` steps go through each term in turn. Past the last, the slice has no steps.
 static slice slice_of(const cb_gemm *p, cb_block block, int length, int index) {
@@ -79,13 +85,13 @@ static slice slice_of(const cb_gemm *p, cb_block block, int length, int index) {
     if (index / per_term >= p->term_count || block.columns == 0)
         return (slice){0};
     const cb_panels *a = &p->terms[index / per_term].a, *b = &p->terms[index / per_term].b;
-    const size_t row_stride = a->is_in_place ? a->stride / a->width : 1;
-    const size_t step_stride = a->is_in_place ? 1 : a->width;
-    return (slice){
-        a,
-        {a->words + block.row / a->width * a->stride + step * step_stride, row_stride, step_stride},
-        b->words + block.column / b->width * b->stride + step * b->width,
-        CB_MIN(length, a->steps - step)};
+    return (slice){a,
+                   cb_panel_of(a, block.row, step),
+                   b->words + block.column / b->width * b->stride + step * b->width,
+                   CB_MIN(length, a->steps - step),
+                   ADVANCED(a->scales, block.row),
+                   ADVANCED(b->scales, block.column),
+                   step == 0 ? ADVANCED(a->sums, block.row) : NULL};
 }
 
 // Where a block of c is accumulated.
@@ -104,14 +110,20 @@ static void multiply_panel(const cb_micro_kernel *ukernel, slice now, slice ahea
                            accumulator c, prefetch prefetches[EPILOGUE_VIEWS]) {
     const int ahead_count = ahead.steps * ukernel->columns;
     const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, ukernel->rows)) * ukernel->columns;
-    cb_micro_kernel_args call = {now.a, now.b, .c_stride = c.row_stride, .steps = now.steps,
-                                 .add = c.add};
+    cb_micro_kernel_args call = {now.a,
+                                 now.b,
+                                 .c_stride = c.row_stride,
+                                 .steps = now.steps,
+                                 .add = c.add,
+                                 .b_scales = now.b_scales};
     for (int row = 0, i = 0; row < rows; row += ukernel->rows, i++) {
         for (int v = 0; v < EPILOGUE_VIEWS; v++)
             advance_prefetch(&prefetches[v]);
         call.a.words = now.a.words + i * now.panels->stride;
+        call.a_scales = ADVANCED(now.a_scales, row);
+        call.a_sums = ADVANCED(now.a_sums, row);
         call.c = c.values + row * c.row_stride;
-        call.rows = now.panels->is_in_place ? CB_MIN(ukernel->rows, rows - row) : ukernel->rows;
+        call.rows = now.panels->is_row_major ? CB_MIN(ukernel->rows, rows - row) : ukernel->rows;
         call.ahead_count = CB_MIN(share, CB_MAX(ahead_count - i * share, 0));
         call.ahead = call.ahead_count > 0 ? ahead.b + i * share : now.b;
         ukernel->multiply(ukernel, &call);
@@ -144,6 +156,7 @@ static void multiply_block(const cb_micro_kernel *ukernel, const cb_gemm *p, siz
         for (int j = 0; j < panels; j++, now.b += b_stride, panel.values += c.panel_stride) {
             const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
             multiply_panel(ukernel, now, ahead, block.rows, panel, prefetches);
+            now.b_scales = ADVANCED(now.b_scales, ukernel->columns);
         }
         now = next;
     }
@@ -174,7 +187,7 @@ static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *uk
         for (int i = 0; i < block.rows; i += band)
             squares[j * bands + i / band] = kernels->sum_squares(
                 first + j * result->stride + i * width, CB_MIN(band, block.rows - i) * width);
-    if (block.row == 0)
+    if (block.row == 0 && result->b_sums)
         add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
 }
 
@@ -186,7 +199,10 @@ void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *ukernel, cons
     }
     const size_t stride = p->block_columns + CB_BLOCK_GAP;
     multiply_block(ukernel, p, item, (accumulator){scratch, stride, ukernel->columns, false});
+    const cb_block block = block_of(p, item);
+    for (float *row = scratch; p->is_rotated && row < scratch + block.rows * stride; row += stride)
+        kernels->measure_row(row, cb_view_of_floats(row, 0), NULL, block.columns, true);
     cb_epilogue epilogue = p->epilogue;
     epilogue.input = cb_view_of_floats(scratch, stride);
-    kernels->epilogue(&epilogue, block_of(p, item));
+    kernels->epilogue(&epilogue, block);
 }

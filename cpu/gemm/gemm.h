@@ -7,7 +7,7 @@
 #include "cpu/gemm/pack.h"
 
 // The largest block of c. A wide block fetches its rows of a less often, but its accumulator takes
-// more of L2. It serves the bf16 GEMMs that have an epilogue and several blocks of rows.
+// more of L2. It serves the bf16 and int8 GEMMs that have an epilogue and several blocks of rows.
 enum {
     CB_BLOCK_ROWS = 256,
     CB_BLOCK_COLUMNS = 128,
@@ -33,7 +33,7 @@ typedef struct {
     size_t stride;   // from one panel to the next
     bool add;        // to what is there
     double *squares; // [panels][bands] receives the sum of squares of each band of each panel
-    float *b_sums;   // [columns] the bias gradient: b's sums over the depth are added to it
+    float *b_sums;   // [columns] if any, the bias gradient: b's sums over the depth are added to it
 } cb_panel_result;
 
 typedef struct {
@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     cb_term terms[CB_MOST_BRANCHES]; // c is the sum of their a * b'; they have one shape
     int term_count;
+    bool is_rotated;        // b is, along its breadth, so c has to be rotated back
     cb_epilogue epilogue;   // how c is stored, less its `input`; unless ...
     cb_panel_result panels; // ... this has values
     int block_rows, block_columns;

@@ -5,30 +5,50 @@
 // The depth that one work item packs. Both are whole runs.
 enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
 
+static size_t panel_words(const cb_panels *p) {
+    return CB_CEIL_DIV(p->breadth, p->width) * p->stride + CB_PANEL_SLACK;
+}
+
+// Of an int8 operand's scales, and of its sums.
+static size_t line_words(const cb_panels *p) {
+    return p->type == CB_I8 ? CB_ROUND_UP(p->breadth, CB_MICRO_TILE_MOST) : 0;
+}
+
 cb_panels cb_panels_at(cb_word *words, const cb_micro_kernel *ukernel, cb_side side, int breadth,
                        int depth) {
-    const int width = side == CB_SIDE_A ? ukernel->rows : ukernel->columns;
+    const bool is_a = side == CB_SIDE_A;
+    const int width = is_a ? ukernel->rows : ukernel->columns;
     const int unit = ukernel->takes_runs ? CB_RUN : 1;
     const int steps = CB_ROUND_UP(cb_steps_of(ukernel->type, depth), unit);
-    return (cb_panels){.words = words,
-                       .stride = CB_ROUND_UP((size_t)steps * width, 16),
-                       .type = ukernel->type,
-                       .width = width,
-                       .steps = steps,
-                       .breadth = breadth,
-                       .depth = depth,
-                       .has_transposed_runs = ukernel->takes_runs && side == CB_SIDE_A};
+    cb_panels p = {.words = words,
+                   .stride = CB_ROUND_UP((size_t)steps * width, 16),
+                   .type = ukernel->type,
+                   .width = width,
+                   .steps = steps,
+                   .breadth = breadth,
+                   .depth = depth,
+                   .is_row_major = is_a && ukernel->type == CB_I8,
+                   .has_transposed_runs = is_a && ukernel->type != CB_I8 && ukernel->takes_runs,
+                   .limit = is_a ? CB_INT8_LIMIT : ukernel->b_limit,
+                   .zero_point = is_a ? 0 : ukernel->zero_point};
+    if (p.is_row_major) // an odd number of cache lines a row, so that rows use different sets
+        p.stride = (size_t)(CB_ROUND_UP(steps, CB_RUN) | CB_RUN) * width;
+    if (words && p.type == CB_I8) {
+        p.scales = (float *)words + panel_words(&p);
+        p.sums = (int32_t *)p.scales + line_words(&p);
+    }
+    return p;
 }
 
 cb_panels cb_panels_in_place(const cb_micro_kernel *ukernel, cb_view from, int rows, int depth) {
     cb_panels panels = cb_panels_at(from.data, ukernel, CB_SIDE_A, rows, depth);
     panels.stride = from.stride / cb_depth_of_step(from.type) * ukernel->rows;
-    panels.is_in_place = true;
+    panels.is_row_major = true;
     return panels;
 }
 
 size_t cb_panels_size(cb_panels panels) {
-    return CB_CEIL_DIV(panels.breadth, panels.width) * panels.stride + CB_PANEL_SLACK;
+    return panel_words(&panels) + 2 * line_words(&panels);
 }
 
 bool cb_is_in_words(cb_view from, cb_type type, int depth) {

@@ -29,7 +29,8 @@ static const struct {
 static bool suits(const char *configuration, cb_isa ceiling) {
     for (size_t i = 0; i < CB_COUNT(CONFIGURATIONS); i++)
         if (strcmp(CONFIGURATIONS[i].name, configuration) == 0)
-            return ceiling != CB_ISA_GENERIC && CONFIGURATIONS[i].isa == cb_isa_choose(ceiling);
+            return ceiling != CB_ISA_GENERIC &&
+                   CONFIGURATIONS[i].isa == cb_isa_for(cb_isa_choose(ceiling), CB_F32);
     return false;
 }
 

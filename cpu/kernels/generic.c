@@ -285,10 +285,12 @@ void cb_kernels_fill_generic(cb_kernels *kernels) {
         .split = split,
         .join = join,
         .bf16_ukernel = {"emulated bf16", CB_BF16, TILE_ROWS, TILE_COLUMNS, 256, multiply,
-                         .takes_strides = true},
+                         .takes_strides = true, .is_emulated = true},
         .fp32_ukernel = {"fp32", CB_F32, TILE_ROWS, TILE_COLUMNS, 256, multiply,
                          .takes_strides = true},
         .peak_loop_fp32 = peak_loop,
         .peak_loop_bf16 = peak_loop,
+        .peak_loop_int8 = peak_loop,
     };
+    cb_kernels_fill_generic_int8(kernels);
 }

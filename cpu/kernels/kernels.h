@@ -9,7 +9,20 @@
 enum {
     CB_PAD = 16,         // attention's scratch rows are padded to a multiple of this
     CB_STRIP_MOST = 256, // columns in one call of pack_columns, unless CB_PAD divides the width
+    CB_HADAMARD = 32,    // values that are rotated together
 };
+
+// Makes the Hadamard matrix orthonormal: 1 / sqrt(CB_HADAMARD).
+#define CB_HADAMARD_SCALE 0.17677669529663687f
+// Adding it to a float leaves the nearest integer in the low bits.
+#define CB_ROUNDER 0x1.8p23f
+
+// Columns to quantize: from[depth][columns].
+typedef struct {
+    cb_view from;
+    int depth, columns;
+    bool rotates;
+} cb_strip;
 
 // A GEMM's fused epilogue, which also serves for copies and dropout on their own: what happens to
 // each element between `input` and `output`, in this order. All but those two are optional, and
@@ -96,20 +109,48 @@ typedef struct {
                   int steps, int width);
     void (*join)(float *values, const cb_word *uppers, const cb_word *lowers, int steps, int width);
 
-    cb_micro_kernel bf16_ukernel;
+    // Quantization, in which every variant gives the same bits. To rotate is to multiply each whole
+    // block of CB_HADAMARD values along the depth by the Hadamard matrix. The largest magnitude is
+    // NaN if any is.
+
+    // to = from[depth] * factors, if any, rotated if asked, with zeros up to a multiple of CB_PAD.
+    // Returns its largest magnitude. `to` may be `from`.
+    float (*measure_row)(float *to, cb_view from, const float *factors, int depth, bool rotates);
+    // to[k] = round(from[k] * inverse) + zero_point, in bytes, for a multiple of CB_PAD. Returns
+    // their sum, less the zero points.
+    int32_t (*quantize_row)(cb_word *to, const float *from, int count, float inverse,
+                            int zero_point);
+    // These two take arrays that are padded to a multiple of CB_PAD. The first raises largest[j] to
+    // column j's largest magnitude. The second rounds as above into panels, as pack_columns() lays
+    // them out, and adds to each column's sum.
+    void (*measure_columns)(const cb_strip *columns, float *largest);
+    void (*quantize_columns)(const cb_strip *columns, const float *inverses, int zero_point,
+                             cb_word *panels, size_t panel_stride, int width, int32_t *sums);
+    // Makes an int8 panel [width / 4][width] of another's `steps` steps, with the columns as its
+    // depth.
+    void (*transpose_bytes)(cb_word *to, const cb_word *from, int steps, int width);
+
+    cb_micro_kernel int8_ukernel, bf16_ukernel;
     cb_micro_kernel fp32_ukernel; // for where cb_blis_find_micro_kernel() has none
 
     // Multiply registers as fast as the processor can, and return the operations done.
     double (*peak_loop_fp32)(int rounds);
     double (*peak_loop_bf16)(int rounds);
+    double (*peak_loop_int8)(int rounds);
 } cb_kernels;
 
 // Each overwrites the entries that it does better, over those of the level below it.
 void cb_kernels_fill_generic(cb_kernels *kernels);
+void cb_kernels_fill_generic_int8(cb_kernels *kernels); // its part
 void cb_kernels_fill_avx2(cb_kernels *kernels);
+void cb_kernels_fill_avxvnni(cb_kernels *kernels);
 void cb_kernels_fill_avx512(cb_kernels *kernels);
+void cb_kernels_fill_avx512vnni(cb_kernels *kernels);
 void cb_kernels_fill_avx512bf16(cb_kernels *kernels);
 void cb_kernels_fill_amx(cb_kernels *kernels);
 void cb_kernels_fill_neon(cb_kernels *kernels);
+void cb_kernels_fill_neon_bf16(cb_kernels *kernels);
+void cb_kernels_fill_neon_dot(cb_kernels *kernels);
+void cb_kernels_fill_neon_i8mm(cb_kernels *kernels);
 
 #endif

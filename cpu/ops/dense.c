@@ -1,5 +1,5 @@
-// Linear layers. Each call is up to two parallel-fors: one packs the activations that the
-// micro-kernel cannot read in place, and one runs the GEMMs. The optimizer keeps the weights
+// Linear layers. Each call is up to two parallel-fors: one packs or quantizes the activations that
+// the micro-kernel cannot read in place, and one runs the GEMMs. The optimizer keeps the weights
 // packed.
 #include "cpu/state.h"
 
@@ -32,6 +32,7 @@ static int find_range(const item_list *list, size_t *item) {
 
 typedef struct {
     cb_cpu *cpu;
+    const cb_micro_kernel *ukernel;
     int rows;
     size_t packed_words;
     item_list packing, multiplying;
@@ -39,16 +40,19 @@ typedef struct {
     cb_gemm gemms[MOST_RANGES];
 } job;
 
-static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_first) {
-    const cb_micro_kernel *ukernel = &j->cpu->ukernel;
-    if (side == CB_SIDE_A && !depth_first && ukernel->takes_strides &&
-        cb_is_in_words(cb_view_of(from), ukernel->type, from.columns))
-        return cb_panels_in_place(ukernel, cb_view_of(from), j->rows, from.columns);
+// Supplies the packing's panels and source.
+static cb_panels add_packing(job *j, cb_tensor from, cb_side side, cb_packing packing) {
+    const bool depth_first = packing.depth_first;
+    packing.from = cb_view_of(from);
+    if (side == CB_SIDE_A && !depth_first && j->ukernel->takes_strides &&
+        cb_is_in_words(packing.from, j->ukernel->type, from.columns))
+        return cb_panels_in_place(j->ukernel, packing.from, j->rows, from.columns);
     const cb_panels panels =
-        cb_panels_at(j->cpu->packed + j->packed_words, ukernel, side,
+        cb_panels_at(j->cpu->packed + j->packed_words, j->ukernel, side,
                      depth_first ? from.columns : j->rows, depth_first ? j->rows : from.columns);
-    const cb_packing packing = {panels, cb_view_of(from), depth_first};
-    j->packings[add_range(&j->packing, cb_packing_items(&packing))] = packing;
+    packing.panels = panels;
+    const size_t items = (panels.type == CB_I8 ? cb_quantizing_items : cb_packing_items)(&packing);
+    j->packings[add_range(&j->packing, items)] = packing;
     j->packed_words += cb_panels_size(panels);
     j->packing.work.bytes +=
         cb_bytes_of(from, j->rows) + sizeof(cb_word) * (double)panels.breadth * panels.steps;
@@ -59,22 +63,24 @@ static cb_panels add_packing(job *j, cb_tensor from, cb_side side, bool depth_fi
 static void add_gemm(job *j, cb_gemm gemm, double share) {
     const int threads = cb_pool_threads();
     const size_t wanted = threads == 1 ? 1 : (size_t)ceil(share * ITEMS_PER_THREAD * threads);
-    const size_t items = cb_gemm_partition(&j->cpu->ukernel, &gemm, wanted);
+    const size_t items = cb_gemm_partition(j->ukernel, &gemm, wanted);
     j->gemms[add_range(&j->multiplying, items)] = gemm;
     j->multiplying.work.flops += cb_gemm_flops(&gemm);
 }
 
 static void pack_item(void *context, size_t item, int thread) {
     const job *j = context;
-    (void)thread;
-    const int range = find_range(&j->packing, &item);
-    cb_packing_run(&j->cpu->kernels, &j->packings[range], item);
+    const cb_packing *packing = &j->packings[find_range(&j->packing, &item)];
+    if (packing->panels.type == CB_I8)
+        cb_quantizing_run(&j->cpu->kernels, packing, item, cb_scratch_of(j->cpu, thread));
+    else
+        cb_packing_run(&j->cpu->kernels, packing, item);
 }
 
 static void gemm_item(void *context, size_t item, int thread) {
     const job *j = context;
     const int range = find_range(&j->multiplying, &item);
-    cb_gemm_run(&j->cpu->kernels, &j->cpu->ukernel, &j->gemms[range], item,
+    cb_gemm_run(&j->cpu->kernels, j->ukernel, &j->gemms[range], item,
                 cb_scratch_of(j->cpu, thread));
 }
 
@@ -91,10 +97,11 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
     if (rows->count == 0)
         return;
     job j = {.cpu = cpu,
+             .ukernel = cb_storage_of(branches->layer->weight)->ukernel,
              .rows = rows->count,
              .packing.work.name = "packing, forward",
              .multiplying.work.name = "GEMM, forward"};
-    const cb_panels a = add_packing(&j, input, CB_SIDE_A, false);
+    const cb_panels a = add_packing(&j, input, CB_SIDE_A, (cb_packing){.rotates = true});
     for (int i = 0; i < count; i++) {
         const cb_dense *layer = branches[i].layer;
         epilogue.bias = cb_param_data(layer->bias, CB_VALUE);
@@ -126,12 +133,15 @@ static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
 // d_weight'[inputs, outputs] += input' * d_linear, and d_bias += the sum of d_linear's rows
 static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, double share) {
     cb_storage *weight = cb_storage_of(branch.layer->weight);
-    const cb_term term = {input, add_packing(j, branch.values, CB_SIDE_B, true)};
+    // In int8 the bias gradient is summed before the rounding.
+    float *d_bias = cb_param_data(branch.layer->bias, CB_GRADIENT);
+    const cb_packing packing = {.depth_first = true, .column_sums = d_bias};
+    const cb_term term = {input, add_packing(j, branch.values, CB_SIDE_B, packing)};
     const cb_panel_result result = {.values = weight->buffers[CB_GRADIENT],
                                     .stride = weight->unit_floats,
                                     .add = weight->has_gradient,
                                     .squares = weight->gradient_squares,
-                                    .b_sums = cb_param_data(branch.layer->bias, CB_GRADIENT)};
+                                    .b_sums = input.type == CB_I8 ? NULL : d_bias};
     add_gemm(j, (cb_gemm){{term}, 1, .panels = result}, share);
     weight->has_gradient = true;
 }
@@ -141,12 +151,16 @@ static void add_input_gradient(job *j, const cb_branch *branches, int count,
                                cb_input_gradient d_input) {
     const cb_view into = cb_view_of(d_input.into);
     cb_gemm gemm = {.term_count = count,
+                    .is_rotated = j->ukernel->type == CB_I8,
                     .epilogue = {.factor = cb_view_of(d_input.derivative),
                                  .addend = d_input.add ? into : (cb_view){0},
                                  .output = into}};
-    for (int i = 0; i < count; i++)
-        gemm.terms[i] = (cb_term){add_packing(j, branches[i].values, CB_SIDE_A, false),
-                                  cb_storage_of(branches[i].layer->weight)->backward};
+    for (int i = 0; i < count; i++) {
+        const cb_storage *weight = cb_storage_of(branches[i].layer->weight);
+        const cb_packing packing = {.factors = weight->forward.scales};
+        gemm.terms[i] =
+            (cb_term){add_packing(j, branches[i].values, CB_SIDE_A, packing), weight->backward};
+    }
     add_gemm(j, gemm, 0.25);
 }
 
@@ -156,13 +170,15 @@ static void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor i
     if (rows->count == 0)
         return;
     job j = {.cpu = cpu,
+             .ukernel = cb_storage_of(branches->layer->weight)->ukernel,
              .rows = rows->count,
              .packing.work.name = "packing, backward",
              .multiplying.work.name = "GEMM, backward"};
     // The weight gradients' work items are shorter, so they come last and balance the load.
     if (d_input.into.data)
         add_input_gradient(&j, branches, count, d_input);
-    const cb_panels packed_input = add_packing(&j, input, CB_SIDE_A, true);
+    const cb_panels packed_input =
+        add_packing(&j, input, CB_SIDE_A, (cb_packing){.depth_first = true});
     for (int i = 0; i < count; i++)
         add_weight_gradient(&j, packed_input, branches[i], 1.0 / count);
     run(&j);

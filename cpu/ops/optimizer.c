@@ -77,7 +77,7 @@ static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit)
         return may_have_gradient(s, unit)
                    ? cpu->kernels.sum_squares(unit_of(s, CB_GRADIENT, unit), s->unit_floats)
                    : 0;
-    const int bands = cb_bands_of(&cpu->ukernel, s->param->columns);
+    const int bands = cb_bands_of(s->ukernel, s->param->columns);
     double squares = 0;
     for (int band = 0; s->has_gradient && band < bands; band++)
         squares += s->gradient_squares[unit * bands + band];
@@ -87,7 +87,9 @@ static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit)
 // What updating a unit reads and writes.
 static size_t update_bytes(const cb_storage *s, int unit) {
     const size_t floats = 2 + 4 * has_moments(s, unit) + may_have_gradient(s, unit);
-    const size_t operand = s->backward.words ? cb_type_size(s->backward.type) : 0;
+    const size_t operand = !s->backward.words           ? 0
+                           : s->backward.type == CB_F32 ? 4
+                                                        : 2; // int8 has two
     return s->unit_floats * (floats * sizeof(float) + operand);
 }
 
@@ -150,7 +152,7 @@ void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *s, int row) {
 
 // A square at a time, which is still in L1 when it is repacked.
 static void step_panel(const cb_cpu *cpu, const cb_storage *s, int panel) {
-    const int width = cpu->ukernel.columns;
+    const int width = s->ukernel->columns;
     cb_square q;
     for (int input = 0; input < s->param->columns; input += width) {
         cb_square_open(&q, cpu, s, CB_VALUE, panel, input);
@@ -158,6 +160,7 @@ static void step_panel(const cb_cpu *cpu, const cb_storage *s, int panel) {
                     s->has_gradient, true);
         cb_square_close(&q, cpu);
     }
+    cb_panel_close(cpu, s, panel);
 }
 
 static void step_item(void *context, size_t index, int thread) {
@@ -206,7 +209,7 @@ static void lamb_norms_item(void *context, size_t index, int thread) {
     const lamb_pass *v = context;
     cb_update_item *item = &v->cpu->update_items[index];
     const cb_storage *s = item->storage;
-    const int width = v->cpu->ukernel.columns;
+    const int width = s->ukernel->columns;
     (void)thread;
     item->weight_squares = item->direction_squares = 0;
     cb_square q;

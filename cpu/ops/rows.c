@@ -72,7 +72,7 @@ static void embed_backward_item(void *context, size_t item, int thread) {
         if (id == lookup->padding_id)
             continue;
         if (lookup->embedding->kind == CB_MATRIX) {
-            cb_matrix_add_to_row(j->cpu, storage, id, strip, cb_view_at(j->sums, i, 0));
+            cb_matrix_add_to_row(storage, id, strip, cb_view_at(j->sums, i, 0));
             continue;
         }
         move_row(&j->cpu->kernels, embedding_view(lookup, CB_GRADIENT), id, j->sums, i, strip,

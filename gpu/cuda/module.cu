@@ -107,6 +107,10 @@ inline cb_status start(device &d, int index, cb_precision precision, cb_error *e
              code.ptxVersion / 10, code.ptxVersion % 10);
         return advise(fix, "Leave out --precision");
     }
+    if (precision == CB_PRECISION_INT8 && !d.failure[0]) {
+        fail(err, CB_FAILED, "int8 has kernels only for the CPU");
+        return advise(fix, "Leave out --precision");
+    }
     cb_backend &b = d.backend;
     b.activation_type = has_bf16 && precision != CB_PRECISION_FP32 ? CB_BF16 : CB_F32;
     d.most_shared_bytes = static_cast<int>(card.sharedMemPerBlockOptin);

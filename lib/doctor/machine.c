@@ -142,7 +142,8 @@ static json_t *describe(const cb_doctor *doctor, const machine_report *c) {
 }
 
 static cb_type cpu_type(const cb_session *session) {
-    return session->device.module ? CB_F32 : session->backend->activation_type;
+    const cb_backend *backend = session->backend;
+    return session->device.module ? CB_F32 : backend->is_int8 ? CB_I8 : backend->activation_type;
 }
 
 // Checks for contention meanwhile.
@@ -167,8 +168,9 @@ static cb_status examine(void *context) {
         CB_TRY(estimate_model(doctor, &c.cost, &c.findings));
     if (!doctor->quick && session->machine.topology)
         CB_TRY(test_speed(doctor, &c));
-    cb_check_kernels(&c.findings, cb_isa_choose(CB_ISA_BEST), cb_isa_choose(session->settings.isa),
-                     cpu_type(session) == CB_BF16);
+    cb_check_kernels(&c.findings, cb_isa_for(cb_isa_choose(CB_ISA_BEST), cpu_type(session)),
+                     cb_isa_for(cb_isa_choose(session->settings.isa), cpu_type(session)),
+                     session->backend->is_emulated ? cb_session_precision(session) : NULL);
     const cb_gpu_failure *failure = &session->device.failure;
     const bool was_tried = failure->reason.message[0];
     if (!session->device.module)

@@ -87,6 +87,11 @@ test_old_cards() {
     equal "$(json "$out" device precision)" 'emulation fp32'
 }
 
+test_int8_stays_on_the_cpu() {
+    corebert=$emulated
+    explains 'int8 has kernels only for the CPU' 'Leave out --precision' --precision int8
+}
+
 test_wrong_results_are_noticed_at_the_start() {
     corebert=$emulated
     EMULATED_SKEW=1 explains 'a test step on the' 'report this' --precision auto

@@ -16,7 +16,7 @@ test_weights_are_identical_for_any_thread_count() {
     local precision threads
     # Long rows, so that a batch is several micro-batches.
     sed -i '2,$s/^[^,]*/& & & & & & & & & & & &/' colours.csv
-    for precision in fp32 bf16; do
+    for precision in fp32 bf16 int8; do
         for threads in 1 2 3; do
             run $precision$threads --batch-size 36 --warmup-steps 0 --precision $precision --threads $threads
             equal "$(json $precision$threads/summary.json threads precision)" "$threads $precision"
@@ -24,6 +24,7 @@ test_weights_are_identical_for_any_thread_count() {
         done
     done
     differ {fp32,bf16}1/model.safetensors
+    differ {bf16,int8}1/model.safetensors
 }
 
 test_each_setting_changes_the_weights() {

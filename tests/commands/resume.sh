@@ -51,7 +51,7 @@ test_stopping_after_each_step_changes_nothing() {
 
 test_the_last_weights_are_identical_too() {
     local variant flags
-    for variant in '--precision bf16' '--precision fp32 --freeze 0'; do
+    for variant in '--precision bf16' '--precision fp32 --freeze 0' '--precision int8' '--precision int8 --freeze 1'; do
         read -ra flags <<<"$variant"
         flags=(train --model scratch:tiny --train "$fixture/rows.csv" --batch-size 2 "${flags[@]}")
         rm -rf run whole
@@ -60,6 +60,15 @@ test_the_last_weights_are_identical_too() {
         succeeds "${flags[@]}" --output run
         ends_as whole
     done
+}
+
+test_a_checkpoint_moves_between_precisions() {
+    local flags=(train --model scratch:tiny --train "$fixture/rows.csv" --batch-size 2 --output run)
+    exits 75 "${flags[@]}" --precision fp32 --stop-after 3
+    exits 75 "${flags[@]}" --precision int8 --stop-after 3
+    said 'Resuming from the checkpoint of step 3.'
+    succeeds "${flags[@]}" --precision bf16
+    said 'Resuming from the checkpoint of step 6.'
 }
 
 test_each_evaluation_is_saved() {

@@ -28,7 +28,7 @@ static bool has_bf16(void) {
 }
 
 static rig *open_on_gpu(rig_options options) {
-    options.backend = open_backend(options.is_bf16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32);
+    options.backend = open_backend(options.precision ? options.precision : CB_PRECISION_FP32);
     return rig_open(options);
 }
 
@@ -49,9 +49,9 @@ static void assert_same(const rig *got, const rig *want, cb_param_buffer buffer,
 
 // With dropout on. The second step finds every buffer used, and the operands updated.
 static void check_steps(rig_options options) {
-    const double share = options.is_bf16 ? 0.05 : 1e-4;
+    const double share = options.precision == CB_PRECISION_BF16 ? 0.05 : 1e-4;
     rig *got = open_on_gpu(options);
-    options.is_bf16 = false;
+    options.precision = CB_PRECISION_FP32;
     rig *want = rig_open(options);
     for (int step = 0; step < 2; step++) {
         const cb_update_result a = rig_train(got, step), b = rig_train(want, step);
@@ -87,9 +87,10 @@ static void bf16_stays_close_to_fp32(void **state) {
     (void)state;
     if (!has_bf16())
         skip();
-    check_steps((rig_options){.heads = {WORDS, PAIRS}, .is_wide = true, .is_bf16 = true});
     check_steps(
-        (rig_options){.heads = {CLASSIFIER}, .is_bf16 = true, .frozen_stages = 1, .budget = 70});
+        (rig_options){.heads = {WORDS, PAIRS}, .is_wide = true, .precision = CB_PRECISION_BF16});
+    check_steps((rig_options){
+        .heads = {CLASSIFIER}, .precision = CB_PRECISION_BF16, .frozen_stages = 1, .budget = 70});
 }
 
 static void every_optimiser_moves_as_on_the_cpu(void **state) {
@@ -152,8 +153,9 @@ static void a_step_gives_the_same_bits_again(void **state) {
         size_t count = 0;
         for (int run = 0; run < 2; run++) {
             setenv("EMULATED_ORDER", run ? "reverse" : "forward", true);
-            rig *r = open_on_gpu(
-                (rig_options){.heads = {WORDS, PAIRS}, .is_wide = true, .is_bf16 = is_bf16});
+            rig *r = open_on_gpu((rig_options){.heads = {WORDS, PAIRS},
+                                               .is_wide = true,
+                                               .precision = CB_PRECISION_FP32 + is_bf16});
             rig_gradients(r, 0);
             assert_true(rig_update(r, &(cb_optimizer_step){0.1, 0.1, 0.9, 0.9, 1e-3, 1, 1, 1,
                                                            .method = CB_LAMB_STEP})

@@ -176,8 +176,8 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
                .d_linear = {NULL, (rows + inputs) % 2 ? CB_F32 : type, rows + 1, outputs},
                .d_input = {NULL, CB_F32, rows + 1, inputs}};
     cb_tensor *const tensors[] = {&l.input, &l.output, &l.d_linear, &l.d_input};
-    const cb_memory_plan plan = {l.params, 2, tensors, CB_COUNT(tensors), rows, 1, 1, 0};
-    require(cb_cpu_open_with(&s->kernels, &s->ukernel, &l.backend, &err) == CB_OK &&
+    const cb_memory_plan plan = {l.params, 2, tensors, CB_COUNT(tensors), rows, 1, 1, 0, false};
+    require(cb_cpu_open_with(&s->kernels, &s->ukernel, false, &l.backend, &err) == CB_OK &&
                 l.backend->allocate(l.backend, &plan, &err) == CB_OK,
             err.message);
 
@@ -247,8 +247,8 @@ static void a_faulty_micro_kernel_is_refused(void **state) {
     cb_micro_kernel ukernel = SKX_MODEL_UKERNEL;
     ukernel.multiply = multiply_wrongly;
     cb_backend *backend;
-    assert_fails(cb_cpu_open_with(&kernels, &ukernel, &backend, &err), CB_FAILED, "skx model",
-                 "wrong results", "--isa");
+    assert_fails(cb_cpu_open_with(&kernels, &ukernel, false, &backend, &err), CB_FAILED,
+                 "skx model", "wrong results", "--isa");
 }
 
 static subject subjects[2 * MOST_VARIANTS + CB_ISA_COUNT + 1];
@@ -265,7 +265,7 @@ static void add_subject(const char *name, const variant *v, cb_micro_kernel uker
 
 int main(void) {
     for (cb_isa isa = CB_ISA_GENERIC; isa <= CB_ISA_AVX512; isa++) {
-        if (cb_isa_choose(isa) != isa)
+        if (cb_isa_for(cb_isa_choose(isa), CB_F32) != isa)
             continue;
         variant v = {.name = CB_ISA_NAMES[isa]};
         cb_kernels_fill(&v.kernels, isa);

@@ -120,10 +120,10 @@ static void the_token_budget_changes_only_rounding(void **state) {
     static const int budgets[] = {RIG_LONGEST,        54, 59, 84, 102, BATCH_TOKENS - 1,
                                   CB_CPU_TOKEN_BUDGET};
     const rig_options models[] = {{.is_wide = true},
-                                  {.is_wide = true, .is_bf16 = true},
+                                  {.is_wide = true, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger()}},
                                   {.heads = {WORDS, PAIRS}},
-                                  {.heads = {WORDS}, .is_bf16 = true},
+                                  {.heads = {WORDS}, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger(), REGRESSOR}}};
     for (size_t m = 0; m < CB_COUNT(models); m++) {
         double loss;
@@ -139,9 +139,9 @@ static void the_token_budget_changes_only_rounding(void **state) {
 
 static void frozen_stages_leave_the_other_gradients_as_they_were(void **state) {
     (void)state;
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+    EACH_PRECISION(precision) {
         double loss;
-        rig_options options = {.layers = 3, .is_bf16 = is_bf16, .budget = 70};
+        rig_options options = {.layers = 3, .precision = precision, .budget = 70};
         rig *learning = with_gradients(options, &loss);
         for (options.frozen_stages = 1; options.frozen_stages <= 4; options.frozen_stages++)
             assert_matches(options, learning, loss, 0);
@@ -187,11 +187,11 @@ static void a_batch_with_no_targets_has_no_loss_and_no_gradient(void **state) {
 // The rows from 5 on have no masks, so the lookups are the first to add to the tied gradient.
 static void the_norm_of_a_tied_gradient_counts_the_lookups(void **state) {
     (void)state;
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
+    EACH_PRECISION(precision) {
         for (int first = 0; first <= 5; first += 5) {
             double loss;
-            rig *r =
-                with_gradients((rig_options){.heads = {WORDS, PAIRS}, .is_bf16 = is_bf16}, &loss);
+            rig *r = with_gradients((rig_options){.heads = {WORDS, PAIRS}, .precision = precision},
+                                    &loss);
             assert_true(
                 cb_model_gradients(&r->model, batch_of(0)->examples + first, 2, key_of(0), NULL));
             const double norm = length_of(rig_read_all(r, CB_GRADIENT), r->weight_count);
@@ -275,6 +275,17 @@ static void every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32(void **stat
     }
 }
 
+static void so_has_every_int8_gradient(void **state) {
+    (void)state;
+    double want_loss, loss;
+    rig *want = with_gradients((rig_options){.is_wide = true}, &want_loss);
+    rig *r = with_gradients((rig_options){.is_wide = true, .precision = CB_PRECISION_INT8}, &loss);
+    assert_near(loss, want_loss, 0.02);
+    assert_aligned_with(r, want);
+    rig_close(r);
+    rig_close(want);
+}
+
 static void plain_c_and_the_avx512_software_model_give_the_same_fp32_step(void **state) {
     (void)state;
     double want_loss, loss;
@@ -305,8 +316,8 @@ static float *logits_of(rig_options options) {
 
 static void inference_and_training_models_give_the_same_logits(void **state) {
     (void)state;
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
-        rig_options options = {.layers = 3, .is_wide = true, .is_bf16 = is_bf16};
+    EACH_PRECISION(precision) {
+        rig_options options = {.layers = 3, .is_wide = true, .precision = precision};
         const float *training = logits_of(options);
         options.for_inference = true, options.budget = RIG_LONGEST;
         assert_memory_equal(logits_of(options), training, sizeof(float) * BATCH_ROWS * RIG_CLASSES);
@@ -346,6 +357,7 @@ int main(void) {
         rig_test(a_batch_with_no_targets_has_no_loss_and_no_gradient),
         rig_test(the_padding_row_gets_no_gradient),
         rig_test(every_bf16_gradient_has_a_cosine_of_99_percent_with_fp32),
+        rig_test(so_has_every_int8_gradient),
         rig_test(plain_c_and_the_avx512_software_model_give_the_same_fp32_step),
         rig_test(inference_and_training_models_give_the_same_logits),
         rig_test(the_loss_is_the_mean_over_the_logits),

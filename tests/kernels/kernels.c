@@ -268,7 +268,8 @@ static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *ukernel, cb
                               cb_view from, int breadth, int depth) {
     cb_kernels plain;
     cb_kernels_fill_generic(&plain);
-    const cb_packing packing = {cb_panels_at(words, ukernel, side, breadth, depth), from, true};
+    const cb_packing packing = {cb_panels_at(words, ukernel, side, breadth, depth), from,
+                                .depth_first = true};
     for (size_t item = 0; item < cb_packing_items(&packing); item++)
         cb_packing_run(&plain, &packing, item);
     return packing.panels;

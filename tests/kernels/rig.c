@@ -59,10 +59,11 @@ static void disturb_vectors(rig *r) {
 rig *rig_open(rig_options o) {
     rig *r = rig_memory(1, sizeof *r);
     read_config(&r->config, o);
-    const cb_precision precision = o.is_bf16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32;
+    const cb_precision precision = o.precision ? o.precision : CB_PRECISION_FP32;
     r->backend = o.backend;
     if (!r->backend)
-        assert_ok(o.kernels ? cb_cpu_open_with(o.kernels, o.ukernel, &r->backend, &err)
+        assert_ok(o.kernels ? cb_cpu_open_with(o.kernels, o.ukernel, precision == CB_PRECISION_INT8,
+                                               &r->backend, &err)
                             : cb_cpu_open(CB_ISA_BEST, precision, &r->backend, &err));
     const cb_head_spec classifier = {&CB_SEQUENCE_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
     const cb_model_spec spec = {.config = &r->config,

@@ -13,6 +13,8 @@ enum { RIG_WORDS = 211, RIG_LONGEST = 53, RIG_CLASSES = 3 };
 #define RIG_ATTENTION_DROPOUT 0.25
 #define RIG_HEAD_DROPOUT 0.4
 
+#define EACH_PRECISION(p) for (cb_precision p = CB_PRECISION_FP32; (p) <= CB_PRECISION_INT8; (p)++)
+
 // What is left zero takes the default.
 typedef struct {
     cb_head_spec heads[CB_MAX_HEADS]; // one classifier
@@ -24,9 +26,10 @@ typedef struct {
     int vocabulary;                   // RIG_WORDS
     int budget;                       // enough for a batch
     int frozen_stages;
-    bool is_wide; // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
-    bool is_even; // 3 more each way, so that bf16 rows are whole words, as in real models
-    bool is_bf16, without_dropout, for_inference;
+    bool is_wide;           // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
+    bool is_even;           // 3 more each way, so that bf16 rows are whole words, as in real models
+    cb_precision precision; // fp32
+    bool without_dropout, for_inference;
 } rig_options;
 
 typedef struct {

@@ -34,7 +34,8 @@ static void assert_identical(snapshot got, snapshot want) {
 }
 
 typedef struct {
-    bool is_bf16, is_even;
+    cb_precision precision;
+    bool is_even;
     int threads;
     cb_update_result last;
     snapshot end;
@@ -44,7 +45,7 @@ static cb_status train_in_pool(void *context) {
     pool_run *run = context;
     rig *r = rig_open((rig_options){.is_wide = true,
                                     .is_even = run->is_even,
-                                    .is_bf16 = run->is_bf16,
+                                    .precision = run->precision,
                                     .budget = 110,
                                     .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
     for (int step = 0; step < 3; step++)
@@ -58,7 +59,10 @@ static cb_status train_in_pool(void *context) {
 static void weights_are_identical_for_any_thread_count(void **state) {
     (void)state;
     static const int threads[] = {1, 2, 3, 64};
-    static const pool_run kinds[] = {{0}, {.is_bf16 = true}, {.is_bf16 = true, .is_even = true}};
+    static const pool_run kinds[] = {{0},
+                                     {.precision = CB_PRECISION_BF16},
+                                     {.precision = CB_PRECISION_BF16, .is_even = true},
+                                     {.precision = CB_PRECISION_INT8}};
     for (size_t kind = 0; kind < CB_COUNT(kinds); kind++) {
         pool_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
@@ -95,8 +99,8 @@ static bool train_around(rig_options options, int stop_after, snapshot *end) {
 static void an_abandoned_gradient_phase_changes_nothing_that_follows(void **state) {
     (void)state;
     enum { MICRO_BATCHES = 2, LAYERS = 2 };
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
-        const rig_options options = {.layers = LAYERS, .is_bf16 = is_bf16, .budget = 90};
+    EACH_PRECISION(precision) {
+        const rig_options options = {.layers = LAYERS, .precision = precision, .budget = 90};
         snapshot want, got;
         train_around(options, -1, &want);
         int points = 0;
@@ -110,9 +114,9 @@ static void an_abandoned_gradient_phase_changes_nothing_that_follows(void **stat
 // The copy's embedding matrices do not know which rows have never had a gradient.
 static void a_copy_of_the_weights_and_moments_trains_identically(void **state) {
     (void)state;
-    for (int is_bf16 = 0; is_bf16 < 2; is_bf16++) {
-        rig *r = rig_open((rig_options){.is_bf16 = is_bf16});
-        rig *copy = rig_open((rig_options){.is_bf16 = is_bf16});
+    EACH_PRECISION(precision) {
+        rig *r = rig_open((rig_options){.precision = precision});
+        rig *copy = rig_open((rig_options){.precision = precision});
         rig_train(r, 0);
         for (size_t p = 0; p < r->param_count; p++)
             for (size_t i = 0; i < CB_COUNT(KEPT_BUFFERS); i++)
@@ -210,14 +214,14 @@ static void spoiled_loss(cb_backend *b, const cb_rows *rows, const cb_objective 
 
 static void a_gradient_that_is_not_finite_changes_nothing(void **state) {
     (void)state;
-    for (int i = 0; i < 4; i++) {
-        const rig_options options = {.is_bf16 = i % 2, .budget = 90};
+    for (int i = 0; i < 6; i++) {
+        const rig_options options = {.precision = CB_PRECISION_FP32 + i % 3, .budget = 90};
         snapshot want;
         train_around(options, -1, &want);
         rig *r = rig_open(options);
         rig_train(r, 0);
         const snapshot before = snapshot_of(r);
-        spoiler = i < 2 ? NAN : INFINITY;
+        spoiler = i < 3 ? NAN : INFINITY;
         real_loss = r->backend->loss;
         r->backend->loss = spoiled_loss;
         const cb_update_result result = rig_train(r, 9);

@@ -5,6 +5,8 @@
 
 // The cb_kernels_fill functions, as local.am renames them.
 void fill_avx512_model(cb_kernels *kernels);
+void fill_avx512vnni_model(cb_kernels *kernels);
+void fill_avxvnni_model(cb_kernels *kernels);
 void fill_avx512bf16_model(cb_kernels *kernels);
 void fill_amx_model(cb_kernels *kernels);
 
@@ -12,6 +14,10 @@ variant model_of(cb_isa isa) {
     variant v = {.name = "avx512 (software model)", .is_model = true};
     cb_kernels_fill(&v.kernels, cb_isa_choose(CB_ISA_AVX2));
     fill_avx512_model(&v.kernels);
+    if (isa >= CB_ISA_AVX512_VNNI) {
+        v.name = "avx512vnni (software model)";
+        fill_avx512vnni_model(&v.kernels);
+    }
     if (isa >= CB_ISA_AVX512_BF16) {
         v.name = "avx512bf16 (software model)";
         fill_avx512bf16_model(&v.kernels);
@@ -23,17 +29,29 @@ variant model_of(cb_isa isa) {
     return v;
 }
 
-int list_variants(variant variants[MOST_VARIANTS]) {
+int list_variants_for(variant variants[MOST_VARIANTS], cb_type type) {
     int count = 0;
     for (cb_isa isa = CB_ISA_GENERIC; isa < CB_ISA_COUNT; isa++) {
-        if (cb_isa_choose(isa) != isa)
+        if (cb_isa_for(cb_isa_choose(isa), type) != isa)
             continue;
         variants[count] = (variant){.name = CB_ISA_NAMES[isa]};
         cb_kernels_fill(&variants[count++].kernels, isa);
     }
     for (cb_isa isa = CB_ISA_AVX512; isa < CB_ISA_COUNT; isa++)
-        variants[count++] = model_of(isa);
+        if (cb_isa_for(isa, type) == isa)
+            variants[count++] = model_of(isa);
+#ifdef __x86_64__
+    if (type == CB_I8 && cb_isa_choose(CB_ISA_AVX2) == CB_ISA_AVX2) {
+        variants[count] = (variant){.name = "avxvnni (software model)", .is_model = true};
+        cb_kernels_fill(&variants[count].kernels, CB_ISA_AVX2);
+        fill_avxvnni_model(&variants[count++].kernels);
+    }
+#endif
     return count;
+}
+
+int list_variants(variant variants[MOST_VARIANTS]) {
+    return list_variants_for(variants, CB_BF16);
 }
 
 enum { SKX_ROWS = 12, SKX_COLUMNS = 32 };

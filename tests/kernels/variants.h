@@ -7,7 +7,7 @@
 typedef struct {
     const char *name;
     cb_kernels kernels;
-    bool is_model; // runs on avx512_model/, not on the real instructions
+    bool is_model; // runs on a software model, not on the real instructions
 } variant;
 
 // An exact sum, with the sum of its terms' sizes, which bounds a variant's rounding.
@@ -15,9 +15,11 @@ typedef struct {
     double value, size;
 } exact_sum;
 
-enum { MOST_VARIANTS = CB_ISA_COUNT + 3 };
+enum { MOST_VARIANTS = CB_ISA_COUNT + 5 };
 
-// Plain C, then each instruction set that the processor has, then the AVX-512 and AMX models.
+// Plain C, then each instruction set that the processor has, then the software models: those
+// that differ in this precision, or else in fp32 or bf16.
+int list_variants_for(variant variants[MOST_VARIANTS], cb_type type);
 int list_variants(variant variants[MOST_VARIANTS]);
 
 // `isa` is CB_ISA_AVX512 or above.

@@ -1,4 +1,4 @@
-"""One batch's gradients on real models: fp32 against PyTorch, and bf16 against fp32."""
+"""One batch's gradients on real models: fp32 against PyTorch, and bf16 and int8 against fp32."""
 
 import json
 import math
@@ -64,3 +64,15 @@ def test_bf16_gradients(data, classifier_folder, tmp_path, report):
     report(f"cosine with fp32 {whole:.5f}; the least for one matrix {least:.5f}")
     assert whole >= 0.99
     assert not torch.equal(fp32["classifier.weight"], bf16["classifier.weight"])
+
+
+def test_int8_gradients(data, classifier_folder, tmp_path, report):
+    folder = classifier_folder(SMALL, SST)
+    rows = SST.rows(data / "glue/SST-2/train.tsv")[:16]
+    batch = write_batch(Classifier(folder), rows, tmp_path / "batch.json")
+    fp32, int8 = (our_gradients(folder, batch, precision) for precision in ("fp32", "int8"))
+    matrices = [name for name in fp32 if fp32[name].ndim == 2 and ".layer." in name]
+    whole = cosine(fp32, int8, matrices)
+    least = min(cosine(fp32, int8, [name]) for name in matrices)
+    report(f"cosine with fp32 {whole:.5f}; the least for one matrix {least:.5f}")
+    assert 0.99 <= whole < 0.99999

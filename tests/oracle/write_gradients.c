@@ -46,13 +46,17 @@ static cb_status write_gradients(void *context) {
 
 int main(int argc, char **argv) {
     const bool is_bf16 = argc == 5 && strcmp(argv[3], "bf16") == 0;
-    if (argc != 5 || (!is_bf16 && strcmp(argv[3], "fp32") != 0)) {
-        fputs("usage: write_gradients MODEL BATCH.json fp32|bf16 OUTPUT.safetensors\n", stderr);
+    const bool is_int8 = argc == 5 && strcmp(argv[3], "int8") == 0;
+    if (argc != 5 || (!is_bf16 && !is_int8 && strcmp(argv[3], "fp32") != 0)) {
+        fputs("usage: write_gradients MODEL BATCH.json fp32|bf16|int8 OUTPUT.safetensors\n",
+              stderr);
         return CB_BAD_INPUT;
     }
     job j = {.folder = argv[1],
              .batch_path = argv[2],
-             .precision = is_bf16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32,
+             .precision = is_int8   ? CB_PRECISION_INT8
+                          : is_bf16 ? CB_PRECISION_BF16
+                                    : CB_PRECISION_FP32,
              .output = argv[4]};
     const cb_status status = cb_pool_run(&(cb_thread_pool){.threads = 2}, write_gradients, &j);
     if (status != CB_OK)

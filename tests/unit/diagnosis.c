@@ -274,13 +274,13 @@ static void slow_kernels_are_found(void **state) {
     scene_add(100, 4, 1, 0);
     scene_file("proc/100/environ", "ATEN_CPU_CAPABILITY=default|ONEDNN_MAX_CPU_ISA=AVX2|");
     expect("slow-kernels", "ATEN_CPU_CAPABILITY=default keeps", "unset ATEN_CPU_CAPABILITY  #");
-    cb_check_kernels(&findings, CB_ISA_AMX, CB_ISA_AMX, true);
+    cb_check_kernels(&findings, CB_ISA_AMX, CB_ISA_AMX, NULL);
     assert_int_equal(findings.count, 1);
-    cb_check_kernels(&findings, CB_ISA_AMX, CB_ISA_AVX2, false);
+    cb_check_kernels(&findings, CB_ISA_AMX, CB_ISA_AVX2, NULL);
     expect_last("to avx2, but this processor has amx", "--isa auto");
-    cb_check_kernels(&findings, CB_ISA_GENERIC, CB_ISA_GENERIC, false);
+    cb_check_kernels(&findings, CB_ISA_GENERIC, CB_ISA_GENERIC, NULL);
     expect_last("shows no AVX2", "-cpu host");
-    cb_check_kernels(&findings, CB_ISA_AVX2, CB_ISA_AVX2, true);
+    cb_check_kernels(&findings, CB_ISA_AVX2, CB_ISA_AVX2, "bf16");
     expect_last("only emulate bf16", "--precision auto");
 }
 

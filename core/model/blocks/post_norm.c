@@ -51,6 +51,7 @@ static void declare(cb_layer *layer, cb_registry *registry) {
     const int H = c->hidden, I = c->intermediate;
     own_state *l = layer->own;
     shared_state *s = layer->shared;
+    registry->takes_int8 = true;
     cb_declare_dense(registry, &l->query, names->query, H, H, CB_IDENTITY);
     cb_declare_dense(registry, &l->key, names->key, H, H, CB_IDENTITY);
     cb_declare_dense(registry, &l->value, names->value, H, H, CB_IDENTITY);
@@ -59,6 +60,7 @@ static void declare(cb_layer *layer, cb_registry *registry) {
     cb_declare_dense(registry, &l->ffn_up, names->ffn_up, H, I, c->activation);
     cb_declare_dense(registry, &l->ffn_down, names->ffn_down, I, H, CB_IDENTITY);
     cb_declare_norm(registry, &l->output_norm, names->output_norm, H);
+    registry->takes_int8 = false;
 
     l->activations = registry->frozen ? &s->frozen : &l->saved;
     if (!registry->frozen || layer->index == 0)

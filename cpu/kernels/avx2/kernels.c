@@ -1,6 +1,16 @@
 #include "cpu/kernels/avx2/primitives.h"
 
+// VPMADDUBSW saturates its sums of two products at 16 bits, so b has only 7.
+#define INT8_NAME "int8 x int7"
+enum { INT8_ROWS = 4, B_LIMIT = 63, ZERO_POINT = 64, IS_EMULATED = false };
+
+INLINE flags add_quad_products(flags sums, words a, words b) {
+    const __m256i pairs = _mm256_maddubs_epi16((__m256i)b, (__m256i)a);
+    return (flags)((words)sums + (words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
 #include "cpu/kernels/vector/all.h"
+#include "cpu/kernels/vector/int8_gemm.h"
 
 // Stores the first `count` lanes. A masked store would do, but is very slow on Zen.
 INLINE void store_first(cb_word *to, __m256 x, int count) {
@@ -61,5 +71,6 @@ static void transpose(cb_word *to, size_t to_stride, const cb_word *from, size_t
 
 void cb_kernels_fill_avx2(cb_kernels *kernels) {
     fill_vector_kernels(kernels);
+    fill_int8_kernels(kernels);
     kernels->transpose = transpose;
 }

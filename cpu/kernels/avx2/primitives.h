@@ -37,6 +37,26 @@ INLINE float largest_lane(floats x) {
     return CB_MAX(half[0], half[1]);
 }
 
+INLINE flags larger(flags a, flags b) {
+    return (flags)_mm256_max_epi32((__m256i)a, (__m256i)b);
+}
+
+INLINE floats exchange(floats x, int distance) {
+    return distance == 1   ? _mm256_permute_ps(x, 0xb1)
+           : distance == 2 ? _mm256_permute_ps(x, 0x4e)
+                           : _mm256_permute2f128_ps(x, x, 1);
+}
+
+INLINE words transpose_quads(words x) {
+    return (words)_mm256_shuffle_epi8((__m256i)x, (__m256i)quad_order());
+}
+
+INLINE void store_bytes(uint8_t *to, words x) {
+    const __m256i lowest = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
+    _mm_storeu_si64(to, _mm_unpacklo_epi32(_mm256_castsi256_si128(lowest),
+                                           _mm256_extracti128_si256(lowest, 1)));
+}
+
 INLINE words load_halves(const uint16_t *from) {
     return (words)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)from));
 }

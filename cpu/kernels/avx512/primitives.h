@@ -33,6 +33,23 @@ INLINE float largest_lane(floats x) {
     return _mm512_reduce_max_ps(x);
 }
 
+INLINE flags larger(flags a, flags b) {
+    return (flags)_mm512_max_epi32((__m512i)a, (__m512i)b);
+}
+
+INLINE floats exchange(floats x, int distance) {
+    return _mm512_permutexvar_ps((__m512i)(lane_numbers() ^ distance), x);
+}
+
+INLINE words transpose_quads(words x) {
+    return (words)_mm512_shuffle_epi8((__m512i)x, (__m512i)quad_order());
+}
+
+INLINE void store_bytes(uint8_t *to, words x) {
+    const __m128i lowest = _mm512_cvtepi32_epi8((__m512i)x);
+    memcpy(to, &lowest, sizeof lowest);
+}
+
 INLINE words load_halves(const uint16_t *from) {
     return (words)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)from));
 }

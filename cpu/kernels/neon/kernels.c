@@ -1,6 +1,16 @@
 #include "cpu/kernels/neon/primitives.h"
 
+#define INT8_NAME "emulated int8"
+enum { INT8_ROWS = 4, B_LIMIT = CB_INT8_LIMIT, ZERO_POINT = 0, IS_EMULATED = true };
+
+INLINE flags add_quad_products(flags sums, words a, words b) {
+    const int8x16_t x = (int8x16_t)a, y = (int8x16_t)b;
+    const int16x8_t low = vmull_s8(vget_low_s8(x), vget_low_s8(y)), high = vmull_high_s8(x, y);
+    return vpadalq_s16(sums, vpaddq_s16(low, high));
+}
+
 #include "cpu/kernels/vector/all.h"
+#include "cpu/kernels/vector/int8_gemm.h"
 
 // Stores the first `count` lanes.
 INLINE void store_first(cb_word *to, uint64x2_t x, int count) {
@@ -50,5 +60,6 @@ static void transpose(cb_word *to, size_t to_stride, const cb_word *from, size_t
 
 void cb_kernels_fill_neon(cb_kernels *kernels) {
     fill_vector_kernels(kernels);
+    fill_int8_kernels(kernels);
     kernels->transpose = transpose;
 }

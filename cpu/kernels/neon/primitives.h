@@ -32,6 +32,24 @@ INLINE float largest_lane(floats x) {
     return vmaxvq_f32(x);
 }
 
+INLINE flags larger(flags a, flags b) {
+    return vmaxq_s32(a, b);
+}
+
+INLINE floats exchange(floats x, int distance) {
+    return distance == 1 ? vrev64q_f32(x) : vextq_f32(x, x, 2);
+}
+
+INLINE words transpose_quads(words x) {
+    return (words)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)quad_order());
+}
+
+INLINE void store_bytes(uint8_t *to, words x) {
+    const uint16x4_t halves = vmovn_u32(x);
+    const uint8x8_t lowest = vmovn_u16(vcombine_u16(halves, halves));
+    memcpy(to, &lowest, LANES);
+}
+
 INLINE words load_halves(const uint16_t *from) {
     return vmovl_u16(vld1_u16(from));
 }

@@ -5,6 +5,7 @@
 #include "cpu/kernels/vector/blockwise.h"
 #include "cpu/kernels/vector/gemm.h"
 #include "cpu/kernels/vector/peak.h"
+#include "cpu/kernels/vector/quantize.h"
 #include "cpu/kernels/vector/rowwise.h"
 
 static void fill_vector_kernels(cb_kernels *kernels) {
@@ -24,6 +25,11 @@ static void fill_vector_kernels(cb_kernels *kernels) {
     kernels->adam = adam;
     kernels->split = split;
     kernels->join = join;
+    kernels->measure_row = measure_row;
+    kernels->quantize_row = quantize_row;
+    kernels->measure_columns = measure_columns;
+    kernels->quantize_columns = quantize_columns;
+    kernels->transpose_bytes = transpose_bytes;
     kernels->bf16_ukernel = BF16_UKERNEL;
     kernels->fp32_ukernel = FP32_UKERNEL;
     kernels->peak_loop_fp32 = peak_loop_fp32;

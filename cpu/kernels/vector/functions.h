@@ -7,7 +7,7 @@
 // For x <= 0, or a little above. e^x = 2^n * e^r with |r| <= ln(2) / 2, by Taylor's series.
 INLINE floats exponential(floats x) {
     const flags underflows = x < -87.0f;
-    const floats rounder = splat(0x1.8p23f); // adding it leaves the nearest integer in the low bits
+    const floats rounder = splat(CB_ROUNDER);
     const floats shifted = multiply_add(x, splat((float)M_LOG2E), rounder);
     const floats n = shifted - rounder;
     floats r = multiply_add(n, splat(-0.693359375f), x); // ln(2), in two parts

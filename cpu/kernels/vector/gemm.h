@@ -66,8 +66,14 @@ static void multiply_bf16(const cb_micro_kernel *ukernel, const cb_micro_kernel_
     multiply_panels(call, CB_BF16);
 }
 
-static const cb_micro_kernel BF16_UKERNEL = {
-    BF16_NAME, CB_BF16, BF16_ROWS, SPAN, 384, multiply_bf16, .takes_strides = true};
+static const cb_micro_kernel BF16_UKERNEL = {BF16_NAME,
+                                             CB_BF16,
+                                             BF16_ROWS,
+                                             SPAN,
+                                             384,
+                                             multiply_bf16,
+                                             .takes_strides = true,
+                                             .is_emulated = !HAS_NATIVE_BF16};
 
 static void multiply_fp32(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
     (void)ukernel;

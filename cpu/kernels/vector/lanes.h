@@ -26,6 +26,10 @@ INLINE floats multiply_add(floats a, floats b, floats c); // a * b + c, rounded 
 INLINE floats square_root(floats x);
 INLINE float sum_lanes(floats x);
 INLINE float largest_lane(floats x);
+INLINE flags larger(flags a, flags b);             // as integers
+INLINE floats exchange(floats x, int distance);    // lane i gets lane i ^ distance, a power of two
+INLINE words transpose_quads(words x);             // the 4 x 4 bytes of each four lanes
+INLINE void store_bytes(uint8_t *to, words x);     // the lowest of each lane
 INLINE words load_halves(const uint16_t *from);    // LANES of them, zero-extended
 INLINE void store_halves(uint16_t *to, words x);   // each below 65536
 INLINE void store_streaming(cb_word *to, words x); // `to` is aligned to the vector's size
@@ -40,6 +44,11 @@ INLINE words lane_numbers(void) {
     words lanes;
     memcpy(&lanes, numbers, sizeof lanes);
     return lanes;
+}
+
+// For transpose_quads(): the byte of its four lanes that each byte comes from.
+INLINE words quad_order(void) {
+    return 0x0c080400 + (lane_numbers() & 3) * 0x01010101;
 }
 
 INLINE flags first_lanes(int count) {

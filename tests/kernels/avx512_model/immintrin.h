@@ -12,6 +12,9 @@ typedef struct {
     unsigned short halves[16];
 } __m256i;
 typedef __m256i __m256bh;
+typedef struct {
+    unsigned char bytes[16];
+} __m128i;
 
 // Compilers know some of the real names as built-ins.
 #define _mm_sfence model_sfence
@@ -26,6 +29,13 @@ __m512 _mm512_dpbf16_ps(__m512 sums, __m512bh a, __m512bh b);
 __m256bh _mm512_cvtneps_pbh(__m512 x);
 __m512i _mm512_cvtepu16_epi32(__m256i x);
 __m256i _mm512_cvtepi32_epi16(__m512i x);
+__m128i _mm512_cvtepi32_epi8(__m512i x);
+__m512i _mm512_max_epi32(__m512i a, __m512i b);
+__m512 _mm512_permutexvar_ps(__m512i lanes, __m512 x);
+__m512i _mm512_shuffle_epi8(__m512i x, __m512i order);
+__m512i _mm512_maddubs_epi16(__m512i unsigned_bytes, __m512i signed_bytes);
+__m512i _mm512_madd_epi16(__m512i a, __m512i b);
+__m512i _mm512_dpbusd_epi32(__m512i sums, __m512i unsigned_bytes, __m512i signed_bytes);
 __m256i _mm256_loadu_si256(const __m256i *from);
 void _mm256_storeu_si256(__m256i *to, __m256i x);
 void _mm512_stream_si512(void *to, __m512i x);
@@ -37,5 +47,6 @@ void _tile_loadd(int tile, const void *from, unsigned long stride);
 #define _tile_stream_loadd _tile_loadd
 void _tile_stored(int tile, void *to, unsigned long stride);
 void _tile_dpbf16ps(int sums, int a, int b);
+void _tile_dpbssd(int sums, int a, int b);
 
 #endif

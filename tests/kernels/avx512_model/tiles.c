@@ -13,6 +13,8 @@ typedef struct {
     int rows, row_bytes;
     union {
         float floats[MOST_ROW_BYTES / 4];
+        int32_t integers[MOST_ROW_BYTES / 4];
+        int8_t bytes[MOST_ROW_BYTES];
         uint16_t halves[MOST_ROW_BYTES / 2];
     } data[MOST_ROWS];
 } tile_register;
@@ -62,14 +64,18 @@ void _tile_stored(int tile, void *to, unsigned long stride) {
         memcpy((char *)to + i * stride, &t->data[i], t->row_bytes);
 }
 
+static void require_fit(const tile_register *c, const tile_register *x, const tile_register *y) {
+    require(c != x && c != y && x != y, "the registers are not distinct");
+    require(c->rows == x->rows && c->row_bytes == y->row_bytes && x->row_bytes == 4 * y->rows,
+            "the shapes do not fit together");
+}
+
 // TDPBF16PS sums the pairs' first and second halves apart, and adds both to the result at the end.
 // A product of two bf16 values is exact in fp32. The pool's threads flush subnormals as it does.
 void _tile_dpbf16ps(int sums, int a, int b) {
     tile_register *c = shaped(sums);
     const tile_register *x = shaped(a), *y = shaped(b);
-    require(c != x && c != y && x != y, "the registers are not distinct");
-    require(c->rows == x->rows && c->row_bytes == y->row_bytes && x->row_bytes == 4 * y->rows,
-            "the shapes do not fit together");
+    require_fit(c, x, y);
     for (int i = 0; i < c->rows; i++) {
         float apart[MOST_ROW_BYTES / 2] = {0};
         for (int k = 0; k < y->rows; k++)
@@ -79,4 +85,15 @@ void _tile_dpbf16ps(int sums, int a, int b) {
         for (int j = 0; j < c->row_bytes / 4; j++)
             c->data[i].floats[j] += apart[2 * j] + apart[2 * j + 1];
     }
+}
+
+void _tile_dpbssd(int sums, int a, int b) {
+    tile_register *c = shaped(sums);
+    const tile_register *x = shaped(a), *y = shaped(b);
+    require_fit(c, x, y);
+    for (int i = 0; i < c->rows; i++)
+        for (int k = 0; k < y->rows; k++)
+            for (int byte = 0; byte < y->row_bytes; byte++)
+                c->data[i].integers[byte / 4] +=
+                    x->data[i].bytes[4 * k + byte % 4] * y->data[k].bytes[byte];
 }
