@@ -152,7 +152,7 @@ enum { CB_HITS_K = 3 };
 
 // Top-1 and top-CB_HITS_K counts over some rows. Of equal logits the first counts as the larger.
 typedef struct {
-    int64_t rows, right, near;
+    int64_t rows, top1, top3;
 } cb_hits;
 
 typedef enum { CB_ADAM_STEP, CB_LAMB_STEP, CB_MOMENTUM_STEP, CB_NESTEROV_STEP } cb_method;

@@ -36,8 +36,8 @@ static double summed_bytes(const cb_cpu *cpu) {
 static cb_status finish_all_reduces(cb_backend *backend, cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     const double start = cb_wall_seconds();
-    double totals[] = {cpu->loss, (double)cpu->hits.rows, (double)cpu->hits.right,
-                       (double)cpu->hits.near};
+    double totals[] = {cpu->loss, (double)cpu->hits.rows, (double)cpu->hits.top1,
+                       (double)cpu->hits.top3};
     CB_TRY(cpu->comm->finish_all_reduces(cpu->comm, err));
     CB_TRY(cpu->comm->add(cpu->comm, totals, CB_COUNT(totals), err));
     cpu->loss = totals[0];

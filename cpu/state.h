@@ -52,7 +52,7 @@ typedef struct {
 
 typedef struct {
     double loss;
-    bool is_right, is_near;
+    bool is_top1, is_top3;
 } cb_row_loss;
 
 enum { CB_MOST_BEHIND = 16 }; // steps that an embedding row may lag in lazy Adam

@@ -23,7 +23,7 @@ static cb_status compare_rules(const cb_tokenizer *own, const cb_tokenizer *othe
     if (own->cls_id != other->cls_id || own->sep_id != other->sep_id ||
         own->unknown_id != other->unknown_id || own->doubles_sep != other->doubles_sep)
         return CB_FAIL(err, CB_BAD_INPUT,
-                       "it has other special tokens, or frames a pair otherwise");
+                       "it has other special tokens, or another template for a pair");
     return CB_OK;
 }
 

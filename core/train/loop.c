@@ -65,8 +65,8 @@ static void add_to_running(cb_running *running, const cb_update_result *update, 
     running->loss += update->loss * rows;
     running->rows += rows;
     running->hits.rows += update->hits.rows;
-    running->hits.right += update->hits.right;
-    running->hits.near += update->hits.near;
+    running->hits.top1 += update->hits.top1;
+    running->hits.top3 += update->hits.top3;
 }
 
 json_t *cb_running_json(const cb_running *r, cb_scoring scoring) {
@@ -77,7 +77,7 @@ json_t *cb_running_json(const cb_running *r, cb_scoring scoring) {
     const cb_metric metrics[] = {CB_METRIC_ACCURACY, CB_METRIC_MASKED_ACCURACY,
                                  CB_METRIC_HITS_AT_K};
     for (size_t i = 0; i < CB_COUNT(metrics); i++) {
-        const int64_t hits = metrics[i] == CB_METRIC_HITS_AT_K ? r->hits.near : r->hits.right;
+        const int64_t hits = metrics[i] == CB_METRIC_HITS_AT_K ? r->hits.top3 : r->hits.top1;
         if (cb_metric_applies(metrics[i], scoring))
             json_object_set_new(json, CB_METRIC_NAMES[metrics[i]],
                                 cb_json_number((double)hits / (double)r->hits.rows));

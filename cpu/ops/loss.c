@@ -27,7 +27,7 @@ static cb_row_loss cross_entropy(row r) {
 }
 
 static cb_row_loss binary_cross_entropy(row r) {
-    cb_row_loss result = {.is_right = true};
+    cb_row_loss result = {.is_top1 = true};
     for (int c = 0; c < r.width; c++) {
         const bool is_positive = r.targets[c] > 0;
         const double term_weight =
@@ -35,7 +35,7 @@ static cb_row_loss binary_cross_entropy(row r) {
         const double against = is_positive ? -r.logits[c] : r.logits[c]; // the wrong answer's logit
         const double derivative = term_weight * r.weight / (1 + exp(-against));
         result.loss += term_weight * (fmax(against, 0) + log1p(exp(-fabs(against))));
-        result.is_right &= (r.logits[c] > 0) == is_positive;
+        result.is_top1 &= (r.logits[c] > 0) == is_positive;
         r.d_logits[c] = (float)(is_positive ? -derivative : derivative);
     }
     return result;
@@ -69,7 +69,7 @@ static void span_item(void *context, size_t sequence, int thread) {
     const job *j = context;
     const cb_objective *o = j->objective;
     const int first = j->rows->start[sequence], end = j->rows->start[sequence + 1];
-    cb_row_loss result = {.is_right = true};
+    cb_row_loss result = {.is_top1 = true};
     (void)thread;
     for (int column = 0; column < 2; column++) {
         int best = first;
@@ -85,7 +85,7 @@ static void span_item(void *context, size_t sequence, int thread) {
             row_of(o->d_logits, i)[column] = (float)((exp(logit) / sum - target) * o->weight / 2);
             result.loss += target * (log(sum) - logit) / 2;
         }
-        result.is_right &= row_of(o->targets, best)[column] > 0;
+        result.is_top1 &= row_of(o->targets, best)[column] > 0;
     }
     j->results[sequence] = result;
 }
@@ -102,14 +102,14 @@ static void loss(cb_backend *backend, const cb_rows *rows, const cb_objective *o
     for (int i = 0; i < terms; i++) {
         float *scores = row_of(objective->scores, i);
         if (scores) {
-            scores[0] = (float)j.results[i].loss, scores[1] = j.results[i].is_right;
+            scores[0] = (float)j.results[i].loss, scores[1] = j.results[i].is_top1;
             continue;
         }
         cpu->loss += objective->weight * j.results[i].loss;
         if (objective->counts_hits) {
             cpu->hits.rows++;
-            cpu->hits.right += j.results[i].is_right;
-            cpu->hits.near += j.results[i].is_near;
+            cpu->hits.top1 += j.results[i].is_top1;
+            cpu->hits.top3 += j.results[i].is_top3;
         }
     }
 }

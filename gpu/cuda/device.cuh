@@ -49,7 +49,7 @@ struct chunk {
 
 struct row_loss {
     float loss;
-    int is_right, is_near;
+    int is_top1, is_top3;
 };
 
 // Of the step so far.

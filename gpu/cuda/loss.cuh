@@ -60,8 +60,7 @@ __device__ inline void put_loss(const cb_objective &o, int term, row_loss result
     if (lane() == 0)
         losses[term] = result;
     if (lane() < 2 && o.scores.data)
-        set(o.scores, term, lane(),
-            lane() == 0 ? result.loss : static_cast<float>(result.is_right));
+        set(o.scores, term, lane(), lane() == 0 ? result.loss : static_cast<float>(result.is_top1));
 }
 
 __global__ void loss_kernel(int rows, cb_objective o, row_loss *losses) {
@@ -79,7 +78,7 @@ __global__ void span_kernel(int sequences, const int32_t *start, cb_objective o,
         return;
     const int first = start[item()] + lane(), end = start[item() + 1];
     float loss = 0;
-    int right = 0;
+    int top1 = 0;
     for (int column = 0; column < 2; column++) {
         float largest = -INFINITY, sum = 0;
         for (int i = first; i < end; i += LANES)
@@ -97,11 +96,11 @@ __global__ void span_kernel(int sequences, const int32_t *start, cb_objective o,
                         target = get(o.targets, i, column);
             set(o.d_logits, i, column, (expf(logit) / sum - target) * o.weight / 2);
             loss += target * (logf(sum) - logit) / 2;
-            right += target > 0 && static_cast<float>(-i) == best;
+            top1 += target > 0 && static_cast<float>(-i) == best;
         }
     }
-    loss = warp_sum(loss), right = warp_sum(right);
-    put_loss(o, item(), {loss, right == 2, 0}, losses);
+    loss = warp_sum(loss), top1 = warp_sum(top1);
+    put_loss(o, item(), {loss, top1 == 2, 0}, losses);
 }
 
 __global__ void add_losses_kernel(int items, int rows, const row_loss *losses, float weight,
@@ -109,15 +108,15 @@ __global__ void add_losses_kernel(int items, int rows, const row_loss *losses, f
     if (item() >= items)
         return;
     double loss = 0;
-    int right = 0, near = 0;
+    int top1 = 0, top3 = 0;
     for (int i = lane(); i < rows; i += LANES)
-        loss += losses[i].loss, right += losses[i].is_right, near += losses[i].is_near;
-    loss = warp_sum(loss), right = warp_sum(right), near = warp_sum(near);
+        loss += losses[i].loss, top1 += losses[i].is_top1, top3 += losses[i].is_top3;
+    loss = warp_sum(loss), top1 = warp_sum(top1), top3 = warp_sum(top3);
     cb_update_result &result = so_far->result;
     if (lane() == 0)
         result.loss += weight * loss;
     if (lane() == 0 && counts_hits)
-        result.hits = {result.hits.rows + rows, result.hits.right + right, result.hits.near + near};
+        result.hits = {result.hits.rows + rows, result.hits.top1 + top1, result.hits.top3 + top3};
 }
 
 inline void loss(cb_backend *backend, const cb_rows *rows, const cb_objective *o) {

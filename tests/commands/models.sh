@@ -128,7 +128,7 @@ test_a_missing_prefix_space_is_honoured() {
 test_a_frame_is_honoured_or_refused() {
     local pair=$'a red hat\ta cup' generic='"tokenizer_class": "PreTrainedTokenizerFast"'
     variant tokenizer.json '"post_processor": {"type": "RobertaProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}'
-    refuses '"post_processor" frames a text and a pair as [2 A 3, 2 A 3 3 B 3]' predict --model other
+    refuses '"post_processor" has the templates [2 A 3, 2 A 3 3 B 3]' predict --model other
     add other/tokenizer_config.json "$generic"
     succeeds predict --model other --pair --precision fp32 --json <<<"$pair"
     cp "$out" doubled

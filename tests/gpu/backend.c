@@ -56,7 +56,7 @@ static void check_steps(rig_options options) {
     for (int step = 0; step < 2; step++) {
         const cb_update_result a = rig_train(got, step), b = rig_train(want, step);
         assert_true(a.applied && a.hits.rows == b.hits.rows);
-        assert_true(share > 0.01 || (a.hits.right == b.hits.right && a.hits.near == b.hits.near));
+        assert_true(share > 0.01 || (a.hits.top1 == b.hits.top1 && a.hits.top3 == b.hits.top3));
         assert_near(a.loss, b.loss, share / 5 * b.loss);
         assert_near(a.gradient_norm, b.gradient_norm, share * b.gradient_norm);
         assert_same(got, want, CB_GRADIENT, share);

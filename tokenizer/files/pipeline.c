@@ -211,7 +211,7 @@ cb_status cb_read_template(const cb_tokenizer_files *files, cb_tokenizer *t, cb_
         return CB_OK;
     }
     return CB_FAIL(err, CB_BAD_INPUT,
-                   "%s: \"post_processor\" frames a text and a pair as [%s], where corebert has "
+                   "%s: \"post_processor\" has the templates [%s], where corebert has "
                    "[%s]. " USE_ANOTHER,
                    files->pipeline.path, given.text[0] ? given.text : "A, A B", usual.text);
 }

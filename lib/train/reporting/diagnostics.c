@@ -46,7 +46,7 @@ static cb_metrics running_scores(const cb_inputs *in, const cb_progress *p) {
     cb_metrics scores = {.scoring = in->scoring, .rows = (size_t)running->rows};
     const double baseline =
         cb_task_baseline_loss(&in->task, &in->splits.data[CB_TRAIN_SPLIT], &scores.majority);
-    scores.values[CB_METRIC_ACCURACY] = (double)running->hits.right / (double)running->hits.rows;
+    scores.values[CB_METRIC_ACCURACY] = (double)running->hits.top1 / (double)running->hits.rows;
     scores.values[CB_METRIC_R2] =
         baseline > 0 ? 1 - running->loss / (double)running->rows / baseline : NAN;
     scores.values[CB_METRIC_PEARSON] = 1; // unknown
