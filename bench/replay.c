@@ -1,9 +1,10 @@
 // replay CORES... < LENGTHS: a model of one BERT-base step on machines that we do not have.
 //
 // The real step is cut as it would be for that many threads, and its work items are run one after
-// another and timed. Each then goes, in order, to the modelled core that is free first. The model
-// leaves out memory bandwidth, lines that move between caches, and clocks that fall under load.
-// The linker sends the library's calls of the parallel-for here (local.am).
+// another and timed. Each then goes, in order, to the modelled core that is free first. The
+// optimizer step also takes at least its bytes over the memory's bandwidth; the other work is taken
+// to fit the caches. The model leaves out lines that move between caches, and clocks that fall
+// under load. The linker sends the library's calls of the parallel-for here (local.am).
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,11 @@ enum { MOST_ROWS = 256, MOST_TASKS = 1 << 20, LONGEST = 512, VOCABULARY = 30522,
 // work item, which no two cores can make at once.
 static const double BARRIER_SECONDS = 2e-6, CLAIM_SECONDS = 50e-9;
 
+// Also assumed: the bytes a second of two channels of DDR5, or of one for every eight cores.
+static double bandwidth_of(int cores) {
+    return 40e9 * fmax(2, cores / 8.0);
+}
+
 // The step's work items, each with its least time over the repeats. A serial stretch before a
 // parallel-for is an entry too.
 static struct {
@@ -30,6 +36,7 @@ static struct {
     struct {
         double seconds;
         bool is_serial;
+        double bytes; // that the parallel-for after it moves through memory
     } entries[MOST_TASKS];
 } trace = {.cores = 1};
 
@@ -51,8 +58,8 @@ int __wrap_cb_pool_threads(void) {
 }
 
 void __wrap_cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context) {
-    (void)work;
     note(true);
+    trace.entries[trace.count - 1].bytes = work.is_bound_by_memory ? work.bytes : 0;
     for (size_t item = 0; item < count; item++) {
         run(context, item, 0);
         note(false);
@@ -68,6 +75,7 @@ static double modelled_seconds(void) {
             claimed = end += trace.entries[i].seconds + has_pool * BARRIER_SECONDS;
             for (int core = 0; core < trace.cores; core++)
                 free_at[core] = end;
+            end += trace.entries[i].bytes / bandwidth_of(trace.cores);
             continue;
         }
         double *first = free_at;

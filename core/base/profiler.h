@@ -2,13 +2,15 @@
 #ifndef CB_BASE_PROFILER_H
 #define CB_BASE_PROFILER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // What a parallel-for does. Work is measured by whichever of the two limits it.
 typedef struct {
-    const char *name; // lasts for ever
-    double flops;     // of GEMMs, without padding
-    double bytes;     // read and written
+    const char *name;        // lasts for ever
+    double flops;            // of GEMMs, without padding
+    double bytes;            // read and written
+    bool is_bound_by_memory; // and not by a cache
 } cb_work;
 
 typedef struct {

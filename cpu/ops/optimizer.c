@@ -255,7 +255,7 @@ static cb_status update(cb_backend *backend, const cb_optimizer_step *step,
     cpu->method = step->method;
     cpu->decays_last = step->decays_last;
     run_light_pass((light_pass){cpu, measure_units});
-    cb_work work = {.name = "optimizer step"};
+    cb_work work = {.name = "optimizer step", .is_bound_by_memory = true};
     double squares = 0;
     for (size_t i = 0; i < cpu->update_item_count; i++) {
         squares += cpu->update_items[i].squares;
