@@ -3,21 +3,24 @@
 import sys
 import time
 
-from bench import footprint, prediction, report, training
-from bench.machine import AVX2, BF16, FP32, HAS_BF16, Hold, describe_machine
+from bench import footprint, int8, prediction, report, training
+from bench.machine import AVX2, BF16, FP32, HAS_BF16, INT8, Hold, describe_machine
 from bench.peers.launch import find_tcmalloc
 from bench.rounds import OURS, STOCK, Rounds, best_rival, ratios
 from bench.settings import Settings, parse_settings
-from bench.targets import TARGETS, Figure, Quantity, Target, targets_of
-from bench.workloads import PREDICTION, TRAINING
+from bench.targets import TARGETS, Figure, Figures, Quantity, Target, targets_of
+from bench.workloads import LATENCY, PREDICTION, TRAINING
 
-Figures = dict[Quantity, Figure]
+WORKLOADS = TRAINING | {"predict": PREDICTION, "latency": LATENCY}
 
 
 def holds_of(name: str, settings: Settings) -> list[Hold]:
     """Where two holds come to the same on this machine, one run serves both."""
     needed = [target.hold or BF16 for target in TARGETS if target.workload == name]
-    holds = [settings.hold] if settings.hold else [h for h in (BF16, FP32, AVX2) if h in needed]
+    holds = [hold for hold in (BF16, FP32, AVX2, INT8) if hold in needed]
+    if settings.hold:
+        is_possible = INT8 in holds if settings.hold.int8 else holds != [INT8]
+        holds = [settings.hold] if is_possible else []
     return list(dict.fromkeys(hold.here() for hold in holds))
 
 
@@ -39,22 +42,26 @@ def measure(name: str, hold: Hold, settings: Settings) -> Figures:
             Quantity.SST2_MEMORY: footprint.measure_memory("sst2", settings),
             Quantity.LONG_MEMORY: footprint.measure_memory("long", settings),
         }
-    workload = settings.adjust(TRAINING.get(name, PREDICTION))
+    workload = settings.adjust(WORKLOADS[name])
     print(f"{workload.model}, in {hold}\n", flush=True)
+    wanted, figures = {target.quantity for target in targets_of(name, hold)}, {}
+    if name in TRAINING and hold.int8:
+        figures = int8.compare(workload, wanted, settings)
+        if Quantity.TUNED not in wanted:
+            return figures
     if name in TRAINING:
-        with_stock = any(target.quantity is Quantity.STOCK for target in targets_of(name, hold))
-        rounds = training.compare(workload, hold, settings, with_stock)
+        rounds = training.compare(workload, hold, settings, Quantity.STOCK in wanted)
     else:
         rounds = prediction.compare(workload, hold, settings)
     print(report.contender_table(rounds), end="\n\n")
-    return figures_of(rounds) | {Quantity.MEMORY: Figure([run.peak_gb for run in rounds[OURS]])}
+    figures[Quantity.MEMORY] = Figure([run.peak_gb for run in rounds[OURS]])
+    return figures | figures_of(rounds)
 
 
 def prepare(name: str, hold: Hold, settings: Settings) -> None:
-    if name in TRAINING:
-        training.prepare(settings.adjust(TRAINING[name]), hold, settings)
-    elif name == "predict":
-        prediction.prepare(settings.adjust(PREDICTION), hold, settings)
+    if name in WORKLOADS:
+        module = training if name in TRAINING else prediction
+        module.prepare(settings.adjust(WORKLOADS[name]), hold, settings)
 
 
 def main() -> None:

@@ -78,7 +78,8 @@ class Corebert:
 
     @staticmethod
     def held(program: Path, hold: Hold) -> "Corebert":
-        return Corebert(program, "fp32" if hold.fp32 else "auto", "avx2" if hold.avx2 else "auto")
+        precision = "int8" if hold.int8 else "fp32" if hold.fp32 else "auto"
+        return Corebert(program, precision, "avx2" if hold.avx2 else "auto")
 
     def start(self, command: str, flags: Flags, log: IO[bytes]) -> subprocess.Popen[bytes]:
         flags = flags | {"device": "cpu", "precision": self.precision, "isa": self.isa}
@@ -141,7 +142,8 @@ class Corebert:
         self, workload: Workload, warm_up: list[Row], rows: list[Row], plan: Json
     ) -> Result:
         """The clock starts when the warm-up's answers are back, and so leaves out loading."""
-        flags: Flags = {"model": workload.model, "max-length": workload.max_length, "pair": True}
+        flags: Flags = {"model": workload.model, "max-length": workload.max_length}
+        flags |= {"pair": True} if len(workload.columns) == 2 else {}
         with TemporaryFile() as log, self.start("predict", flags, log) as process:
 
             def send(rows: list[Row]) -> None:

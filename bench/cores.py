@@ -24,6 +24,7 @@ class Run:
     tokens_per_second: float
     utilization: float  # percent
     serial: float  # percent
+    peak_gb: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Trainer:
         )
         (serial,) = (row["percent"] for row in summary["profile"] if row["operation"] == "serial")
         speed = count_tokens(*self.batches) / sum(step["seconds"] for step in steps)
-        return Run(speed, 100 * summary["cpu_utilization"], serial)
+        return Run(speed, 100 * summary["cpu_utilization"], serial, summary["peak_rss_mb"] / 1e3)
 
     def twice_at_once(self, flags: Flags) -> float:
         """Tokens a second between them. One run's last steps may have the machine to themselves,
@@ -97,7 +98,7 @@ def main() -> None:
         describe_machine(),
         "Medians of the rounds, with their range.",
         report.table(measured),
-        "A model, which leaves out memory bandwidth: BERT-base's share of perfect scaling.",
+        "A model, with an assumed memory bandwidth: BERT-base's share of perfect scaling.",
         report.table(modelled),
         sep="\n\n",
     )

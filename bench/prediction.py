@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from statistics import fmean, pvariance
 
 from bench import cache
@@ -24,6 +25,8 @@ PEERS = {
     TUNED: "predict_torch:Eager",
     COMPILED: "predict_torch:Compiled",
 }
+OPENVINO = "OpenVINO"
+INT8_PEERS = {ONNX: "predict_onnx:OnnxInt8", OPENVINO: "predict_openvino:OpenVino"}
 
 # Of `disagreement`. BERT-base gives about 1e-5 in fp32 and 0.05 in bf16; the wrong rows give 1.4.
 TOLERANCES = {"fp32": 1e-3, "bf16": 0.2}
@@ -49,6 +52,14 @@ def check_logits(rounds: Rounds) -> None:
         print(f"  {text}", file=sys.stderr)
 
 
+def note_int8_errors(rounds: Rounds, exact: Result) -> None:
+    """The engines quantize in different ways, so each is compared with the default precision."""
+    for runs in rounds.values():
+        error = disagreement(runs[0].logits, exact.logits)
+        notes = f"{runs[0].notes}; logits off by {error:.2f} of their spread"
+        runs[0] = replace(runs[0], notes=notes)
+
+
 def exported(workload: Workload) -> Workload:
     return replace(workload, model=str(cache.made_by("bench.peers.export", workload)))
 
@@ -66,7 +77,7 @@ def compare(workload: Workload, hold: Hold, settings: Settings) -> Rounds:
     def share(number: int) -> list[Batch]:
         return blocks[number % len(blocks) :: settings.rounds]
 
-    def run_corebert(number: int) -> Result:
+    def run_corebert(number: int, corebert: Corebert = corebert) -> Result:
         rows = [row for block in share(number) for row in block]
         order = random.Random(0).sample(range(len(rows)), len(rows))  # as a file would be: unsorted
         result = corebert.predict(workload, blocks[-1][:8], [rows[i] for i in order], plan)
@@ -80,23 +91,40 @@ def compare(workload: Workload, hold: Hold, settings: Settings) -> Rounds:
     contenders: dict[str, Callable[[int], Result]] = {OURS: run_corebert}
     batch_sizes: dict[str, int] = {}
     with ExitStack() as stack:
-        for name, factory in PEERS.items():
+        if is_one_by_one := workload.batch_size == 1:
+            library = settings.program.absolute().with_name("libcorebert.so.0")
+            given = library, workload.model, corebert.precision, plan["threads"]
+            ours = stack.enter_context(closing(Worker(OURS, {}, "bench.library:Loaded", *given)))
+            ours.call("run", blocks[-8:])
+            contenders[OURS] = partial(run_peer, ours)
+        for name, factory in (INT8_PEERS if hold.int8 else PEERS).items():
+            if name == OPENVINO and not find_spec("openvino"):
+                print("OpenVINO is not installed, so it is left out.\n")
+                continue
             # Nothing holds ONNX Runtime to AVX2.
             if (name == COMPILED and not settings.compile) or (name == ONNX and hold.avx2):
                 continue
-            peer = stack.enter_context(closing(launch(factory, workload, hold, plan)))
-            given = batch_sizes[TUNED] if name == COMPILED else None
-            batch_sizes[name] = peer.call("prepare", blocks, given)
+            tuned = name != OPENVINO  # it pins its own threads, and aborts under tcmalloc
+            peer = stack.enter_context(closing(launch(factory, workload, hold, plan, tuned)))
+            size = batch_sizes[TUNED] if name == COMPILED else None
+            batch_sizes[name] = peer.call("prepare", blocks, 1 if is_one_by_one else size)
             contenders[name] = partial(run_peer, peer)
         rounds = alternate(contenders, settings)
-    check_logits(rounds)
+    if hold.int8:
+        note_int8_errors(rounds, run_corebert(0, replace(corebert, precision="auto")))
+    else:
+        check_logits(rounds)
     return rounds
 
 
 def prepare(workload: Workload, hold: Hold, settings: Settings) -> None:
     blocks = grouped_batches(workload)
     workload = exported(workload)
-    if settings.compile:
+    if hold.int8:
+        cache.made_by("bench.peers.predict_onnx", workload)
+        if find_spec("openvino"):
+            cache.made_by("bench.peers.predict_openvino", workload)
+    elif settings.compile:
         plan = Corebert.held(settings.program, hold).doctor() | {"pinned": False}
         with closing(launch(PEERS[COMPILED], workload, hold, plan)) as peer:
             for batch_size in (8, 1):  # a single row gets a graph of its own

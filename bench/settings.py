@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.machine import AVX2, BF16, FP32, Hold
+from bench.machine import AVX2, BF16, FP32, INT8, Hold
 from bench.workloads import NAMES, Workload
 
 
@@ -54,6 +54,7 @@ def parse_settings() -> Settings:
         ("--native", BF16, "run only in the machine's best precision and instructions"),
         ("--fp32", FP32, "hold both sides to fp32"),
         ("--avx2", AVX2, "hold both sides to fp32 and AVX2"),
+        ("--int8", INT8, "run only the comparisons of int8"),
     ):
         holds.add_argument(flag, dest="hold", action="store_const", const=hold, help=text)
     add("--rounds", type=positive, default=3, help="turns of each contender (default: 3)")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from statistics import median
 
-from bench.machine import AVX2, BF16, FP32, Hold
+from bench.machine import AVX2, BF16, FEATURES, FP32, INT8, Hold
 
 
 class Quantity(Enum):
@@ -12,6 +12,10 @@ class Quantity(Enum):
 
     TUNED = "against the best tuned peer", "x", True
     STOCK = "against stock PyTorch", "x", True
+    DEFAULT = "against the default precision", "x", True
+    IN_AVX2 = "against fp32, both held to AVX2", "x", True
+    IN_VNNI = "against fp32, both held to AVX-512 VNNI", "x", True
+    THREADS = "two threads, of two one-thread runs together", "%", True
     SHARE = "share of peak", "%", True
     SST2_MEMORY = "peak in bf16, sst2", " GB", False
     LONG_MEMORY = "peak in bf16, length 512", " GB", False
@@ -28,6 +32,9 @@ class Figure:
     note: str = ""
 
 
+Figures = dict[Quantity, Figure]
+
+
 @dataclass(frozen=True)
 class Target:
     workload: str
@@ -35,6 +42,7 @@ class Target:
     must_reach: float
     aim: float
     hold: Hold | None = BF16  # None: the target holds on any processor
+    needs: str | None = None  # a feature of the processor, without which it is left out
 
     def verdict(self, figure: Figure) -> str:
         def reaches(goal: float) -> bool:
@@ -62,6 +70,19 @@ TARGETS = [
     Target("memory", Quantity.SST2_MEMORY, 2.2, 1.8, None),
     Target("memory", Quantity.LONG_MEMORY, 2.7, 2.2, None),
     Target("start", Quantity.START, 2, 1, None),
+    Target("sst2", Quantity.DEFAULT, 1.4, 1.8, INT8),
+    Target("rte", Quantity.DEFAULT, 1.4, 1.65, INT8),
+    Target("mlm", Quantity.DEFAULT, 1.4, 1.65, INT8),
+    Target("long", Quantity.DEFAULT, 1.3, 1.6, INT8),
+    Target("minilm", Quantity.DEFAULT, 1.3, 1.6, INT8),
+    Target("sst2", Quantity.TUNED, 2.2, 2.9, INT8, "avx512_bf16"),
+    Target("sst2", Quantity.IN_AVX2, 1.3, 1.6, INT8, "avx2"),
+    Target("sst2", Quantity.IN_VNNI, 2.2, 2.8, INT8, "avx512_vnni"),
+    Target("sst2", Quantity.THREADS, 95, 98, INT8),
+    Target("sst2", Quantity.MEMORY, 2.2, 1.7, INT8),
+    Target("predict", Quantity.TUNED, 1.2, 1.5, INT8),
+    Target("predict", Quantity.MEMORY, 0.35, 0.25, INT8),
+    Target("latency", Quantity.TUNED, 1, 2, INT8),
 ]
 
 
@@ -70,5 +91,7 @@ def targets_of(workload: str, hold: Hold) -> list[Target]:
     return [
         target
         for target in TARGETS
-        if target.workload == workload and (target.hold is None or target.hold.here() == hold)
+        if target.workload == workload
+        and (target.hold.here() == hold if target.hold else not hold.int8)
+        and target.needs in (None, *FEATURES)
     ]

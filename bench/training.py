@@ -68,7 +68,7 @@ def compare(workload: Workload, hold: Hold, settings: Settings, with_stock: bool
 
 def prepare(workload: Workload, hold: Hold, settings: Settings) -> None:
     grouped = grouped_batches(workload)
-    if settings.compile:
+    if settings.compile and not hold.int8:
         plan = Corebert.held(settings.program, hold).doctor() | {"pinned": False}
         with closing(launch(TRAINER, workload, hold, plan)) as tuned:
             tuned.call("warm_up", grouped, True)

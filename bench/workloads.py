@@ -39,5 +39,6 @@ TRAINING = {
 # The peers try each of these sizes, which all divide the last.
 PREDICTION_BATCH_SIZES = (1, 4, 8, 16, 32)
 PREDICTION = Workload("RTE/dev.tsv", PAIR, BERT_BASE, PREDICTION_BATCH_SIZES[-1], 128)
+LATENCY = Workload("SST-2/dev.tsv", SENTENCE, MINILM, 1, 128)
 
-NAMES = ["start", "sst2", "rte", "minilm", "predict", "long", "mlm", "memory"]
+NAMES = ["start", "sst2", "rte", "minilm", "predict", "latency", "long", "mlm", "memory"]

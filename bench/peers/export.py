@@ -18,7 +18,7 @@ def make(workload: Workload, folder: Path) -> None:
     model.save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(workload.model).save_pretrained(folder)
 
-    path, config = str(folder / "model.onnx"), model.config
+    path, config = str(folder / "unfused.onnx"), model.config
     torch.onnx.export(
         model,
         tuple(torch.ones(2, 8, dtype=torch.int64) for _ in INPUTS),
@@ -34,4 +34,4 @@ def make(workload: Workload, folder: Path) -> None:
     for operator in ("Attention", "BiasGelu", "SkipLayerNormalization"):
         if fused[operator] < config.num_hidden_layers:
             raise RuntimeError(f"ONNX Runtime did not fuse {operator} in every layer: {fused}")
-    optimized.save_model_to_file(path)
+    optimized.save_model_to_file(str(folder / "model.onnx"))

@@ -25,6 +25,16 @@ def start_tokenizer_threads(tokenizer: Tokenizer) -> None:
     os.sched_setaffinity(0, pinned)
 
 
+def encode(tokenizer: Tokenizer, batch: Batch) -> Inputs:
+    texts = [tuple(row.texts) if len(row.texts) > 1 else row.texts[0] for row in batch]
+    encodings = tokenizer.encode_batch_fast(texts)
+    return {
+        "input_ids": np.array([row.ids for row in encodings]),
+        "token_type_ids": np.array([row.type_ids for row in encodings]),
+        "attention_mask": np.array([row.attention_mask for row in encodings]),
+    }
+
+
 class Predictor(ABC):
     precision = "fp32"
 
@@ -40,22 +50,15 @@ class Predictor(ABC):
     def forward(self, inputs: Inputs) -> list[list[float]]: ...
 
     def predict(self, batch: Batch) -> list[list[float]]:
-        encodings = self.tokenizer.encode_batch_fast([tuple(row.texts) for row in batch])
-        return self.forward(
-            {
-                "input_ids": np.array([row.ids for row in encodings]),
-                "token_type_ids": np.array([row.type_ids for row in encodings]),
-                "attention_mask": np.array([row.attention_mask for row in encodings]),
-            }
-        )
+        return self.forward(encode(self.tokenizer, batch))
 
     def batches(self, blocks: list[Batch]) -> list[Batch]:
         return [batch for block in blocks for batch in cut(block, self.batch_size)]
 
     def warm_up(self, batches: list[Batch]) -> None:
-        """The largest batch touches all the memory. oneDNN's bf16 also prepares for each shape."""
+        """The largest batch touches all the memory. oneDNN's bf16 and int8 prepare each shape."""
         by_size = sorted(batches, key=count_slots, reverse=True)
-        for batch in by_size if self.precision == "bf16" else by_size[:1]:
+        for batch in by_size if self.precision != "fp32" else by_size[:1]:
             self.predict(batch)
 
     def choose_batch_size(self, blocks: list[Batch]) -> int:
