@@ -50,6 +50,7 @@ test_the_tutorial() {
 test_the_guides() {
     follow docs/classify.md
     follow docs/improving.md
+    follow docs/int8.md
 }
 
 test_commands() {

@@ -23,6 +23,18 @@ test_each_line_gets_one_result() {
     empty "$out"
 }
 
+test_int8_is_used_only_when_asked_and_ignores_the_other_rows() {
+    train --train colours.csv "${thoroughly[@]}" --output quick --precision int8
+    equal "$(json quick/summary.json precision)" int8
+    sed '1d; s/,[^,]*$//' colours.csv >texts.txt
+    "$corebert" predict --model quick --json <texts.txt >default.jsonl
+    "$corebert" predict --model quick --json --precision int8 <texts.txt >int8.jsonl
+    differ default.jsonl int8.jsonl
+    equal "$(cut -d , -f 1 int8.jsonl)" "$(cut -d , -f 1 default.jsonl)"
+    succeeds predict --model quick --json --precision int8 --threads 1 < <(tail -n 1 texts.txt)
+    equal "$(<"$out")" "$(tail -n 1 int8.jsonl)"
+}
+
 test_order_holds_across_batches() {
     for _ in {1..9}; do tail -n +2 colours.csv; done >many.csv
     succeeds predict --model run < <(cut -d , -f 1 many.csv)
