@@ -14,7 +14,8 @@ static void multiply_int8(const cb_micro_kernel *ukernel, const cb_micro_kernel_
     flags sums[INT8_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < INT8_ROWS; i++) {
         const int row = CB_MIN(i, t.rows - 1);
-        const int32_t start = t.a_sums ? -ZERO_POINT * t.a_sums[row] : 0;
+        // Unsigned, as a NaN's row may have any sum.
+        const uint32_t start = t.a_sums ? -(uint32_t)t.a_sums[row] * ZERO_POINT : 0;
         a_rows[i] = t.a.words + row * t.a.row_stride;
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sums[i][v] = (flags)splat_word(start);
         UNROLLED for (int j = 0; j < SPAN; j += 64 / sizeof(float)) {
