@@ -136,6 +136,11 @@ void cb_session_log(const cb_session *session) {
     if (!session->device.module && failure->reason.message[0] && !failure->has_no_gpu)
         cb_log(CB_WARNING, "this runs on the CPU, because %s. %s.", failure->reason.message,
                failure->fix.message);
+    if (session->backend->is_int8 && session->backend->is_emulated)
+        cb_log(
+            CB_WARNING,
+            "the %s kernels only emulate int8, which is slower than fp32. Leave out --precision.",
+            session->backend->isa);
     cb_log_fact("device", "%s", session->device_name);
     cb_log_fact("cores", "%d of %d, with %d %s thread%s (%s)",
                 CB_MIN(plan->threads, machine->cores_allowed), machine->cores_allowed,

@@ -1,6 +1,8 @@
 // A run of `train` or `pretrain`. Read run() and train() first, near the end: they call the
 // numbered sections in turn. The loop and a single step are in core/train/loop.c. With several
 // ranks, all read the inputs, and only rank 0 does the rest of this file; see distributed.h.
+#include <string.h>
+
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/io/folder.h"
@@ -95,6 +97,11 @@ static cb_status find_checkpoint(trainer *t, cb_error *err) {
 
 static cb_status reopen_finished_run(const trainer *t, cb_error *err) {
     cb_log(CB_NOTE, "This run has already finished.");
+    const char *precision = cb_string_at(t->folder.summary, "precision");
+    if (t->session.settings.precision != CB_PRECISION_AUTO && precision &&
+        strcmp(precision, cb_session_precision(&t->session)) != 0)
+        cb_log(CB_WARNING, "it ran in %.8s. To run it in %s too, give another --output.", precision,
+               cb_session_precision(&t->session));
     if (t->folder.lacks_files)
         CB_TRY(cb_write_model_description(&t->inputs, t->folder.path, err));
     return t->settings.examples ? cb_write_run_report(&t->inputs, t->folder.path, NULL, err)

@@ -33,6 +33,8 @@ test_int8_is_used_only_when_asked_and_ignores_the_other_rows() {
     equal "$(cut -d , -f 1 int8.jsonl)" "$(cut -d , -f 1 default.jsonl)"
     succeeds predict --model quick --json --precision int8 --threads 1 < <(tail -n 1 texts.txt)
     equal "$(<"$out")" "$(tail -n 1 int8.jsonl)"
+    succeeds predict --model quick --precision int8 --isa generic --data colours.csv
+    said 'the generic kernels only emulate int8'
 }
 
 test_order_holds_across_batches() {

@@ -69,6 +69,8 @@ test_a_checkpoint_moves_between_precisions() {
     said 'Resuming from the checkpoint of step 3.'
     succeeds "${flags[@]}" --precision bf16
     said 'Resuming from the checkpoint of step 6.'
+    succeeds "${flags[@]}" --precision int8 --isa generic
+    said 'it ran in bf16. To run it in int8 too'
 }
 
 test_each_evaluation_is_saved() {
