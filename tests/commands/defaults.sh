@@ -94,7 +94,7 @@ test_a_model_that_is_worse_than_the_mean_is_called_so() {
 test_glue_keeps_its_recipe() {
     mkdir STS-B
     write_prices 1.5 4.5 | awk -F, -v OFS='\t' '{ print NR == 1 ? "sentence1\tsentence2\tscore" : $1 "\t" $1 "\t" $2 }' |
-        tee STS-B/train.tsv | head -5 >STS-B/dev.tsv
+        tee STS-B/train.tsv | sed -n 1,5p >STS-B/dev.tsv
     train --task-name STS-B --data-dir . --output run
     equal "$(json run/run.json settings.{epochs,max-length,metric,targets,select})" '3 128 pearson null null'
 }

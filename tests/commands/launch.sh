@@ -15,7 +15,7 @@ export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 # MPI has its own
 
 # Three steps of 5 rows and one of 1 in each epoch.
 write_rows() {
-    write_colours | head -n 17 | sed '4s/,/ with a long tail of many more words,/'
+    write_colours | sed '18,$d; 4s/,/ with a long tail of many more words,/'
 }
 
 # shellcheck disable=SC2034
