@@ -30,6 +30,7 @@ static _Thread_local double contended_until;
 
 enum { SIGNAL_STACK_BYTES = 1 << 16 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the counters have their own cache lines
 typedef struct {
     _Alignas(64) atomic_llong unclaimed; // goes below zero when threads race for the last item
     _Alignas(64) atomic_llong unfinished;

@@ -24,8 +24,8 @@ static const struct {
     unsigned needs, allows;
 } ISAS[CB_ISA_COUNT] = {
     [CB_ISA_BEST] = {0, ~0U},
-    [CB_ISA_NEON] = {NEON},
-    [CB_ISA_NEON_DOT] = {NEON | NEON_DOT},
+    [CB_ISA_NEON] = {NEON, 0},
+    [CB_ISA_NEON_DOT] = {NEON | NEON_DOT, 0},
     [CB_ISA_NEON_I8MM] = {NEON | NEON_DOT | NEON_I8MM, NEON_BF16},
     [CB_ISA_AVX2] = {AVX2, NEON},
     [CB_ISA_AVX_VNNI] = {AVX2 | AVX_VNNI, NEON},

@@ -25,10 +25,10 @@ typedef struct {
     int layers;                       // 2
     int vocabulary;                   // RIG_WORDS
     int budget;                       // enough for a batch
+    cb_precision precision;           // fp32
     int frozen_stages;
-    bool is_wide;           // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
-    bool is_even;           // 3 more each way, so that bf16 rows are whole words, as in real models
-    cb_precision precision; // fp32
+    bool is_wide; // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
+    bool is_even; // 3 more each way, so that bf16 rows are whole words, as in real models
     bool without_dropout, for_inference;
 } rig_options;
 

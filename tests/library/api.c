@@ -184,7 +184,7 @@ static void training_from_memory_equals_training_from_the_file(void **state) {
 
 static void loaded_models_evaluate_as_the_command_does(void **state) {
     (void)state;
-    corebert_model *models[sizeof TABLES / sizeof *TABLES];
+    corebert_model *models[8] = {0}; // more than there are tables
     for (int i = 0; TABLES[i]; i++)
         models[i] = load(TABLES[i]);
     for (int i = 0; TABLES[i]; i++) {

@@ -104,7 +104,7 @@ static void spellings_that_are_alike_are_one_class(void **state) {
 static void symbols_of_two_letters_are_all_different(void **state) {
     (void)state;
     static const char letters[] = "abcdefghlmpqrtuvwxyzABCDEFGHLMPQRTUVWXYZ";
-    static char words[3 * sizeof letters * sizeof letters];
+    static char words[3 * 40 * 40 + 1];
     int count = 0;
     for (const char *a = letters; *a; a++)
         for (const char *b = letters; *b; b++)
