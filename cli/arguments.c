@@ -173,7 +173,8 @@ cb_status cb_arguments_finish(cb_arguments *a, cb_error *err) {
     }
     CB_TRY(CB_NEW(a->options, 2 * a->count + 1, err));
     const char **next = a->options;
-    for (const cb_argument *item = a->items; item < a->items + a->count; item++) {
+    for (size_t i = 0; i < a->count; i++) {
+        const cb_argument *item = &a->items[i];
         if (json_object_get(item->flag, "own"))
             continue;
         *next++ = item->name;

@@ -1,6 +1,8 @@
 // Pre-training's files: a corpus, and a folder of shards. HDF5's own parser is not ours to fuzz.
 #include "lib/shards.h"
 
+#include <string.h>
+
 #include "core/data/pretrain/shards/prepare.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/letters.h"
@@ -57,6 +59,8 @@ static void read_corpus(const char *path) {
 }
 
 void fuzz_shards(cb_text input) {
+    if (input.size > 0 && memmem(input.bytes, input.size, "\x89HDF", 4))
+        return;
     const char *folder = WRITE_PARTS(input, "corpus", CB_MANIFEST_FILE, "train-00000.shard");
     read_corpus(part_path("corpus"));
     read_shards(folder);
