@@ -279,11 +279,12 @@ static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *ukernel, cb
 // it.
 static void bf16_ukernel(const cb_kernels *k) {
     enum { ROWS = 96, COLUMNS = 64, MOST_STEPS = 128 };
-    static _Alignas(64) cb_word a_words[ROWS * MOST_STEPS], b_words[COLUMNS * MOST_STEPS];
+    static _Alignas(64) cb_word a_words[(ROWS + CB_MICRO_TILE_MOST) * MOST_STEPS],
+        b_words[COLUMNS * MOST_STEPS];
     const cb_micro_kernel *ukernel = &k->bf16_ukernel;
     const int depth = each_edge(2 * MOST_STEPS);
     const bool add = each(2, 1);
-    if (ROWS % ukernel->rows != 0 || COLUMNS % ukernel->columns != 0)
+    if ((ROWS % ukernel->rows != 0 && !ukernel->takes_strides) || COLUMNS % ukernel->columns != 0)
         abort();
     const cb_view left = given_view(CB_BF16, depth, ROWS);
     const cb_view right = given_view(CB_BF16, depth, COLUMNS);
@@ -302,7 +303,7 @@ static void bf16_ukernel(const cb_kernels *k) {
                                                      b.words + j / b.width * b.stride,
                                                      cb_view_at(c, i, j).data,
                                                      c.stride,
-                                                     a.width,
+                                                     CB_MIN(a.width, ROWS - i),
                                                      a.steps,
                                                      .add = add,
                                                      .ahead = b.words});
