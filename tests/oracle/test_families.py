@@ -60,7 +60,7 @@ def test_classes(family, data, tmp_path, report):
     theirs = Classifier(tmp_path / "model", max_length=512)
     report(theirs.check_logits(predicted_logits(tmp_path / "model", path), rows))
     corebert("train", model=tmp_path / "model", train=path, output=tmp_path / "run", **ONE_STEP)
-    theirs.model, theirs.max_length = model, 128
+    theirs.model = model
     report(check_run(model, "SequenceClassification", theirs.loss(rows), tmp_path / "run"))
     saved = transformers.AutoTokenizer.from_pretrained(tmp_path / "run")
     assert saved(*rows[0].texts)["input_ids"] == theirs.tokenizer(*rows[0].texts)["input_ids"]
