@@ -33,10 +33,8 @@ static bool ukernel_works(const cb_kernels *kernels, const cb_micro_kernel *uker
                                   : (int)(cb_random(side, k * WIDTH + i) % (2 * limit)) - limit);
         const cb_packing packing = {panels[side], cb_view_of_floats(numbers[side][0], WIDTH),
                                     .depth_first = true};
-        if (is_int8)
-            cb_quantizing_run(kernels, &packing, 0, NULL);
-        for (size_t item = 0; !is_int8 && item < cb_packing_items(&packing); item++)
-            cb_packing_run(kernels, &packing, item);
+        for (size_t item = 0; item < cb_packing_items(&packing); item++)
+            cb_packing_run(kernels, &packing, item, NULL);
     }
     const cb_panels *a = &panels[CB_SIDE_A], *b = &panels[CB_SIDE_B];
     cb_micro_kernel_args call = {cb_panel_of(a, 0, 0),

@@ -1,6 +1,7 @@
 #include "cpu/gemm/pack.h"
 
 #include "core/base/arithmetic.h"
+#include "cpu/gemm/quantize.h"
 
 // The depth that one work item packs. Both are whole runs.
 enum { DEPTH_OF_ROWS = 1024, DEPTH_OF_COLUMNS = 2 * CB_RUN };
@@ -94,6 +95,8 @@ static cb_block item_shape(const cb_packing *packing) {
 }
 
 size_t cb_packing_items(const cb_packing *packing) {
+    if (packing->panels.type == CB_I8)
+        return cb_quantizing_items(packing);
     const cb_block shape = item_shape(packing);
     return (size_t)CB_CEIL_DIV(packing->panels.breadth, shape.rows) *
            CB_CEIL_DIV(packing->panels.depth, shape.columns);
@@ -131,8 +134,13 @@ static void finish_slice(const cb_kernels *kernels, const cb_panels *p, cb_word 
     }
 }
 
-void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item) {
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item,
+                    float *scratch) {
     const cb_panels *p = &packing->panels;
+    if (p->type == CB_I8) {
+        cb_quantizing_run(kernels, packing, item, scratch);
+        return;
+    }
     const cb_block shape = item_shape(packing);
     const int slices = CB_CEIL_DIV(p->depth, shape.columns);
     const int line = (int)(item / slices) * shape.rows;

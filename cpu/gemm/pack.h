@@ -58,13 +58,15 @@ typedef struct {
     cb_panels panels;
     cb_view from;
     bool depth_first; // from is [depth][breadth]; otherwise [breadth][depth]
-    // For quantize.h:
+    // In int8 (quantize.h):
     bool rotates;
     const float *factors; // [depth] to multiply rows by, if any
     float *column_sums;   // [breadth] if any, depth_first's exact sums are added to it
 } cb_packing;
 
 size_t cb_packing_items(const cb_packing *packing);
-void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item);
+// Only int8 rows need `scratch`, which then has cb_quantizing_scratch() floats.
+void cb_packing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item,
+                    float *scratch);
 
 #endif

@@ -12,7 +12,7 @@
 // The floats of scratch that a row of this depth needs.
 size_t cb_quantizing_scratch(int depth);
 
-// As cb_packing_items() and cb_packing_run(). Side b has to be depth_first.
+// The int8 part of cb_packing_items() and cb_packing_run(). Side b has to be depth_first.
 size_t cb_quantizing_items(const cb_packing *packing);
 void cb_quantizing_run(const cb_kernels *kernels, const cb_packing *packing, size_t item,
                        float *scratch);

@@ -51,8 +51,7 @@ static cb_panels add_packing(job *j, cb_tensor from, cb_side side, cb_packing pa
         cb_panels_at(j->cpu->packed + j->packed_words, j->ukernel, side,
                      depth_first ? from.columns : j->rows, depth_first ? j->rows : from.columns);
     packing.panels = panels;
-    const size_t items = (panels.type == CB_I8 ? cb_quantizing_items : cb_packing_items)(&packing);
-    j->packings[add_range(&j->packing, items)] = packing;
+    j->packings[add_range(&j->packing, cb_packing_items(&packing))] = packing;
     j->packed_words += cb_panels_size(panels);
     j->packing.work.bytes +=
         cb_bytes_of(from, j->rows) + sizeof(cb_word) * (double)panels.breadth * panels.steps;
@@ -70,11 +69,8 @@ static void add_gemm(job *j, cb_gemm gemm, double share) {
 
 static void pack_item(void *context, size_t item, int thread) {
     const job *j = context;
-    const cb_packing *packing = &j->packings[find_range(&j->packing, &item)];
-    if (packing->panels.type == CB_I8)
-        cb_quantizing_run(&j->cpu->kernels, packing, item, cb_scratch_of(j->cpu, thread));
-    else
-        cb_packing_run(&j->cpu->kernels, packing, item);
+    const int range = find_range(&j->packing, &item);
+    cb_packing_run(&j->cpu->kernels, &j->packings[range], item, cb_scratch_of(j->cpu, thread));
 }
 
 static void gemm_item(void *context, size_t item, int thread) {

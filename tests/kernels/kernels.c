@@ -271,7 +271,7 @@ static cb_panels pack_plainly(cb_word *words, const cb_micro_kernel *ukernel, cb
     const cb_packing packing = {cb_panels_at(words, ukernel, side, breadth, depth), from,
                                 .depth_first = true};
     for (size_t item = 0; item < cb_packing_items(&packing); item++)
-        cb_packing_run(&plain, &packing, item);
+        cb_packing_run(&plain, &packing, item, NULL);
     return packing.panels;
 }
 
