@@ -29,8 +29,9 @@ static bool ukernel_works(const cb_kernels *kernels, const cb_micro_kernel *uker
         for (int k = 0; k < DEPTH; k++)
             for (int i = 0; i < width; i++)
                 numbers[side][k][i] =
-                    (float)(k < 2 ? limit
-                                  : (int)(cb_random(side, k * WIDTH + i) % (2 * limit)) - limit);
+                    (float)(is_int8 && k < 2
+                                ? limit
+                                : (int)(cb_random(side, k * WIDTH + i) % (2 * limit)) - limit);
         const cb_packing packing = {panels[side], cb_view_of_floats(numbers[side][0], WIDTH),
                                     .depth_first = true};
         for (size_t item = 0; item < cb_packing_items(&packing); item++)

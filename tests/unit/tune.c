@@ -35,8 +35,10 @@ static json_t *search(const char *name, const char *steps, corebert_progress_cal
         corebert_add_table(context, "memory:rows", 4, 2, (const char *[]){"text", "label"}, CELLS),
         COREBERT_OK);
     const corebert_status status = corebert_tune(context, options);
-    if (status != COREBERT_STOPPED)
-        assert_string_equal(corebert_error(context), "");
+    assert_string_equal(corebert_error(context),
+                        wanted == COREBERT_STOPPED
+                            ? "stopped before the end. Make the same call again to go on."
+                            : "");
     assert_int_equal(status, wanted);
     json_t *result = json_loads(corebert_result(context), 0, NULL);
     corebert_context_free(context);
