@@ -50,7 +50,7 @@ struct corebert_context {
     const char *const *options; // of the call, or NULL
     corebert_option_style style;
     atomic_int cancel_reason;
-    atomic_bool saves_when_cancelled;
+    atomic_bool saves_when_cancelled, cleans_up_when_cancelled;
     double progress_time; // of the last report; 0 if no stage is under way
 
     atomic_llong step, checkpoint_step;
@@ -144,6 +144,10 @@ void cb_save_when_cancelled(void) {
     current->saves_when_cancelled = true;
 }
 
+void cb_clean_up_when_cancelled(void) {
+    current->cleans_up_when_cancelled = true;
+}
+
 void cb_note_training(int64_t step, int64_t checkpoint_step) {
     current->step = step;
     current->checkpoint_step = checkpoint_step;
@@ -207,7 +211,7 @@ corebert_status cb_context_call(corebert_context *c, cb_call *function, void *ar
     c->step = 0;
     c->checkpoint_step = -1;
     c->kernels = NULL;
-    c->saves_when_cancelled = false;
+    c->saves_when_cancelled = c->cleans_up_when_cancelled = false;
     run_function(c, function, argument);
     const cb_status status = c->status;
     if (status == CB_OK)
@@ -304,7 +308,7 @@ const char *corebert_result(const corebert_context *c) {
 
 bool corebert_cancel(corebert_context *c, int reason) {
     c->cancel_reason = reason != 0 ? reason : 1;
-    return c->saves_when_cancelled;
+    return c->saves_when_cancelled || c->cleans_up_when_cancelled;
 }
 
 int corebert_cancel_reason(const corebert_context *c) {

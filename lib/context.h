@@ -33,6 +33,8 @@ int cb_cancel_reason(void);
 void cb_adopt_cancel_reason(int reason);
 // From now on the call answers a cancellation by saving its work, and corebert_cancel() says so.
 void cb_save_when_cancelled(void);
+// Likewise for a call that only has a file to remove, so that its reads are still cancelled.
+void cb_clean_up_when_cancelled(void);
 
 // What corebert_activity() reports. A step of 0 is none; so is a checkpoint of -1.
 void cb_note_training(int64_t step, int64_t checkpoint_step);

@@ -240,7 +240,7 @@ static cb_status open_output(command *c, cb_error *err) {
     CB_TRY(cb_output_open(&(cb_output){c->output, inputs, CB_COUNT(inputs), is_ours, c->overwrite},
                           &c->file, err));
     if (!c->file.in_place) // the caller must let us discard the partial file
-        cb_save_when_cancelled();
+        cb_clean_up_when_cancelled();
     return CB_OK;
 }
 

@@ -267,6 +267,14 @@ test_a_signal_leaves_no_file() {
     done
 }
 
+test_a_signal_ends_the_wait_for_more_input() {
+    CB_NO_TMPFILE=1 begin_predicting
+    sleep 1 # so that the rows are done
+    kill -INT "$pid"
+    ends_with 130
+    rmdir results
+}
+
 test_the_next_writer_clears_what_a_kill_has_left() {
     CB_NO_TMPFILE=1 begin_predicting
     kill -KILL "$pid"
