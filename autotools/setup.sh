@@ -78,7 +78,7 @@ count_summary() {
 make_tests() {
     rm -f "$1/test-suite.log"
     status=0
-    make -C "$@" --no-print-directory -j "$(cores)" VERBOSE=1 || status=$?
+    make -C "$@" --no-print-directory -j "$(cores)" VERBOSE=1 || { status=$? && say "FAIL: $1"; }
     [ -f "$1/test-suite.log" ] || : >"$1/test-suite.log"
     # shellcheck disable=SC2046 # three numbers
     count_results "$status" $(awk '

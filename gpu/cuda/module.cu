@@ -108,7 +108,7 @@ inline cb_status start(device &d, int index, cb_precision precision, cb_error *e
         return advise(fix, "Leave out --precision");
     }
     if (precision == CB_PRECISION_INT8 && !d.failure[0]) {
-        fail(err, CB_FAILED, "int8 has kernels only for the CPU");
+        fail(err, CB_FAILED, "%s", "int8 has kernels only for the CPU");
         return advise(fix, "Leave out --precision");
     }
     cb_backend &b = d.backend;
