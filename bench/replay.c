@@ -1,10 +1,11 @@
 // replay CORES... < LENGTHS: a model of one BERT-base step on machines that we do not have.
 //
 // The real step is cut as it would be for that many threads, and its work items are run one after
-// another and timed. Each then goes, in order, to the modelled core that is free first. The
-// optimizer step also takes at least its bytes over the memory's bandwidth; the other work is taken
-// to fit the caches. The model leaves out lines that move between caches, and clocks that fall
-// under load. The linker sends the library's calls of the parallel-for here (local.am).
+// another and timed. Each then goes, in order, to the modelled core that is free first. A
+// parallel-for also takes at least the bytes of its weights, gradients and optimizer state over the
+// memory's bandwidth; activations are taken to fit the caches. The model leaves out lines that move
+// between caches, and clocks that fall under load. The linker sends the library's calls of the
+// parallel-for here (local.am).
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +60,7 @@ int __wrap_cb_pool_threads(void) {
 
 void __wrap_cb_parallel_work(cb_work work, size_t count, cb_work_function *run, void *context) {
     note(true);
-    trace.entries[trace.count - 1].bytes = work.is_bound_by_memory ? work.bytes : 0;
+    trace.entries[trace.count - 1].bytes = work.memory_bytes;
     for (size_t item = 0; item < count; item++) {
         run(context, item, 0);
         note(false);

@@ -44,7 +44,7 @@ typedef struct {
 
 typedef enum {
     CB_VECTOR,    // [columns] a bias or a norm's weight; never decayed
-    CB_MATRIX,    // [outputs, inputs]; it may be a tied embedding matrix too
+    CB_MATRIX,    // [outputs, inputs]
     CB_EMBEDDING, // [entries, columns] an embedding matrix
 } cb_param_kind;
 
@@ -55,10 +55,12 @@ typedef struct {
     int most_rows;   // of a GEMM with it; 0 for the plan's max_rows
     bool frozen;     // has no gradient and no optimizer state
     bool takes_int8; // a matrix whose GEMMs may be quantized
+    bool is_tied;    // a matrix that is an embedding matrix too
     void *storage;   // the backend's, in its own layout
 } cb_param;
 
-// A parameter's fp32 arrays. The moments are its optimizer state.
+// A parameter's arrays. The moments are its optimizer state. Unless a matrix is multiplied in fp32,
+// a backend may keep its gradient and first moment in bf16.
 typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_PARAM_BUFFERS } cb_param_buffer;
 
 // Everything that a model will ask of the backend's memory.
@@ -251,7 +253,8 @@ struct cb_backend {
     void (*loss)(cb_backend *, const cb_rows *, const cb_objective *);
 
     // Zeroes the gradients, the loss and the hits, whether or not the last step was finished.
-    void (*clear_gradients)(cb_backend *);
+    // Without gradient accumulation, each matrix then takes at most one backward pass.
+    void (*clear_gradients)(cb_backend *, bool accumulates);
     // The optimizer step: takes the global gradient norm, clips and updates. It cannot be
     // interrupted.
     cb_status (*update)(cb_backend *, const cb_optimizer_step *, cb_update_result *, cb_error *err);

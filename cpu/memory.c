@@ -32,7 +32,7 @@ static void reserve_operands(arena *from, cb_storage *s) {
     const cb_micro_kernel *ukernel = s->ukernel;
     const cb_param *param = s->param;
     if (ukernel->type == CB_F32) {
-        s->forward = cb_panels_at((cb_word *)s->buffers[CB_VALUE], ukernel, CB_SIDE_B, param->rows,
+        s->forward = cb_panels_at(s->buffers[CB_VALUE].data, ukernel, CB_SIDE_B, param->rows,
                                   param->columns);
         s->forward.stride = s->unit_floats;
     } else {
@@ -66,10 +66,13 @@ static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel, con
             CB_ROUND_UP((size_t)CB_ROUND_UP(param->columns, ukernel->rows) * ukernel->columns, 16);
     }
     s.units_per_item = (int)CB_MAX(UPDATE_ITEM_FLOATS / s.unit_floats, 1);
-    for (int buffer = 0; buffer < (param->frozen ? 1 : CB_PARAM_BUFFERS); buffer++)
+    for (int buffer = 0; buffer < (param->frozen ? 1 : CB_PARAM_BUFFERS); buffer++) {
+        const cb_type type = is_matrix && buffer == CB_MOMENT_1 ? cb_state_type(&s) : CB_F32;
+        const size_t count = s.units * s.unit_floats + CB_PANEL_SLACK;
         if (buffer != CB_VALUE || has_values)
             s.buffers[buffer] =
-                reserve(from, s.units * s.unit_floats + CB_PANEL_SLACK, sizeof(float));
+                (cb_view){reserve(from, count, cb_type_size(type)), s.unit_floats, type};
+    }
     if (param->kind == CB_EMBEDDING && !param->frozen) {
         s.row_states = reserve(from, param->rows, sizeof *s.row_states);
         s.row_updates = reserve(from, param->rows, sizeof *s.row_updates);
@@ -84,16 +87,20 @@ static void reserve_params(cb_cpu *cpu, const cb_memory_plan *plan, arena *from)
     cpu->param_count = plan->param_count;
     cpu->update_item_count = 0;
     for (size_t i = 0; i < plan->param_count; i++) {
-        const cb_storage storage = reserve_param(from, ukernel_for(cpu, &plan->params[i]),
-                                                 &plan->params[i], plan->only_predicts);
+        cb_storage storage = reserve_param(from, ukernel_for(cpu, &plan->params[i]),
+                                           &plan->params[i], plan->only_predicts);
         if (!plan->params[i].frozen)
             cpu->update_item_count += CB_CEIL_DIV(storage.units, storage.units_per_item);
+        storage.end_item = cpu->update_item_count;
         if (from->base) {
             cpu->storage[i] = storage;
             plan->params[i].storage = &cpu->storage[i];
         }
     }
     cpu->update_items = reserve(from, cpu->update_item_count, sizeof *cpu->update_items);
+    cpu->claimed_items = cpu->updated_items = cpu->update_item_count;
+    cpu->cursor_count = cb_pool_threads();
+    cpu->cursors = reserve(from, cpu->cursor_count, CB_UPDATE_CURSOR_SIZE);
 }
 
 // The most words that an activation takes when packed: as a or b, transposed or not.

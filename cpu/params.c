@@ -6,17 +6,33 @@ static size_t forward_offset(const cb_square *q) {
     return q->panel * forward->stride + cb_steps_of(forward->type, q->input) * forward->width;
 }
 
+// In its buffer, or none if a bf16 matrix's value is asked for.
+static cb_view stored_square(const cb_square *q) {
+    const size_t width = q->matrix->ukernel->columns;
+    return cb_view_at(q->matrix->buffers[q->buffer], q->panel, q->input * width);
+}
+
+static void convert_square(const cb_square *q, const cb_cpu *cpu, cb_view to, cb_view from) {
+    cpu->kernels.epilogue(
+        &(cb_epilogue){.input = from, .output = to},
+        (cb_block){.rows = 1, .columns = q->inputs * q->matrix->ukernel->columns});
+}
+
 void cb_square_open(cb_square *q, const cb_cpu *cpu, const cb_storage *matrix,
                     cb_param_buffer buffer, int panel, int input) {
     const int width = matrix->ukernel->columns;
     q->matrix = matrix, q->buffer = buffer, q->panel = panel, q->input = input;
     q->inputs = CB_MIN(width, matrix->param->columns - input);
-    q->offset = panel * matrix->unit_floats + (size_t)input * width;
-    q->values = matrix->buffers[buffer] ? matrix->buffers[buffer] + q->offset : q->joined;
-    if (!matrix->buffers[buffer])
+    q->values = q->joined;
+    const cb_view stored = stored_square(q);
+    if (!stored.data)
         cpu->kernels.join(q->joined, matrix->forward.words + forward_offset(q),
                           matrix->remainders + forward_offset(q), cb_steps_of(CB_BF16, q->inputs),
                           width);
+    else if (stored.type == CB_BF16)
+        convert_square(q, cpu, cb_view_of_floats(q->joined, 0), stored);
+    else
+        q->values = stored.data;
 }
 
 // The backward operand is packed in L1 and written with non-temporal stores: it will not be read
@@ -26,6 +42,8 @@ void cb_square_close(cb_square *q, const cb_cpu *cpu) {
     const cb_panels *backward = &q->matrix->backward;
     const cb_type type = q->matrix->ukernel->type;
     const int width = q->matrix->ukernel->columns;
+    if (q->matrix->buffers[q->buffer].type == CB_BF16)
+        convert_square(q, cpu, stored_square(q), cb_view_of_floats(q->joined, 0));
     if (q->buffer != CB_VALUE || type == CB_I8)
         return;
     _Alignas(64) uint16_t rounded[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
@@ -47,8 +65,8 @@ void cb_square_close(cb_square *q, const cb_cpu *cpu) {
 void cb_panel_close(const cb_cpu *cpu, const cb_storage *matrix, int panel) {
     if (matrix->ukernel->type != CB_I8)
         return;
-    const float *masters = matrix->buffers[CB_VALUE] + panel * matrix->unit_floats;
-    cb_quantize_forward(&cpu->kernels, &matrix->forward, panel, masters);
+    cb_quantize_forward(&cpu->kernels, &matrix->forward, panel,
+                        cb_unit_data(matrix, CB_VALUE, panel));
     if (matrix->backward.words)
         cb_transpose_quantized(&cpu->kernels, &matrix->backward, &matrix->forward, panel);
 }
@@ -64,14 +82,14 @@ void cb_matrix_read_row(const cb_cpu *cpu, const cb_storage *matrix, int row, fl
 }
 
 void cb_matrix_add_to_row(const cb_storage *matrix, int row, cb_block columns, cb_view gradient) {
-    const size_t width = matrix->ukernel->columns;
-    float *first = matrix->buffers[CB_GRADIENT] + row / width * matrix->unit_floats + row % width;
+    const int width = matrix->ukernel->columns;
+    float *first = cb_unit_data(matrix, CB_GRADIENT, row / width) + row % width;
     for (int j = columns.column; j < columns.column + columns.columns; j++)
-        first[j * width] += cb_view_get(gradient, 0, j);
+        first[(size_t)j * width] += cb_view_get(gradient, 0, j);
 }
 
 typedef struct {
-    const cb_cpu *cpu;
+    cb_cpu *cpu;
     const cb_storage *storage;
     cb_param_buffer buffer;
     int first, count; // rows
@@ -103,7 +121,7 @@ static bool is_all_zero(const cb_word *words, int count) {
 }
 
 static bool is_only_quantized(const cb_storage *s) {
-    return s->ukernel->type == CB_I8 && !s->buffers[CB_VALUE];
+    return s->ukernel->type == CB_I8 && !s->buffers[CB_VALUE].data;
 }
 
 // A work item moves the rows of one panel, or as many of a parameter that has no panels.
@@ -126,7 +144,7 @@ static void transfer_rows(void *context, size_t item, int thread) {
     }
     for (int i = row; i < row + rows; i++)
         cb_cpu_catch_up(t->cpu, t->storage, i);
-    float *inside = t->storage->buffers[t->buffer] + (size_t)row * columns;
+    float *inside = cb_unit_data(t->storage, t->buffer, row);
     memcpy(t->is_write ? inside : outside, t->is_write ? outside : inside,
            (size_t)rows * columns * sizeof *inside);
     uint8_t *states = t->storage->row_states;
@@ -137,6 +155,7 @@ static void transfer_rows(void *context, size_t item, int thread) {
 
 static void run_transfer(transfer t) {
     const int width = t.storage->ukernel->columns;
+    cb_cpu_finish_update(t.cpu);
     cb_parallel_for(CB_CEIL_DIV(t.first + t.count, width) - t.first / width, transfer_rows, &t);
 }
 

@@ -11,9 +11,10 @@ static cb_status join(cb_backend *backend, cb_comm *comm, cb_error *err) {
 
 static void start_all_reduce(cb_backend *backend, cb_param *params, size_t count) {
     cb_comm *comm = cb_cpu_of(backend)->comm;
+    cb_cpu_finish_update(cb_cpu_of(backend));
     for (const cb_param *param = params; param < params + count; param++) {
         cb_storage *s = cb_storage_of(param);
-        float *gradient = s->buffers[CB_GRADIENT];
+        float *gradient = cb_param_data(param, CB_GRADIENT);
         if (param->kind == CB_MATRIX) {
             if (!s->has_gradient)
                 memset(gradient, 0, s->units * s->unit_floats * sizeof *gradient);

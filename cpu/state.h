@@ -25,7 +25,9 @@ typedef enum {
 // quantized from CB_VALUE whenever it changes, and a model that only predicts has just `forward`.
 typedef struct {
     const cb_param *param;
-    float *buffers[CB_PARAM_BUFFERS]; // a frozen parameter has only its value
+    // A row for each unit. A frozen parameter has only its value. A matrix's first moment is of
+    // cb_state_type(), and so is its gradient in a step where nothing is added to that.
+    cb_view buffers[CB_PARAM_BUFFERS];
     // The optimizer's work items take whole units: a matrix's panels, or the others' rows.
     int units, units_per_item;
     size_t unit_floats;
@@ -34,10 +36,12 @@ typedef struct {
     cb_panels forward, backward;    // of a matrix: packed for the forward and input-gradient GEMMs
     cb_word *remainders;            // laid out as `forward`
     bool has_gradient; // of a matrix: if false the gradient is zero, whatever its memory holds
+    bool had_gradient; // in the step whose update is deferred
     double *gradient_squares; // of a matrix: [units][bands], for the gradient norm
     bool has_stale_squares;   // lookups or an all-reduce have changed the gradient since
 
     float trust_ratio; // LAMB's, in this step
+    size_t end_item;   // the index after its last update item
 
     uint8_t *row_states;           // of an embedding matrix: a cb_row_state each
     _Atomic uint32_t *row_updates; // of an embedding matrix: the steps applied to each row
@@ -55,6 +59,8 @@ typedef struct {
     bool is_top1, is_top3;
 } cb_row_loss;
 
+typedef struct cb_update_cursor cb_update_cursor; // ops/deferred_update.c
+
 enum { CB_MOST_BEHIND = 16 }; // steps that an embedding row may lag in lazy Adam
 
 typedef struct {
@@ -68,6 +74,13 @@ typedef struct {
     size_t param_count;
     cb_update_item *update_items;
     size_t update_item_count;
+    // The matrices' update is deferred. Its items are done up to the first count, and have been
+    // claimed up to the second.
+    size_t updated_items;
+    _Atomic size_t claimed_items;
+    cb_update_cursor *cursors; // one for each thread
+    int cursor_count;
+    bool accumulates; // gradients in this step
     uint32_t updates; // optimizer steps so far
     cb_adam_args recent_steps[CB_MOST_BEHIND];
     cb_method method;
@@ -93,7 +106,24 @@ static inline cb_storage *cb_storage_of(const cb_param *param) {
 }
 
 static inline float *cb_param_data(const cb_param *param, cb_param_buffer buffer) {
-    return cb_storage_of(param)->buffers[buffer];
+    return cb_storage_of(param)->buffers[buffer].data;
+}
+
+// The same for one unit, where the buffer is fp32.
+static inline float *cb_unit_data(const cb_storage *s, cb_param_buffer buffer, int unit) {
+    return cb_view_at(s->buffers[buffer], unit, 0).data;
+}
+
+static inline cb_type cb_state_type(const cb_storage *matrix) {
+    return matrix->ukernel->type == CB_F32 ? CB_F32 : CB_BF16;
+}
+
+static inline bool cb_is_deferred(const cb_update_item *item) {
+    return item->storage->param->kind == CB_MATRIX;
+}
+
+static inline int cb_end_unit(const cb_update_item *item) {
+    return CB_MIN(item->first_unit + item->storage->units_per_item, item->storage->units);
 }
 
 // cpu->norm_input, shaped for a norm with this output.
@@ -146,7 +176,6 @@ void cb_cpu_fill_ranks(cb_backend *backend);
 typedef struct {
     _Alignas(64) float joined[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST];
     float *values; // [inputs][width]
-    size_t offset; // of the square in any of the matrix's buffers
     const cb_storage *matrix;
     cb_param_buffer buffer;
     int panel, input, inputs;
@@ -168,6 +197,22 @@ void cb_matrix_add_to_row(const cb_storage *matrix, int row, cb_block columns, c
 // row. If several work items do so at once, one does the work, which is complete only after their
 // parallel-for.
 void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *storage, int row);
+
+// ops/optimizer.c: applies the deferred update to the inputs [first, end) of a panel, which are
+// whole squares. A panel's are taken in order.
+void cb_cpu_update_panel(const cb_cpu *cpu, const cb_storage *matrix, int panel, int first,
+                         int end);
+
+// ops/deferred_update.c. Call the first before a matrix's values are read, and the second before
+// anything else is done with any matrix.
+void cb_cpu_finish_update_of(cb_cpu *cpu, const cb_storage *matrix);
+void cb_cpu_finish_update(cb_cpu *cpu);
+// Gives a forward GEMM of this shape some of the update to overlap. Returns about how many bytes
+// that will move, or 0 if none is left.
+double cb_cpu_pace_update(cb_cpu *cpu, const cb_micro_kernel *ukernel, int rows, double weights);
+// A thread's part of that. End the work item with stream_fence().
+cb_overlap *cb_cpu_overlap_of(const cb_cpu *cpu, int thread);
+extern const size_t CB_UPDATE_CURSOR_SIZE;
 
 // ops/norm.c: output = norm(cpu->norm_input).
 void cb_cpu_normalize(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output);

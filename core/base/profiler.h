@@ -7,10 +7,10 @@
 
 // What a parallel-for does. Work is measured by whichever of the two limits it.
 typedef struct {
-    const char *name;        // lasts for ever
-    double flops;            // of GEMMs, without padding
-    double bytes;            // read and written
-    bool is_bound_by_memory; // and not by a cache
+    const char *name;    // lasts for ever
+    double flops;        // of GEMMs, without padding
+    double bytes;        // read and written
+    double memory_bytes; // of weights, gradients and optimizer state, which no cache holds
 } cb_work;
 
 typedef struct {

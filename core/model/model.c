@@ -97,12 +97,17 @@ static void drop_head_input(const cb_model *model, const cb_pass *pass, int head
                                 values);
 }
 
-// Loads the next micro-batch, from example `first` on. Returns the index after its last.
-static int load_micro_batch(cb_model *model, cb_share share, int first) {
+// The examples in the micro-batch that starts at example `first`.
+static int micro_batch_size(const cb_model *model, cb_share share, int first) {
     const int most_marks =
         model->heads[0].spec.most_marks ? model->heads[0].logits.capacity : INT_MAX;
-    const int taken = cb_micro_batch_take(share.examples + first, share.count - first,
-                                          model->spec.token_budget, most_marks);
+    return cb_micro_batch_take(share.examples + first, share.count - first,
+                               model->spec.token_budget, most_marks);
+}
+
+// Loads it, and returns the index after its last.
+static int load_micro_batch(cb_model *model, cb_share share, int first) {
+    const int taken = micro_batch_size(model, share, first);
     cb_micro_batch_load(&model->micro_batch, model->backend, share, first, taken, model->heads,
                         model->spec.head_count);
     return first + taken;
@@ -192,7 +197,8 @@ bool cb_model_gradients_of(cb_model *model, const cb_example *batch, int count, 
     }
 
     const cb_pass pass = {&model->micro_batch, .drops = true, .step_key = step_key};
-    model->backend->clear_gradients(model->backend);
+    model->backend->clear_gradients(model->backend,
+                                    micro_batch_size(model, share, 0) < share.count);
     for (int next = 0; next < share.count;) {
         next = load_micro_batch(model, share, next);
         if (!forward(model, &pass, hooks) ||

@@ -80,6 +80,7 @@ void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module
 void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *module) {
     dense->weight = registry->words;
     dense->weight->kind = CB_MATRIX;
+    dense->weight->is_tied = true;
     dense->weight->most_rows = registry->head_rows;
     dense->bias =
         declare_param(registry, module, "bias", CB_VECTOR, 1, dense->weight->rows, CB_INIT_ZEROS);

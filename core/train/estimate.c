@@ -25,13 +25,14 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
         float ignored;
         cb_update_result result;
         const double start = cb_wall_seconds();
-        b->clear_gradients(b);
+        b->clear_gradients(b, false);
         cb_dense_forward(b, &rows, &s->dense, s->input, s->output);
         cb_dense_backward(b, &rows, &s->dense, s->input, s->output,
                           (cb_input_gradient){.into = s->d_input});
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
         CB_TRY(b->update(b, &step, &result, err));
+        CB_TRY(b->read_param(b, s->dense.weight, CB_VALUE, 0, 0, &ignored, err)); // likewise
         speed->flops = fmax(speed->flops, 6 * rows.count * weights / (middle - start));
         speed->weights = fmax(speed->weights, weights / (cb_wall_seconds() - middle));
     }

@@ -17,10 +17,10 @@ static size_t count_items(const cb_gemm *p) {
 
 size_t cb_gemm_partition(const cb_micro_kernel *ukernel, cb_gemm *p, size_t wanted) {
     const int rows = p->terms->a.breadth, columns = p->terms->b.breadth;
-    const int row_unit = p->panels.values ? cb_band_rows(ukernel) : ukernel->rows;
+    const int row_unit = p->panels.values.data ? cb_band_rows(ukernel) : ukernel->rows;
     const int column_unit =
         p->is_rotated ? CB_MAX(ukernel->columns, CB_HADAMARD) : ukernel->columns;
-    const bool is_wide = ukernel->type != CB_F32 && !p->panels.values && rows > CB_BLOCK_ROWS;
+    const bool is_wide = ukernel->type != CB_F32 && !p->panels.values.data && rows > CB_BLOCK_ROWS;
     p->block_rows = even_split(rows, is_wide ? CB_WIDE_BLOCK_ROWS : CB_BLOCK_ROWS, row_unit);
     p->block_columns =
         even_split(columns, is_wide ? CB_WIDE_BLOCK_COLUMNS : CB_BLOCK_COLUMNS, column_unit);
@@ -34,6 +34,14 @@ size_t cb_gemm_partition(const cb_micro_kernel *ukernel, cb_gemm *p, size_t want
 
 double cb_gemm_flops(const cb_gemm *p) {
     return 2.0 * p->term_count * p->terms->a.breadth * p->terms->b.breadth * p->terms->a.depth;
+}
+
+// An ordinary store first reads its cache line.
+double cb_gemm_weight_bytes(const cb_gemm *p) {
+    const cb_panels *a = &p->terms->a, *b = &p->terms->b;
+    if (p->panels.values.data)
+        return (p->panels.values.type == CB_BF16 ? 2.0 : 8.0) * a->breadth * b->breadth;
+    return (double)sizeof(cb_word) * p->term_count * b->breadth * b->steps;
 }
 
 // Past the last work item, the block has no columns.
@@ -105,11 +113,13 @@ enum { EPILOGUE_VIEWS = 3 };
 
 // BLIS's IR loop: a slice of one b panel stays in the cache while the block's a panels stream past.
 // Each micro-kernel call prefetches a share of the slice `ahead`, which usually holds weights and
-// comes from memory.
+// comes from memory. With overlapped work the first calls do that, and the rest prefetch for it.
 static void multiply_panel(const cb_micro_kernel *ukernel, slice now, slice ahead, int rows,
-                           accumulator c, prefetch prefetches[EPILOGUE_VIEWS]) {
+                           accumulator c, prefetch prefetches[EPILOGUE_VIEWS],
+                           cb_overlap *overlap) {
+    const int calls = CB_CEIL_DIV(rows, ukernel->rows * (overlap ? CB_OVERLAP_CALLS : 1));
     const int ahead_count = ahead.steps * ukernel->columns;
-    const int share = CB_CEIL_DIV(ahead.steps, CB_CEIL_DIV(rows, ukernel->rows)) * ukernel->columns;
+    const int share = CB_CEIL_DIV(ahead.steps, calls) * ukernel->columns;
     cb_micro_kernel_args call = {now.a,
                                  now.b,
                                  .c_stride = c.row_stride,
@@ -126,6 +136,11 @@ static void multiply_panel(const cb_micro_kernel *ukernel, slice now, slice ahea
         call.rows = now.panels->is_row_major ? CB_MIN(ukernel->rows, rows - row) : ukernel->rows;
         call.ahead_count = CB_MIN(share, CB_MAX(ahead_count - i * share, 0));
         call.ahead = call.ahead_count > 0 ? ahead.b + i * share : now.b;
+        if (overlap && i >= calls) {
+            const cb_span next = overlap->advance(overlap, now.steps);
+            call.ahead = next.count > 0 ? next.words : now.b;
+            call.ahead_count = next.count;
+        }
         ukernel->multiply(ukernel, &call);
     }
 }
@@ -134,7 +149,7 @@ static void multiply_panel(const cb_micro_kernel *ukernel, slice now, slice ahea
 // prefetched during the last slice. Work items are taken in order, so this thread's next one is
 // likely the thread count further on.
 static void multiply_block(const cb_micro_kernel *ukernel, const cb_gemm *p, size_t item,
-                           accumulator c) {
+                           accumulator c, cb_overlap *overlap) {
     const cb_block block = block_of(p, item), next_block = block_of(p, item + cb_pool_threads());
     const int tiles = CB_CEIL_DIV(block.rows, ukernel->rows),
               panels = CB_CEIL_DIV(block.columns, ukernel->columns);
@@ -155,7 +170,7 @@ static void multiply_block(const cb_micro_kernel *ukernel, const cb_gemm *p, siz
         accumulator panel = c;
         for (int j = 0; j < panels; j++, now.b += b_stride, panel.values += c.panel_stride) {
             const slice ahead = j + 1 < panels ? (slice){.b = now.b + b_stride, now.steps} : after;
-            multiply_panel(ukernel, now, ahead, block.rows, panel, prefetches);
+            multiply_panel(ukernel, now, ahead, block.rows, panel, prefetches, overlap);
             now.b_scales = ADVANCED(now.b_scales, ukernel->columns);
         }
         now = next;
@@ -174,31 +189,50 @@ static void add_sums_of_b(const cb_kernels *kernels, const cb_panels *b, cb_bloc
     }
 }
 
+// Non-temporal stores do not first read what they replace.
+static void stream_as_bf16(const cb_kernels *kernels, void *to, const float *from, int count) {
+    _Alignas(64) cb_word narrowed[CB_MICRO_TILE_MOST * CB_MICRO_TILE_MOST / 2];
+    cb_copy_to_words(kernels, narrowed, 0, CB_BF16, cb_view_of_floats(from, 0), 1, count);
+    kernels->stream(to, narrowed, count / 2);
+}
+
+// An fp32 result is accumulated in place, and a bf16 one in `scratch`.
 static void sum_into_panels(const cb_kernels *kernels, const cb_micro_kernel *ukernel,
-                            const cb_gemm *p, size_t item) {
+                            const cb_gemm *p, size_t item, float *scratch) {
     const cb_block block = block_of(p, item);
     const cb_panel_result *result = &p->panels;
-    const size_t width = ukernel->columns;
-    float *first = result->values + block.column / width * result->stride + block.row * width;
-    multiply_block(ukernel, p, item, (accumulator){first, width, result->stride, result->add});
+    const int width = ukernel->columns;
+    const cb_view to = cb_view_at(result->values, block.column / width, (size_t)block.row * width);
+    const bool narrows = to.type == CB_BF16;
+    const accumulator c = {narrows ? scratch : to.data, width,
+                           narrows ? (size_t)p->block_rows * width : to.stride, result->add};
+    multiply_block(ukernel, p, item, c, NULL);
     const int band = cb_band_rows(ukernel), bands = cb_bands_of(ukernel, p->terms->a.breadth);
     double *squares = result->squares + block.column / width * bands + block.row / band;
-    for (size_t j = 0; j * width < (size_t)block.columns; j++)
-        for (int i = 0; i < block.rows; i += band)
-            squares[j * bands + i / band] = kernels->sum_squares(
-                first + j * result->stride + i * width, CB_MIN(band, block.rows - i) * width);
+    for (int j = 0; j * width < block.columns; j++) {
+        for (int i = 0; i < block.rows; i += band) {
+            const float *sums = c.values + j * c.panel_stride + i * width;
+            const int count = CB_MIN(band, block.rows - i) * width;
+            squares[j * bands + i / band] = kernels->sum_squares(sums, count);
+            if (narrows)
+                stream_as_bf16(kernels, cb_view_at(to, j, (size_t)i * width).data, sums, count);
+        }
+    }
+    if (narrows)
+        kernels->stream_fence();
     if (block.row == 0 && result->b_sums)
         add_sums_of_b(kernels, &p->terms->b, block, result->b_sums);
 }
 
 void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *ukernel, const cb_gemm *p,
-                 size_t item, float *scratch) {
-    if (p->panels.values) {
-        sum_into_panels(kernels, ukernel, p, item);
+                 size_t item, float *scratch, cb_overlap *overlap) {
+    if (p->panels.values.data) {
+        sum_into_panels(kernels, ukernel, p, item, scratch);
         return;
     }
     const size_t stride = p->block_columns + CB_BLOCK_GAP;
-    multiply_block(ukernel, p, item, (accumulator){scratch, stride, ukernel->columns, false});
+    multiply_block(ukernel, p, item, (accumulator){scratch, stride, ukernel->columns, false},
+                   overlap);
     const cb_block block = block_of(p, item);
     for (float *row = scratch; p->is_rotated && row < scratch + block.rows * stride; row += stride)
         kernels->measure_row(row, cb_view_of_floats(row, 0), NULL, block.columns, true);

@@ -29,9 +29,8 @@ static inline int cb_bands_of(const cb_micro_kernel *ukernel, int rows) {
 // A weight gradient, kept in the weight's packed layout: panels of the micro-kernel's width,
 // [columns / width][rows][width], with the rows padded to whole tiles.
 typedef struct {
-    float *values;
-    size_t stride;   // from one panel to the next
-    bool add;        // to what is there
+    cb_view values;  // a row for each panel
+    bool add;        // to what is there, which is then fp32
     double *squares; // [panels][bands] receives the sum of squares of each band of each panel
     float *b_sums;   // [columns] if any, the bias gradient: b's sums over the depth are added to it
 } cb_panel_result;
@@ -54,9 +53,26 @@ typedef struct {
 size_t cb_gemm_partition(const cb_micro_kernel *ukernel, cb_gemm *gemm, size_t wanted);
 
 double cb_gemm_flops(const cb_gemm *gemm);
+// Its memory traffic for the weights that it reads, or the weight gradient that it writes.
+double cb_gemm_weight_bytes(const cb_gemm *gemm);
 
-// `scratch` has CB_BLOCK_FLOATS.
+typedef struct {
+    const cb_word *words;
+    int count;
+} cb_span;
+
+// Memory-bound work to overlap with a GEMM's arithmetic. It is done a little at a time between
+// micro-kernel calls, and those prefetch its memory.
+typedef struct cb_overlap cb_overlap;
+struct cb_overlap {
+    // Works on what has been prefetched, and returns what a call of `steps` steps is to prefetch.
+    cb_span (*advance)(cb_overlap *overlap, int steps);
+};
+
+enum { CB_OVERLAP_CALLS = 4 }; // one call in this many still prefetches the GEMM's own weights
+
+// `scratch` has CB_BLOCK_FLOATS. `overlap` may be NULL.
 void cb_gemm_run(const cb_kernels *kernels, const cb_micro_kernel *ukernel, const cb_gemm *gemm,
-                 size_t item, float *scratch);
+                 size_t item, float *scratch, cb_overlap *overlap);
 
 #endif

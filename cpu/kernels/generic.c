@@ -198,16 +198,16 @@ static float cross_entropy(const float *logits, int count, int target, float wei
     return (float)(log(sum) - (logits[target] - largest));
 }
 
-static void adam(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
-                 size_t count) {
-    for (size_t i = 0; i < count; i++) {
+static void adam(const cb_adam_args *args, float *w, cb_view g, cb_view m, float *v, int count) {
+    for (int i = 0; i < count; i++) {
         w[i] *= args->keep;
-        if (!m)
+        if (!m.data)
             continue;
-        const float gradient = g ? g[i] * args->clip : 0;
-        m[i] = args->beta1 * m[i] + args->rest1 * gradient;
+        const float gradient = g.data ? cb_view_get(g, 0, i) * args->clip : 0;
+        const float mean = args->beta1 * cb_view_get(m, 0, i) + args->rest1 * gradient;
         v[i] = args->beta2 * v[i] + args->rest2 * gradient * gradient;
-        w[i] -= args->step * m[i] / (sqrtf(v[i]) * args->unbias + args->epsilon);
+        w[i] -= args->step * mean / (sqrtf(v[i]) * args->unbias + args->epsilon);
+        cb_view_set(m, 0, i, m.type == CB_BF16 ? cb_bf16_round_stochastically(mean, v[i]) : mean);
     }
 }
 

@@ -98,9 +98,9 @@ typedef struct {
     float (*cross_entropy)(const float *logits, int count, int target, float weight,
                            float *d_logits, int *rank);
 
-    // A NULL g is zero. NULL moments are zero and stay so, which leaves only the decay.
-    void (*adam)(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
-                 size_t count);
+    // On one row. No g stands for zero. Without m the moments are zero and stay so, which leaves
+    // only the decay. In bf16, m is rounded by cb_bf16_round_stochastically(), with v as the noise.
+    void (*adam)(const cb_adam_args *args, float *w, cb_view g, cb_view m, float *v, int count);
 
     // An fp32 master weight is kept as two halves: the nearest bf16 (ties away from zero), which
     // GEMMs use as it stands, and the low 16 bits, which read as signed are the rest. `values` and

@@ -57,6 +57,7 @@ struct cb_micro_kernel {
     void (*multiply)(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call);
     bool takes_runs;           // then its columns are a whole number of runs of depth
     bool takes_strides;        // and fewer rows, so that a needs no packing
+    bool spreads_prefetch;     // over its steps, so that the arithmetic hides it
     bool is_emulated;          // by other instructions, and so slower than fp32
     int b_limit, zero_point;   // in int8
     void (*blis_kernel)(void); // that `multiply` calls, if it is BLIS's

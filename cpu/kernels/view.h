@@ -52,6 +52,15 @@ static inline uint16_t cb_bf16_narrow(float value) {
     return isnan(value) ? 0x7fc0 : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
+// Up or down, in proportion to the distance, so that a moving average keeps even its smallest
+// changes. The low bits of `noise` serve as the random ones, which needs no state to resume.
+static inline float cb_bf16_round_stochastically(float value, float noise) {
+    uint32_t bits, random;
+    memcpy(&bits, &value, sizeof bits);
+    memcpy(&random, &noise, sizeof random);
+    return cb_bf16_widen((uint16_t)((bits + (random & 0xffff)) >> 16));
+}
+
 static inline float cb_view_get(cb_view view, size_t row, size_t column) {
     const size_t i = row * view.stride + column;
     return view.type == CB_BF16 ? cb_bf16_widen(((const uint16_t *)view.data)[i])

@@ -1,6 +1,8 @@
 // Linear layers. Each call is up to two parallel-fors: one packs or quantizes the activations that
 // the micro-kernel cannot read in place, and one runs the GEMMs. The optimizer keeps the weights
 // packed.
+#include <assert.h>
+
 #include "cpu/state.h"
 
 enum {
@@ -35,6 +37,7 @@ typedef struct {
     const cb_micro_kernel *ukernel;
     int rows;
     size_t packed_words;
+    bool overlaps_update;
     item_list packing, multiplying;
     cb_packing packings[MOST_RANGES];
     cb_gemm gemms[MOST_RANGES];
@@ -65,6 +68,7 @@ static void add_gemm(job *j, cb_gemm gemm, double share) {
     const size_t items = cb_gemm_partition(j->ukernel, &gemm, wanted);
     j->gemms[add_range(&j->multiplying, items)] = gemm;
     j->multiplying.work.flops += cb_gemm_flops(&gemm);
+    j->multiplying.work.memory_bytes += cb_gemm_weight_bytes(&gemm);
 }
 
 static void pack_item(void *context, size_t item, int thread) {
@@ -76,8 +80,10 @@ static void pack_item(void *context, size_t item, int thread) {
 static void gemm_item(void *context, size_t item, int thread) {
     const job *j = context;
     const int range = find_range(&j->multiplying, &item);
-    cb_gemm_run(&j->cpu->kernels, j->ukernel, &j->gemms[range], item,
-                cb_scratch_of(j->cpu, thread));
+    cb_gemm_run(&j->cpu->kernels, j->ukernel, &j->gemms[range], item, cb_scratch_of(j->cpu, thread),
+                j->overlaps_update ? cb_cpu_overlap_of(j->cpu, thread) : NULL);
+    if (j->overlaps_update)
+        j->cpu->kernels.stream_fence();
 }
 
 static void run(job *j) {
@@ -100,6 +106,7 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
     const cb_panels a = add_packing(&j, input, CB_SIDE_A, (cb_packing){.rotates = true});
     for (int i = 0; i < count; i++) {
         const cb_dense *layer = branches[i].layer;
+        cb_cpu_finish_update_of(cpu, cb_storage_of(layer->weight));
         epilogue.bias = cb_param_data(layer->bias, CB_VALUE);
         epilogue.activation = layer->activation;
         epilogue.derivative = cb_view_of(layer->derivative);
@@ -107,6 +114,10 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
         const cb_term term = {a, cb_storage_of(layer->weight)->forward};
         add_gemm(&j, (cb_gemm){{term}, 1, .epilogue = epilogue}, 1.0 / count);
     }
+    const double weights = j.multiplying.work.flops / 2 / j.rows;
+    const double update_bytes = cb_cpu_pace_update(cpu, j.ukernel, j.rows, weights);
+    j.overlaps_update = update_bytes > 0;
+    j.multiplying.work.memory_bytes += update_bytes;
     run(&j);
 }
 
@@ -133,8 +144,10 @@ static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, doubl
     float *d_bias = cb_param_data(branch.layer->bias, CB_GRADIENT);
     const cb_packing packing = {.depth_first = true, .column_sums = d_bias};
     const cb_term term = {input, add_packing(j, branch.values, CB_SIDE_B, packing)};
+    const bool is_summed = j->cpu->accumulates || j->cpu->comm || weight->param->is_tied;
+    assert(is_summed || !weight->has_gradient);
+    weight->buffers[CB_GRADIENT].type = is_summed ? CB_F32 : cb_state_type(weight);
     const cb_panel_result result = {.values = weight->buffers[CB_GRADIENT],
-                                    .stride = weight->unit_floats,
                                     .add = weight->has_gradient,
                                     .squares = weight->gradient_squares,
                                     .b_sums = input.type == CB_I8 ? NULL : d_bias};
@@ -163,6 +176,7 @@ static void add_input_gradient(job *j, const cb_branch *branches, int count,
 static void dense_backward(cb_backend *backend, const cb_rows *rows, cb_tensor input,
                            const cb_branch *branches, int count, cb_input_gradient d_input) {
     cb_cpu *cpu = cb_cpu_of(backend);
+    cb_cpu_finish_update(cpu);
     if (rows->count == 0)
         return;
     job j = {.cpu = cpu,

@@ -1,5 +1,6 @@
 // The optimizer step. It is bound by memory, so it reads each parameter once, and repacks the
-// weight matrices in the same pass.
+// weight matrices in the same pass. Their part is deferred to the next forward pass
+// (deferred_update.c).
 //
 // Embedding matrices use lazy Adam, as most of their rows are in no batch. Such a row falls behind,
 // and takes the steps that it has missed all together, from L1, when it is read or at least every
@@ -8,14 +9,6 @@
 #include "cpu/state.h"
 
 enum { LIGHT_PASS_GROUP = 16 }; // of the update's work items make one of a light pass
-
-static int end_unit(const cb_update_item *item) {
-    return CB_MIN(item->first_unit + item->storage->units_per_item, item->storage->units);
-}
-
-static float *unit_of(const cb_storage *s, cb_param_buffer buffer, int unit) {
-    return s->buffers[buffer] + unit * s->unit_floats;
-}
 
 static bool may_have_gradient(const cb_storage *s, int unit) {
     return !s->row_states || s->row_states[unit] == CB_ROW_HAS_GRADIENT;
@@ -54,17 +47,19 @@ static void run_light_pass(light_pass pass) {
 static void clear_units(const cb_cpu *cpu, cb_update_item *item) {
     const cb_storage *s = item->storage;
     (void)cpu;
-    for (int row = item->first_unit; s->param->kind != CB_MATRIX && row < end_unit(item); row++) {
+    for (int row = item->first_unit; s->param->kind != CB_MATRIX && row < cb_end_unit(item);
+         row++) {
         if (!may_have_gradient(s, row))
             continue;
-        memset(unit_of(s, CB_GRADIENT, row), 0, s->unit_floats * sizeof(float));
+        memset(cb_unit_data(s, CB_GRADIENT, row), 0, s->unit_floats * sizeof(float));
         if (s->row_states)
             s->row_states[row] = CB_ROW_HAS_MOMENTS;
     }
 }
 
-static void clear_gradients(cb_backend *backend) {
+static void clear_gradients(cb_backend *backend, bool accumulates) {
     cb_cpu *cpu = cb_cpu_of(backend);
+    cpu->accumulates = accumulates;
     cpu->loss = 0;
     cpu->hits = (cb_hits){0};
     for (size_t i = 0; i < cpu->param_count; i++)
@@ -75,7 +70,7 @@ static void clear_gradients(cb_backend *backend) {
 static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit) {
     if (s->param->kind != CB_MATRIX || s->has_stale_squares)
         return may_have_gradient(s, unit)
-                   ? cpu->kernels.sum_squares(unit_of(s, CB_GRADIENT, unit), s->unit_floats)
+                   ? cpu->kernels.sum_squares(cb_unit_data(s, CB_GRADIENT, unit), s->unit_floats)
                    : 0;
     const int bands = cb_bands_of(s->ukernel, s->param->columns);
     double squares = 0;
@@ -84,62 +79,80 @@ static double gradient_squares(const cb_cpu *cpu, const cb_storage *s, int unit)
     return squares;
 }
 
-// What updating a unit reads and writes.
+// Values and moments are read and written, the gradient is read, and the operands are written.
 static size_t update_bytes(const cb_storage *s, int unit) {
-    const size_t floats = 2 + 4 * has_moments(s, unit) + may_have_gradient(s, unit);
-    const size_t operand = !s->backward.words           ? 0
-                           : s->backward.type == CB_F32 ? 4
-                                                        : 2; // int8 has two
-    return s->unit_floats * (floats * sizeof(float) + operand);
+    const size_t moments = cb_type_size(s->buffers[CB_MOMENT_1].type) + sizeof(float);
+    const size_t gradient = cb_type_size(s->buffers[CB_GRADIENT].type);
+    const size_t operands = s->backward.words ? cb_type_size(cb_state_type(s)) : 0; // int8 has two
+    return s->unit_floats * (2 * (sizeof(float) + has_moments(s, unit) * moments) +
+                             may_have_gradient(s, unit) * gradient + operands);
 }
 
 static void measure_units(const cb_cpu *cpu, cb_update_item *item) {
     const cb_storage *s = item->storage;
     item->squares = item->bytes = 0;
-    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
+    for (int unit = item->first_unit; unit < cb_end_unit(item); unit++) {
         item->squares += gradient_squares(cpu, s, unit);
         item->bytes += is_due(cpu, s, unit) ? (double)update_bytes(s, unit) : 0;
     }
 }
 
-// A step of SGD. NULL stands for zero, as in adam().
-static void sgd(const cb_adam_args *args, bool is_nesterov, float *w, const float *g, float *m,
-                size_t count) {
+// Consecutive weights of a unit, with their gradient and moments. None stands for zero.
+typedef struct {
+    float *w;
+    cb_view g, m;
+    float *v;
+    int count;
+} weight_run;
+
+static weight_run run_of_row(const cb_storage *s, int row, bool with_gradient) {
+    const cb_view none = {0};
+    return (weight_run){cb_unit_data(s, CB_VALUE, row),
+                        with_gradient ? cb_view_at(s->buffers[CB_GRADIENT], row, 0) : none,
+                        has_moments(s, row) ? cb_view_at(s->buffers[CB_MOMENT_1], row, 0) : none,
+                        cb_unit_data(s, CB_MOMENT_2, row), (int)s->unit_floats};
+}
+
+static weight_run run_of_square(const cb_square *q) {
+    const cb_storage *s = q->matrix;
+    const size_t first = (size_t)q->input * s->ukernel->columns;
+    return (weight_run){
+        q->values,
+        s->had_gradient ? cb_view_at(s->buffers[CB_GRADIENT], q->panel, first) : (cb_view){0},
+        cb_view_at(s->buffers[CB_MOMENT_1], q->panel, first),
+        cb_unit_data(s, CB_MOMENT_2, q->panel) + first, q->inputs * s->ukernel->columns};
+}
+
+// A step of SGD. It has no second moment, so the weight is the noise for rounding the first.
+static void sgd(const cb_adam_args *args, bool is_nesterov, weight_run x) {
     const cb_adam_args r = *args;
     const float fresh = is_nesterov ? r.clip : 0, held = is_nesterov ? r.beta1 : 1;
-    for (size_t i = 0; i < count; i++) {
-        const float gradient = g ? g[i] : 0, velocity = m ? r.beta1 * m[i] + gradient * r.clip : 0;
-        w[i] = w[i] * r.keep - r.step * (fresh * gradient + held * velocity);
-        if (m)
-            m[i] = velocity;
+    for (int i = 0; i < x.count; i++) {
+        const float gradient = x.g.data ? cb_view_get(x.g, 0, i) : 0;
+        const float velocity = x.m.data ? r.beta1 * cb_view_get(x.m, 0, i) + gradient * r.clip : 0;
+        x.w[i] = x.w[i] * r.keep - r.step * (fresh * gradient + held * velocity);
+        if (x.m.data)
+            cb_view_set(x.m, 0, i,
+                        x.m.type == CB_BF16 ? cb_bf16_round_stochastically(velocity, x.w[i])
+                                            : velocity);
     }
 }
 
-// `values` holds the weights from element `first` of the buffers on.
-static void step_floats(const cb_cpu *cpu, const cb_storage *s, uint32_t update, float *values,
-                        size_t first, size_t count, bool with_gradient, bool with_moments) {
-    const float *g =
-        with_gradient && cpu->method != CB_LAMB_STEP ? s->buffers[CB_GRADIENT] + first : NULL;
-    float *m = with_moments ? s->buffers[CB_MOMENT_1] + first : NULL;
+static void step_run(const cb_cpu *cpu, const cb_storage *s, uint32_t update, weight_run x) {
     cb_adam_args args = cpu->recent_steps[update % CB_MOST_BEHIND];
     if (cpu->method == CB_LAMB_STEP) {
         args.keep = (float)(1 - cpu->lamb_decay * s->trust_ratio);
         args.step *= s->trust_ratio;
+        x.g.data = NULL; // the moments have taken it in
     }
     if (s->param->kind == CB_VECTOR)
         args.keep = 1;
     if (cpu->decays_last)
         args.step *= args.keep;
     if (cpu->method == CB_MOMENTUM_STEP || cpu->method == CB_NESTEROV_STEP)
-        sgd(&args, cpu->method == CB_NESTEROV_STEP, values, g, m, count);
+        sgd(&args, cpu->method == CB_NESTEROV_STEP, x);
     else
-        cpu->kernels.adam(&args, values, g, m, m ? s->buffers[CB_MOMENT_2] + first : NULL, count);
-}
-
-static void step_row(const cb_cpu *cpu, const cb_storage *s, uint32_t update, int row,
-                     bool with_gradient) {
-    step_floats(cpu, s, update, unit_of(s, CB_VALUE, row), row * s->unit_floats, s->unit_floats,
-                with_gradient, has_moments(s, row));
+        cpu->kernels.adam(&args, x.w, x.g, x.m, x.v, x.count);
 }
 
 void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *s, int row) {
@@ -147,39 +160,35 @@ void cb_cpu_catch_up(const cb_cpu *cpu, const cb_storage *s, int row) {
         return;
     uint32_t update = atomic_exchange(&s->row_updates[row], cpu->updates);
     for (; update != cpu->updates; update++)
-        step_row(cpu, s, update, row, false);
+        step_run(cpu, s, update, run_of_row(s, row, false));
 }
 
 // A square at a time, which is still in L1 when it is repacked.
-static void step_panel(const cb_cpu *cpu, const cb_storage *s, int panel) {
-    const int width = s->ukernel->columns;
+void cb_cpu_update_panel(const cb_cpu *cpu, const cb_storage *s, int panel, int first, int end) {
     cb_square q;
-    for (int input = 0; input < s->param->columns; input += width) {
+    for (int input = first; input < end; input += s->ukernel->columns) {
         cb_square_open(&q, cpu, s, CB_VALUE, panel, input);
-        step_floats(cpu, s, cpu->updates, q.values, q.offset, (size_t)q.inputs * width,
-                    s->has_gradient, true);
+        step_run(cpu, s, cpu->updates - 1, run_of_square(&q));
         cb_square_close(&q, cpu);
     }
-    cb_panel_close(cpu, s, panel);
+    if (end == s->param->columns)
+        cb_panel_close(cpu, s, panel);
 }
 
-static void step_item(void *context, size_t index, int thread) {
+// Vectors and embedding matrices.
+static void step_rows(void *context, size_t index, int thread) {
     const cb_cpu *cpu = context;
     const cb_update_item *item = &cpu->update_items[index];
     const cb_storage *s = item->storage;
     (void)thread;
-    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
-        if (s->param->kind == CB_MATRIX) {
-            step_panel(cpu, s, unit);
-        } else if (is_due(cpu, s, unit)) {
-            cb_cpu_catch_up(cpu, s, unit);
-            step_row(cpu, s, cpu->updates, unit, may_have_gradient(s, unit));
-            if (s->row_updates)
-                atomic_store_explicit(&s->row_updates[unit], cpu->updates + 1,
-                                      memory_order_relaxed);
-        }
+    for (int row = item->first_unit; !cb_is_deferred(item) && row < cb_end_unit(item); row++) {
+        if (!is_due(cpu, s, row))
+            continue;
+        cb_cpu_catch_up(cpu, s, row);
+        step_run(cpu, s, cpu->updates, run_of_row(s, row, may_have_gradient(s, row)));
+        if (s->row_updates)
+            atomic_store_explicit(&s->row_updates[row], cpu->updates + 1, memory_order_relaxed);
     }
-    cpu->kernels.stream_fence();
 }
 
 typedef struct {
@@ -187,20 +196,17 @@ typedef struct {
     cb_adam_args args; // turns a copy of the weights into their direction, negated
 } lamb_pass;
 
-// `weights` are those from element `first` of the buffers on, and stay as they are.
-static void add_lamb_norms(const lamb_pass *v, cb_update_item *item, const float *weights,
-                           size_t first, size_t count, bool with_gradient, bool with_moments) {
+// The weights stay as they are.
+static void add_lamb_norms(const lamb_pass *v, cb_update_item *item, weight_run x) {
     enum { CHUNK = 1024 };
     const cb_kernels *kernels = &v->cpu->kernels;
-    float *const *buffers = item->storage->buffers;
     _Alignas(64) float direction[CHUNK];
-    for (size_t at = first; at < first + count; at += CHUNK, weights += CHUNK) {
-        const size_t size = CB_MIN(CHUNK, first + count - at);
-        memcpy(direction, weights, size * sizeof *weights);
-        kernels->adam(&v->args, direction, with_gradient ? buffers[CB_GRADIENT] + at : NULL,
-                      with_moments ? buffers[CB_MOMENT_1] + at : NULL,
-                      with_moments ? buffers[CB_MOMENT_2] + at : NULL, size);
-        item->weight_squares += kernels->sum_squares(weights, size);
+    for (int at = 0; at < x.count; at += CHUNK) {
+        const int size = CB_MIN(CHUNK, x.count - at);
+        memcpy(direction, x.w + at, size * sizeof *x.w);
+        kernels->adam(&v->args, direction, cb_view_at(x.g, 0, at), cb_view_at(x.m, 0, at), x.v + at,
+                      size);
+        item->weight_squares += kernels->sum_squares(x.w + at, size);
         item->direction_squares += kernels->sum_squares(direction, size);
     }
 }
@@ -213,27 +219,26 @@ static void lamb_norms_item(void *context, size_t index, int thread) {
     (void)thread;
     item->weight_squares = item->direction_squares = 0;
     cb_square q;
-    for (int unit = item->first_unit; unit < end_unit(item); unit++) {
+    for (int unit = item->first_unit; unit < cb_end_unit(item); unit++) {
         if (s->param->kind != CB_MATRIX)
-            add_lamb_norms(v, item, unit_of(s, CB_VALUE, unit), unit * s->unit_floats,
-                           s->unit_floats, may_have_gradient(s, unit), has_moments(s, unit));
+            add_lamb_norms(v, item, run_of_row(s, unit, may_have_gradient(s, unit)));
         for (int input = 0; s->param->kind == CB_MATRIX && input < s->param->columns;
              input += width) {
             cb_square_open(&q, v->cpu, s, CB_VALUE, unit, input);
-            add_lamb_norms(v, item, q.values, q.offset, (size_t)q.inputs * width, s->has_gradient,
-                           true);
+            add_lamb_norms(v, item, run_of_square(&q));
         }
     }
 }
 
 // LAMB's norm pass updates the moments, and takes the norms of the weights and of their directions.
 // The arguments that it leaves for the second pass keep the moments as they are.
-static void find_trust_ratios(cb_cpu *cpu, const cb_optimizer_step *step, cb_work work) {
+static void find_trust_ratios(cb_cpu *cpu, const cb_optimizer_step *step) {
     cb_adam_args *second = &cpu->recent_steps[cpu->updates % CB_MOST_BEHIND];
     lamb_pass first = {cpu, *second};
     first.args.keep = (float)-step->decay;
     first.args.step = (float)(1 / step->correction1);
-    cb_parallel_work(work, cpu->update_item_count, lamb_norms_item, &first);
+    cb_parallel_work((cb_work){.name = "optimizer step"}, cpu->update_item_count, lamb_norms_item,
+                     &first);
     const cb_update_item *end = cpu->update_items + cpu->update_item_count;
     for (const cb_update_item *item = cpu->update_items; item < end;) {
         cb_storage *s = item->storage;
@@ -252,15 +257,17 @@ static cb_status update(cb_backend *backend, const cb_optimizer_step *step,
                         cb_update_result *result, cb_error *err) {
     cb_cpu *cpu = cb_cpu_of(backend);
     (void)err;
+    cb_cpu_finish_update(cpu);
     cpu->method = step->method;
     cpu->decays_last = step->decays_last;
     run_light_pass((light_pass){cpu, measure_units});
-    cb_work work = {.name = "optimizer step", .is_bound_by_memory = true};
+    cb_work work = {.name = "optimizer step"};
     double squares = 0;
     for (size_t i = 0; i < cpu->update_item_count; i++) {
         squares += cpu->update_items[i].squares;
-        work.bytes += cpu->update_items[i].bytes;
+        work.bytes += cb_is_deferred(&cpu->update_items[i]) ? 0 : cpu->update_items[i].bytes;
     }
+    work.memory_bytes = work.bytes;
     const double norm = sqrt(squares);
     *result = (cb_update_result){cpu->loss,
                                  norm,
@@ -281,10 +288,13 @@ static cb_status update(cb_backend *backend, const cb_optimizer_step *step,
                        .step = (float)(step->rate / step->correction1),
                        .unbias = (float)(1 / sqrt(step->correction2)),
                        .epsilon = (float)step->epsilon};
+    for (size_t i = 0; i < cpu->param_count; i++)
+        cpu->storage[i].had_gradient = cpu->storage[i].has_gradient;
     if (step->method == CB_LAMB_STEP)
-        find_trust_ratios(cpu, step, work);
-    cb_parallel_work(work, cpu->update_item_count, step_item, cpu);
+        find_trust_ratios(cpu, step);
+    cb_parallel_work(work, cpu->update_item_count, step_rows, cpu);
     cpu->updates++;
+    cpu->claimed_items = cpu->updated_items = 0;
     return CB_OK;
 }
 

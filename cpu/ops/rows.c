@@ -54,6 +54,9 @@ static void embed(cb_backend *backend, const cb_rows *rows, const cb_lookup *loo
     const cb_work work = {"embeddings",
                           .bytes = (count + 1) *
                                    cb_bytes_of(cb_norm_input_for(cpu, output), rows->count)};
+    for (const cb_lookup *l = lookups; l < lookups + count; l++)
+        if (l->embedding->is_tied)
+            cb_cpu_finish_update_of(cpu, cb_storage_of(l->embedding));
     cb_parallel_work((cb_work){.name = work.name}, cb_row_items(rows->count), catch_up_item, &j);
     cb_parallel_work(work, cb_row_items(rows->count), embed_item, &j);
     cb_cpu_normalize(cpu, rows->count, norm, output);
@@ -89,7 +92,7 @@ static void embed_backward(cb_backend *backend, const cb_rows *rows, const cb_lo
     for (const cb_lookup *l = lookups; l < lookups + count; l++) {
         cb_storage *s = cb_storage_of(l->embedding);
         if (l->embedding->kind == CB_MATRIX && !s->has_gradient) // no masked token yet
-            memset(s->buffers[CB_GRADIENT], 0, s->units * s->unit_floats * sizeof(float));
+            memset(s->buffers[CB_GRADIENT].data, 0, s->units * s->unit_floats * sizeof(float));
         s->has_gradient = s->has_stale_squares = l->embedding->kind == CB_MATRIX;
     }
     const cb_work work = {"embeddings", .bytes = (2 * count + 1) * cb_bytes_of(d_sum, rows->count)};

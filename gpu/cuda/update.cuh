@@ -114,7 +114,7 @@ __global__ void step_kernel(int count, const chunk *chunks, step_args r, const t
     }
 }
 
-inline void clear_gradients(cb_backend *backend) {
+inline void clear_gradients(cb_backend *backend, bool /*accumulates*/) {
     device &d = device_of(backend);
     CB_CUDA(d, cudaMemsetAsync(d.gradients, 0, d.gradient_count * sizeof(float), d.stream));
     CB_CUDA(d, cudaMemsetAsync(d.step_totals, 0, sizeof(totals), d.stream));

@@ -133,11 +133,27 @@ static double check_gradient(layer *l, const cb_param *param, const exact_sum *w
     return squares;
 }
 
+// With no accumulation, bf16 operands give a bf16 gradient: the same one, rounded.
+static void check_single_pass(layer *l) {
+    const cb_dense dense = {.weight = &l->params[0], .bias = &l->params[1]};
+    cb_backend *b = l->backend;
+    float *const results[] = {l->read, l->weight};
+    for (int accumulates = 0; accumulates < 2; accumulates++) {
+        b->clear_gradients(b, accumulates);
+        cb_dense_backward(b, &(cb_rows){.count = l->rows}, &dense, l->input, l->d_linear,
+                          (cb_input_gradient){0});
+        assert_ok(
+            b->read_param(b, dense.weight, CB_GRADIENT, 0, l->outputs, results[accumulates], &err));
+    }
+    for (int i = 0; i < l->outputs * l->inputs; i++)
+        require(results[0][i] == operand(l, results[1][i]), "a single pass gave another gradient");
+}
+
 // Two micro-batches and an update, after which the GEMMs must use the new weights.
 static void check_step(layer *l) {
     static const cb_optimizer_step optimizer = {0.5, 0.1, 0.9, 0.999, 1e-6, 0.1, 0.001, .clip = 0};
     cb_backend *b = l->backend;
-    b->clear_gradients(b);
+    b->clear_gradients(b, true);
     check_micro_batch(l, l->rows, false);
     check_micro_batch(l, CB_MIN(l->rows, 3), true);
     const double norm = sqrt(check_gradient(l, &l->params[0], l->d_weight) +
@@ -150,6 +166,9 @@ static void check_step(layer *l) {
     assert_ok(b->read_param(b, &l->params[1], CB_VALUE, 0, 1, l->bias, &err));
     require(l->weight[0] != before, "the update changed nothing");
     check_micro_batch(l, 1, false);
+    randomize(l, cb_view_of(l->input), l->rows, l->inputs);
+    randomize(l, cb_view_of(l->d_linear), l->rows, l->outputs);
+    check_single_pass(l);
 }
 
 // In two parts, so that a panel is shared between them.

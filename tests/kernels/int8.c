@@ -94,6 +94,7 @@ static results run_layer(const cb_kernels *kernels, shape s) {
     const cb_rows rows = {.count = s.rows};
     cb_dense_forward(b, &rows, &dense, input, output);
     memcpy(r.values[OUTPUT], output.data, size_of(s, OUTPUT) * sizeof(float));
+    b->clear_gradients(b, true);
     for (int pass = 0; pass < 2 && !s.only_predicts; pass++) {
         cb_dense_backward(b, &rows, &dense, input, d_linear,
                           (cb_input_gradient){.into = d_input, .add = pass > 0});

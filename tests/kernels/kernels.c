@@ -234,12 +234,14 @@ static void adam(const cb_kernels *k) {
     static const cb_adam_args args = {0.5f, 0.9f, 0.99f, 0.1f, 0.01f, 0.97f, 0.3f, 1.7f, 0.05f};
     enum { NEVER_USED, HAS_MOMENTS, HAS_GRADIENT };
     const int count = each_edge(4096), kind = each(3, HAS_GRADIENT);
-    float *w = result_floats(count, CLOSE), *g = kind == HAS_GRADIENT ? given_floats(count) : NULL;
-    float *m = kind == NEVER_USED ? NULL : result_floats(count, CLOSE);
+    const cb_type g_type = each(2, 0) ? CB_BF16 : CB_F32, m_type = each(2, 0) ? CB_BF16 : CB_F32;
+    float *w = result_floats(count, CLOSE);
+    const cb_view g = kind == HAS_GRADIENT ? given_view(g_type, 1, count) : (cb_view){0};
+    const cb_view m = kind == NEVER_USED ? (cb_view){0} : result_view(m_type, 1, count, CLOSE);
     float *v = kind == NEVER_USED ? NULL : result_floats(count, CLOSE);
     for (int i = 0; v && i < count; i++)
         v[i] *= v[i];
-    poison_floats(g ? g : w, count);
+    poison(g.data ? g : cb_view_of_floats(w, 0), 1, count);
     CALL(k->adam(&args, w, g, m, v, count));
 }
 

@@ -35,7 +35,8 @@ static void assert_identical(snapshot got, snapshot want) {
 
 typedef struct {
     cb_precision precision;
-    bool is_even;
+    bool is_even, is_one_micro_batch;
+    bool reads_each_step; // which leaves no update to overlap with the next forward pass
     int threads;
     cb_update_result last;
     snapshot end;
@@ -46,10 +47,13 @@ static cb_status train_in_pool(void *context) {
     rig *r = rig_open((rig_options){.is_wide = true,
                                     .is_even = run->is_even,
                                     .precision = run->precision,
-                                    .budget = 110,
+                                    .budget = run->is_one_micro_batch ? 0 : 110,
                                     .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
-    for (int step = 0; step < 3; step++)
+    for (int step = 0; step < 3; step++) {
         run->last = rig_train(r, step);
+        if (run->reads_each_step)
+            rig_read(r, r->params, CB_VALUE);
+    }
     run->threads = cb_pool_threads();
     run->end = snapshot_of(r);
     rig_close(r);
@@ -58,15 +62,18 @@ static cb_status train_in_pool(void *context) {
 
 static void weights_are_identical_for_any_thread_count(void **state) {
     (void)state;
-    static const int threads[] = {1, 2, 3, 64};
-    static const pool_run kinds[] = {{0},
-                                     {.precision = CB_PRECISION_BF16},
-                                     {.precision = CB_PRECISION_BF16, .is_even = true},
-                                     {.precision = CB_PRECISION_INT8}};
+    static const int threads[] = {1, 1, 2, 3, 64};
+    static const pool_run kinds[] = {
+        {0},
+        {.precision = CB_PRECISION_BF16},
+        {.precision = CB_PRECISION_BF16, .is_even = true, .is_one_micro_batch = true},
+        {.precision = CB_PRECISION_INT8},
+        {.precision = CB_PRECISION_INT8, .is_one_micro_batch = true}};
     for (size_t kind = 0; kind < CB_COUNT(kinds); kind++) {
         pool_run runs[CB_COUNT(threads)];
         for (size_t i = 0; i < CB_COUNT(threads); i++) {
             runs[i] = kinds[kind];
+            runs[i].reads_each_step = i == 0;
             assert_ok(
                 cb_pool_run(&(cb_thread_pool){.threads = threads[i]}, train_in_pool, &runs[i]));
             assert_int_equal(runs[i].threads, threads[i]);
@@ -325,6 +332,29 @@ static void so_do_lamb_and_sgd(void **state) {
             true, method == CB_LAMB_STEP ? 20 : 1);
 }
 
+// Each step changes it by less than half of bf16's spacing, so rounding to the nearest would leave
+// it as it was.
+static void a_bf16_first_moment_decays_at_the_right_rate(void **state) {
+    (void)state;
+    enum { STEPS = 200 };
+    for (int i = 0; i < 2; i++) {
+        const cb_optimizer_step step = {
+            1e-3, 0.1, 0.999, 0.999, 1e-6, 1, 1, .method = i ? CB_MOMENTUM_STEP : CB_ADAM_STEP};
+        rig *r = rig_open((rig_options){.layers = 1, .precision = CB_PRECISION_BF16});
+        size_t count;
+        const cb_param *matrix = cb_model_params(&r->model, 1, &count);
+        rig_train(r, 0);
+        const float *before = rig_read(r, matrix, CB_MOMENT_1);
+        r->backend->clear_gradients(r->backend, false);
+        for (int n = 0; n < STEPS; n++)
+            assert_true(rig_update(r, &step).applied);
+        const float *after = rig_read(r, matrix, CB_MOMENT_1);
+        assert_near(dot(after, before, size_of(matrix)) / dot(before, before, size_of(matrix)),
+                    pow(step.beta1, STEPS), 0.01);
+        rig_close(r);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         rig_test(weights_are_identical_for_any_thread_count),
@@ -336,6 +366,7 @@ int main(void) {
         rig_test(a_gradient_that_is_not_finite_changes_nothing),
         rig_test(updates_match_a_dense_adam_in_double_precision),
         rig_test(so_do_lamb_and_sgd),
+        rig_test(a_bf16_first_moment_decays_at_the_right_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,6 +73,7 @@ static const cb_micro_kernel BF16_UKERNEL = {BF16_NAME,
                                              384,
                                              multiply_bf16,
                                              .takes_strides = true,
+                                             .spreads_prefetch = true,
                                              .is_emulated = !HAS_NATIVE_BF16};
 
 static void multiply_fp32(const cb_micro_kernel *ukernel, const cb_micro_kernel_args *call) {
@@ -80,8 +81,14 @@ static void multiply_fp32(const cb_micro_kernel *ukernel, const cb_micro_kernel_
     multiply_panels(call, CB_F32);
 }
 
-static const cb_micro_kernel FP32_UKERNEL = {
-    "fp32", CB_F32, TILE_ROWS, SPAN, FP32_STEPS, multiply_fp32, .takes_strides = true};
+static const cb_micro_kernel FP32_UKERNEL = {"fp32",
+                                             CB_F32,
+                                             TILE_ROWS,
+                                             SPAN,
+                                             FP32_STEPS,
+                                             multiply_fp32,
+                                             .takes_strides = true,
+                                             .spreads_prefetch = true};
 
 // Down a strip of the result, so that its part of b stays in L1.
 INLINE void multiply_strip(cb_micro_kernel_args t, cb_type type, int vectors) {

@@ -64,6 +64,7 @@ static void fill_int8_kernels(cb_kernels *kernels) {
                                               SPAN,
                                               1024,
                                               multiply_int8,
+                                              .spreads_prefetch = true,
                                               .is_emulated = IS_EMULATED,
                                               .b_limit = B_LIMIT,
                                               .zero_point = ZERO_POINT};

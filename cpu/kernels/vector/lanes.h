@@ -120,16 +120,24 @@ INLINE floats view_load(cb_view view, int column, int count) {
     return (floats)(load_halves(few) << 16);
 }
 
-INLINE void view_store(cb_view view, int column, floats x, int count) {
-    if (view.type != CB_BF16) {
-        store((float *)view.data + column, x, count);
-    } else if (__builtin_expect(count >= LANES, 1)) {
-        store_narrowed((uint16_t *)view.data + column, x);
-    } else {
-        uint16_t few[LANES];
-        store_narrowed(few, x);
-        memcpy((uint16_t *)view.data + column, few, count * sizeof *few);
+// From the low half of each lane.
+INLINE void store_bf16(uint16_t *to, words x, int count) {
+    if (__builtin_expect(count >= LANES, 1)) {
+        store_halves(to, x);
+        return;
     }
+    uint16_t few[LANES];
+    store_halves(few, x);
+    memcpy(to, few, count * sizeof *few);
+}
+
+INLINE void view_store(cb_view view, int column, floats x, int count) {
+    if (view.type != CB_BF16)
+        store((float *)view.data + column, x, count);
+    else if (__builtin_expect(count >= LANES, 1))
+        store_narrowed((uint16_t *)view.data + column, x);
+    else
+        store_bf16((uint16_t *)view.data + column, narrow(x), count);
 }
 
 #endif

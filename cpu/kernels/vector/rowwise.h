@@ -234,30 +234,55 @@ static float cross_entropy(const float *logits, int count, int target, float wei
     return (float)(log(sum) - ((double)own - largest));
 }
 
-static void adam(const cb_adam_args *args, float *w, const float *g, float *m, float *v,
-                 size_t count) {
+// Further ahead than the hardware prefetcher, which leaves bandwidth unused.
+INLINE void prefetch_state(cb_view state, int i) {
     enum { AHEAD = 768 };
-    const cb_adam_args r = *args;
-    for (size_t i = 0; i < count; i += LANES) {
-        const int left = (int)CB_MIN(count - i, LANES);
-        floats weight = load(w + i, left) * r.keep;
-        if (m) {
-            // Further ahead than the hardware prefetcher, which leaves bandwidth unused.
-            __builtin_prefetch(m + i + AHEAD, 0, 2);
-            __builtin_prefetch(v + i + AHEAD, 0, 2);
-            if (g)
-                __builtin_prefetch(g + i + AHEAD, 0, 2);
-            const floats gradient = g ? load(g + i, left) * r.clip : splat(0);
-            const floats mean = multiply_add(splat(r.beta1), load(m + i, left), r.rest1 * gradient);
-            const floats square =
-                multiply_add(splat(r.beta2), load(v + i, left), r.rest2 * gradient * gradient);
-            weight -= r.step * mean /
-                      multiply_add(square_root(square), splat(r.unbias), splat(r.epsilon));
-            store(m + i, mean, left);
-            store(v + i, square, left);
-        }
-        store(w + i, weight, left);
+    __builtin_prefetch(cb_view_at(state, 0, i + AHEAD).data, 0, 2);
+}
+
+// Elements [first, end), `count` at a time.
+INLINE void adam_range(cb_adam_args r, float *w, cb_view g, cb_view m, float *v, int first, int end,
+                       int count) {
+    for (int i = first; i < end; i += count) {
+        prefetch_state(m, i);
+        prefetch_state(cb_view_of_floats(v, 0), i);
+        if (g.data)
+            prefetch_state(g, i);
+        const floats gradient = g.data ? view_load(g, i, count) * r.clip : splat(0);
+        const floats mean =
+            multiply_add(splat(r.beta1), view_load(m, i, count), r.rest1 * gradient);
+        const floats square =
+            multiply_add(splat(r.beta2), load(v + i, count), r.rest2 * gradient * gradient);
+        if (m.type == CB_BF16)
+            store_bf16((uint16_t *)m.data + i, ((words)mean + ((words)square & 0xffff)) >> 16,
+                       count);
+        else
+            store((float *)m.data + i, mean, count);
+        store(v + i, square, count);
+        const floats change =
+            r.step * mean / multiply_add(square_root(square), splat(r.unbias), splat(r.epsilon));
+        store(w + i, load(w + i, count) * r.keep - change, count);
     }
+}
+
+// The usual cases have loops of their own, with no branch and the arguments in registers.
+static void adam(const cb_adam_args *args, float *w, cb_view g, cb_view m, float *v, int count) {
+    if (!m.data) {
+        for (int i = 0; i < count; i += LANES)
+            store(w + i, load(w + i, count - i) * args->keep, count - i);
+        return;
+    }
+    const int whole = count / LANES * LANES;
+    if (g.data && g.type == CB_F32 && m.type == CB_F32)
+        adam_range(*args, w, (cb_view){g.data, 0, CB_F32}, (cb_view){m.data, 0, CB_F32}, v, 0,
+                   whole, LANES);
+    else if (g.data && g.type == CB_BF16 && m.type == CB_BF16)
+        adam_range(*args, w, (cb_view){g.data, 0, CB_BF16}, (cb_view){m.data, 0, CB_BF16}, v, 0,
+                   whole, LANES);
+    else
+        adam_range(*args, w, g, m, v, 0, whole, LANES);
+    if (whole < count)
+        adam_range(*args, w, g, m, v, whole, count, count - whole);
 }
 
 #endif
