@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from threading import Thread
@@ -78,8 +79,9 @@ class Corebert:
 
     @staticmethod
     def held(program: Path, hold: Hold) -> "Corebert":
-        precision = "int8" if hold.int8 else "fp32" if hold.fp32 else "auto"
-        return Corebert(program, precision, "avx2" if hold.avx2 else "auto")
+        isa = "avx2" if hold.avx2 else "auto"
+        precision = "int8" if hold.int8 else "fp32" if hold.fp32 else float_precision(program, isa)
+        return Corebert(program, precision, isa)
 
     def start(self, command: str, flags: Flags, log: IO[bytes]) -> subprocess.Popen[bytes]:
         flags = flags | {"device": "cpu", "precision": self.precision, "isa": self.isa}
@@ -167,3 +169,9 @@ class Corebert:
                 notes=plan["kernels"],
                 logits=[json.loads(answer)["logits"] for answer in answers],
             )
+
+
+@cache
+def float_precision(program: Path, isa: str = "auto") -> str:
+    """bf16 or fp32, whichever is faster here."""
+    return str(Corebert(program, "auto", isa).run("doctor", {"quick": True})["precision"])

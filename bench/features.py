@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench import report
-from bench.corebert import Corebert, Flags, Json
+from bench.corebert import Corebert, Flags, Json, float_precision
 from bench.cores import CORES
 from bench.machine import describe_machine
 from bench.sample import cut, grouped_batches, shuffled
@@ -25,7 +25,8 @@ def speed(steps: list[Json]) -> float:
 
 
 def models(settings: Settings) -> dict[str, float]:
-    corebert, workload = Corebert(settings.program, "auto"), settings.adjust(TRAINING["sst2"])
+    corebert = Corebert(settings.program, float_precision(settings.program))
+    workload = settings.adjust(TRAINING["sst2"])
 
     def run(flags: Flags, settling: int) -> float:
         steps = {"max-steps": settling + 2 * workload.steps}

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from functools import cache
 
-from bench.corebert import Corebert
+from bench.corebert import Corebert, float_precision
 from bench.cores import Run, Trainer
 from bench.machine import FEATURES
 from bench.sample import cut, grouped_batches, shuffled
@@ -12,10 +12,11 @@ from bench.settings import Settings
 from bench.targets import Figure, Figures, Quantity
 from bench.workloads import Workload
 
-# The instruction set of both sides, and the precision that int8 is compared with.
+# The instruction set of both sides, and the precision that int8 is compared with: None for the
+# faster of bf16 and fp32.
 BASELINES = {
-    Quantity.DEFAULT: ("auto", "auto"),
-    Quantity.IN_AVX2: ("auto", "auto") if FEATURES == ["avx2"] else ("avx2", "fp32"),
+    Quantity.DEFAULT: ("auto", None),
+    Quantity.IN_AVX2: ("auto", None) if FEATURES == ["avx2"] else ("avx2", "fp32"),
     Quantity.IN_VNNI: ("avx512vnni", "fp32"),
 }
 
@@ -35,7 +36,8 @@ def measure_round(
         return result
 
     figures = {
-        quantity: run(isa, "int8").tokens_per_second / run(isa, precision).tokens_per_second
+        quantity: run(isa, "int8").tokens_per_second
+        / run(isa, precision or float_precision(settings.program)).tokens_per_second
         for quantity, (isa, precision) in BASELINES.items()
         if quantity in wanted
     }

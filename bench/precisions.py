@@ -1,7 +1,7 @@
 """Whether training in int8 gives as good a model: the same seeds in both precisions.
 
 python -m bench.precisions DATA_FOLDER RUNS_FOLDER prints every score, and resumes if it is run
-again. Each saved model is scored in the default precision.
+again. Each saved model is scored in bf16 or fp32, as `eval` chooses.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from bench import report
-from bench.corebert import Corebert, Flags
+from bench.corebert import Corebert, Flags, float_precision
 from bench.workloads import BERT_BASE, MINILM
 
 ROBERTA_BASE = "FacebookAI/roberta-base"
@@ -34,7 +34,7 @@ def glue(model: str, task: str, metric: str, seeds: int, flags: Flags) -> Trial:
 
 
 ONCE: Flags = {"epochs": 1}
-THRICE: Flags = {"epochs": 3, "lr": 2e-5}
+ONCE_FASTER: Flags = ONCE | {"lr": 5e-5}
 TRIALS = {
     "banking77": Trial(MINILM, "banking77/train.csv", "banking77/test.csv", "accuracy", 5, ONCE),
     "sst2-subset": glue(MINILM, "SST-2", "accuracy", 5, ONCE),
@@ -47,8 +47,8 @@ TRIALS = {
         5,
         {"epochs": 2, "batch-size": 16},
     ),
-    "mrpc-bert": glue(BERT_BASE, "MRPC", "accuracy", 3, THRICE),
-    "stsb-roberta": glue(ROBERTA_BASE, "STS-B", "pearson", 1, THRICE),
+    "mrpc-bert": glue(BERT_BASE, "MRPC", "accuracy", 3, ONCE_FASTER),
+    "stsb-roberta": glue(ROBERTA_BASE, "STS-B", "pearson", 1, ONCE_FASTER),
     "sst2-bert": glue(BERT_BASE, "SST-2", "accuracy", 1, ONCE | {"lr": 2e-5, "batch-size": 16}),
 }
 
@@ -82,11 +82,12 @@ def main() -> None:
     parser.add_argument("--program", type=Path, default=Path("./corebert").absolute())
     given = parser.parse_args()
     given.runs.mkdir(parents=True, exist_ok=True)
-    rows = [["Trial", "Default", "int8", "Mean difference (standard error)"]]
+    precisions = float_precision(given.program), "int8"
+    rows = [["Trial", *precisions, "Mean difference (standard error)"]]
     for name in given.trials:
         seeds = range(1, TRIALS[name].seeds + 1)
-        both = [[score(given, name, seed, p) for seed in seeds] for p in ("auto", "int8")]
-        gains = [int8 - default for default, int8 in zip(*both, strict=True)]
+        both = [[score(given, name, seed, p) for seed in seeds] for p in precisions]
+        gains = [int8 - exact for exact, int8 in zip(*both, strict=True)]
         error = f" ({stdev(gains) / len(gains) ** 0.5:.2f})" if len(gains) > 1 else ""
         scores = [", ".join(f"{value:.1f}" for value in values) for values in both]
         rows.append([name, *scores, f"{fmean(gains):+.2f}{error}"])

@@ -12,7 +12,7 @@ class Quantity(Enum):
 
     TUNED = "against the best tuned peer", "x", True
     STOCK = "against stock PyTorch", "x", True
-    DEFAULT = "against the default precision", "x", True
+    DEFAULT = "against bf16 or fp32", "x", True
     IN_AVX2 = "against fp32, both held to AVX2", "x", True
     IN_VNNI = "against fp32, both held to AVX-512 VNNI", "x", True
     THREADS = "two threads, of two one-thread runs together", "%", True

@@ -63,6 +63,11 @@ typedef struct {
 // a backend may keep its gradient and first moment in bf16.
 typedef enum { CB_VALUE, CB_GRADIENT, CB_MOMENT_1, CB_MOMENT_2, CB_PARAM_BUFFERS } cb_param_buffer;
 
+typedef struct {
+    char *start;
+    size_t bytes;
+} cb_region;
+
 // Everything that a model will ask of the backend's memory.
 typedef struct {
     cb_param *params;
@@ -74,6 +79,7 @@ typedef struct {
     int head_size;      // in attention
     int norm_width;     // of the widest LayerNorm
     bool only_predicts; // then a quantized matrix keeps no exact values, and cannot be read
+    cb_region spare;    // the host's memory, in which a CPU backend keeps as many values as fit
 } cb_memory_plan;
 
 typedef enum { CB_IDENTITY, CB_GELU, CB_GELU_TANH, CB_RELU, CB_TANH } cb_activation;
@@ -196,6 +202,7 @@ struct cb_backend {
     int token_budget;        // tokens in a micro-batch; more would only cost memory
     bool has_own_memory;     // apart from the host's; and if so:
     size_t free_bytes;
+    cb_region gradients; // on the CPU: measure() sets the size, and allocate() the start
 
     // Memory. A backend holds one model: allocate() fills in the plan's parameters and tensors,
     // all zero, and they live until destroy().
@@ -255,6 +262,9 @@ struct cb_backend {
     // Zeroes the gradients, the loss and the hits, whether or not the last step was finished.
     // Without gradient accumulation, each matrix then takes at most one backward pass.
     void (*clear_gradients)(cb_backend *, bool accumulates);
+    // On the CPU: fills `gradients` with zeros. Between two calls, another model may use them as
+    // its spare memory, while this one takes no step.
+    void (*wipe_gradients)(cb_backend *);
     // The optimizer step: takes the global gradient norm, clips and updates. It cannot be
     // interrupted.
     cb_status (*update)(cb_backend *, const cb_optimizer_step *, cb_update_result *, cb_error *err);

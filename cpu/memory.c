@@ -16,19 +16,34 @@ typedef struct {
     size_t used;
 } arena;
 
+// The block holds `own` and then `gradients`.
+typedef struct {
+    arena own, gradients, spare;
+    size_t spare_bytes;
+} layout;
+
+static size_t padded(size_t bytes) {
+    return CB_ROUND_UP(bytes, 64) + STAGGER_BYTES;
+}
+
 static void *reserve(arena *from, size_t count, size_t item_size) {
     void *array = from->base ? from->base + from->used : NULL;
-    from->used += CB_ROUND_UP(count * item_size, 64) + STAGGER_BYTES;
+    from->used += padded(count * item_size);
     return array;
 }
 
-static cb_panels reserve_panels(arena *from, const cb_micro_kernel *ukernel, int breadth,
-                                int depth) {
-    const size_t size = cb_panels_size(cb_panels_at(NULL, ukernel, CB_SIDE_B, breadth, depth));
-    return cb_panels_at(reserve(from, size, sizeof(cb_word)), ukernel, CB_SIDE_B, breadth, depth);
+static void *reserve_weights(layout *l, size_t count, size_t item_size) {
+    const bool fits = l->spare.used + padded(count * item_size) <= l->spare_bytes;
+    return reserve(fits ? &l->spare : &l->own, count, item_size);
 }
 
-static void reserve_operands(arena *from, cb_storage *s) {
+static cb_panels reserve_panels(layout *l, const cb_micro_kernel *ukernel, int breadth, int depth) {
+    const size_t size = cb_panels_size(cb_panels_at(NULL, ukernel, CB_SIDE_B, breadth, depth));
+    return cb_panels_at(reserve_weights(l, size, sizeof(cb_word)), ukernel, CB_SIDE_B, breadth,
+                        depth);
+}
+
+static void reserve_operands(layout *l, cb_storage *s) {
     const cb_micro_kernel *ukernel = s->ukernel;
     const cb_param *param = s->param;
     if (ukernel->type == CB_F32) {
@@ -36,15 +51,15 @@ static void reserve_operands(arena *from, cb_storage *s) {
                                   param->columns);
         s->forward.stride = s->unit_floats;
     } else {
-        s->forward = reserve_panels(from, ukernel, param->rows, param->columns);
+        s->forward = reserve_panels(l, ukernel, param->rows, param->columns);
     }
     if (ukernel->type == CB_BF16)
-        s->remainders = reserve(from, cb_panels_size(s->forward), sizeof *s->remainders);
+        s->remainders = reserve_weights(l, cb_panels_size(s->forward), sizeof *s->remainders);
     if (param->frozen)
         return;
     s->backward =
-        reserve_panels(from, ukernel, param->columns, s->units * ukernel->columns); // whole squares
-    s->gradient_squares = reserve(from, (size_t)s->units * cb_bands_of(ukernel, param->columns),
+        reserve_panels(l, ukernel, param->columns, s->units * ukernel->columns); // whole squares
+    s->gradient_squares = reserve(&l->own, (size_t)s->units * cb_bands_of(ukernel, param->columns),
                                   sizeof *s->gradient_squares);
     s->backward.scales = NULL; // in int8 they are those of `forward`
 }
@@ -53,7 +68,7 @@ static const cb_micro_kernel *ukernel_for(const cb_cpu *cpu, const cb_param *par
     return cpu->backend.is_int8 && param->takes_int8 ? &cpu->kernels.int8_ukernel : &cpu->ukernel;
 }
 
-static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel, const cb_param *param,
+static cb_storage reserve_param(layout *l, const cb_micro_kernel *ukernel, const cb_param *param,
                                 bool only_predicts) {
     const bool is_matrix = param->kind == CB_MATRIX;
     const bool has_values =
@@ -69,26 +84,29 @@ static cb_storage reserve_param(arena *from, const cb_micro_kernel *ukernel, con
     for (int buffer = 0; buffer < (param->frozen ? 1 : CB_PARAM_BUFFERS); buffer++) {
         const cb_type type = is_matrix && buffer == CB_MOMENT_1 ? cb_state_type(&s) : CB_F32;
         const size_t count = s.units * s.unit_floats + CB_PANEL_SLACK;
-        if (buffer != CB_VALUE || has_values)
-            s.buffers[buffer] =
-                (cb_view){reserve(from, count, cb_type_size(type)), s.unit_floats, type};
+        if (buffer == CB_VALUE && !has_values)
+            continue;
+        void *array = buffer == CB_GRADIENT ? reserve(&l->gradients, count, sizeof(float))
+                                            : reserve_weights(l, count, cb_type_size(type));
+        s.buffers[buffer] = (cb_view){array, s.unit_floats, type};
     }
     if (param->kind == CB_EMBEDDING && !param->frozen) {
-        s.row_states = reserve(from, param->rows, sizeof *s.row_states);
-        s.row_updates = reserve(from, param->rows, sizeof *s.row_updates);
+        s.row_states = reserve(&l->own, param->rows, sizeof *s.row_states);
+        s.row_updates = reserve(&l->own, param->rows, sizeof *s.row_updates);
     }
     if (is_matrix)
-        reserve_operands(from, &s);
+        reserve_operands(l, &s);
     return s;
 }
 
-static void reserve_params(cb_cpu *cpu, const cb_memory_plan *plan, arena *from) {
+static void reserve_params(cb_cpu *cpu, const cb_memory_plan *plan, layout *l) {
+    arena *from = &l->own;
     cpu->storage = reserve(from, plan->param_count, sizeof *cpu->storage);
     cpu->param_count = plan->param_count;
     cpu->update_item_count = 0;
     for (size_t i = 0; i < plan->param_count; i++) {
-        cb_storage storage = reserve_param(from, ukernel_for(cpu, &plan->params[i]),
-                                           &plan->params[i], plan->only_predicts);
+        cb_storage storage = reserve_param(l, ukernel_for(cpu, &plan->params[i]), &plan->params[i],
+                                           plan->only_predicts);
         if (!plan->params[i].frozen)
             cpu->update_item_count += CB_CEIL_DIV(storage.units, storage.units_per_item);
         storage.end_item = cpu->update_item_count;
@@ -142,21 +160,22 @@ static void reserve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, arena *fr
     cpu->scratch = reserve(from, cb_pool_threads() * cpu->scratch_size, sizeof *cpu->scratch);
 }
 
-static size_t lay_out(cb_cpu *cpu, const cb_memory_plan *plan, char *base) {
-    arena from = {base, 0};
-    reserve_params(cpu, plan, &from);
-    reserve_workspace(cpu, plan, &from);
+static void lay_out(cb_cpu *cpu, const cb_memory_plan *plan, layout *l) {
+    reserve_params(cpu, plan, l);
+    reserve_workspace(cpu, plan, &l->own);
     for (size_t i = 0; i < plan->tensor_count; i++) {
         cb_tensor *tensor = plan->tensors[i];
-        tensor->data =
-            reserve(&from, (size_t)tensor->capacity * tensor->columns, cb_type_size(tensor->type));
+        tensor->data = reserve(&l->own, (size_t)tensor->capacity * tensor->columns,
+                               cb_type_size(tensor->type));
     }
-    return from.used;
 }
 
 static size_t measure(cb_backend *backend, const cb_memory_plan *plan) {
     cb_cpu trial = *cb_cpu_of(backend);
-    return lay_out(&trial, plan, NULL);
+    layout l = {.spare_bytes = plan->spare.bytes};
+    lay_out(&trial, plan, &l);
+    backend->gradients.bytes = l.gradients.used;
+    return l.own.used + l.gradients.used;
 }
 
 // First touch: a lack of memory shows before the first step, and the pages are spread over the NUMA
@@ -183,9 +202,27 @@ static cb_status allocate(cb_backend *backend, const cb_memory_plan *plan, cb_er
     if (!cpu->pages)
         return CB_FAILED;
     cb_parallel_for(CB_CEIL_DIV(cpu->page_bytes, TOUCH_BYTES), touch_pages, cpu);
-    lay_out(cpu, plan, cpu->pages);
+    backend->gradients.start = (char *)cpu->pages + cpu->page_bytes - backend->gradients.bytes;
+    lay_out(cpu, plan,
+            &(layout){.own.base = cpu->pages,
+                      .gradients.base = backend->gradients.start,
+                      .spare.base = plan->spare.start,
+                      .spare_bytes = plan->spare.bytes});
     list_update_items(cpu);
     return CB_OK;
+}
+
+static void wipe_item(void *context, size_t item, int thread) {
+    const cb_region *region = context;
+    (void)thread;
+    const size_t first = item * TOUCH_BYTES;
+    memset(region->start + first, 0, CB_MIN(TOUCH_BYTES, region->bytes - first));
+}
+
+static void wipe_gradients(cb_backend *backend) {
+    cb_cpu_finish_update(cb_cpu_of(backend));
+    cb_parallel_for(CB_CEIL_DIV(backend->gradients.bytes, TOUCH_BYTES), wipe_item,
+                    &backend->gradients);
 }
 
 static void upload(cb_backend *backend, cb_tensor into, const void *host, size_t bytes) {
@@ -203,6 +240,7 @@ static cb_status download(cb_backend *backend, cb_tensor from, void *host, size_
 void cb_cpu_fill_memory(cb_backend *backend) {
     backend->measure = measure;
     backend->allocate = allocate;
+    backend->wipe_gradients = wipe_gradients;
     backend->upload = upload;
     backend->download = download;
 }

@@ -111,7 +111,7 @@ static inline float *cb_param_data(const cb_param *param, cb_param_buffer buffer
 
 // The same for one unit, where the buffer is fp32.
 static inline float *cb_unit_data(const cb_storage *s, cb_param_buffer buffer, int unit) {
-    return cb_view_at(s->buffers[buffer], unit, 0).data;
+    return (float *)s->buffers[buffer].data + unit * s->unit_floats;
 }
 
 static inline cb_type cb_state_type(const cb_storage *matrix) {

@@ -19,8 +19,8 @@ const cb_option CB_MACHINE_OPTIONS[] = {
     {"gpu-ranks", "N...", "how the pre-training toolkit UER-py asks for GPUs", CB_LIST,
      CB_FIELD(cb_machine_settings, gpu_ranks)},
     {"precision", "TYPE",
-     "auto is bf16 where the device multiplies it faster, else fp32; int8 is faster still on a CPU",
-     CB_CHOICE, CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
+     "auto is bf16 where that is faster, else fp32; most models train in int8 on x86", CB_CHOICE,
+     CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
      CB_FIELD(cb_machine_settings, threads), .least = 1, .most = CB_MAX_THREADS},
     {"isa", "NAME", "the highest instruction set to use", CB_CHOICE,
@@ -114,6 +114,24 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
     return status;
 }
 
+// The narrowest model on which int8 has been compared is MiniLM.
+bool cb_session_prefers_int8(const cb_session *session, const cb_config *config) {
+    enum { LEAST_HIDDEN = 384 };
+    return session->settings.precision == CB_PRECISION_AUTO && !session->device.module &&
+           cb_isa_prefers_int8(cb_isa_choose(session->settings.isa)) &&
+           config->family->trains_well_in_int8 && config->hidden >= LEAST_HIDDEN;
+}
+
+cb_status cb_session_use_int8(cb_session *session, cb_error *err) {
+    cb_backend *backend;
+    CB_TRY(cb_cpu_open(session->settings.isa, CB_PRECISION_INT8, &backend, err));
+    cb_note_kernels(backend->kernels);
+    session->backend->destroy(session->backend);
+    session->backend = backend;
+    session->settings.precision = CB_PRECISION_INT8;
+    return CB_OK;
+}
+
 const char *cb_session_precision(const cb_session *session) {
     const cb_backend *backend = session->backend;
     return backend->is_int8 ? "int8" : backend->activation_type == CB_BF16 ? "bf16" : "fp32";
@@ -150,6 +168,17 @@ void cb_session_log(const cb_session *session) {
     cb_log_fact("precision", "%s", cb_session_precision(session));
 }
 
+// What trains in int8 is scored as `eval` would score it.
+static cb_status plan_with_scorer(const cb_session *session, cb_model *model,
+                                  const cb_model_spec *spec, cb_error *err) {
+    CB_TRY(cb_model_plan(model, spec, session->backend, err));
+    if (!spec->training || !session->backend->is_int8)
+        return CB_OK;
+    cb_backend *backend;
+    CB_TRY(cb_cpu_open(session->settings.isa, CB_PRECISION_AUTO, &backend, err));
+    return cb_model_plan_scorer(model, backend, err);
+}
+
 cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_model_spec spec,
                                 size_t *bytes, cb_error *err) {
     enum {
@@ -164,7 +193,7 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
     spec.token_budget =
         CB_MAX(spec.token_budget ? spec.token_budget : backend->token_budget, spec.max_length);
     for (const int wanted = spec.token_budget;;) {
-        CB_TRY(cb_model_plan(model, &spec, session->backend, err));
+        CB_TRY(plan_with_scorer(session, model, &spec, err));
         *bytes = held + cb_model_bytes(model);
         if (limit == 0 || *bytes <= limit) {
             if (spec.training && spec.token_budget < wanted)

@@ -63,6 +63,7 @@ const cb_family CB_FAMILIES[] = {
         .block = &CB_POST_NORM_BLOCK,
         .keys = &KEYS,
         .names = &NAMES,
+        .trains_well_in_int8 = true,
         .pooler = "bert.pooler.dense",
         .classifier = "classifier",
         .pooling = CB_TANH,
@@ -87,7 +88,7 @@ const cb_family CB_FAMILIES[] = {
         .mlm_norm = "vocab_layer_norm",
         .mlm_output = "vocab_projector",
     },
-    {.model_type = "roberta", .class = "Roberta", LIKE_ROBERTA},
+    {.model_type = "roberta", .class = "Roberta", LIKE_ROBERTA, .trains_well_in_int8 = true},
     {.model_type = "xlm-roberta", .class = "XLMRoberta", LIKE_ROBERTA},
     {
         .model_type = "electra",

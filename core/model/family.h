@@ -33,6 +33,7 @@ typedef struct {
     bool lacks_types, lacks_projection_dropout;
     bool transforms_with_gelu; // in the MLM head, whatever the layers' activation
     bool counts_from_padding;  // positions start after the padding token's id
+    bool trains_well_in_int8;  // as docs/accuracy.md shows, so that is the default
 
     // The head for sequences.
     const char *pooler, *classifier;

@@ -1,8 +1,10 @@
 #include "core/model/model.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/memory.h"
 
 // A row of MLM logits is large, so rows are allocated only for the masked tokens that a micro-batch
 // is likely to have. One with more is cut short.
@@ -51,9 +53,35 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
     return CB_OK;
 }
 
+cb_status cb_model_plan_scorer(cb_model *model, cb_backend *backend, cb_error *err) {
+    enum { TOKEN_BUDGET = 512 }; // no score depends on it
+    cb_model_spec spec = model->spec;
+    spec.training = false;
+    spec.token_budget = CB_MAX(CB_MIN(spec.token_budget, TOKEN_BUDGET), spec.max_length);
+    cb_status status = CB_NEW(model->scorer, 1, err);
+    if (status != CB_OK) {
+        backend->destroy(backend);
+        return status;
+    }
+    status = cb_model_plan(model->scorer, &spec, backend, err);
+    model->scorer->original = model;
+    return status;
+}
+
+static cb_memory_plan memory_plan(const cb_model *model) {
+    cb_memory_plan plan = cb_registry_plan(&model->registry, model->spec.max_length);
+    if (model->original)
+        plan.spare = model->original->backend->gradients;
+    return plan;
+}
+
 size_t cb_model_bytes(const cb_model *model) {
-    const cb_memory_plan plan = cb_registry_plan(&model->registry, model->spec.max_length);
-    return model->backend->measure(model->backend, &plan);
+    size_t bytes = 0;
+    for (; model; model = model->scorer) {
+        const cb_memory_plan plan = memory_plan(model);
+        bytes += model->backend->measure(model->backend, &plan);
+    }
+    return bytes;
 }
 
 size_t cb_model_weight_count(const cb_model *model) {
@@ -63,8 +91,8 @@ size_t cb_model_weight_count(const cb_model *model) {
     return count;
 }
 
-cb_status cb_model_allocate(cb_model *model, cb_error *err) {
-    const cb_memory_plan plan = cb_registry_plan(&model->registry, model->spec.max_length);
+static cb_status allocate(cb_model *model, cb_error *err) {
+    const cb_memory_plan plan = memory_plan(model);
     CB_TRY(model->backend->allocate(model->backend, &plan, err));
     for (const cb_head *head = model->heads; head < model->heads + model->spec.head_count; head++)
         if (head->spec.class_weights)
@@ -73,10 +101,25 @@ cb_status cb_model_allocate(cb_model *model, cb_error *err) {
     return CB_OK;
 }
 
-void cb_model_free(cb_model *model) {
+cb_status cb_model_allocate(cb_model *model, cb_error *err) {
+    CB_TRY(allocate(model, err));
+    return model->scorer ? allocate(model->scorer, err) : CB_OK;
+}
+
+static void free_plan(cb_model *model) {
     cb_encoder_free(&model->encoder);
     cb_micro_batch_free(&model->micro_batch);
     cb_registry_free(&model->registry);
+}
+
+void cb_model_free(cb_model *model) {
+    free_plan(model);
+    if (model->scorer) {
+        free_plan(model->scorer);
+        model->scorer->backend->destroy(model->scorer->backend);
+    }
+    free(model->scorer);
+    model->scorer = NULL;
 }
 
 static bool should_stop(const cb_hooks *hooks) {

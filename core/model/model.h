@@ -14,19 +14,25 @@ typedef struct {
     int token_budget;  // of a micro-batch; at least max_length
 } cb_model_spec;
 
-typedef struct {
+typedef struct cb_model cb_model;
+struct cb_model {
     cb_model_spec spec;
     cb_backend *backend;
     cb_registry registry;
     cb_micro_batch micro_batch;
     cb_encoder encoder;
     cb_head heads[CB_MAX_HEADS];
-} cb_model;
+    cb_model *scorer; // a copy in another precision, which is evaluated in its place; or NULL
+    const cb_model *original; // of such a copy
+};
 
 // Lays the model out without taking the backend's memory. It must not move afterwards. Free it
 // whatever the result; freeing a zeroed one does nothing. The backend stays the caller's.
 cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *backend,
                         cb_error *err);
+// Gives a planned model that trains on the CPU a scorer, which takes over this CPU backend whatever
+// the result. Its weights lie where the model's gradients do, so it takes little memory.
+cb_status cb_model_plan_scorer(cb_model *model, cb_backend *backend, cb_error *err);
 size_t cb_model_bytes(const cb_model *model);
 size_t cb_model_weight_count(const cb_model *model);
 // After this, load or initialise the weights (weights.h).

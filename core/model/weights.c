@@ -365,3 +365,25 @@ cb_status cb_weights_save(const cb_model *model, cb_param_buffer buffer, const c
     free(tensors);
     return status;
 }
+
+static cb_status copy_param(cb_model *to, const cb_model *from, size_t index, float *values,
+                            cb_error *err) {
+    const cb_param *param = &from->registry.params[index];
+    const int most = CHUNK_FLOATS / param->columns;
+    for (int row = 0; row < param->rows; row += most) {
+        const int count = CB_MIN(most, param->rows - row);
+        CB_TRY(from->backend->read_param(from->backend, param, CB_VALUE, row, count, values, err));
+        to->backend->write_param(to->backend, &to->registry.params[index], CB_VALUE, row, count,
+                                 values);
+    }
+    return CB_OK;
+}
+
+cb_status cb_weights_copy(cb_model *to, const cb_model *from, cb_error *err) {
+    float *values;
+    cb_status status = CB_NEW(values, CHUNK_FLOATS, err);
+    for (size_t i = 0; status == CB_OK && i < from->registry.param_count; i++)
+        status = copy_param(to, from, i, values, err);
+    free(values);
+    return status;
+}

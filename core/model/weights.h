@@ -34,5 +34,7 @@ cb_status cb_weights_save(const cb_model *model, cb_param_buffer buffer, const c
 // Reads that back.
 cb_status cb_weights_restore(cb_model *model, cb_param_buffer buffer, const char *path,
                              cb_error *err);
+// Gives a model the values of another that has the same parameters.
+cb_status cb_weights_copy(cb_model *to, const cb_model *from, cb_error *err);
 
 #endif

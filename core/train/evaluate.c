@@ -6,6 +6,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/memory.h"
+#include "core/model/weights.h"
 #include "core/tasks/jackknife.h"
 #include "core/train/data_parallel.h"
 
@@ -102,6 +103,18 @@ static cb_status score_rows(evaluation *e, cb_source source, cb_scoring scoring,
     return e->logits ? CB_OK : add_ranks_scores(e, err);
 }
 
+static cb_status score_rows_of_copy(evaluation *e, cb_source source, cb_scoring scoring,
+                                    cb_error *err) {
+    const cb_model *original = e->model;
+    e->model = original->scorer;
+    original->backend->wipe_gradients(original->backend);
+    cb_status status = cb_weights_copy(e->model, original, err);
+    if (status == CB_OK)
+        status = score_rows(e, source, scoring, err);
+    original->backend->wipe_gradients(original->backend);
+    return status;
+}
+
 static cb_metrics masked_metrics(const evaluation *e, cb_scoring scoring) {
     const cb_head_score masked = e->scores[0], pairs = e->scores[1];
     cb_metrics m = {.scoring = scoring, .rows = e->batch.source.rows, .standard_error = NAN};
@@ -121,7 +134,7 @@ cb_status cb_evaluate(cb_model *model, cb_source source, cb_scoring scoring,
                       cb_metrics *metrics, cb_error *err) {
     evaluation e = {model, callbacks, .is_done = true, .accumulator = accumulator};
     *accumulator = (cb_accumulator){0};
-    cb_status status = score_rows(&e, source, scoring, err);
+    cb_status status = (model->scorer ? score_rows_of_copy : score_rows)(&e, source, scoring, err);
     *metrics = status != CB_OK || !e.is_done ? (cb_metrics){0}
                : scoring.is_masked           ? masked_metrics(&e, scoring)
                                              : cb_accumulator_finish(accumulator);

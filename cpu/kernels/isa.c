@@ -148,6 +148,12 @@ bool cb_isa_prefers_bf16(cb_isa isa) {
     return isa == CB_ISA_AMX || (isa == CB_ISA_AVX512_BF16 && !is_intel());
 }
 
+// AMX multiplies so fast that quantizing may cost more than int8 saves. Nothing has been timed on
+// it, or on Arm.
+bool cb_isa_prefers_int8(cb_isa isa) {
+    return isa >= CB_ISA_AVX2 && isa != CB_ISA_AMX;
+}
+
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa) {
     cb_kernels_fill_generic(kernels);
     fill_for(kernels, features_of(isa));

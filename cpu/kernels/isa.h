@@ -31,6 +31,8 @@ cb_isa cb_isa_for(cb_isa isa, cb_type type);
 
 // Whether it multiplies bf16 faster than fp32 on this processor.
 bool cb_isa_prefers_bf16(cb_isa isa);
+// Whether int8 is known to be faster than either.
+bool cb_isa_prefers_int8(cb_isa isa);
 
 // `isa` is a result of cb_isa_choose.
 void cb_kernels_fill(cb_kernels *kernels, cb_isa isa);

@@ -48,23 +48,34 @@ static cb_status plan_memory(const cb_doctor *doctor, const cb_config *config, m
     return status;
 }
 
-static cb_status estimate(const cb_doctor *doctor, const cb_config *config, model_cost *cost,
-                          cb_findings *findings) {
-    *cost = (model_cost){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
-    CB_TRY(plan_memory(doctor, config, cost, findings));
+static cb_status estimate_speed(const cb_doctor *doctor, const cb_config *config,
+                                const model_cost *cost, bool is_training,
+                                double *tokens_per_second) {
     if (!doctor->session.machine.topology)
         return CB_OK;
     cb_speed speed;
     CB_TRY(cb_session_speed(&doctor->session, config->hidden, &speed, doctor->err));
     const double tokens = cost->rows * cost->length;
     const double forward = cb_forward_flops(config, cost->rows, tokens);
-    cost->predicting = tokens / cb_estimate_seconds(speed, forward, 0);
-    cost->training = tokens / cb_estimate_seconds(speed, 3 * forward, (double)cost->weights);
+    *tokens_per_second =
+        tokens / (is_training ? cb_estimate_seconds(speed, 3 * forward, (double)cost->weights)
+                              : cb_estimate_seconds(speed, forward, 0));
     return CB_OK;
 }
 
+// The session's precision becomes that of training the model, as the rest of the report then is.
+static cb_status estimate(cb_doctor *doctor, const cb_config *config, model_cost *cost,
+                          cb_findings *findings) {
+    *cost = (model_cost){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
+    CB_TRY(estimate_speed(doctor, config, cost, false, &cost->predicting));
+    if (cb_session_prefers_int8(&doctor->session, config))
+        CB_TRY(cb_session_use_int8(&doctor->session, doctor->err));
+    CB_TRY(plan_memory(doctor, config, cost, findings));
+    return estimate_speed(doctor, config, cost, true, &cost->training);
+}
+
 // Adds a finding if the model does not fit.
-static cb_status estimate_model(const cb_doctor *doctor, model_cost *cost, cb_findings *findings) {
+static cb_status estimate_model(cb_doctor *doctor, model_cost *cost, cb_findings *findings) {
     cb_config config = {0};
     cb_status status = cb_config_find(doctor->model, &config, doctor->err);
     if (status == CB_OK)
@@ -160,7 +171,7 @@ static cb_status test_speed(const cb_doctor *doctor, machine_report *c) {
 }
 
 static cb_status examine(void *context) {
-    const cb_doctor *doctor = context;
+    cb_doctor *doctor = context;
     const cb_session *session = &doctor->session;
     machine_report c = {.gpus = cb_gpus_examine(session->sysroot),
                         .findings = cb_findings_of(&session->machine, &session->plan)};

@@ -30,4 +30,8 @@ cb_status cb_read_and_identify(const cb_training_mode *mode, cb_train_settings *
                                cb_error *err);
 void cb_identity_free(cb_identity *identity);
 
+// Settles --precision auto for an identified run, before its model is planned.
+cb_status cb_choose_precision(const cb_identity *identity, const cb_inputs *in, cb_session *session,
+                              cb_error *err);
+
 #endif

@@ -71,6 +71,7 @@ static cb_status read_inputs(trainer *t, cb_error *err) {
 
     for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
         *cb_findings_add(&t->outcome.findings, f->id, "%s", f->message) = *f;
+    CB_TRY(cb_choose_precision(&t->identity, in, &t->session, err));
     CB_TRY(plan_model(t, cb_inputs_token_budget(in, t->session.backend), err));
     CB_TRY(cb_weights_check(&t->model, in->weights, err));
     return cb_ranks_compare(t->comm, t->identity.settings, &t->session, err);
@@ -98,7 +99,7 @@ static cb_status find_checkpoint(trainer *t, cb_error *err) {
 static cb_status reopen_finished_run(const trainer *t, cb_error *err) {
     cb_log(CB_NOTE, "This run has already finished.");
     const char *precision = cb_string_at(t->folder.summary, "precision");
-    if (t->session.settings.precision != CB_PRECISION_AUTO && precision &&
+    if (t->settings.machine.precision != CB_PRECISION_AUTO && precision &&
         strcmp(precision, cb_session_precision(&t->session)) != 0)
         cb_log(CB_WARNING, "it ran in %.8s. To run it in %s too, give another --output.", precision,
                cb_session_precision(&t->session));

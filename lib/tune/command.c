@@ -153,6 +153,8 @@ static cb_status set_up(void *context) {
     cb_error *err = s->err;
     size_t bytes;
     CB_TRY(read_inputs(t, &s->runner->request.files, err));
+    if (s->runner->gpu_count == 0)
+        CB_TRY(cb_choose_precision(&t->identity, &t->inputs, &s->session, err));
     CB_TRY(cb_inputs_plan_model(&t->inputs, &s->session, 0, &s->model, &bytes, err));
     CB_TRY(cb_weights_check(&s->model, t->inputs.weights, err));
     CB_TRY(cb_runner_plan(s->runner, t, &s->session, bytes, err));

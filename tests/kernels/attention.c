@@ -97,8 +97,8 @@ static void check_shape(const cb_kernels *kernels, const cb_micro_kernel *ukerne
         t[i] = (cb_tensor){NULL, i == D_CONTEXT ? CB_F32 : ukernel->type, MOST_ROWS, HEADS * size};
         tensors[i] = &t[i];
     }
-    const cb_memory_plan plan = {NULL, 0, tensors, CB_COUNT(tensors), MOST_ROWS, keys,
-                                 size, 0, false};
+    const cb_memory_plan plan = {NULL,      0,    tensors,          CB_COUNT(tensors),
+                                 MOST_ROWS, keys, .head_size = size};
     cb_backend *b;
     assert_ok(cb_cpu_open_with(kernels, ukernel, false, &b, &err));
     assert_ok(b->allocate(b, &plan, &err));

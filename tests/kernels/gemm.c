@@ -195,7 +195,7 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
                .d_linear = {NULL, (rows + inputs) % 2 ? CB_F32 : type, rows + 1, outputs},
                .d_input = {NULL, CB_F32, rows + 1, inputs}};
     cb_tensor *const tensors[] = {&l.input, &l.output, &l.d_linear, &l.d_input};
-    const cb_memory_plan plan = {l.params, 2, tensors, CB_COUNT(tensors), rows, 1, 1, 0, false};
+    const cb_memory_plan plan = {l.params, 2, tensors, CB_COUNT(tensors), rows, 1, .head_size = 1};
     require(cb_cpu_open_with(&s->kernels, &s->ukernel, false, &l.backend, &err) == CB_OK &&
                 l.backend->allocate(l.backend, &plan, &err) == CB_OK,
             err.message);

@@ -76,7 +76,8 @@ static results run_layer(const cb_kernels *kernels, shape s) {
     cb_tensor output = {NULL, CB_F32, s.rows + 1, s.outputs};
     cb_tensor d_input = {NULL, CB_F32, s.rows + 1, s.inputs};
     cb_tensor *const tensors[] = {&input, &d_linear, &output, &d_input};
-    const cb_memory_plan plan = {params, 2, tensors, 4, s.rows, 1, 1, 0, s.only_predicts};
+    const cb_memory_plan plan = {params, 2, tensors,        4,
+                                 s.rows, 1, .head_size = 1, .only_predicts = s.only_predicts};
     cb_backend *b;
     assert_ok(cb_cpu_open_with(kernels, &kernels->fp32_ukernel, true, &b, &err));
     assert_ok(b->allocate(b, &plan, &err));
