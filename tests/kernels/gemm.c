@@ -203,7 +203,8 @@ static void check_shape(const subject *s, int rows, int inputs, int outputs) {
     const size_t weights = (size_t)inputs * outputs;
     l.weight = calloc(2 * weights + outputs, sizeof *l.weight);
     l.d_weight = calloc(weights + outputs, sizeof *l.d_weight);
-    require(l.weight && l.d_weight, "out of memory");
+    if (!l.weight || !l.d_weight)
+        abort();
     l.read = l.weight + weights, l.bias = l.read + weights, l.d_bias = l.d_weight + weights;
     write_weights(&l);
     check_step(&l);
