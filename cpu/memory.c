@@ -32,14 +32,15 @@ static void *reserve(arena *from, size_t count, size_t item_size) {
     return array;
 }
 
-static void *reserve_weights(layout *l, size_t count, size_t item_size) {
+// In the spare memory, while it lasts.
+static void *reserve_anywhere(layout *l, size_t count, size_t item_size) {
     const bool fits = l->spare.used + padded(count * item_size) <= l->spare_bytes;
     return reserve(fits ? &l->spare : &l->own, count, item_size);
 }
 
 static cb_panels reserve_panels(layout *l, const cb_micro_kernel *ukernel, int breadth, int depth) {
     const size_t size = cb_panels_size(cb_panels_at(NULL, ukernel, CB_SIDE_B, breadth, depth));
-    return cb_panels_at(reserve_weights(l, size, sizeof(cb_word)), ukernel, CB_SIDE_B, breadth,
+    return cb_panels_at(reserve_anywhere(l, size, sizeof(cb_word)), ukernel, CB_SIDE_B, breadth,
                         depth);
 }
 
@@ -54,7 +55,7 @@ static void reserve_operands(layout *l, cb_storage *s) {
         s->forward = reserve_panels(l, ukernel, param->rows, param->columns);
     }
     if (ukernel->type == CB_BF16)
-        s->remainders = reserve_weights(l, cb_panels_size(s->forward), sizeof *s->remainders);
+        s->remainders = reserve_anywhere(l, cb_panels_size(s->forward), sizeof *s->remainders);
     if (param->frozen)
         return;
     s->backward =
@@ -87,7 +88,7 @@ static cb_storage reserve_param(layout *l, const cb_micro_kernel *ukernel, const
         if (buffer == CB_VALUE && !has_values)
             continue;
         void *array = buffer == CB_GRADIENT ? reserve(&l->gradients, count, sizeof(float))
-                                            : reserve_weights(l, count, cb_type_size(type));
+                                            : reserve_anywhere(l, count, cb_type_size(type));
         s.buffers[buffer] = (cb_view){array, s.unit_floats, type};
     }
     if (param->kind == CB_EMBEDDING && !param->frozen) {

@@ -19,8 +19,8 @@ const cb_option CB_MACHINE_OPTIONS[] = {
     {"gpu-ranks", "N...", "how the pre-training toolkit UER-py asks for GPUs", CB_LIST,
      CB_FIELD(cb_machine_settings, gpu_ranks)},
     {"precision", "TYPE",
-     "auto is bf16 where that is faster, else fp32; most models train in int8 on x86", CB_CHOICE,
-     CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
+     "auto is bf16 where that is faster, else fp32; BERT and RoBERTa train in int8 on x86",
+     CB_CHOICE, CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
      CB_FIELD(cb_machine_settings, threads), .least = 1, .most = CB_MAX_THREADS},
     {"isa", "NAME", "the highest instruction set to use", CB_CHOICE,
@@ -115,14 +115,13 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
 }
 
 // The narrowest model on which int8 has been compared is MiniLM.
-bool cb_session_prefers_int8(const cb_session *session, const cb_config *config) {
+cb_status cb_session_train_as_auto(cb_session *session, const cb_config *config, cb_error *err) {
     enum { LEAST_HIDDEN = 384 };
-    return session->settings.precision == CB_PRECISION_AUTO && !session->device.module &&
-           cb_isa_prefers_int8(cb_isa_choose(session->settings.isa)) &&
-           config->family->trains_well_in_int8 && config->hidden >= LEAST_HIDDEN;
-}
-
-cb_status cb_session_use_int8(cb_session *session, cb_error *err) {
+    const bool is_faster =
+        !session->device.module && cb_isa_prefers_int8(cb_isa_choose(session->settings.isa));
+    const bool is_as_good = config->family->trains_well_in_int8 && config->hidden >= LEAST_HIDDEN;
+    if (session->settings.precision != CB_PRECISION_AUTO || !is_faster || !is_as_good)
+        return CB_OK;
     cb_backend *backend;
     CB_TRY(cb_cpu_open(session->settings.isa, CB_PRECISION_INT8, &backend, err));
     cb_note_kernels(backend->kernels);
@@ -172,7 +171,7 @@ void cb_session_log(const cb_session *session) {
 static cb_status plan_with_scorer(const cb_session *session, cb_model *model,
                                   const cb_model_spec *spec, cb_error *err) {
     CB_TRY(cb_model_plan(model, spec, session->backend, err));
-    if (!spec->training || !session->backend->is_int8)
+    if (!spec->is_scored || !session->backend->is_int8)
         return CB_OK;
     cb_backend *backend;
     CB_TRY(cb_cpu_open(session->settings.isa, CB_PRECISION_AUTO, &backend, err));

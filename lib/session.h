@@ -34,10 +34,9 @@ void cb_session_close(cb_session *session);
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
                          cb_error *err);
 
-// Whether --precision auto trains this model in int8.
-bool cb_session_prefers_int8(const cb_session *session, const cb_config *config);
-// Replaces a CPU backend for which no model is planned.
-cb_status cb_session_use_int8(cb_session *session, cb_error *err);
+// Replaces the backend with an int8 one, if --precision auto trains this model in that. No model
+// may have been planned yet.
+cb_status cb_session_train_as_auto(cb_session *session, const cb_config *config, cb_error *err);
 
 // Logs the device, the cores and the kernels.
 void cb_session_log(const cb_session *session);

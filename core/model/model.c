@@ -77,7 +77,7 @@ static cb_memory_plan memory_plan(const cb_model *model) {
 
 size_t cb_model_bytes(const cb_model *model) {
     size_t bytes = 0;
-    for (; model; model = model->scorer) {
+    for (; model; model = model->scorer) { // whose spare memory is known once the model is measured
         const cb_memory_plan plan = memory_plan(model);
         bytes += model->backend->measure(model->backend, &plan);
     }

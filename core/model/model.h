@@ -9,6 +9,7 @@ typedef struct {
     cb_head_spec heads[CB_MAX_HEADS];
     int head_count;
     bool training;
+    bool is_scored;    // when training: there are rows to evaluate
     int frozen_stages; // when training: the embeddings count as one, then each layer
     int max_length;    // of a sequence
     int token_budget;  // of a micro-batch; at least max_length

@@ -32,7 +32,8 @@ static cb_status time_sample(cb_backend *b, const sample *s, cb_speed *speed, cb
         CB_TRY(b->download(b, s->d_input, &ignored, sizeof ignored, err)); // waits for the device
         const double middle = cb_wall_seconds();
         CB_TRY(b->update(b, &step, &result, err));
-        CB_TRY(b->read_param(b, s->dense.weight, CB_VALUE, 0, 0, &ignored, err)); // likewise
+        // Reading, even of no rows, waits for a deferred update.
+        CB_TRY(b->read_param(b, s->dense.weight, CB_VALUE, 0, 0, &ignored, err));
         speed->flops = fmax(speed->flops, 6 * rows.count * weights / (middle - start));
         speed->weights = fmax(speed->weights, weights / (cb_wall_seconds() - middle));
     }

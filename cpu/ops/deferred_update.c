@@ -126,6 +126,7 @@ static void finish_item(void *context, size_t index, int thread) {
     cpu->kernels.stream_fence();
 }
 
+// Those before `end`. A cursor may be left with a later one.
 static void finish_items(cb_cpu *cpu, size_t end) {
     if (end <= cpu->updated_items)
         return;

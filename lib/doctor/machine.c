@@ -68,8 +68,7 @@ static cb_status estimate(cb_doctor *doctor, const cb_config *config, model_cost
                           cb_findings *findings) {
     *cost = (model_cost){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
     CB_TRY(estimate_speed(doctor, config, cost, false, &cost->predicting));
-    if (cb_session_prefers_int8(&doctor->session, config))
-        CB_TRY(cb_session_use_int8(&doctor->session, doctor->err));
+    CB_TRY(cb_session_train_as_auto(&doctor->session, config, doctor->err));
     CB_TRY(plan_memory(doctor, config, cost, findings));
     return estimate_speed(doctor, config, cost, true, &cost->training);
 }

@@ -251,12 +251,6 @@ cb_status cb_read_and_identify(const cb_training_mode *mode, cb_train_settings *
     return choose_output(settings, identity, err);
 }
 
-// A run that version 1 started goes on in its precision. Frozen layers have not been compared.
-cb_status cb_choose_precision(const cb_identity *identity, const cb_inputs *in, cb_session *session,
-                              cb_error *err) {
-    const bool may_change =
-        cb_integer_at(identity->defaults, "version") != 1 && in->settings.freeze == CB_UNSET;
-    return may_change && cb_session_prefers_int8(session, &in->files.config)
-               ? cb_session_use_int8(session, err)
-               : CB_OK;
+bool cb_is_from_version_1(const cb_identity *identity) {
+    return cb_integer_at(identity->defaults, "version") == 1;
 }

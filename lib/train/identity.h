@@ -30,8 +30,7 @@ cb_status cb_read_and_identify(const cb_training_mode *mode, cb_train_settings *
                                cb_error *err);
 void cb_identity_free(cb_identity *identity);
 
-// Settles --precision auto for an identified run, before its model is planned.
-cb_status cb_choose_precision(const cb_identity *identity, const cb_inputs *in, cb_session *session,
-                              cb_error *err);
+// Whether the run was started with the first release's defaults.
+bool cb_is_from_version_1(const cb_identity *identity);
 
 #endif

@@ -67,6 +67,13 @@ void cb_inputs_free(cb_inputs *in) {
     *in = (cb_inputs){0};
 }
 
+// Training with frozen layers has not been compared in int8.
+cb_status cb_inputs_choose_precision(const cb_inputs *in, cb_session *session, cb_error *err) {
+    return in->settings.freeze == CB_UNSET
+               ? cb_session_train_as_auto(session, &in->files.config, err)
+               : CB_OK;
+}
+
 // At twice the mean batch, few batches need a second micro-batch, and more would lie unused.
 int cb_inputs_token_budget(const cb_inputs *in, const cb_backend *backend) {
     enum { LEAST = 256 }; // for evaluation, which is not held to batches
@@ -82,8 +89,10 @@ cb_status cb_inputs_plan_model(const cb_inputs *in, const cb_session *session, i
     spec.training = true;
     spec.token_budget = token_budget;
     spec.frozen_stages = (int)in->settings.freeze + 1;
-    for (cb_split split = 0; split < CB_SPLITS; split++)
+    for (cb_split split = 0; split < CB_SPLITS; split++) {
         spec.max_length = CB_MAX(spec.max_length, in->sources[split].longest);
+        spec.is_scored |= split != CB_TRAIN_SPLIT && in->sources[split].rows > 0;
+    }
     cb_model_free(model);
     return cb_session_plan_model(session, model, spec, bytes, err);
 }

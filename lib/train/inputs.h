@@ -57,6 +57,10 @@ void cb_inputs_free(cb_inputs *in);
 // For a mode's read(): puts --metric in the place of the scoring's own.
 cb_status cb_inputs_choose_metric(cb_inputs *in, cb_error *err);
 
+// Settles --precision auto, before the model is planned. Version 1's runs keep their precision, so
+// they do not call this.
+cb_status cb_inputs_choose_precision(const cb_inputs *in, cb_session *session, cb_error *err);
+
 // The most tokens that a micro-batch of this run has a use for.
 int cb_inputs_token_budget(const cb_inputs *in, const cb_backend *backend);
 // Plans the model for training, in place of any earlier plan. `token_budget` is the most tokens in

@@ -57,6 +57,8 @@ cb_status cb_ranks_join(cb_comm **comm, const cb_train_settings *settings, cb_st
 static cb_status describe_rank(const json_t *identity, const cb_session *session,
                                json_t **description, cb_error *err) {
     const cb_backend *backend = session->backend;
+    const bool has_bf16_heads =
+        backend->is_int8 && cb_isa_prefers_bf16(cb_isa_choose(session->settings.isa));
     uint64_t program = 0;
     char path[CB_PATH_SIZE];
     cb_library_path(path);
@@ -65,7 +67,7 @@ static cb_status describe_rank(const json_t *identity, const cb_session *session
     *description = cb_json_merge(json_copy((json_t *)identity), json_pack("{s:o, s:s, s:s, s:s?}",
         "the program", cb_contents_json(program),
         "device", backend->device,
-        "precision", cb_session_precision(session),
+        "precision", has_bf16_heads ? "int8 and bf16" : cb_session_precision(session),
         "isa", backend->isa));
     // clang-format on
     return cb_json_memory(err);

@@ -71,7 +71,10 @@ static cb_status read_inputs(trainer *t, cb_error *err) {
 
     for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
         *cb_findings_add(&t->outcome.findings, f->id, "%s", f->message) = *f;
-    CB_TRY(cb_choose_precision(&t->identity, in, &t->session, err));
+    bool keeps_precision = cb_is_from_version_1(&t->identity);
+    CB_TRY(cb_any_rank(t->comm, &keeps_precision, err)); // only rank 0 need see the folder
+    if (!keeps_precision)
+        CB_TRY(cb_inputs_choose_precision(in, &t->session, err));
     CB_TRY(plan_model(t, cb_inputs_token_budget(in, t->session.backend), err));
     CB_TRY(cb_weights_check(&t->model, in->weights, err));
     return cb_ranks_compare(t->comm, t->identity.settings, &t->session, err);
@@ -192,8 +195,11 @@ static cb_status write_first_files(trainer *t, cb_error *err) {
     const char *folder = t->folder.path;
     cb_train_settings repeat = in->settings;
     repeat.recipe.selection = t->settings.recipe.selection; // a repeat may have other dev rows
-    CB_TRY(cb_train_settings_save(&repeat, t->mode->usage, cb_session_precision(&t->session),
-                                  folder, err));
+    // int8 that was not asked for must not keep a repeat off a GPU.
+    const bool chose_int8 = t->session.settings.precision != t->settings.machine.precision;
+    CB_TRY(cb_train_settings_save(&repeat, t->mode->usage,
+                                  chose_int8 ? "auto" : cb_session_precision(&t->session), folder,
+                                  err));
     // A checkpoint may come before the first model, and a learnt vocabulary exists nowhere else.
     CB_TRY(in->files.tokenizer->save(in->files.tokenizer, folder, err));
     if (in->splits.records[CB_TRAIN_SPLIT].count > 0)

@@ -147,14 +147,26 @@ static cb_status open_folder(cb_tuner *t, cb_error *err) {
                : cb_run_remove_examples(t->folder.path, err);
 }
 
+// A search that version 1 started gives its remaining trials the precision of its first ones.
+static cb_status choose_precision(setup *s, cb_error *err) {
+    if (s->runner->gpu_count > 0)
+        return CB_OK;
+    if (!cb_is_from_version_1(&s->tuner->identity))
+        return cb_inputs_choose_precision(&s->tuner->inputs, &s->session, err);
+    cb_precision *precision = &s->tuner->settings.machine.precision;
+    if (*precision == CB_PRECISION_AUTO)
+        *precision =
+            s->session.backend->activation_type == CB_BF16 ? CB_PRECISION_BF16 : CB_PRECISION_FP32;
+    return CB_OK;
+}
+
 static cb_status set_up(void *context) {
     setup *s = context;
     cb_tuner *t = s->tuner;
     cb_error *err = s->err;
     size_t bytes;
     CB_TRY(read_inputs(t, &s->runner->request.files, err));
-    if (s->runner->gpu_count == 0)
-        CB_TRY(cb_choose_precision(&t->identity, &t->inputs, &s->session, err));
+    CB_TRY(choose_precision(s, err));
     CB_TRY(cb_inputs_plan_model(&t->inputs, &s->session, 0, &s->model, &bytes, err));
     CB_TRY(cb_weights_check(&s->model, t->inputs.weights, err));
     CB_TRY(cb_runner_plan(s->runner, t, &s->session, bytes, err));

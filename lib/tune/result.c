@@ -28,10 +28,10 @@ typedef struct {
     cb_session session;
     cb_model model;
     cb_error *err;
-} scorer;
+} winner;
 
 static cb_status evaluate_winner(void *context) {
-    scorer *s = context;
+    winner *s = context;
     const cb_inputs *in = &s->tuner->inputs;
     const cb_run_folder *folder = &s->tuner->folder;
     cb_error *err = s->err;
@@ -56,7 +56,9 @@ static cb_status evaluate_winner(void *context) {
 }
 
 static cb_status score_winner(cb_tuner *t, cb_error *err) {
-    scorer s = {t, {.settings = t->settings.machine}, .err = err};
+    winner s = {t, {.settings = t->settings.machine}, .err = err};
+    if (s.session.settings.precision == CB_PRECISION_INT8) // is for training, not for scoring
+        s.session.settings.precision = CB_PRECISION_AUTO;
     const cb_status status = cb_session_run(&s.session, evaluate_winner, &s, err);
     cb_model_free(&s.model);
     return status;

@@ -35,6 +35,7 @@ test_auto_trains_in_int8_only_where_that_was_compared() {
 
 test_its_settings_repeat_a_default_run() {
     succeeds pretrain --model bert.json --data shards --max-steps 3 --batch-size 4 --output first
+    [[ $(json first/summary.json precision) != int8 ]] || holds first/settings.yaml 'precision: auto'
     succeeds pretrain --config first/settings.yaml --output again
     same {first,again}/model.safetensors
     alike "$(json again/summary.json precision dev.loss)" "$(json first/summary.json precision dev.loss)"

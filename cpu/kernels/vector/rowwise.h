@@ -253,7 +253,7 @@ INLINE void adam_range(cb_adam_args r, float *w, cb_view g, cb_view m, float *v,
             multiply_add(splat(r.beta1), view_load(m, i, count), r.rest1 * gradient);
         const floats square =
             multiply_add(splat(r.beta2), load(v + i, count), r.rest2 * gradient * gradient);
-        if (m.type == CB_BF16)
+        if (m.type == CB_BF16) // as cb_bf16_round_stochastically()
             store_bf16((uint16_t *)m.data + i, ((words)mean + ((words)square & 0xffff)) >> 16,
                        count);
         else
