@@ -28,8 +28,9 @@ PEERS = {
 OPENVINO = "OpenVINO"
 INT8_PEERS = {ONNX: "predict_onnx:OnnxInt8", OPENVINO: "predict_openvino:OpenVino"}
 
-# Of `disagreement`. BERT-base gives about 1e-5 in fp32 and 0.05 in bf16; the wrong rows give 1.4.
-TOLERANCES = {"fp32": 1e-3, "bf16": 0.2}
+# Of `disagreement`. BERT-base gives about 1e-5 in fp32 and 0.05 in bf16 or int8; the wrong rows
+# give 1.4.
+TOLERANCES = {"fp32": 1e-3, "bf16": 0.2, "int8": 0.2}
 
 
 def disagreement(ours: list[list[float]], theirs: list[list[float]]) -> float:
@@ -53,9 +54,11 @@ def check_logits(rounds: Rounds) -> None:
 
 
 def note_int8_errors(rounds: Rounds, exact: Result) -> None:
-    """The engines quantize in different ways, so each is compared with the default precision."""
-    for runs in rounds.values():
+    """The engines quantize in different ways, so each is compared with bf16 or fp32."""
+    for name, runs in rounds.items():
         error = disagreement(runs[0].logits, exact.logits)
+        if name == OURS and not error <= TOLERANCES["int8"]:
+            sys.exit(f"bench: corebert's logits in int8 are off by {error:.2f} of their spread.")
         notes = f"{runs[0].notes}; logits off by {error:.2f} of their spread"
         runs[0] = replace(runs[0], notes=notes)
 

@@ -19,7 +19,7 @@ const cb_option CB_MACHINE_OPTIONS[] = {
     {"gpu-ranks", "N...", "how the pre-training toolkit UER-py asks for GPUs", CB_LIST,
      CB_FIELD(cb_machine_settings, gpu_ranks)},
     {"precision", "TYPE",
-     "auto is bf16 where that is faster, else fp32; BERT and RoBERTa train in int8 on x86",
+     "auto is the faster of bf16 and fp32, except that it trains BERT and RoBERTa in int8 on x86",
      CB_CHOICE, CB_FIELD(cb_machine_settings, precision), .initial = "auto", .choices = PRECISIONS},
     {"threads", "N", "how many to run (default: one per usable core)", CB_INTEGER,
      CB_FIELD(cb_machine_settings, threads), .least = 1, .most = CB_MAX_THREADS},

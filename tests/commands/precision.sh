@@ -47,6 +47,7 @@ test_a_run_in_int8_is_scored_as_eval_scores_it() {
         read -ra flags <<<"$variant"
         train --train colours.csv --dev dev.csv --precision int8 --epochs 5 --batch-size 12 --lr 1e-3 \
             --output run --overwrite "${flags[@]}"
+        said 'precision  int8' 'scoring    in '
         succeeds eval --model run --data dev.csv --json
         alike "$(json run/summary.json dev.{loss,accuracy})" "$(json "$out" loss accuracy)"
         succeeds eval --model run --data dev.csv --json --precision int8

@@ -75,6 +75,13 @@ static cb_status check_disk(const cb_run_plan *plan, cb_error *err) {
                    cb_format_bytes(space).text);
 }
 
+static void log_scoring(const cb_model *model) {
+    if (!model->scorer)
+        return;
+    const char *type = model->scorer->backend->activation_type == CB_BF16 ? "bf16" : "fp32";
+    cb_log_fact("scoring", "in %s; --precision %s trains in that too, more slowly", type, type);
+}
+
 static void log_ranks(const cb_run_plan *plan) {
     const cb_comm *comm = plan->comm;
     const int gpus = cb_gpus_listed(&plan->session->settings);
@@ -183,6 +190,7 @@ cb_status cb_preflight(const cb_run_plan *plan, cb_error *err) {
     CB_TRY(check_disk(plan, err));
     CB_TRY(estimate_seconds(plan, &seconds, err));
     cb_session_log(plan->session);
+    log_scoring(plan->model);
     log_ranks(plan);
     in->mode->log(in);
     log_model(plan);
