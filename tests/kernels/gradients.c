@@ -128,12 +128,38 @@ static void the_token_budget_changes_only_rounding(void **state) {
     for (size_t m = 0; m < CB_COUNT(models); m++) {
         double loss;
         rig_options options = models[m];
+        options.accumulates = true;
         rig *whole = with_gradients(options, &loss);
         for (size_t i = 0; i < CB_COUNT(budgets); i++) {
             options.budget = budgets[i];
             assert_matches(options, whole, loss, 2e-6);
         }
         rig_close(whole);
+    }
+}
+
+// The gradient norm is taken before that rounding.
+static void one_micro_batch_stores_matrix_gradients_rounded_to_bf16(void **state) {
+    (void)state;
+    const cb_optimizer_step optimizer = {.epsilon = 1, .correction1 = 1, .correction2 = 1};
+    EACH_PRECISION(precision) {
+        double loss;
+        rig_options options = {.is_wide = true, .precision = precision};
+        rig *r = with_gradients(options, &loss);
+        options.accumulates = true;
+        rig *exact = with_gradients(options, &loss);
+        for (size_t p = 0; p < r->param_count; p++) {
+            const cb_param *param = &r->params[p];
+            const bool is_rounded = precision != CB_PRECISION_FP32 && param->kind == CB_MATRIX;
+            const float *got = rig_read(r, param, CB_GRADIENT),
+                        *want = rig_read(exact, &exact->params[p], CB_GRADIENT);
+            for (size_t i = 0; i < size_of(param); i++)
+                assert_near(got[i], want[i], is_rounded ? fabsf(want[i]) / 256 : 0);
+        }
+        const double norm = rig_update(exact, &optimizer).gradient_norm;
+        assert_near(rig_update(r, &optimizer).gradient_norm, norm, 1e-6 * norm);
+        rig_close(r);
+        rig_close(exact);
     }
 }
 
@@ -190,8 +216,9 @@ static void the_norm_of_a_tied_gradient_counts_the_lookups(void **state) {
     EACH_PRECISION(precision) {
         for (int first = 0; first <= 5; first += 5) {
             double loss;
-            rig *r = with_gradients((rig_options){.heads = {WORDS, PAIRS}, .precision = precision},
-                                    &loss);
+            rig *r = with_gradients(
+                (rig_options){.heads = {WORDS, PAIRS}, .precision = precision, .accumulates = true},
+                &loss);
             assert_true(
                 cb_model_gradients(&r->model, batch_of(0)->examples + first, 2, key_of(0), NULL));
             const double norm = length_of(rig_read_all(r, CB_GRADIENT), r->weight_count);
@@ -352,6 +379,7 @@ int main(void) {
         rig_test(the_norm_of_a_tied_gradient_counts_the_lookups),
         rig_test(scoring_gives_the_loss_of_training),
         rig_test(the_token_budget_changes_only_rounding),
+        rig_test(one_micro_batch_stores_matrix_gradients_rounded_to_bf16),
         rig_test(frozen_stages_leave_the_other_gradients_as_they_were),
         rig_test(two_heads_give_the_sum_of_each_alone),
         rig_test(a_batch_with_no_targets_has_no_loss_and_no_gradient),

@@ -56,6 +56,13 @@ static void disturb_vectors(rig *r) {
     }
 }
 
+static void (*own_clear_gradients)(cb_backend *, bool);
+
+static void clear_to_accumulate(cb_backend *backend, bool accumulates) {
+    (void)accumulates;
+    own_clear_gradients(backend, true);
+}
+
 rig *rig_open(rig_options o) {
     rig *r = rig_memory(1, sizeof *r);
     read_config(&r->config, o);
@@ -65,6 +72,10 @@ rig *rig_open(rig_options o) {
         assert_ok(o.kernels ? cb_cpu_open_with(o.kernels, o.ukernel, precision == CB_PRECISION_INT8,
                                                &r->backend, &err)
                             : cb_cpu_open(CB_ISA_BEST, precision, &r->backend, &err));
+    if (o.accumulates) {
+        own_clear_gradients = r->backend->clear_gradients;
+        r->backend->clear_gradients = clear_to_accumulate;
+    }
     const cb_head_spec classifier = {&CB_SEQUENCE_HEAD, RIG_CLASSES, .loss = CB_CROSS_ENTROPY};
     const cb_model_spec spec = {.config = &r->config,
                                 .heads = {o.heads[0].kind ? o.heads[0] : classifier, o.heads[1]},
