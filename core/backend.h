@@ -43,8 +43,8 @@ typedef struct {
 } cb_rows;
 
 typedef enum {
-    CB_VECTOR,    // [columns] a bias or a norm's weight; never decayed
-    CB_MATRIX,    // [outputs, inputs]
+    CB_VECTOR, // [columns] a bias or a norm's weight, or [rows, columns] of biases; never decayed
+    CB_MATRIX, // [outputs, inputs]
     CB_EMBEDDING, // [entries, columns] an embedding matrix
 } cb_param_kind;
 
@@ -116,6 +116,24 @@ typedef struct {
     int32_t padding_id; // an entry that gets no gradient, or -1
 } cb_lookup;
 
+// A relative position bias, as in T5 and MPNet, is added to each scaled score. It is looked up by
+// the key's position less the query's: exactly up to 7 either way, and then by the logarithm.
+enum { CB_POSITION_BUCKETS = 32 };
+
+static inline int cb_position_bucket(int offset) {
+    static const int starts[] = {1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 23, 32, 46, 64, 91};
+    const int side = CB_POSITION_BUCKETS / 2, distance = offset < 0 ? -offset : offset;
+    int bucket = side - 1;
+    while (bucket > 0 && distance < starts[bucket - 1])
+        bucket--;
+    return offset > 0 ? side + bucket : bucket;
+}
+
+typedef struct {
+    cb_param *table;        // [buckets, heads], or NULL for no bias
+    cb_tensor partial_sums; // [sequences, buckets * heads] fp32 of its gradient; none if frozen
+} cb_position_bias;
+
 typedef struct {
     const cb_rows *queries, *keys; // of the same sequences
     int heads;
@@ -124,6 +142,7 @@ typedef struct {
     cb_tensor key, value; // [keys, hidden]
     cb_tensor logsumexp;  // [queries, heads] fp32, of each softmax; saved for the backward pass
     cb_tensor context;    // likewise: what attend() gave
+    cb_position_bias bias;
 } cb_attention;
 
 // Where the gradient of a linear layer's input goes.
@@ -242,7 +261,8 @@ struct cb_backend {
     void (*norm_backward)(cb_backend *, const cb_rows *, const cb_norm *, cb_dropout,
                           cb_tensor d_output, cb_tensor d_sum, cb_tensor d_linear);
 
-    // context = dropout(softmax(query * key' / sqrt(head size))) * value, within each sequence
+    // context = dropout(softmax(query * key' / sqrt(head size) + bias)) * value, within each
+    // sequence
     void (*attend)(cb_backend *, const cb_attention *, cb_tensor context);
     void (*attend_backward)(cb_backend *, const cb_attention *, cb_tensor d_context,
                             cb_tensor d_query, cb_tensor d_key, cb_tensor d_value);

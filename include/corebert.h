@@ -79,8 +79,9 @@ typedef void corebert_log_callback(void *user, corebert_level level, const char 
 // `stage` means that the last one has ended.
 typedef void corebert_progress_callback(void *user, const char *stage, double share,
                                         const char *details);
-// The next whole lines of a result that streams: those of corebert_tokenize(), and predictions that
-// have no "output". Those calls fail without this callback, or if it returns false.
+// The next whole lines of a result that streams: those of corebert_tokenize() and
+// corebert_rerank(), and predictions and embeddings that have no "output". Those calls fail without
+// this callback, or if it returns false.
 typedef bool corebert_output_callback(void *user, const char *bytes, size_t size);
 
 void corebert_on_log(corebert_context *context, corebert_log_callback *callback, void *user);
@@ -94,12 +95,13 @@ void corebert_on_output(corebert_context *context, corebert_output_callback *cal
 // which ends with NULL; NULL itself is an empty list. The names are the command's flags without
 // their dashes. A switch takes "true" or "false", and an option that takes a list is given again
 // for each item. As on the command line, a file named "-" is the process's standard input, which
-// predicting and tokenizing also read if they are given no data.
+// the commands that stream also read if they are given no data.
 
 typedef corebert_status corebert_command(corebert_context *context, const char *const *options);
 
 corebert_command corebert_train, corebert_pretrain, corebert_tune;
 corebert_command corebert_eval, corebert_predict, corebert_tokenize, corebert_export;
+corebert_command corebert_embed, corebert_rerank;
 corebert_command corebert_vocab, corebert_prepare, corebert_audit;
 corebert_command corebert_report, corebert_doctor;
 

@@ -4,9 +4,10 @@
 
 #include "lib/options/options.h"
 
-const cb_command *const CB_COMMANDS[] = {
-    &CB_TRAIN, &CB_PRETRAIN, &CB_TUNE,  &CB_EVAL,   &CB_PREDICT, &CB_TOKENIZE, &CB_EXPORT,
-    &CB_VOCAB, &CB_PREPARE,  &CB_AUDIT, &CB_REPORT, &CB_DOCTOR,  NULL};
+const cb_command *const CB_COMMANDS[] = {&CB_TRAIN,   &CB_PRETRAIN, &CB_TUNE,    &CB_EVAL,
+                                         &CB_PREDICT, &CB_EMBED,    &CB_RERANK,  &CB_TOKENIZE,
+                                         &CB_EXPORT,  &CB_VOCAB,    &CB_PREPARE, &CB_AUDIT,
+                                         &CB_REPORT,  &CB_DOCTOR,   NULL};
 
 // ---- Their options
 
@@ -91,6 +92,14 @@ corebert_status corebert_eval(corebert_context *context, const char *const *opti
 
 corebert_status corebert_predict(corebert_context *context, const char *const *options) {
     return cb_context_call(context, invoke, &(invocation){&CB_PREDICT, options});
+}
+
+corebert_status corebert_embed(corebert_context *context, const char *const *options) {
+    return cb_context_call(context, invoke, &(invocation){&CB_EMBED, options});
+}
+
+corebert_status corebert_rerank(corebert_context *context, const char *const *options) {
+    return cb_context_call(context, invoke, &(invocation){&CB_RERANK, options});
 }
 
 corebert_status corebert_tokenize(corebert_context *context, const char *const *options) {

@@ -11,7 +11,7 @@ typedef struct {
 } cb_command;
 
 extern const cb_command CB_TRAIN, CB_EVAL, CB_PREDICT, CB_TOKENIZE, CB_EXPORT, CB_AUDIT, CB_REPORT,
-    CB_DOCTOR, CB_VOCAB, CB_PREPARE, CB_PRETRAIN, CB_TUNE;
+    CB_DOCTOR, CB_VOCAB, CB_PREPARE, CB_PRETRAIN, CB_TUNE, CB_EMBED, CB_RERANK;
 
 // All of those; NULL ends it.
 extern const cb_command *const CB_COMMANDS[];

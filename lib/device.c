@@ -82,22 +82,39 @@ static cb_status try_gpu(cb_device *d, const cb_machine_settings *s, bool takes_
     return status;
 }
 
+static cb_status check_request(const cb_device *d, const cb_machine_settings *s, request r,
+                               cb_error *err) {
+    if (r.flag && !d->module)
+        return CB_FAIL(err, CB_FAILED,
+                       "--%s %s: %s. %s. %s--device cpu runs the same recipe on the CPU.", r.flag,
+                       r.value, d->failure.reason.message, d->failure.fix.message,
+                       r.value == s->device ? "" : "Adding ");
+    return CB_OK;
+}
+
 cb_status cb_device_choose(cb_device *d, const cb_machine_settings *s, cb_error *err) {
     request r;
     CB_TRY(read_request(s, &r, err));
     d->index = r.index;
     if (r.index >= 0 && try_gpu(d, s, r.takes_any) != CB_OK)
         d->module = NULL;
-    if (r.flag && !d->module)
-        return CB_FAIL(err, CB_FAILED,
-                       "--%s %s: %s. %s. %s--device cpu runs the same recipe on the CPU.", r.flag,
-                       r.value, d->failure.reason.message, d->failure.fix.message,
-                       r.value == s->device ? "" : "Adding ");
+    CB_TRY(check_request(d, s, r, err));
     if (r.flag && r.value != s->device && s->local_ranks == 0 && cb_gpus_listed(s) > 1)
         cb_log(CB_WARNING,
                "--%s: one process drives one GPU, so only GPU %d is used. The recipe is the same.",
                r.flag, r.index);
     return CB_OK;
+}
+
+cb_status cb_device_decline(cb_device *d, const cb_machine_settings *s, const cb_config *config,
+                            cb_error *err) {
+    request r;
+    CB_TRY(read_request(s, &r, err));
+    *d = (cb_device){.index = -1};
+    cb_error_set(&d->failure.reason, "the CUDA backend lacks %s, which %s needs",
+                 cb_gpu_lacks(config), config->family->class);
+    cb_error_set(&d->failure.fix, "For a GPU, choose a model of another family");
+    return check_request(d, s, r, err);
 }
 
 cb_status cb_device_open(const cb_device *d, const cb_machine_settings *s, cb_backend **backend,

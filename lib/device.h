@@ -2,6 +2,7 @@
 #ifndef CB_LIB_DEVICE_H
 #define CB_LIB_DEVICE_H
 
+#include "core/model/config.h"
 #include "cpu/cpu.h"
 #include "gpu/gpu.h"
 #include "lib/options/options.h"
@@ -23,12 +24,20 @@ typedef struct {
     cb_gpu_failure failure; // has no reason if the CPU was asked for
 } cb_device;
 
+// The operation that the CUDA backend lacks for this model, or NULL.
+static inline const char *cb_gpu_lacks(const cb_config *config) {
+    return config->family->position_bias ? "attention with a relative position bias" : NULL;
+}
+
 // By --gpus or --gpu-ranks.
 int cb_gpus_listed(const cb_machine_settings *settings);
 
 // A GPU is chosen only after it has taken a small training step as the CPU does. One that was asked
 // for and cannot be used is a failure.
 cb_status cb_device_choose(cb_device *device, const cb_machine_settings *settings, cb_error *err);
+// Gives up a GPU for what cb_gpu_lacks(). Likewise, that is a failure if it was asked for.
+cb_status cb_device_decline(cb_device *device, const cb_machine_settings *settings,
+                            const cb_config *config, cb_error *err);
 cb_status cb_device_open(const cb_device *device, const cb_machine_settings *settings,
                          cb_backend **backend, cb_error *err);
 

@@ -7,7 +7,7 @@
 #include "core/base/memory.h"
 #include "core/io/hub/hub.h"
 #include "core/io/staging.h"
-#include "core/model/modules.h"
+#include "core/model/modules/export.h"
 #include "core/model/weights.h"
 #include "core/run/folder.h"
 #include "tokenizer/open.h"

@@ -1,5 +1,6 @@
 #include "lib/session.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/arithmetic.h"
@@ -114,6 +115,23 @@ cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), 
     return status;
 }
 
+static cb_status reopen_on_cpu(cb_session *session, cb_error *err) {
+    cb_backend *backend;
+    CB_TRY(cb_cpu_open(session->settings.isa, session->settings.precision, &backend, err));
+    cb_note_kernels(backend->kernels);
+    session->backend->destroy(session->backend);
+    session->backend = backend;
+    name_device(session);
+    return CB_OK;
+}
+
+cb_status cb_session_suit(cb_session *session, const cb_config *config, cb_error *err) {
+    if (!session->device.module || !cb_gpu_lacks(config))
+        return CB_OK;
+    CB_TRY(cb_device_decline(&session->device, &session->settings, config, err));
+    return reopen_on_cpu(session, err);
+}
+
 // The narrowest model on which int8 has been compared is MiniLM.
 cb_status cb_session_train_as_auto(cb_session *session, const cb_config *config, cb_error *err) {
     enum { LEAST_HIDDEN = 384 };
@@ -122,13 +140,8 @@ cb_status cb_session_train_as_auto(cb_session *session, const cb_config *config,
     const bool is_as_good = config->family->trains_well_in_int8 && config->hidden >= LEAST_HIDDEN;
     if (session->settings.precision != CB_PRECISION_AUTO || !is_faster || !is_as_good)
         return CB_OK;
-    cb_backend *backend;
-    CB_TRY(cb_cpu_open(session->settings.isa, CB_PRECISION_INT8, &backend, err));
-    cb_note_kernels(backend->kernels);
-    session->backend->destroy(session->backend);
-    session->backend = backend;
     session->settings.precision = CB_PRECISION_INT8;
-    return CB_OK;
+    return reopen_on_cpu(session, err);
 }
 
 const char *cb_session_precision(const cb_session *session) {
@@ -184,6 +197,7 @@ cb_status cb_session_plan_model(const cb_session *session, cb_model *model, cb_m
         BUFFER_BYTES = 16 << 20,   // for loading and saving
         LIBRARY_BYTES = 256 << 20, // for cuBLAS
     };
+    assert(!(session->device.module && cb_gpu_lacks(spec.config)) && "call cb_session_suit()");
     const cb_backend *backend = session->backend;
     const size_t held = backend->has_own_memory ? LIBRARY_BYTES : cb_memory_used() + BUFFER_BYTES;
     const uint64_t free = cb_session_free_bytes(session),

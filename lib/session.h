@@ -34,8 +34,10 @@ void cb_session_close(cb_session *session);
 cb_status cb_session_run(cb_session *session, cb_status (*body)(void *context), void *context,
                          cb_error *err);
 
-// Replaces the backend with an int8 one, if --precision auto trains this model in that. No model
-// may have been planned yet.
+// These two may replace the backend, so no model may have been planned yet. The first moves to the
+// CPU if the GPU lacks one of the model's operations, and the second to int8 if --precision auto
+// trains the model in that.
+cb_status cb_session_suit(cb_session *session, const cb_config *config, cb_error *err);
 cb_status cb_session_train_as_auto(cb_session *session, const cb_config *config, cb_error *err);
 
 // Logs the device, the cores and the kernels.

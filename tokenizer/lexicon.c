@@ -4,14 +4,14 @@
 
 #include "tokenizer/files/pipeline.h"
 
-cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, bool is_robertas,
+cb_status cb_lexicon_read(cb_lexicon *l, const cb_tokenizer_files *files, cb_role_spelling spelling,
                           cb_error *err) {
     const cb_json_file *settings = &files->settings;
     CB_TRY(cb_read_flag(settings->path, settings->root, "split_special_tokens",
                         &l->split_special_tokens, err));
     CB_TRY(cb_read_added_tokens(files, &l->vocabulary, &l->added, err));
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const char *usual = is_robertas ? CB_ROLES[role].roberta_text : CB_ROLES[role].text;
+        const char *usual = CB_ROLES[role].texts[spelling];
         CB_TRY(
             cb_read_role(files, role, usual, &l->vocabulary, &l->added, &l->role_ids[role], err));
     }
@@ -104,4 +104,12 @@ json_t *cb_lexicon_added_tokens(const cb_lexicon *l) {
         json_array_append_new(list, cb_json_merge(describe(l, l->added.items[i]),
                                                   json_pack("{s:i}", "id", l->added.items[i].id)));
     return list;
+}
+
+json_t *cb_lexicon_post_processor(const cb_lexicon *l, bool doubles_sep) {
+    return json_pack(
+        "{s:s, s:[s, i], s:[s, i], s:o*, s:o*}", "type",
+        doubles_sep ? "RobertaProcessing" : "BertProcessing", "sep", cb_lexicon_role(l, CB_SEP),
+        l->role_ids[CB_SEP], "cls", cb_lexicon_role(l, CB_CLS), l->role_ids[CB_CLS], "trim_offsets",
+        doubles_sep ? json_true() : NULL, "add_prefix_space", doubles_sep ? json_false() : NULL);
 }

@@ -17,8 +17,8 @@ typedef struct {
 } cb_lexicon;
 
 // Reads all but the subwords, which it must have, and the matchers.
-cb_status cb_lexicon_read(cb_lexicon *lexicon, const cb_tokenizer_files *files, bool is_robertas,
-                          cb_error *err);
+cb_status cb_lexicon_read(cb_lexicon *lexicon, const cb_tokenizer_files *files,
+                          cb_role_spelling spelling, cb_error *err);
 // Reads the template into a tokenizer that is otherwise whole, and keeps the originals. `class` is
 // for files that name none.
 cb_status cb_lexicon_adopt(cb_lexicon *lexicon, const cb_tokenizer_files *files, const char *class,
@@ -35,8 +35,9 @@ cb_status cb_lexicon_build_matchers(cb_lexicon *lexicon, cb_normalize_function *
 
 // NULL for an empty role.
 const char *cb_lexicon_role(const cb_lexicon *lexicon, cb_role role);
-// Its share of tokenizer_config.json, and tokenizer.json's list of added tokens.
+// Its share of tokenizer_config.json, and tokenizer.json's list of added tokens and template.
 json_t *cb_lexicon_settings(const cb_lexicon *lexicon);
 json_t *cb_lexicon_added_tokens(const cb_lexicon *lexicon);
+json_t *cb_lexicon_post_processor(const cb_lexicon *lexicon, bool doubles_sep);
 
 #endif

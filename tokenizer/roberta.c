@@ -184,13 +184,6 @@ static json_t *describe_settings(const cb_roberta *self) {
                          cb_lexicon_settings(l));
 }
 
-static json_t *describe_post_processor(const cb_lexicon *l) {
-    return json_pack("{s:s, s:[s, i], s:[s, i], s:b, s:b}", "type", "RobertaProcessing", "sep",
-                     cb_lexicon_role(l, CB_SEP), l->role_ids[CB_SEP], "cls",
-                     cb_lexicon_role(l, CB_CLS), l->role_ids[CB_CLS], "trim_offsets", true,
-                     "add_prefix_space", false);
-}
-
 // Scores keep all their digits, as a tie may hang on the last.
 static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_error *err) {
     json_t *pipeline = json_copy(self->pipeline);
@@ -200,7 +193,8 @@ static cb_status write_pipeline(const cb_roberta *self, const char *path, cb_err
     if (!json_object_get(pipeline, "added_tokens"))
         json_object_set_new(pipeline, "added_tokens", cb_lexicon_added_tokens(&self->lexicon));
     if (!cb_pipeline_has_template(pipeline))
-        json_object_set_new(pipeline, "post_processor", describe_post_processor(&self->lexicon));
+        json_object_set_new(pipeline, "post_processor",
+                            cb_lexicon_post_processor(&self->lexicon, true));
     char *text = json_dumps(pipeline, JSON_COMPACT | JSON_REAL_PRECISION(17));
     json_decref(pipeline);
     cb_status status = cb_json_memory(err);
@@ -299,7 +293,7 @@ static cb_status read_settings(const cb_tokenizer_files *files, cb_roberta *self
 static cb_status fill(const cb_tokenizer_files *files, cb_roberta *self, cb_error *err) {
     CB_TRY(self->model->load(self, files, err));
     CB_TRY(read_settings(files, self, err));
-    CB_TRY(cb_lexicon_read(&self->lexicon, files, true, err));
+    CB_TRY(cb_lexicon_read(&self->lexicon, files, CB_AS_ROBERTA, err));
     CB_TRY(cb_lexicon_build_matchers(&self->lexicon, normalize_whole, self, err));
     self->interface = (cb_tokenizer){
         .size = self->lexicon.vocabulary.count,

@@ -46,6 +46,19 @@ const cb_cli_command CB_CLI_COMMANDS[] = {
      "corebert predict --model runs/reviews --data new.csv --output labelled.csv",
      "model data text output json", corebert_predict, .prepare = cb_prepare_predict},
 
+    {"embed", "--model M [--data FILE] [flags]",
+     "Give each row's text a vector, for search or clustering.",
+     "echo 'A fine film.' | corebert embed --model sentence-transformers/all-MiniLM-L6-v2\n"
+     "corebert embed --model sentence-transformers/all-MiniLM-L6-v2 --data articles.csv --output "
+     "articles.npy",
+     "model data text output prompt json", corebert_embed, .prepare = cb_prepare_predict},
+
+    {"rerank", "--model M --query TEXT [--data FILE] [flags]",
+     "Order rows by how well each answers a query.",
+     "corebert rerank --model cross-encoder/ms-marco-MiniLM-L6-v2 --query 'Where is my parcel?' "
+     "--data articles.csv",
+     "model query data text top-k json", corebert_rerank, .prepare = cb_prepare_predict},
+
     {"tokenize", "(--model M | --tokenizer T) [flags] < FILE",
      "Show the tokens of each line of standard input.",
      "echo 'Unbelievable!' | corebert tokenize --model google-bert/bert-base-uncased",

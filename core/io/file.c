@@ -257,6 +257,10 @@ cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_er
     return CB_OK;
 }
 
+cb_status cb_writer_rewind(cb_writer *writer, cb_error *err) {
+    return fseek(writer->stream, 0, SEEK_SET) == 0 ? CB_OK : cannot_write(writer->path, err);
+}
+
 static cb_status publish(cb_writer *writer, cb_error *err) {
     int file = fileno(writer->stream);
     if (fsync(file) != 0)

@@ -35,6 +35,8 @@ typedef struct {
 
 cb_status cb_writer_open(cb_writer *writer, const char *path, cb_error *err);
 cb_status cb_writer_put(cb_writer *writer, const void *bytes, size_t size, cb_error *err);
+// What is put next replaces the first bytes. It is not for a pipe.
+cb_status cb_writer_rewind(cb_writer *writer, cb_error *err);
 // Publishes the file if `status` is CB_OK, else discards it. Returns the final status.
 cb_status cb_writer_close(cb_writer *writer, cb_status status, cb_error *err);
 

@@ -23,6 +23,9 @@ static cb_status read_number(reader r, const char *key, double fallback, double 
     *number = is_set ? json_number_value(value) : fallback;
     if (is_set && !json_is_number(value))
         return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is not a number. Correct it.", r.path, key);
+    if (least == most && *number != least)
+        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is %.9g, but must be %.9g. Correct it.",
+                       r.path, key, *number, least);
     if (*number < least || *number > most)
         return CB_FAIL(r.err, CB_BAD_INPUT,
                        "%s: \"%s\" is %.9g, but must be from %.9g to %.9g. Correct it.", r.path,
@@ -166,6 +169,14 @@ static cb_status read_shape(reader r, cb_config *c) {
     return CB_OK;
 }
 
+// Transformers' MPNet computes with these values, whatever its config says.
+static cb_status check_position_bias(reader r) {
+    int value;
+    CB_TRY(read_count(r, "pad_token_id", 1, 1, 1, &value));
+    return read_count(r, "relative_attention_num_buckets", CB_POSITION_BUCKETS, CB_POSITION_BUCKETS,
+                      CB_POSITION_BUCKETS, &value);
+}
+
 static cb_status parse(cb_config *c, const char *path, cb_error *err) {
     const reader r = {c->json, path, err};
     CB_TRY(read_family(r, &c->family));
@@ -173,6 +184,8 @@ static cb_status parse(cb_config *c, const char *path, cb_error *err) {
     ignore(c, WEIGHTS_KEY);
     CB_TRY(check_weights_file(r));
     CB_TRY(read_shape(r, c));
+    if (c->family->position_bias)
+        CB_TRY(check_position_bias(r));
     const cb_config_keys *keys = c->family->keys;
     CB_TRY(read_activation(r, keys->activation, &c->activation));
     c->starts_with_sinusoids =

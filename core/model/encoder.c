@@ -16,6 +16,8 @@ static void declare_embeddings(cb_encoder *e, cb_registry *registry) {
     if (c->types > 0)
         e->types = cb_declare_embedding(registry, "embeddings.token_type_embeddings", c->types);
     cb_declare_norm(registry, &e->embedding_norm, "embeddings.LayerNorm", c->embedding);
+    if (c->family->position_bias)
+        cb_declare_position_bias(registry, &e->position_bias, c->family->position_bias);
     cb_declare_tensor(registry, &e->embedded, registry->activation_type, c->hidden);
     if (c->embedding == c->hidden)
         return;
@@ -38,6 +40,7 @@ static void declare_layer(cb_encoder *e, cb_registry *registry, int index) {
                         .input = index == 0 ? &e->embedded : e->layers[index - 1].output,
                         .d_hidden = &e->d_hidden,
                         .d_sum = &e->d_sum,
+                        .position_bias = &e->position_bias,
                         .own = e->own_states + index * family->block->own_size,
                         .shared = e->shared_state,
                         .params = registry->params + registry->param_count};

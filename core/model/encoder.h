@@ -18,6 +18,8 @@ typedef struct {
     cb_tensor unprojected;                      // [rows, E]
     cb_tensor d_unprojected, d_unprojected_sum; // [rows, E] fp32
 
+    cb_position_bias position_bias; // of every layer's attention; it belongs to stage 0
+
     cb_layer *layers;
     char *own_states, *shared_state; // of the block
 

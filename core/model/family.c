@@ -6,11 +6,12 @@
     .layers = "num_hidden_layers", .hidden = "hidden_size", .heads = "num_attention_heads",        \
     .intermediate = "intermediate_size", .activation = "hidden_act",                               \
     .hidden_dropout = "hidden_dropout_prob", .attention_dropout = "attention_probs_dropout_prob",  \
-    .epsilon = "layer_norm_eps", .head_dropout = "classifier_dropout",                             \
-    .tag_dropout = "classifier_dropout"
+    .epsilon = "layer_norm_eps"
+#define HEAD_KEYS .head_dropout = "classifier_dropout", .tag_dropout = "classifier_dropout"
 
-static const cb_config_keys KEYS = {BERT_KEYS};
-static const cb_config_keys ELECTRA_KEYS = {BERT_KEYS, .embedding = "embedding_size"};
+static const cb_config_keys KEYS = {BERT_KEYS, HEAD_KEYS};
+static const cb_config_keys ELECTRA_KEYS = {BERT_KEYS, HEAD_KEYS, .embedding = "embedding_size"};
+static const cb_config_keys MPNET_KEYS = {BERT_KEYS};
 static const cb_config_keys DISTILBERT_KEYS = {
     .layers = "n_layers",
     .hidden = "dim",
@@ -48,12 +49,25 @@ static const cb_layer_names DISTILBERT_NAMES = {
     .output_norm = "output_layer_norm",
 };
 
+static const cb_layer_names MPNET_NAMES = {
+    .layer = "encoder.layer.",
+    .query = "attention.attn.q",
+    .key = "attention.attn.k",
+    .value = "attention.attn.v",
+    .projection = "attention.attn.o",
+    .attention_norm = "attention.LayerNorm",
+    .ffn_up = "intermediate.dense",
+    .ffn_down = "output.dense",
+    .output_norm = "output.LayerNorm",
+};
+
+#define ROBERTA_HEADS                                                                              \
+    .pooler = "classifier.dense", .classifier = "classifier.out_proj", .pooling = CB_TANH,         \
+    .drops_before_pooling = true, .mlm_transform = "lm_head.dense",                                \
+    .mlm_norm = "lm_head.layer_norm", .mlm_output = "lm_head", .transforms_with_gelu = true
 #define LIKE_ROBERTA                                                                               \
     .prefix = "roberta.", .block = &CB_POST_NORM_BLOCK, .keys = &KEYS, .names = &NAMES,            \
-    .counts_from_padding = true, .pooler = "classifier.dense",                                     \
-    .classifier = "classifier.out_proj", .pooling = CB_TANH, .drops_before_pooling = true,         \
-    .mlm_transform = "lm_head.dense", .mlm_norm = "lm_head.layer_norm", .mlm_output = "lm_head",   \
-    .transforms_with_gelu = true
+    .counts_from_padding = true, ROBERTA_HEADS
 
 const cb_family CB_FAMILIES[] = {
     {
@@ -105,6 +119,18 @@ const cb_family CB_FAMILIES[] = {
         .mlm_norm = "generator_predictions.LayerNorm",
         .mlm_output = "generator_lm_head",
         .transforms_with_gelu = true,
+    },
+    {
+        .model_type = "mpnet",
+        .class = "MPNet",
+        .prefix = "mpnet.",
+        .block = &CB_POST_NORM_BLOCK,
+        .keys = &MPNET_KEYS,
+        .names = &MPNET_NAMES,
+        .position_bias = "encoder.relative_attention_bias",
+        .lacks_types = true,
+        .counts_from_padding = true,
+        ROBERTA_HEADS,
     },
     {0},
 };

@@ -30,6 +30,7 @@ typedef struct {
     const cb_block_kind *block;
     const cb_config_keys *keys;
     const cb_layer_names *names;
+    const char *position_bias; // the module of a relative one, which all layers share; or NULL
     bool lacks_types, lacks_projection_dropout;
     bool transforms_with_gelu; // in the MLM head, whatever the layers' activation
     bool counts_from_padding;  // positions start after the padding token's id

@@ -95,3 +95,11 @@ void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, i
         cb_declare_tensor(registry, &norm->rstd, CB_F32, 1);
     }
 }
+
+void cb_declare_position_bias(cb_registry *registry, cb_position_bias *bias, const char *module) {
+    const int heads = registry->config->heads;
+    bias->table = declare_param(registry, module, "weight", CB_VECTOR, CB_POSITION_BUCKETS, heads,
+                                CB_INIT_NORMAL);
+    if (!registry->frozen)
+        cb_declare_tensor(registry, &bias->partial_sums, CB_F32, CB_POSITION_BUCKETS * heads);
+}

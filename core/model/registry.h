@@ -50,5 +50,6 @@ void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module
 // A layer whose weight is tied to the word embeddings.
 void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *module);
 void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, int width);
+void cb_declare_position_bias(cb_registry *registry, cb_position_bias *bias, const char *module);
 
 #endif

@@ -62,7 +62,7 @@ const char *cb_weights_head(const cb_tensor_file *file, const cb_config *config)
 }
 
 static cb_stored_tensor describe(const cb_param *param) {
-    if (param->kind == CB_VECTOR)
+    if (param->kind == CB_VECTOR && param->rows == 1)
         return (cb_stored_tensor){.name = param->name, .rank = 1, .shape = {param->columns}};
     return (cb_stored_tensor){
         .name = param->name, .rank = 2, .shape = {param->rows, param->columns}};
@@ -186,11 +186,12 @@ static cb_status list_differences(const cb_model *model, cb_weight_source source
         CB_TRY(check_unused(model->spec.config, source.file->path, name, unused.tensors == 0, err));
         list_module(&unused, name, family->prefix);
     }
+    const bool has_head = model->heads[0].output.weight != NULL;
     if (new.tensors > 0)
         cb_log(CB_NOTE, "%s%s%sNew tensors: %s. This is expected when a model learns a new task.",
                unused.tensors ? "Unused tensors: " : "", unused.text, unused.tensors ? ". " : "",
                new.text);
-    else if (unused.tensors > 0)
+    else if (unused.tensors > 0 && has_head)
         cb_log(CB_NOTE, "Unused tensors: %s. This task has no need of them.", unused.text);
     return CB_OK;
 }

@@ -22,6 +22,7 @@ typedef struct {
     float *d_key, *d_value;   // [keys][D]
     float *band;              // [BAND][D]
     float *scores, *d_scores; // [BAND][K]
+    float *bias, *d_bias;     // [1 - keys .. keys - 1] by a key's offset, over the scale
 } head;
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct {
 
 size_t cb_cpu_attention_scratch(int max_length, int head_size) {
     const size_t keys = CB_ROUND_UP(max_length, CB_PAD), size = CB_ROUND_UP(head_size, CB_PAD);
-    return 5 * keys * size + 3 * BAND * (size + keys);
+    return 5 * keys * size + 3 * BAND * (size + keys) + 4 * keys;
 }
 
 static head find_head(const job *j, size_t item, int thread) {
@@ -57,7 +58,9 @@ static head find_head(const job *j, size_t item, int thread) {
     h.band = h.d_value + matrix;
     h.scores = h.band + BAND * h.padded_size;
     h.d_scores = h.scores + BAND * h.padded_keys;
-    h.by_key = (cb_word *)h.d_scores + BAND * h.padded_keys;
+    h.bias = h.d_scores + (BAND + 1) * h.padded_keys;
+    h.d_bias = h.bias + 2 * h.padded_keys;
+    h.by_key = (cb_word *)h.d_bias + h.padded_keys;
     h.key_t = h.by_key + matrix;
     h.value_t = h.key_t + matrix;
     h.right = h.value_t + matrix;
@@ -135,6 +138,47 @@ static float *logsumexp_of(const head *h, int query) {
     return (float *)h->op->logsumexp.data + (size_t)query * h->op->heads + h->head;
 }
 
+// ---- The position bias
+
+static void add_row(float *restrict to, const float *restrict from, int count) {
+#pragma omp simd
+    for (int i = 0; i < count; i++)
+        to[i] += from[i];
+}
+
+static void look_up_bias(const head *h) {
+    const float *table = cb_param_data(h->op->bias.table, CB_VALUE);
+    for (int offset = 1 - h->keys; offset < h->keys; offset++) {
+        h->bias[offset] = table[cb_position_bucket(offset) * h->op->heads + h->head] / h->scale;
+        h->d_bias[offset] = 0;
+    }
+}
+
+// scores[rows][K] = query * key' + bias, for the queries from `first` on. The softmax scales them.
+static void find_scores(const head *h, int first, int rows) {
+    against_keys(h, h->scores, columns_of_head(h, h->op->query, first), h->key_t, rows);
+    for (int i = 0; h->op->bias.table && i < rows; i++)
+        add_row(h->scores + i * h->padded_keys, h->bias - h->op->queries->position[first + i],
+                h->keys);
+}
+
+static void sum_by_offset(const head *h, int first, int rows) {
+    for (int i = 0; i < rows; i++)
+        add_row(h->d_bias - h->op->queries->position[first + i], h->d_scores + i * h->padded_keys,
+                h->keys);
+}
+
+static void sum_by_bucket(const head *h, size_t sequence) {
+    const cb_tensor to = h->op->bias.partial_sums;
+    float sums[CB_POSITION_BUCKETS] = {0}, *row = (float *)to.data + sequence * to.columns;
+    for (int offset = 1 - h->keys; offset < h->keys; offset++)
+        sums[cb_position_bucket(offset)] += h->d_bias[offset];
+    for (int bucket = 0; bucket < CB_POSITION_BUCKETS; bucket++)
+        row[bucket * h->op->heads + h->head] = sums[bucket] / h->scale;
+}
+
+// ---- Work items
+
 static head start_head(const job *j, size_t item, int thread) {
     const head h = find_head(j, item, thread);
     // All at once, so that the waits for memory overlap.
@@ -146,6 +190,8 @@ static head start_head(const job *j, size_t item, int thread) {
         cb_view_prefetch(columns_of_head(&h, by_query[i], h.first_query), CB_MIN(h.queries, BAND),
                          h.size);
     pack_across(&h, h.key_t, j->op->key);
+    if (j->op->bias.table)
+        look_up_bias(&h);
     return h;
 }
 
@@ -155,7 +201,7 @@ static void forward_item(void *context, size_t item, int thread) {
     pack_down(&h, h.by_key, columns_of_head(&h, j->op->value, h.first_key), h.keys);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
-        against_keys(&h, h.scores, columns_of_head(&h, j->op->query, first), h.key_t, rows);
+        find_scores(&h, first, rows);
         for (int i = 0; i < rows; i++)
             *logsumexp_of(&h, first + i) =
                 h.kernels->softmax(h.scores + i * h.padded_keys, h.keys, h.scale,
@@ -176,12 +222,14 @@ static void backward_item(void *context, size_t item, int thread) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
         const cb_view query = columns_of_head(&h, j->op->query, first);
         const cb_view d_context = columns_of_head(&h, j->context, first);
-        against_keys(&h, h.scores, query, h.key_t, rows);
+        find_scores(&h, first, rows);
         against_keys(&h, h.d_scores, d_context, h.value_t, rows);
         for (int i = 0; i < rows; i++)
             h.kernels->softmax_backward(
                 h.scores + i * h.padded_keys, h.d_scores + i * h.padded_keys, h.keys, h.scale,
                 *logsumexp_of(&h, first + i), dropout_of(&h, first + i), h.head * h.keys);
+        if (j->op->bias.partial_sums.data)
+            sum_by_offset(&h, first, rows);
         spread_to_keys(&h, h.d_value, h.scores, d_context, rows);
         spread_to_keys(&h, h.d_key, h.d_scores, query, rows);
         mix_keys(&h, h.d_scores, rows);
@@ -189,6 +237,8 @@ static void backward_item(void *context, size_t item, int thread) {
     }
     put(&h, j->d_key, h.first_key, h.keys, h.d_key);
     put(&h, j->d_value, h.first_key, h.keys, h.d_value);
+    if (j->op->bias.partial_sums.data)
+        sum_by_bucket(&h, item / j->op->heads);
 }
 
 // Of one GEMM of queries with keys.
@@ -211,6 +261,10 @@ static void attend_backward(cb_backend *backend, const cb_attention *op, cb_tens
     job j = {cb_cpu_of(backend), op, d_context, d_query, d_key, d_value};
     cb_parallel_work((cb_work){"attention, backward", .flops = 5 * gemm_flops(op)},
                      (size_t)op->keys->sequences * op->heads, backward_item, &j);
+    const cb_tensor sums = op->bias.partial_sums;
+    if (sums.data)
+        j.cpu->kernels.sum_columns(cb_view_of(sums), (cb_view){0}, op->keys->sequences,
+                                   sums.columns, cb_param_data(op->bias.table, CB_GRADIENT));
 }
 
 void cb_cpu_fill_attention(cb_backend *backend) {

@@ -67,6 +67,7 @@ static cb_status estimate_speed(const cb_doctor *doctor, const cb_config *config
 static cb_status estimate(cb_doctor *doctor, const cb_config *config, model_cost *cost,
                           cb_findings *findings) {
     *cost = (model_cost){.rows = ROWS, .length = CB_MIN(LENGTH, cb_config_longest(config))};
+    CB_TRY(cb_session_suit(&doctor->session, config, doctor->err));
     CB_TRY(estimate_speed(doctor, config, cost, false, &cost->predicting));
     CB_TRY(cb_session_train_as_auto(&doctor->session, config, doctor->err));
     CB_TRY(plan_memory(doctor, config, cost, findings));

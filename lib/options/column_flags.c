@@ -2,6 +2,22 @@
 
 #include <string.h>
 
+// clang-format off
+#define DIALECT_OPTIONS                                                                            \
+    {"delimiter", "CHAR", "what separates the columns", CB_CHARACTER,                              \
+     CB_FIELD(cb_column_settings, delimiter)},                                                     \
+    {"quote", "CHAR", "\" or ' if fields may be quoted, or none", CB_STRING,                       \
+     CB_FIELD(cb_column_settings, quote)},                                                         \
+    {"encoding", "NAME", "such as windows-1252, gbk or shift_jis (default: UTF-8)", CB_STRING,     \
+     CB_FIELD(cb_column_settings, encoding)},                                                      \
+    {"header", NULL, "the first row names the columns", CB_SWITCH,                                 \
+     CB_FIELD(cb_column_settings, header)},                                                        \
+    {"no-header", NULL, "the first row is data", CB_SWITCH,                                        \
+     CB_FIELD(cb_column_settings, no_header)},                                                     \
+    {"skip-lines", "N", "how many stand above the table", CB_INTEGER,                              \
+     CB_FIELD(cb_column_settings, skip_lines), .least = 1, .most = 1e9}
+// clang-format on
+
 const cb_option CB_COLUMN_OPTIONS[] = {
     {"task-name", "NAME", "a GLUE task: CoLA, SST, MRPC, STS-B, QQP, MNLI, QNLI, RTE or WNLI",
      CB_STRING, CB_FIELD(cb_column_settings, task_name)},
@@ -9,20 +25,9 @@ const cb_option CB_COLUMN_OPTIONS[] = {
      CB_FIELD(cb_column_settings, text)},
     {"label", "COL[,COL]", "the label column, or for multi-label data several columns of 0 and 1",
      CB_STRING, CB_FIELD(cb_column_settings, label)},
-    {"delimiter", "CHAR", "what separates the columns", CB_CHARACTER,
-     CB_FIELD(cb_column_settings, delimiter)},
-    {"quote", "CHAR", "\" or ' if fields may be quoted, or none", CB_STRING,
-     CB_FIELD(cb_column_settings, quote)},
-    {"encoding", "NAME", "such as windows-1252, gbk or shift_jis (default: UTF-8)", CB_STRING,
-     CB_FIELD(cb_column_settings, encoding)},
+    DIALECT_OPTIONS,
     {"decimal-mark", "CHAR", ". or , in labels that are numbers", CB_CHARACTER,
      CB_FIELD(cb_column_settings, decimal_mark)},
-    {"header", NULL, "the first row names the columns", CB_SWITCH,
-     CB_FIELD(cb_column_settings, header)},
-    {"no-header", NULL, "the first row is data", CB_SWITCH,
-     CB_FIELD(cb_column_settings, no_header)},
-    {"skip-lines", "N", "how many stand above the table", CB_INTEGER,
-     CB_FIELD(cb_column_settings, skip_lines), .least = 1, .most = 1e9},
     {"max-length", "N",
      "tokens to read at once (default: as trained, else the model's limit; 128 for GLUE and 384 "
      "for qa)",
@@ -31,6 +36,15 @@ const cb_option CB_COLUMN_OPTIONS[] = {
     {"doc-stride", "N",
      "for qa, tokens that a context's windows share (default: a third of --max-length)", CB_INTEGER,
      CB_FIELD(cb_column_settings, doc_stride), .least = 1, .most = 1e9},
+    {0},
+};
+
+const cb_option CB_TEXT_COLUMN_OPTIONS[] = {
+    {"text", "COL[,COL]", "the text column, or several to join: names, or numbers from 1",
+     CB_STRING, CB_FIELD(cb_column_settings, text)},
+    DIALECT_OPTIONS,
+    {"max-length", "N", "tokens to read (default: the model's own)", CB_INTEGER,
+     CB_FIELD(cb_column_settings, max_length), .least = 1, .most = 1e9, .aliases = "max-len"},
     {0},
 };
 

@@ -13,6 +13,8 @@ typedef struct {
 } cb_column_settings;
 
 extern const cb_option CB_COLUMN_OPTIONS[];
+// Those for rows of which only one text is read.
+extern const cb_option CB_TEXT_COLUMN_OPTIONS[];
 
 // The first flag given that makes sense only for a table, or NULL.
 const char *cb_table_flag(const cb_column_settings *settings);

@@ -35,6 +35,7 @@ typedef struct {
     const char *const *choices; // ends with NULL; any case is taken
     const char *aliases;        // other names, between spaces
     bool is_path;               // its value may name a file or a folder
+    bool may_be_empty;          // a string for which "" means something
     bool negates;               // a switch that clears its field
 } cb_option;
 

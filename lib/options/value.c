@@ -99,7 +99,7 @@ static bool add_item(const char *text, cb_list *list) {
     return true;
 }
 
-// `text` is not empty.
+// Only a string may be empty.
 static bool parse(const cb_option *option, const char *text, void *field) {
     switch (option->type) {
     case CB_STRING:
@@ -125,7 +125,7 @@ static bool parse(const cb_option *option, const char *text, void *field) {
 
 cb_status cb_value_parse(const cb_option *option, cb_text flag, const char *text, void *field,
                          cb_error *err) {
-    if (*text && parse(option, text, field))
+    if ((*text || option->may_be_empty) && parse(option, text, field))
         return CB_OK;
     char wanted[512] = "";
     cb_value_describe(option, wanted, sizeof wanted);

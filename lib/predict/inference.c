@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/base/arithmetic.h"
 #include "core/base/memory.h"
-#include "lib/context.h"
 
 const cb_option CB_DECODING_OPTIONS[] = {
     {"top-k", "N", "how many classes to show for each row (default: one, or all that apply)",
@@ -47,18 +45,8 @@ void cb_inference_free(cb_inference *in) {
 static cb_status forward(cb_inference *in, const cb_dataset *dataset, cb_error *err) {
     const int examples = (int)dataset->count;
     const size_t count = cb_count_logits(cb_task_head(&in->task), dataset->examples, examples);
-    bool is_done;
     CB_TRY(CB_RESERVE(in->logits, in->logit_capacity, count + 1, err));
-    CB_TRY(cb_model_logits(&in->predictor->model, dataset->examples, examples, in->logits,
-                           &(cb_hooks){.should_stop = cb_is_cancelled}, &is_done, err));
-    if (!is_done || cb_cancel_reason())
-        return CB_STOPPED;
-    if (!cb_are_finite(in->logits, count))
-        return CB_FAIL(err, CB_DIVERGED,
-                       "%s: the model's output is not finite, so its training probably "
-                       "diverged. Train it again with a lower --lr.",
-                       in->predictor->names.model);
-    return CB_OK;
+    return cb_predictor_forward(in->predictor, dataset->examples, examples, in->logits, err);
 }
 
 cb_status cb_inference_run(cb_inference *in, const cb_records *batch, cb_row_callback *on_row,

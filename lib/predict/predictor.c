@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/base/arithmetic.h"
 #include "core/base/figure.h"
 #include "core/base/log.h"
 #include "core/data/schema/names.h"
@@ -46,6 +47,7 @@ cb_status cb_predictor_open_files(cb_predictor *p, cb_error *err) {
     if (!p->names.model)
         return CB_FAIL(err, CB_BAD_INPUT, "no model was named. Give --model a run's folder.");
     CB_TRY(cb_model_files_open(&p->files, p->names.model, p->names.tokenizer, err));
+    CB_TRY(cb_session_suit(&p->session, &p->files.config, err));
     return warn_if_unfinished(p->files.folder, err);
 }
 
@@ -62,11 +64,17 @@ static bool is_cross_encoder(const cb_predictor *p) {
 cb_status cb_predictor_open(cb_predictor *p, int64_t max_length, int64_t doc_stride,
                             cb_error *err) {
     CB_TRY(cb_predictor_open_files(p, err));
+    return cb_predictor_read_task(p, max_length, doc_stride, err);
+}
+
+cb_status cb_predictor_read_task(cb_predictor *p, int64_t max_length, int64_t doc_stride,
+                                 cb_error *err) {
     if (!cb_config_has_task(&p->files.config))
         return CB_FAIL(
             err, CB_BAD_INPUT,
             "%s has no head that labels texts or words, or answers questions. Fine-tune it with "
-            "`corebert train`, and give --model the run's folder.",
+            "`corebert train`, and give --model the run's folder. For vectors, use `corebert "
+            "embed`.",
             p->names.model);
     CB_TRY(cb_task_read(&p->task, &p->files.config, p->files.config_path, err));
     CB_TRY(cb_model_files_check_length(&p->files, max_length, err));
@@ -96,6 +104,14 @@ cb_status cb_predictor_layout(const cb_predictor *p, const cb_column_settings *c
     return CB_OK;
 }
 
+void cb_log_columns(const cb_records *records) {
+    if (records->text)
+        cb_log_fact("columns", "%s %s%s%s", records->is_pair ? "texts" : "text",
+                    records->table.columns > 1 || records->table.names ? records->text
+                                                                       : "the whole of each row",
+                    records->label ? "; label " : "", records->label ? records->label : "");
+}
+
 cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *records,
                                    cb_error *err) {
     if (p->task.type->texts == 1 && records->is_pair)
@@ -103,11 +119,7 @@ cb_status cb_predictor_check_texts(const cb_predictor *p, const cb_records *reco
                        "%s: the model tags one text, not a pair. Give --text one column, and leave "
                        "out --pair.",
                        records->path);
-    if (records->text)
-        cb_log_fact("columns", "%s %s%s%s", records->is_pair ? "texts" : "text",
-                    records->table.columns > 1 || records->table.names ? records->text
-                                                                       : "the whole of each row",
-                    records->label ? "; label " : "", records->label ? records->label : "");
+    cb_log_columns(records);
     if (p->is_cross_encoder && !records->is_pair)
         cb_log(CB_WARNING,
                "%s: the model compares two texts, but gets one. Give --text two columns.",
@@ -136,6 +148,21 @@ cb_status cb_predictor_load_as(cb_predictor *p, cb_model_spec spec, cb_error *er
     CB_TRY(cb_weights_load(&p->model, source, err));
     cb_tensor_file_close(&p->files.weights);
     p->is_loaded = true;
+    return CB_OK;
+}
+
+cb_status cb_predictor_forward(cb_predictor *p, const cb_example *examples, int count,
+                               float *logits, cb_error *err) {
+    bool is_done;
+    CB_TRY(cb_model_logits(&p->model, examples, count, logits,
+                           &(cb_hooks){.should_stop = cb_is_cancelled}, &is_done, err));
+    if (!is_done || cb_cancel_reason())
+        return CB_STOPPED;
+    if (!cb_are_finite(logits, cb_count_logits(p->model.heads[0].spec, examples, count)))
+        return CB_FAIL(err, CB_DIVERGED,
+                       "%s: the model's output is not finite, so its training probably "
+                       "diverged. Train it again with a lower --lr.",
+                       p->names.model);
     return CB_OK;
 }
 

@@ -36,13 +36,21 @@ cb_status cb_predictor_open(cb_predictor *predictor, int64_t max_length, int64_t
                             cb_error *err);
 // Does nothing the second time.
 cb_status cb_predictor_load(cb_predictor *predictor, cb_error *err);
-// Those two for a model that has no task: its files alone, and these heads.
+// The two halves of opening.
 cb_status cb_predictor_open_files(cb_predictor *predictor, cb_error *err);
+cb_status cb_predictor_read_task(cb_predictor *predictor, int64_t max_length, int64_t doc_stride,
+                                 cb_error *err);
+// Loads a model that has no task, with these heads.
 cb_status cb_predictor_load_as(cb_predictor *predictor, cb_model_spec spec, cb_error *err);
+
+// The loaded head's logits, which must be finite. Gives CB_STOPPED if the call is cancelled.
+cb_status cb_predictor_forward(cb_predictor *predictor, const cb_example *examples, int count,
+                               float *logits, cb_error *err);
 
 // How to read a table for this model.
 cb_status cb_predictor_layout(const cb_predictor *predictor, const cb_column_settings *columns,
                               cb_layout *layout, cb_error *err);
+void cb_log_columns(const cb_records *records);
 // Logs which columns are read. Warns of pairs for a model of single texts, and the reverse.
 cb_status cb_predictor_check_texts(const cb_predictor *predictor, const cb_records *records,
                                    cb_error *err);

@@ -71,6 +71,7 @@ static cb_status read_inputs(trainer *t, cb_error *err) {
 
     for (const cb_finding *f = in->findings.items; f < in->findings.items + in->findings.count; f++)
         *cb_findings_add(&t->outcome.findings, f->id, "%s", f->message) = *f;
+    CB_TRY(cb_session_suit(&t->session, &in->files.config, err));
     bool keeps_precision = cb_is_from_version_1(&t->identity);
     CB_TRY(cb_any_rank(t->comm, &keeps_precision, err)); // only rank 0 need see the folder
     if (!keeps_precision)

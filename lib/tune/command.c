@@ -147,6 +147,15 @@ static cb_status open_folder(cb_tuner *t, cb_error *err) {
                : cb_run_remove_examples(t->folder.path, err);
 }
 
+static cb_status choose_device(setup *s, cb_error *err) {
+    const cb_config *config = &s->tuner->inputs.files.config;
+    if (s->runner->gpu_count > 0 && cb_gpu_lacks(config)) {
+        CB_TRY(cb_device_decline(&s->session.device, &s->tuner->settings.machine, config, err));
+        s->runner->gpu_count = 0;
+    }
+    return cb_session_suit(&s->session, config, err);
+}
+
 // A search that version 1 started gives its remaining trials the precision of its first ones.
 static cb_status choose_precision(setup *s, cb_error *err) {
     if (s->runner->gpu_count > 0)
@@ -166,6 +175,7 @@ static cb_status set_up(void *context) {
     cb_error *err = s->err;
     size_t bytes;
     CB_TRY(read_inputs(t, &s->runner->request.files, err));
+    CB_TRY(choose_device(s, err));
     CB_TRY(choose_precision(s, err));
     CB_TRY(cb_inputs_plan_model(&t->inputs, &s->session, 0, &s->model, &bytes, err));
     CB_TRY(cb_weights_check(&s->model, t->inputs.weights, err));

@@ -41,6 +41,7 @@ static cb_status evaluate_winner(void *context) {
     cb_metrics test;
     cb_accumulator accumulator;
     spec.max_length = in->sources[CB_TEST_SPLIT].longest;
+    CB_TRY(cb_session_suit(&s->session, spec.config, err));
     CB_TRY(cb_session_plan_model(&s->session, &s->model, spec, &bytes, err));
     CB_TRY(cb_model_allocate(&s->model, err));
     CB_TRY(cb_path_join(path, folder->path, CB_WEIGHTS_FILE, err));

@@ -16,9 +16,14 @@ prepare() {
     sed '1d; s/[^,]*$/dull/' "$CB_SOURCE/examples/messages/train.csv" >messages.csv
     train --train <(cat reviews.csv messages.csv && sed -n 's/.$/&,dull/p' text.txt) --max-steps 0 --output base
     behead base
+    add_modules base Pooling Normalize
     sed '1s/.*/question,answer,label/; 2,$s/ /,/' reviews.csv >pairs.csv
     sed '1s/label/price/; s/warm/1.5/; s/cold/2.5/; s/dull/4/' reviews.csv >flats.csv
     sed '1s/label/topics/; s/warm/a|b/; s/cold/a/; s/dull/b/' reviews.csv >posts.csv
+    sed 's/warm/1/; s/cold/0/; s/dull/0/' pairs.csv >relevance.csv
+    train --train relevance.csv --max-steps 0 --output reranker
+    add_modules reranker
+    cp reviews.csv articles.csv
     ln -s "$CB_SOURCE/examples" examples
     ln -s "$corebert" corebert
 }
@@ -30,6 +35,8 @@ follow() {
     cache_model base google-bert/bert-base-uncased
     cache_model base google-bert/bert-base-cased
     cache_model base sentence-transformers/all-MiniLM-L6-v2
+    cache_model base intfloat/e5-small-v2
+    cache_model reranker cross-encoder/ms-marco-MiniLM-L6-v2
     cache_model tagger dslim/bert-base-NER
     while IFS= read -r line; do
         PATH=$PWD:$PATH bash -e -o pipefail -c "$line" </dev/null >"$out" 2>"$err" || fail "$line" "$(<"$err")"
@@ -51,6 +58,7 @@ test_the_guides() {
     follow docs/classify.md
     follow docs/improving.md
     follow docs/int8.md
+    follow docs/embeddings.md
 }
 
 test_commands() {

@@ -22,6 +22,22 @@ test_predict() {
     at_each_site nothing gives_the_same_result predict --model whole --format jsonl --data -
 }
 
+test_embed() {
+    add_modules whole Pooling Normalize
+    echo '{"include_prompt": false}' >whole/1_Pooling/config.json
+    at_each_site nothing gives_the_same_result embed --model whole --prompt 'red ' --json
+    ln -s run run.npy
+    succeeds embed --model whole --data dev.csv --output wanted.npy
+    mv wanted.npy wanted
+    at_each_site put_old_file leaves_a_whole_file embed --model whole --data dev.csv --output run.npy --overwrite
+}
+
+test_rerank() {
+    printf '%s\n' sentence1,sentence2,label red,hat,1 blue,cup,0 >pairs.csv
+    succeeds train --model "$fixture/model" --train pairs.csv --max-steps 0 --output pairs
+    at_each_site nothing gives_the_same_result rerank --model pairs --query red --json
+}
+
 test_export() {
     write_vocabulary >vocab.txt
     train --train dev.csv --tokenizer vocab.txt --max-steps 0 --output other

@@ -75,6 +75,25 @@ test_other_families_tag_and_answer() {
     printed '{"entities": []}'
 }
 
+test_a_model_that_the_gpu_cannot_run_takes_the_cpu() {
+    write_mpnet
+    succeeds train --model mpnet --train words.csv --max-steps 2 --output run
+    said 'warning: this runs on the CPU, because the CUDA backend lacks attention with a relative position bias'
+    succeeds train --model mpnet --train words.csv --max-steps 2 --device cpu --output wanted
+    same {run,wanted}/model.safetensors
+    succeeds eval --model run --data words.csv
+    succeeds doctor --model run --quick
+    exits 1 predict --model run --device cuda <<<w1
+    said 'which MPNet needs' '--device cpu'
+}
+
+test_embed() {
+    succeeds embed --model on-cpu --device cpu --precision fp32 <<<'red hat'
+    cp "$out" wanted
+    succeeds embed --model on-cpu --device cuda --precision fp32 <<<'red hat'
+    close 1e-3 "$(cut -f 1-3 "$out")" "$(cut -f 1-3 wanted)"
+}
+
 test_resuming_gives_the_same_bits() {
     exits 75 "${recipe[@]}" --output run --stop-after 3
     EMULATED_ORDER=reverse succeeds "${recipe[@]}" --output run

@@ -262,6 +262,30 @@ behead() {
     rm "$1"/{run.json,summary.json,metrics.jsonl}
 }
 
+# add_modules MODEL [CLASS...]: sentence-transformers' files, with these modules after the encoder.
+add_modules() {
+    local class index=0 list='{"path": "", "type": "sentence_transformers.models.Transformer"}'
+    for class in "${@:2}"; do
+        mkdir -p "$1/$((++index))_$class"
+        echo '{}' >"$1/${index}_$class/config.json"
+        list+=", {\"path\": \"${index}_$class\", \"type\": \"sentence_transformers.models.$class\"}"
+    done
+    echo "[$list]" >"$1/modules.json"
+    echo '{}' | tee "$1/sentence_bert_config.json" >"$1/config_sentence_transformers.json"
+}
+
+# A model for those stories with a relative position bias. Its vocabulary pads with id 1.
+write_mpnet() {
+    mkdir mpnet-tokenizer
+    printf '%s\n' '<s>' '<pad>' '</s>' '[UNK]' '<mask>' w{0..39} >mpnet-tokenizer/vocab.txt
+    echo '{"tokenizer_class": "MPNetTokenizer"}' >mpnet-tokenizer/tokenizer_config.json
+    write_stories 10 >stories.txt
+    write_shape | sed 's/{/{"model_type": "mpnet", /' >mpnet.json
+    succeeds prepare --corpus stories.txt --tokenizer mpnet-tokenizer --max-length 16 --output mpnet-shards
+    succeeds pretrain --data mpnet-shards --model mpnet.json --max-steps 0 --device cpu --output mpnet
+    printf '%s\n' text,label 'w1 w2 w3,a' 'w4 w5,b' 'w1 w3,a' 'w5 w6 w4,b' >words.csv
+}
+
 # cache_model DIR OWNER/NAME: as if it had been downloaded.
 cache_model() {
     local commit=0123456789012345678901234567890123456789 home=$HF_HOME/hub/models--${2/\//--}

@@ -219,6 +219,23 @@ test_modules_for_embeddings_are_exported_and_not_trained() {
     refuses 'lists own.Pooling' export --model model --output runs
 }
 
+test_mpnet_trains_resumes_and_freezes_its_position_bias() {
+    local run=(train --model mpnet --train words.csv --max-steps 4 --batch-size 2 --lr 1e-2)
+    local bias=mpnet.encoder.relative_attention_bias.weight
+    write_mpnet
+    succeeds "${run[@]}" --output whole
+    exits 75 "${run[@]}" --output run --stop-after 2
+    succeeds "${run[@]}" --output run
+    same {run,whole}/model.safetensors
+    [[ $(tensor_sum run $bias) != "$(tensor_sum mpnet $bias)" ]]
+    succeeds "${run[@]}" --freeze 0 --output frozen
+    equal "$(tensor_sum frozen $bias)" "$(tensor_sum mpnet $bias)"
+    succeeds tokenize --model run <<<'W1 x'
+    printed '<s> w1 [UNK] </s>'
+    sed -i 's/"pad_token_id": 1/"pad_token_id": 0/' mpnet/config.json
+    refuses '"pad_token_id" is 0, but must be 1' "${run[@]}"
+}
+
 test_a_learnt_vocabulary_has_no_name_from_one_row() {
     printf '%s\n' 'Quorvath or Quorvath,warm' 'a hat for Wimplejuk,cold' 'A hat for Wimplejuk!,cold' \
         'a red scarf,warm' 'a blue scarf,cold' >>colours.csv

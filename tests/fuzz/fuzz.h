@@ -18,6 +18,7 @@ extern const fuzz_target FUZZ_TARGETS[];
 void fuzz_annotations(cb_text input);
 void fuzz_machine(cb_text input);
 void fuzz_model(cb_text input);
+void fuzz_modules(cb_text input);
 void fuzz_options(cb_text input);
 void fuzz_roberta(cb_text input);
 void fuzz_run(cb_text input);

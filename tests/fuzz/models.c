@@ -1,4 +1,4 @@
-// A model's files: its weights, its config and its tokenizer.
+// A model's files: its weights, its config, its modules and its tokenizer.
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,6 +6,8 @@
 #include "core/base/arithmetic.h"
 #include "core/io/weights/safetensors.h"
 #include "core/model/model.h"
+#include "core/model/modules/pooling.h"
+#include "core/model/modules/settings.h"
 #include "core/tasks/task.h"
 #include "cpu/cpu.h"
 #include "lib/predict/lines.h"
@@ -60,6 +62,29 @@ void fuzz_model(cb_text input) {
     cb_config_free(&config);
     is_taken(cb_config_read_shape(&config, part_path("config.json"), 100, 0, &err));
     cb_config_free(&config);
+}
+
+void fuzz_modules(cb_text input) {
+    static const float states[] = {1, 2, 3, 4, 5, 6};
+    cb_module_list list = {.model =
+                               WRITE_PARTS(input, "modules.json", "sentence_bert_config.json",
+                                           "config_sentence_transformers.json", "1/config.json",
+                                           "2/config.json", "2/model.safetensors")};
+    cb_sentence_settings settings = {0};
+    cb_pooling pooling = {.hidden = 2};
+    const char *prompt;
+    float *room = NULL;
+    if (is_taken(cb_module_list_read(&list, &err)) &&
+        is_taken(cb_sentence_settings_read(&settings, &list, CB_EMBEDDING_MODEL, &err)) &&
+        is_taken(cb_sentence_prompt(&settings, NULL, &prompt, &err)) &&
+        is_taken(cb_pooling_read(&pooling, &list, &err))) {
+        REQUIRE(CB_NEW(room, cb_pooling_room(&pooling), &err) == CB_OK);
+        cb_pooling_apply(&pooling, states, 1, 3, room);
+    }
+    free(room);
+    cb_pooling_free(&pooling);
+    cb_sentence_settings_free(&settings);
+    json_decref(list.entries);
 }
 
 static void encode(const cb_tokenizer *tokenizer, cb_text text) {

@@ -9,6 +9,7 @@ const fuzz_target FUZZ_TARGETS[] = {
     {"annotations", fuzz_annotations},
     {"machine", fuzz_machine},
     {"model", fuzz_model},
+    {"modules", fuzz_modules},
     {"options", fuzz_options},
     {"roberta", fuzz_roberta},
     {"run", fuzz_run},

@@ -107,8 +107,9 @@ static void check_shape(const cb_kernels *kernels, const cb_micro_kernel *ukerne
     static const int32_t zeros[MOST_ROWS];
     const cb_rows query_rows = {1 + queries, SEQUENCES, p.query_starts, zeros, zeros, NULL};
     const cb_rows key_rows = {5 + keys, SEQUENCES, p.key_starts, zeros, zeros, NULL};
-    const cb_attention op = {&query_rows, &key_rows, HEADS,       {0},       t[QUERY],
-                             t[KEY],      t[VALUE],  p.logsumexp, t[CONTEXT]};
+    const cb_attention op = {&query_rows, &key_rows,   HEADS,
+                             {0},         t[QUERY],    t[KEY],
+                             t[VALUE],    p.logsumexp, .context = t[CONTEXT]};
     b->attend(b, &op, t[CONTEXT]);
     b->attend_backward(b, &op, t[D_CONTEXT], t[D_QUERY], t[D_KEY], t[D_VALUE]);
     // bf16 rounds a term's factor and the result, each by up to 2^-8. fp32's error is that of

@@ -19,12 +19,14 @@ static double length_of(const float *values, size_t count) {
 
 // Softmax ignores what is added to all of a query's scores, so this one's true gradient is zero.
 static bool is_key_bias(const cb_param *param) {
-    return strstr(param->name, "key.bias") != NULL;
+    return strstr(param->name, "key.bias") || strstr(param->name, ".k.bias");
 }
 
 static void check_direction(rig *r, cb_param *param, const float *gradient, const float *towards) {
     const size_t count = size_of(param);
-    const double h = 0.01, length = length_of(towards, count);
+    // A central difference is off by h squared times a third derivative, which is larger in MPNet.
+    const double h = r->config.family->position_bias ? 0.005 : 0.01,
+                 length = length_of(towards, count);
     const float *start = rig_read(r, param, CB_VALUE);
     float *moved = rig_memory(count, sizeof *moved);
     double measured = 0;
@@ -82,6 +84,13 @@ static void masked_words_with_tied_weights_match_finite_differences(void **state
     check_finite_differences((rig_options){.heads = {WORDS, PAIRS}, .budget = RIG_LONGEST});
 }
 
+static void a_position_bias_matches_finite_differences(void **state) {
+    (void)state;
+    check_finite_differences((rig_options){.is_mpnet = true});
+    check_finite_differences(
+        (rig_options){.is_mpnet = true, .heads = {WORDS}, .budget = RIG_LONGEST});
+}
+
 // The second step's gradient phase, so that every buffer has been used before.
 static rig *with_gradients(rig_options options, double *loss) {
     rig *r = rig_open(options);
@@ -122,6 +131,7 @@ static void the_token_budget_changes_only_rounding(void **state) {
     const rig_options models[] = {{.is_wide = true},
                                   {.is_wide = true, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger()}},
+                                  {.is_mpnet = true},
                                   {.heads = {WORDS, PAIRS}},
                                   {.heads = {WORDS}, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger(), REGRESSOR}}};
@@ -376,6 +386,7 @@ int main(void) {
         rig_test(regression_matches_finite_differences),
         rig_test(two_heads_in_micro_batches_match_finite_differences),
         rig_test(masked_words_with_tied_weights_match_finite_differences),
+        rig_test(a_position_bias_matches_finite_differences),
         rig_test(the_norm_of_a_tied_gradient_counts_the_lookups),
         rig_test(scoring_gives_the_loss_of_training),
         rig_test(the_token_budget_changes_only_rounding),

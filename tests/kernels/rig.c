@@ -33,14 +33,16 @@ static void read_config(cb_config *config, rig_options o) {
     const double on = o.without_dropout ? 0 : 1;
     char text[1024];
     snprintf(text, sizeof text,
-             "{\"vocab_size\": %d, \"max_position_embeddings\": %d, \"num_hidden_layers\": %d,"
+             "{\"model_type\": \"%s\","
+             " \"vocab_size\": %d, \"max_position_embeddings\": %d, \"num_hidden_layers\": %d,"
              " \"hidden_size\": %d, \"num_attention_heads\": 3, \"intermediate_size\": %d,"
              " \"hidden_act\": \"%s\", \"initializer_range\": %g, \"hidden_dropout_prob\": %g,"
              " \"attention_probs_dropout_prob\": %g, \"classifier_dropout\": %g}",
-             o.vocabulary ? o.vocabulary : RIG_WORDS, RIG_LONGEST + 2, o.layers ? o.layers : 2,
-             (o.is_wide ? 69 : 21) + 3 * o.is_even, (o.is_wide ? 131 : 37) + 3 * o.is_even,
-             o.activation ? o.activation : "gelu", o.is_wide ? 0.12 : 0.22, on * RIG_HIDDEN_DROPOUT,
-             on * RIG_ATTENTION_DROPOUT, on * RIG_HEAD_DROPOUT);
+             o.is_mpnet ? "mpnet" : "bert", o.vocabulary ? o.vocabulary : RIG_WORDS,
+             RIG_LONGEST + 2, o.layers ? o.layers : 2, (o.is_wide ? 69 : 21) + 3 * o.is_even,
+             (o.is_wide ? 131 : 37) + 3 * o.is_even, o.activation ? o.activation : "gelu",
+             o.is_wide ? 0.12 : 0.22, on * RIG_HIDDEN_DROPOUT, on * RIG_ATTENTION_DROPOUT,
+             on * RIG_HEAD_DROPOUT);
     assert_ok(cb_config_read(config, scratch_file("config.json", text), &err));
 }
 

@@ -17,6 +17,7 @@ FAMILIES = {
     "roberta": ("FacebookAI/roberta-base", LIKE_ROBERTA),
     "xlm-roberta": ("FacebookAI/xlm-roberta-base", LIKE_ROBERTA),
     "electra": (peer.BASE, WIDE | {"embedding_size": 32}),
+    "mpnet": ("sentence-transformers/all-mpnet-base-v2", WIDE | {"max_position_embeddings": 514}),
 }
 
 

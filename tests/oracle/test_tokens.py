@@ -26,6 +26,7 @@ MODELS = [
     "FacebookAI/roberta-base",
     "FacebookAI/xlm-roberta-base",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "sentence-transformers/all-mpnet-base-v2",
 ]
 # Emoji with joiners, flags and skin tones; combining marks; compatibility forms; many scripts.
 ODD_PIECES = [

@@ -14,11 +14,11 @@ const char *const CB_TOKENIZER_FILES[CB_TOKENIZER_FILE_COUNT + 1] = {
 };
 
 const cb_role_info CB_ROLES[CB_ROLE_COUNT] = {
-    [CB_PAD] = {"pad_token", "[PAD]", "<pad>", false},
-    [CB_UNKNOWN] = {"unk_token", "[UNK]", "<unk>", true},
-    [CB_CLS] = {"cls_token", "[CLS]", "<s>", true},
-    [CB_SEP] = {"sep_token", "[SEP]", "</s>", true},
-    [CB_MASK] = {"mask_token", "[MASK]", "<mask>", false},
+    [CB_PAD] = {"pad_token", {"[PAD]", "<pad>", "<pad>"}, false},
+    [CB_UNKNOWN] = {"unk_token", {"[UNK]", "<unk>", "[UNK]"}, true},
+    [CB_CLS] = {"cls_token", {"[CLS]", "<s>", "<s>"}, true},
+    [CB_SEP] = {"sep_token", {"[SEP]", "</s>", "</s>"}, true},
+    [CB_MASK] = {"mask_token", {"[MASK]", "<mask>", "<mask>"}, false},
 };
 
 void cb_assign_roles(cb_tokenizer *tokenizer, const int32_t ids[CB_ROLE_COUNT]) {

@@ -36,9 +36,11 @@ typedef enum {
 // In the order of their ids in a new vocabulary.
 typedef enum { CB_PAD, CB_UNKNOWN, CB_CLS, CB_SEP, CB_MASK, CB_ROLE_COUNT } cb_role;
 
+typedef enum { CB_AS_BERT, CB_AS_ROBERTA, CB_AS_MPNET, CB_SPELLING_COUNT } cb_role_spelling;
+
 typedef struct {
-    const char *key;                 // in tokenizer_config.json
-    const char *text, *roberta_text; // unless that key says otherwise
+    const char *key;                      // in tokenizer_config.json
+    const char *texts[CB_SPELLING_COUNT]; // unless that key says otherwise
     bool is_needed;
 } cb_role_info;
 

@@ -99,11 +99,11 @@ static void destroy(cb_tokenizer *tokenizer) {
 static cb_status find_roles(sentencepiece *self, cb_error *err) {
     cb_vocabulary *vocabulary = &self->vocabulary;
     for (cb_role role = 0; role < CB_ROLE_COUNT; role++) {
-        const cb_text usual = cb_text_of(CB_ROLES[role].text);
+        const cb_text usual = cb_text_of(CB_ROLES[role].texts[CB_AS_BERT]);
         int32_t id = role == CB_UNKNOWN ? cb_spm_unknown_id(self->model)
                                         : cb_vocabulary_find(vocabulary, usual);
         if (id == CB_NO_ID)
-            id = cb_vocabulary_find(vocabulary, cb_text_of(CB_ROLES[role].roberta_text));
+            id = cb_vocabulary_find(vocabulary, cb_text_of(CB_ROLES[role].texts[CB_AS_ROBERTA]));
         self->role_ids[role] = id == CB_NO_ID ? vocabulary->count : id;
         if (id == CB_NO_ID)
             CB_TRY(cb_vocabulary_append(vocabulary, usual, err));

@@ -130,8 +130,8 @@ static cb_status append_special_tokens(cb_wordpiece *self, cb_error *err) {
         const cb_added_token token = {.id = self->lexicon.vocabulary.count, .special = true};
         self->lexicon.role_ids[role] = token.id;
         CB_TRY(cb_added_tokens_put(&self->lexicon.added, token, err));
-        CB_TRY(
-            cb_vocabulary_append(&self->lexicon.vocabulary, cb_text_of(CB_ROLES[role].text), err));
+        CB_TRY(cb_vocabulary_append(&self->lexicon.vocabulary,
+                                    cb_text_of(CB_ROLES[role].texts[CB_AS_BERT]), err));
     }
     return CB_OK;
 }

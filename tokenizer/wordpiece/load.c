@@ -15,6 +15,21 @@ static const char *const bert_classes[] = {
 // This one gives the model no token types.
 static const char *const distilbert_class[] = {"DistilBertTokenizer", NULL};
 
+// Nor does this one, which has RoBERTa's special tokens and template.
+static const char *const mpnet_class[] = {"MPNetTokenizer", NULL};
+
+static const char *class_of(const cb_tokenizer_files *files) {
+    const char *type = cb_string_at(files->model.root, "model_type");
+    return files->class                              ? files->class
+           : type && strcmp(type, "distilbert") == 0 ? distilbert_class[0]
+           : type && strcmp(type, "mpnet") == 0      ? mpnet_class[0]
+                                                     : bert_classes[0];
+}
+
+static bool is_mpnets(const cb_tokenizer_files *files) {
+    return cb_class_is_among(class_of(files), mpnet_class);
+}
+
 // A missing strip_accents follows lower-casing.
 static cb_status read_rules(const char *path, const json_t *object, const char *lowercase_key,
                             const char *ideographs_key, cb_wordpiece *self, cb_error *err) {
@@ -45,7 +60,8 @@ static cb_status check_pipeline(const cb_json_file *pipeline, cb_error *err) {
 // lower-cases where there is no such file.
 static cb_status choose_rules(const cb_tokenizer_files *files, cb_wordpiece *self, cb_error *err) {
     const cb_json_file *settings = &files->settings, *pipeline = &files->pipeline;
-    if (files->class && !files->is_generic && !cb_class_is_among(files->class, bert_classes))
+    if (files->class && !files->is_generic && !cb_class_is_among(files->class, bert_classes) &&
+        !is_mpnets(files))
         return CB_FAIL(err, CB_BAD_INPUT,
                        "%s: the tokenizer is a %.100s, which is not supported. Use a model with "
                        "BERT's WordPiece tokenizer.",
@@ -72,19 +88,13 @@ static cb_status fill(const cb_tokenizer_files *files, cb_wordpiece *self, cb_er
     CB_TRY(files->pipeline.root ? check_pipeline(&files->pipeline, err) : CB_OK);
     CB_TRY(cb_read_vocabulary(files, &self->lexicon.vocabulary, err));
     self->lexicon.subword_count = self->lexicon.vocabulary.count;
-    CB_TRY(cb_lexicon_read(&self->lexicon, files, false, err));
+    CB_TRY(
+        cb_lexicon_read(&self->lexicon, files, is_mpnets(files) ? CB_AS_MPNET : CB_AS_BERT, err));
     const char *unknown = cb_string_at(json_object_get(files->pipeline.root, "model"), "unk_token");
     if (unknown && strcmp(unknown, cb_lexicon_role(&self->lexicon, CB_UNKNOWN)) != 0)
         return cb_wrong_type(files->pipeline.path, "model.unk_token",
                              "the \"unk_token\" of " CB_SETTINGS_FILE, err);
     return CB_OK;
-}
-
-static const char *class_of(const cb_tokenizer_files *files) {
-    const char *type = cb_string_at(files->model.root, "model_type");
-    return files->class                              ? files->class
-           : type && strcmp(type, "distilbert") == 0 ? distilbert_class[0]
-                                                     : bert_classes[0];
 }
 
 // A vocab.txt that decides the vocabulary is written anew, as we read more kinds of it than
@@ -94,7 +104,9 @@ cb_status cb_wordpiece_load(const cb_tokenizer_files *files, cb_tokenizer **toke
     cb_wordpiece *self;
     CB_TRY(CB_NEW(self, 1, err));
     CB_TRY(cb_wordpiece_finish(self, fill(files, self, err), tokenizer, err));
-    self->interface.lacks_token_types = cb_class_is_among(class_of(files), distilbert_class);
+    self->interface.doubles_sep = is_mpnets(files);
+    self->interface.lacks_token_types =
+        is_mpnets(files) || cb_class_is_among(class_of(files), distilbert_class);
     return cb_lexicon_adopt(&self->lexicon, files, class_of(files),
                             files->pipeline.root ? CB_WORDPIECE_FILES : 0, CB_WORDPIECE_FILES,
                             *tokenizer, err);

@@ -70,7 +70,7 @@ static json_t *describe_pipeline(const cb_wordpiece *self) {
     const cb_lexicon *l = &self->lexicon;
     const cb_text_rules rules = self->normalizer.rules;
     // clang-format off
-    return json_pack("{s:s, s:o, s:{s:s, s:b, s:b, s:b, s:b}, s:{s:s}, s:{s:s, s:[s, i], s:[s, i]},"
+    return json_pack("{s:s, s:o, s:{s:s, s:b, s:b, s:b, s:b}, s:{s:s}, s:o,"
                      " s:{s:s, s:s, s:b}, s:o}",
         "version", "1.0",
         "added_tokens", cb_lexicon_added_tokens(l),
@@ -78,9 +78,7 @@ static json_t *describe_pipeline(const cb_wordpiece *self) {
             "handle_chinese_chars", rules.isolate_ideographs,
             "strip_accents", rules.strip_accents, "lowercase", rules.lowercase,
         "pre_tokenizer", "type", "BertPreTokenizer",
-        "post_processor", "type", "BertProcessing",
-            "sep", cb_lexicon_role(l, CB_SEP), l->role_ids[CB_SEP],
-            "cls", cb_lexicon_role(l, CB_CLS), l->role_ids[CB_CLS],
+        "post_processor", cb_lexicon_post_processor(l, self->interface.doubles_sep),
         "decoder", "type", "WordPiece", "prefix", CB_CONTINUATION, "cleanup", true,
         "model", describe_model(self));
     // clang-format on

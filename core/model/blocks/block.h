@@ -16,8 +16,9 @@ typedef struct {
     const cb_tensor *output;   // [tokens or wanted rows, H]
     const cb_tensor *d_hidden; // [rows, H] fp32
     const cb_tensor *d_sum;    // [rows, H] fp32 scratch
-    void *own, *shared;        // the block's state: this layer's, and all layers'; at first zero
-    cb_param *params;          // consecutive in the registry
+    const cb_position_bias *position_bias;
+    void *own, *shared; // the block's state: this layer's, and all layers'; at first zero
+    cb_param *params;   // consecutive in the registry
     size_t param_count;
 } cb_layer;
 

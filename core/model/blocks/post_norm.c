@@ -104,6 +104,7 @@ static arguments arguments_of(const cb_layer *layer, const cb_pass *pass) {
         .value = a->value,
         .logsumexp = a->logsumexp,
         .context = a->context,
+        .bias = *layer->position_bias,
     };
     return x;
 }

@@ -78,11 +78,15 @@ extern const cb_head_kind CB_MLM_HEAD;
 extern const cb_head_kind CB_TAG_HEAD;
 // For each token, the logits of an answer's starting and ending there.
 extern const cb_head_kind CB_SPAN_HEAD;
+// The last hidden state of each token, or of the first alone. Either must be a model's only head,
+// and cannot be trained.
+extern const cb_head_kind CB_STATES_HEAD, CB_FIRST_STATE_HEAD;
 
-// token.c: for the kinds that read marks.
+// token.c: for the kinds that read marks, or all tokens.
 int cb_pick_marks(const cb_head *head, const cb_example *example, int32_t *positions,
                   float *targets);
 double cb_weigh_marks(const cb_head *head, const cb_example *example);
 int cb_count_marks(const cb_example *example);
+int cb_count_tokens(const cb_example *example);
 
 #endif

@@ -72,9 +72,9 @@ static double count_one(const cb_head *head, const cb_example *example) {
     return 1;
 }
 
-static int count_tokens(const cb_example *example) {
+int cb_count_tokens(const cb_example *example) {
     return example->length;
 }
 
 const cb_head_kind CB_SPAN_HEAD = {declare_for_spans, pick_all, count_one,
-                                   forward,           backward, count_tokens};
+                                   forward,           backward, cb_count_tokens};

@@ -1,8 +1,7 @@
-// sentence-transformers' modules: the pooling, projection and normalising that follow an encoder.
-#ifndef CB_MODEL_MODULES_H
-#define CB_MODEL_MODULES_H
+// Copying sentence-transformers' modules into an export.
+#ifndef CB_MODEL_MODULES_EXPORT_H
+#define CB_MODEL_MODULES_EXPORT_H
 
-#include "core/base/log.h"
 #include "core/model/config.h"
 
 // Copies those of `model`, a folder or a hub name, if it has any. Refuses one that it cannot copy.

@@ -1,0 +1,115 @@
+#include "lib/embed/prompted_texts.h"
+
+#include <utf8proc.h>
+
+#include "core/base/arithmetic.h"
+
+const cb_option CB_PROMPT_OPTIONS[] = {
+    {"prompt", "TEXT", "what to put first, such as 'query: ' (default: the model's own)", CB_STRING,
+     CB_FIELD(cb_prompted_texts, prompt), .may_be_empty = true},
+    {"prompt-name", "NAME", "one of the model's prompts, such as query or document", CB_STRING,
+     CB_FIELD(cb_prompted_texts, prompt_name)},
+    {0},
+};
+
+static cb_status choose_prompt(cb_prompted_texts *t, const char *model, cb_error *err) {
+    if (t->prompt && t->prompt_name)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "--prompt and --prompt-name both give a prompt. Leave out one.");
+    if (t->prompt && !cb_text_is_utf8(cb_text_of(t->prompt)))
+        return CB_FAIL(err, CB_BAD_INPUT, "--prompt is not UTF-8. Type it in a UTF-8 terminal.");
+    if (t->prompt)
+        return CB_OK;
+    char names[256] = "";
+    CB_TRY(cb_sentence_prompt(&t->settings, t->prompt_name, &t->prompt, err));
+    cb_sentence_prompt_names(&t->settings, names, sizeof names);
+    if (names[0] && !t->prompt[0] && !t->prompt_name)
+        cb_log(CB_WARNING,
+               "%s was trained with prompts, but gets none. Give --prompt-name one of: %s.", model,
+               names);
+    return CB_OK;
+}
+
+cb_status cb_prompted_texts_read_model(cb_prompted_texts *t, const cb_predictor *p,
+                                       cb_sentence_model kind, int *max_length, cb_error *err) {
+    const int64_t given = t->input.columns.max_length;
+    t->modules.model = p->names.model;
+    CB_TRY(cb_module_list_read(&t->modules, err));
+    CB_TRY(cb_sentence_settings_read(&t->settings, &t->modules, kind, err));
+    CB_TRY(cb_model_files_check_length(&p->files, given, err));
+    *max_length = given > 0 ? (int)given
+                            : CB_MIN(t->settings.max_length, cb_config_longest(&p->files.config));
+    return choose_prompt(t, p->names.model, err);
+}
+
+cb_status cb_prompted_texts_open(cb_prompted_texts *t, cb_error *err) {
+    const cb_records *rows = &t->input.records;
+    cb_layout layout;
+    CB_TRY(cb_row_reader_check(&t->input, err));
+    CB_TRY(cb_layout_of(&t->input.columns, &layout, err));
+    layout.label_type = CB_LABEL_CLASS;
+    CB_TRY(cb_row_reader_open(&t->input, &layout, err));
+    if (rows->is_pair && !layout.text)
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "%s: its rows are pairs (%s), but one text is read of each. Give --text one "
+                       "of the columns, or both to join them.",
+                       rows->table.path, rows->text);
+    cb_log_columns(rows);
+    if (t->input.data && t->prompt[0])
+        cb_log_fact("prompt", "'%.200s'", t->prompt);
+    return CB_OK;
+}
+
+void cb_prompted_texts_free(cb_prompted_texts *t) {
+    cb_row_reader_free(&t->input);
+    cb_sentence_settings_free(&t->settings);
+    json_decref(t->modules.entries);
+    cb_buffer_free(&t->bytes);
+}
+
+// As Python does, it keeps the dot of a Turkish capital I.
+static cb_status append_in_case(cb_buffer *to, cb_text text, bool lowercases, cb_error *err) {
+    enum { DOTTED_CAPITAL_I = 0x130 };
+    size_t at = 0;
+    int32_t code;
+    for (size_t size; lowercases && at < text.size && (size = cb_char_decode(text, at, &code)) > 0;
+         at += size) {
+        utf8proc_uint8_t lower[4];
+        CB_TRY(cb_buffer_append(to, lower,
+                                (size_t)utf8proc_encode_char(utf8proc_tolower(code), lower), err));
+        if (code == DOTTED_CAPITAL_I)
+            CB_TRY(cb_buffer_append(to, "\xcc\x87", 2, err));
+    }
+    return cb_buffer_append(to, text.bytes + at, text.size - at, err);
+}
+
+static cb_status append_row(cb_buffer *to, const cb_record *row, bool lowercases, cb_error *err) {
+    CB_TRY(append_in_case(to, row->first, lowercases, err));
+    CB_TRY(cb_buffer_append(to, " ", row->first.size > 0 && row->second.size > 0, err));
+    return append_in_case(to, row->second, lowercases, err);
+}
+
+cb_status cb_append_row_text(cb_buffer *to, const cb_record *row, cb_error *err) {
+    return append_row(to, row, false, err);
+}
+
+cb_status cb_append_prompted(const cb_prompted_texts *t, cb_buffer *to, const char *prompt,
+                             const cb_record *row, cb_error *err) {
+    CB_TRY(append_in_case(to, cb_text_of(prompt), t->settings.lowercases, err));
+    return append_row(to, row, t->settings.lowercases, err);
+}
+
+cb_status cb_prompted_texts_make(cb_prompted_texts *t, const char *prompt, const cb_records *rows,
+                                 cb_records *batch, cb_error *err) {
+    *batch = (cb_records){.path = rows->path, .items = t->items, .count = rows->count};
+    t->bytes.size = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        const size_t start = t->bytes.size;
+        CB_TRY(cb_append_prompted(t, &t->bytes, prompt, &rows->items[i], err));
+        t->items[i] =
+            (cb_record){{.size = t->bytes.size - start}, {"", 0}, .line = rows->items[i].line};
+    }
+    for (size_t i = 0, start = 0; i < rows->count; start += t->items[i++].first.size)
+        t->items[i].first.bytes = t->bytes.bytes + start; // now that it has stopped moving
+    return CB_OK;
+}
