@@ -39,7 +39,7 @@ typedef struct {
     const int32_t *start;     // [sequences + 1] each sequence's first row
     const int32_t *batch_row; // [count] the sequence's place in the step's whole batch
     const int32_t *position;  // [count] the token's place in its sequence
-    const int32_t *source;    // [count] of a selection: the row that it was picked from, ascending
+    const int32_t *source;    // [count] the row that it was picked from, ascending; else its own
 } cb_rows;
 
 typedef enum {
@@ -86,7 +86,7 @@ typedef enum { CB_IDENTITY, CB_GELU, CB_GELU_TANH, CB_RELU, CB_TANH } cb_activat
 
 // A linear layer. The forward pass saves `derivative`, if there is one, for the backward pass.
 typedef struct {
-    cb_param *weight, *bias;
+    cb_param *weight, *bias; // the bias may be NULL, here and in a norm
     cb_activation activation;
     cb_tensor derivative; // [rows, outputs] the activation's derivative
 } cb_dense;
@@ -107,6 +107,9 @@ typedef struct {
     cb_tensor normalized;       // [rows, width] before the weight and bias
     cb_tensor rstd;             // [rows, 1] fp32: 1 / sqrt(variance + epsilon)
     cb_tensor input_derivative; // if any, that of the activation before the norm
+    // In a pre-norm block, [rows, width] fp32: the residual stream, which goes on past the norm. It
+    // receives the norm's input, and may be the residual. The backward pass then adds to d_sum.
+    cb_tensor stream;
 } cb_norm;
 
 // An embedding lookup: a row of the matrix for each token.
@@ -143,7 +146,22 @@ typedef struct {
     cb_tensor logsumexp;  // [queries, heads] fp32, of each softmax; saved for the backward pass
     cb_tensor context;    // likewise: what attend() gave
     cb_position_bias bias;
+    int window; // if not 0, a query sees only the keys at most so far away; it is then no selection
 } cb_attention;
+
+// The three parts of a fused projection, after rotary position embeddings (RoPE): in each head of
+// the query and the key, elements j and j + size / 2 turn by position * theta^(-2j / size).
+typedef struct {
+    cb_tensor angles;            // [rows, head size] fp32: the cosines, and then the sines
+    cb_tensor query, key, value; // [rows, hidden]
+} cb_rotary;
+
+// A gated activation, as in GeGLU.
+typedef struct {
+    cb_activation activation;
+    cb_dropout dropout;
+    cb_tensor input; // [rows, 2 * width]
+} cb_gate;
 
 // Where the gradient of a linear layer's input goes.
 typedef struct {
@@ -266,6 +284,19 @@ struct cb_backend {
     void (*attend)(cb_backend *, const cb_attention *, cb_tensor context);
     void (*attend_backward)(cb_backend *, const cb_attention *, cb_tensor d_context,
                             cb_tensor d_query, cb_tensor d_key, cb_tensor d_value);
+
+    // Only the CPU has these seven; and above, a stream, a window, a position bias or a NULL bias.
+    void (*find_angles)(cb_backend *, const cb_rows *, double theta, cb_tensor angles);
+    // fused[rows, 3 * hidden] -> the parts; and backward, their gradients -> its own.
+    void (*rotate)(cb_backend *, const cb_rows *, cb_tensor fused, const cb_rotary *);
+    void (*rotate_backward)(cb_backend *, const cb_rows *, const cb_rotary *, cb_tensor d_fused);
+    // output = dropout(activation(the input's first half) * its second half)
+    void (*gate)(cb_backend *, const cb_rows *, const cb_gate *, cb_tensor output);
+    void (*gate_backward)(cb_backend *, const cb_rows *, const cb_gate *, cb_tensor d_output,
+                          cb_tensor d_input);
+    // means[sequence] = the mean of its rows
+    void (*average)(cb_backend *, const cb_rows *, cb_tensor values, cb_tensor means);
+    void (*average_backward)(cb_backend *, const cb_rows *, cb_tensor d_means, cb_tensor d_values);
 
     // In place; it is its own backward pass.
     void (*dropout)(cb_backend *, const cb_rows *, cb_dropout, cb_tensor values);

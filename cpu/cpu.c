@@ -91,6 +91,9 @@ cb_status cb_cpu_open_with(const cb_kernels *kernels, const cb_micro_kernel *uke
     cb_cpu_fill_dense(*backend);
     cb_cpu_fill_norm(*backend);
     cb_cpu_fill_attention(*backend);
+    cb_cpu_fill_rotary(*backend);
+    cb_cpu_fill_gate(*backend);
+    cb_cpu_fill_average(*backend);
     cb_cpu_fill_rows(*backend);
     cb_cpu_fill_loss(*backend);
     cb_cpu_fill_ranks(*backend);

@@ -141,6 +141,7 @@ static void reserve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, arena *fr
         if (param->kind != CB_MATRIX)
             continue;
         const cb_micro_kernel *ukernel = ukernel_for(cpu, param);
+        cpu->scratch_size = CB_MAX(cpu->scratch_size, CB_ROUND_UP((size_t)param->columns, 16));
         if (ukernel->type == CB_I8) {
             const size_t row = cb_quantizing_scratch(CB_MAX(param->rows, param->columns));
             cpu->scratch_size = CB_MAX(cpu->scratch_size, CB_ROUND_UP(row, 16));
@@ -158,6 +159,7 @@ static void reserve_workspace(cb_cpu *cpu, const cb_memory_plan *plan, arena *fr
     cpu->packed = reserve(from, packed, sizeof *cpu->packed);
     cpu->norm_input =
         reserve(from, (size_t)plan->max_rows * plan->norm_width, sizeof *cpu->norm_input);
+    cpu->zeros = reserve(from, plan->norm_width, sizeof *cpu->zeros);
     cpu->scratch = reserve(from, cb_pool_threads() * cpu->scratch_size, sizeof *cpu->scratch);
 }
 

@@ -89,7 +89,8 @@ typedef struct {
     cb_row_loss *losses; // [rows] to be added in order
     cb_word *packed;     // one operation's activations, as panels
     float *norm_input;   // [rows, width] fp32
-    float *scratch;      // for each thread
+    float *zeros;        // [width] for a norm that has no bias
+    float *scratch;      // for each thread; it holds a row of any matrix's input
     size_t scratch_size; // floats that one thread has
     double loss;         // of the step so far
     cb_hits hits;        // likewise
@@ -109,7 +110,11 @@ static inline float *cb_param_data(const cb_param *param, cb_param_buffer buffer
     return cb_storage_of(param)->buffers[buffer].data;
 }
 
-// The same for one unit, where the buffer is fp32.
+static inline float *cb_bias_data(const cb_param *bias, cb_param_buffer buffer) {
+    return bias ? cb_param_data(bias, buffer) : NULL;
+}
+
+// One unit's, where the buffer is fp32.
 static inline float *cb_unit_data(const cb_storage *s, cb_param_buffer buffer, int unit) {
     return (float *)s->buffers[buffer].data + unit * s->unit_floats;
 }
@@ -126,9 +131,12 @@ static inline int cb_end_unit(const cb_update_item *item) {
     return CB_MIN(item->first_unit + item->storage->units_per_item, item->storage->units);
 }
 
-// cpu->norm_input, shaped for a norm with this output.
-static inline cb_tensor cb_norm_input_for(const cb_cpu *cpu, cb_tensor output) {
-    return (cb_tensor){cpu->norm_input, CB_F32, output.capacity, output.columns};
+// Its stream, or else cpu->norm_input in the shape of its output.
+static inline cb_tensor cb_norm_input_for(const cb_cpu *cpu, const cb_norm *norm,
+                                          cb_tensor output) {
+    return norm->stream.data
+               ? norm->stream
+               : (cb_tensor){cpu->norm_input, CB_F32, output.capacity, output.columns};
 }
 
 static inline double cb_bytes_of(cb_tensor tensor, int rows) {
@@ -167,6 +175,9 @@ void cb_cpu_fill_params(cb_backend *backend);
 void cb_cpu_fill_dense(cb_backend *backend);
 void cb_cpu_fill_norm(cb_backend *backend);
 void cb_cpu_fill_attention(cb_backend *backend);
+void cb_cpu_fill_rotary(cb_backend *backend);
+void cb_cpu_fill_gate(cb_backend *backend);
+void cb_cpu_fill_average(cb_backend *backend);
 void cb_cpu_fill_rows(cb_backend *backend);
 void cb_cpu_fill_loss(cb_backend *backend);
 void cb_cpu_fill_optimizer(cb_backend *backend);
@@ -214,7 +225,7 @@ double cb_cpu_pace_update(cb_cpu *cpu, const cb_micro_kernel *ukernel, int rows,
 cb_overlap *cb_cpu_overlap_of(const cb_cpu *cpu, int thread);
 extern const size_t CB_UPDATE_CURSOR_SIZE;
 
-// ops/norm.c: output = norm(cpu->norm_input).
+// ops/norm.c: output = norm(cb_norm_input_for()).
 void cb_cpu_normalize(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output);
 
 // ops/attention.c: the floats of scratch that one thread needs.

@@ -26,7 +26,9 @@ typedef struct {
 
 // The operation that the CUDA backend lacks for this model, or NULL.
 static inline const char *cb_gpu_lacks(const cb_config *config) {
-    return config->family->position_bias ? "attention with a relative position bias" : NULL;
+    return config->family->position_bias ? "attention with a relative position bias"
+           : config->family->is_rotary   ? "rotary positions"
+                                         : NULL;
 }
 
 // By --gpus or --gpu-ranks.

@@ -75,6 +75,44 @@ static cb_status normalize_characters(cb_text map, cb_text text, cb_range range,
     return CB_OK;
 }
 
+enum {
+    LONGEST_COMPOSED = 256
+}; // bytes of a grapheme, since sorting its marks takes quadratic time
+
+// NFC stays within a grapheme. One that it changes has its whole place in the source.
+static cb_status compose_grapheme(cb_text text, cb_range own, cb_normalized_text *normal,
+                                  cb_error *err) {
+    const size_t start = normal->size;
+    CB_TRY(normalize_characters((cb_text){0}, text, own, normal, err));
+    const cb_text valid = {normal->bytes + start, normal->size - start};
+    if (valid.size == 1)
+        return CB_OK;
+    utf8proc_int32_t codes[4 * LONGEST_COMPOSED];
+    const utf8proc_option_t nfc = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+    const utf8proc_ssize_t count =
+        utf8proc_decompose((const utf8proc_uint8_t *)valid.bytes, (utf8proc_ssize_t)valid.size,
+                           codes, CB_COUNT(codes) - 1, nfc);
+    if (count < 0 || count >= (utf8proc_ssize_t)CB_COUNT(codes))
+        return CB_OK;
+    const cb_text composed = {(const char *)codes, (size_t)utf8proc_reencode(codes, count, nfc)};
+    if (cb_text_equal(composed, valid))
+        return CB_OK;
+    normal->size = start;
+    return append_normal(normal, composed, own, err);
+}
+
+static cb_status compose(cb_text text, cb_range range, cb_normalized_text *normal, cb_error *err) {
+    for (cb_range own = {.end = range.begin}; own.end < range.end;) {
+        size_t limit = CB_MIN(text.size, (size_t)own.end + LONGEST_COMPOSED);
+        for (int i = 0; i < 3 && limit < text.size && cb_is_continuation_byte(text.bytes[limit]);
+             i++)
+            limit--;
+        own = (cb_range){own.end, grapheme_end((cb_text){text.bytes, limit}, own.end)};
+        CB_TRY(compose_grapheme(text, own, normal, err));
+    }
+    return CB_OK;
+}
+
 // Unlike SentencePiece, Transformers replaces a whole short grapheme by what the table has for its
 // shortest start, and a long one a character at a time.
 static cb_status normalize(const cb_roberta *self, cb_text text, cb_range range,
@@ -83,6 +121,8 @@ static cb_status normalize(const cb_roberta *self, cb_text text, cb_range range,
     const cb_text map = cb_buffer_text(&self->character_map);
     text.size = range.end;
     normal->size = 0;
+    if (self->composes)
+        return compose(text, range, normal, err);
     if (map.size == 0)
         return normalize_characters(map, text, range, normal, err);
     for (cb_range own = {.end = range.begin}; own.end < range.end;) {
@@ -257,7 +297,7 @@ static uint64_t fingerprint_of(const cb_roberta *self) {
                                   t.lstrip,     t.rstrip};
         hash = cb_hash(hash, traits, sizeof traits);
     }
-    return hash + self->adds_prefix_space;
+    return hash + self->adds_prefix_space + (self->composes ? 2 : 0);
 }
 
 // A class with rules of its own takes the prefix space from the settings, and the generic one from

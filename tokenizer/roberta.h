@@ -1,5 +1,6 @@
-// The tokenizers of RoBERTa and XLM-RoBERTa, as Transformers runs them. They share their special
-// tokens, their template and their files, and differ in the model that splits a text into subwords.
+// The tokenizers of RoBERTa, XLM-RoBERTa and ModernBERT, as Transformers runs them. They share
+// their files and the handling of added tokens, and differ in the model that splits a text into
+// subwords.
 #ifndef CB_TOKENIZER_ROBERTA_H
 #define CB_TOKENIZER_ROBERTA_H
 
@@ -45,6 +46,7 @@ struct cb_roberta {
     bool pipeline_adds_prefix_space, settings_add_prefix_space; // as they came
 
     // bpe.c
+    bool composes; // the text to NFC, as for ModernBERT
     int32_t byte_ids[256];
     cb_vocabulary merges; // each one's text is its pair of ids, and its own id is its rank
     int32_t *merged_ids;  // [merges]

@@ -1,6 +1,5 @@
 #include "core/model/config.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "core/base/arithmetic.h"
@@ -9,51 +8,9 @@
 
 static const char WEIGHTS_KEY[] = "transformers_weights";
 
-typedef struct {
-    const json_t *json;
-    const char *path;
-    cb_error *err;
-} reader;
-
-// A key that is missing or null takes Transformers' default.
-static cb_status read_number(reader r, const char *key, double fallback, double least, double most,
-                             double *number) {
-    const json_t *value = key ? json_object_get(r.json, key) : NULL;
-    const bool is_set = value && !json_is_null(value);
-    *number = is_set ? json_number_value(value) : fallback;
-    if (is_set && !json_is_number(value))
-        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is not a number. Correct it.", r.path, key);
-    if (least == most && *number != least)
-        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is %.9g, but must be %.9g. Correct it.",
-                       r.path, key, *number, least);
-    if (*number < least || *number > most)
-        return CB_FAIL(r.err, CB_BAD_INPUT,
-                       "%s: \"%s\" is %.9g, but must be from %.9g to %.9g. Correct it.", r.path,
-                       key, *number, least, most);
-    return CB_OK;
-}
-
-static cb_status read_count(reader r, const char *key, int fallback, int least, int most,
-                            int *count) {
-    double number;
-    CB_TRY(read_number(r, key, fallback, least, most, &number));
-    if (number != floor(number))
-        return CB_FAIL(r.err, CB_BAD_INPUT, "%s: \"%s\" is %.9g, not a whole number. Correct it.",
-                       r.path, key, number);
-    *count = (int)number;
-    return CB_OK;
-}
-
-static const char *read_string(reader r, const char *key, const char *fallback) {
-    const json_t *value = json_object_get(r.json, key);
-    if (!value || json_is_null(value))
-        return fallback;
-    return json_is_string(value) ? json_string_value(value) : "(not a string)";
-}
-
-static cb_status read_family(reader r, const cb_family **family) {
+static cb_status read_family(cb_config_reader r, const cb_family **family) {
     // Google's own configs are older than the key.
-    const char *type = read_string(r, "model_type", "bert");
+    const char *type = cb_read_string(r, "model_type", "bert");
     char known[256] = "";
     for (*family = CB_FAMILIES; (*family)->model_type; ++*family) {
         if (strcmp((*family)->model_type, type) == 0)
@@ -66,25 +23,6 @@ static cb_status read_family(reader r, const cb_family **family) {
                    r.path, type, known);
 }
 
-static cb_status read_activation(reader r, const char *key, cb_activation *activation) {
-    static const struct {
-        const char *name;
-        cb_activation activation;
-    } known[] = {{"gelu", CB_GELU},           {"gelu_python", CB_GELU},
-                 {"gelu_new", CB_GELU_TANH},  {"gelu_pytorch_tanh", CB_GELU_TANH},
-                 {"gelu_fast", CB_GELU_TANH}, {"relu", CB_RELU}};
-    const char *name = read_string(r, key, "gelu");
-    for (size_t i = 0; i < CB_COUNT(known); i++) {
-        *activation = known[i].activation;
-        if (strcmp(known[i].name, name) == 0)
-            return CB_OK;
-    }
-    return CB_FAIL(r.err, CB_BAD_INPUT,
-                   "%s: \"%s\" is \"%.60s\", which corebert lacks. Choose a model with "
-                   "gelu, gelu_new or relu.",
-                   r.path, key, name);
-}
-
 static bool ignore(cb_config *c, const char *key) {
     if (!c->is_first_format || json_object_del(c->json, key) != 0)
         return false;
@@ -93,9 +31,9 @@ static bool ignore(cb_config *c, const char *key) {
 }
 
 // Settings under which the same tensors would compute something else.
-static cb_status refuse_variants(reader r, cb_config *c) {
-    const char *positions = read_string(r, "position_embedding_type", "absolute");
-    if (strcmp(positions, "absolute") != 0)
+static cb_status refuse_variants(cb_config_reader r, cb_config *c) {
+    const char *positions = cb_read_string(r, "position_embedding_type", "absolute");
+    if (strcmp(positions, "absolute") != 0 && !c->family->is_rotary)
         return CB_FAIL(r.err, CB_BAD_INPUT,
                        "%s: \"position_embedding_type\" is \"%.60s\". Choose a model with absolute "
                        "positions.",
@@ -121,8 +59,8 @@ static cb_status refuse_variants(reader r, cb_config *c) {
     return CB_OK;
 }
 
-static cb_status check_weights_file(reader r) {
-    const char *name = read_string(r, WEIGHTS_KEY, NULL);
+static cb_status check_weights_file(cb_config_reader r) {
+    const char *name = cb_read_string(r, WEIGHTS_KEY, NULL);
     if (name &&
         (name[0] == '/' || strstr(name, "..") ||
          !(cb_has_extension(name, ".safetensors") || strstr(name, ".safetensors.index.json"))))
@@ -134,32 +72,33 @@ static cb_status check_weights_file(reader r) {
 }
 
 // Transformers takes BERT's names for the sizes in every family, and before the family's own.
-static const char *key_of(reader r, const char *berts, const char *own) {
+static const char *key_of(cb_config_reader r, const char *berts, const char *own) {
     return json_object_get(r.json, berts) ? berts : own;
 }
 
 // The upper limits are far above any real model, and keep every size within an int.
-static cb_status read_shape(reader r, cb_config *c) {
+static cb_status read_shape(cb_config_reader r, cb_config *c) {
     const cb_family *family = c->family;
     const cb_config_keys *keys = family->keys;
-    CB_TRY(read_count(r, "vocab_size", 30522, 1, 1 << 24, &c->vocabulary));
-    CB_TRY(read_count(r, "max_position_embeddings", 512, 3, 1 << 15, &c->positions));
+    CB_TRY(cb_read_count(r, "vocab_size", 30522, 1, 1 << 24, &c->vocabulary));
+    CB_TRY(cb_read_count(r, "max_position_embeddings", 512, 3, 1 << 15, &c->positions));
     if (!family->lacks_types)
-        CB_TRY(read_count(r, "type_vocab_size", 2, 1, 1 << 10, &c->types));
-    CB_TRY(read_count(r, key_of(r, "num_hidden_layers", keys->layers), 12, 1, 1 << 10, &c->layers));
-    CB_TRY(read_count(r, key_of(r, "hidden_size", keys->hidden), 768, 1, 1 << 14, &c->hidden));
-    CB_TRY(read_count(r, keys->embedding, keys->embedding ? 128 : c->hidden, 1, 1 << 14,
-                      &c->embedding));
-    CB_TRY(
-        read_count(r, key_of(r, "num_attention_heads", keys->heads), 12, 1, c->hidden, &c->heads));
-    CB_TRY(read_count(r, keys->intermediate, 3072, 1, 1 << 16, &c->intermediate));
+        CB_TRY(cb_read_count(r, "type_vocab_size", 2, 1, 1 << 10, &c->types));
+    CB_TRY(cb_read_count(r, key_of(r, "num_hidden_layers", keys->layers), 12, 1, CB_MOST_LAYERS,
+                         &c->layers));
+    CB_TRY(cb_read_count(r, key_of(r, "hidden_size", keys->hidden), 768, 1, 1 << 14, &c->hidden));
+    CB_TRY(cb_read_count(r, keys->embedding, keys->embedding ? 128 : c->hidden, 1, 1 << 14,
+                         &c->embedding));
+    CB_TRY(cb_read_count(r, key_of(r, "num_attention_heads", keys->heads), 12, 1, c->hidden,
+                         &c->heads));
+    CB_TRY(cb_read_count(r, keys->intermediate, 3072, 1, 1 << 16, &c->intermediate));
     const int no_padding = json_is_null(json_object_get(r.json, "pad_token_id")) ? -1 : 0;
     if (family->counts_from_padding) {
-        CB_TRY(read_count(r, "pad_token_id", 1, 0, CB_MIN(c->vocabulary - 1, c->positions - 2),
-                          &c->padding_id));
+        CB_TRY(cb_read_count(r, "pad_token_id", 1, 0, CB_MIN(c->vocabulary - 1, c->positions - 2),
+                             &c->padding_id));
         c->first_position = c->padding_id + 1;
     } else {
-        CB_TRY(read_count(r, "pad_token_id", no_padding, -1, c->vocabulary - 1, &c->padding_id));
+        CB_TRY(cb_read_count(r, "pad_token_id", no_padding, -1, c->vocabulary - 1, &c->padding_id));
     }
     if (c->hidden % c->heads != 0)
         return CB_FAIL(r.err, CB_BAD_INPUT,
@@ -170,36 +109,52 @@ static cb_status read_shape(reader r, cb_config *c) {
 }
 
 // Transformers' MPNet computes with these values, whatever its config says.
-static cb_status check_position_bias(reader r) {
+static cb_status check_position_bias(cb_config_reader r) {
     int value;
-    CB_TRY(read_count(r, "pad_token_id", 1, 1, 1, &value));
-    return read_count(r, "relative_attention_num_buckets", CB_POSITION_BUCKETS, CB_POSITION_BUCKETS,
-                      CB_POSITION_BUCKETS, &value);
+    CB_TRY(cb_read_count(r, "pad_token_id", 1, 1, 1, &value));
+    return cb_read_count(r, "relative_attention_num_buckets", CB_POSITION_BUCKETS,
+                         CB_POSITION_BUCKETS, CB_POSITION_BUCKETS, &value);
 }
 
-static cb_status parse(cb_config *c, const char *path, cb_error *err) {
-    const reader r = {c->json, path, err};
-    CB_TRY(read_family(r, &c->family));
-    CB_TRY(refuse_variants(r, c));
-    ignore(c, WEIGHTS_KEY);
-    CB_TRY(check_weights_file(r));
+static cb_status read_values(cb_config_reader r, cb_config *c) {
     CB_TRY(read_shape(r, c));
     if (c->family->position_bias)
         CB_TRY(check_position_bias(r));
     const cb_config_keys *keys = c->family->keys;
-    CB_TRY(read_activation(r, keys->activation, &c->activation));
+    CB_TRY(cb_read_activation(r, keys->activation, &c->activation));
     c->starts_with_sinusoids =
         keys->sinusoids && json_is_true(json_object_get(c->json, keys->sinusoids));
     // Format 1 trained DistilBERT with it too.
     const char *epsilon = c->is_first_format ? "layer_norm_eps" : keys->epsilon;
-    CB_TRY(read_number(r, epsilon, 1e-12, 1e-30, 1, &c->epsilon));
-    CB_TRY(read_number(r, "initializer_range", 0.02, 0, 10, &c->initializer_range));
-    CB_TRY(read_number(r, keys->hidden_dropout, 0.1, 0, 0.99, &c->hidden_dropout));
-    CB_TRY(read_number(r, keys->attention_dropout, 0.1, 0, 0.99, &c->attention_dropout));
-    CB_TRY(read_number(r, keys->tag_dropout, c->hidden_dropout, 0, 0.99, &c->tag_dropout));
-    CB_TRY(read_number(r, keys->span_dropout, keys->span_dropout ? 0.1 : 0, 0, 0.99,
-                       &c->span_dropout));
-    return read_number(r, keys->head_dropout, c->hidden_dropout, 0, 0.99, &c->head_dropout);
+    CB_TRY(cb_read_number(r, epsilon, 1e-12, 1e-30, 1, &c->epsilon));
+    CB_TRY(cb_read_number(r, "initializer_range", 0.02, 0, 10, &c->initializer_range));
+    CB_TRY(cb_read_number(r, keys->hidden_dropout, 0.1, 0, 0.99, &c->hidden_dropout));
+    CB_TRY(cb_read_number(r, keys->attention_dropout, 0.1, 0, 0.99, &c->attention_dropout));
+    CB_TRY(cb_read_number(r, keys->tag_dropout, c->hidden_dropout, 0, 0.99, &c->tag_dropout));
+    CB_TRY(cb_read_number(r, keys->span_dropout, keys->span_dropout ? 0.1 : 0, 0, 0.99,
+                          &c->span_dropout));
+    CB_TRY(cb_read_number(r, keys->embedding_dropout, c->hidden_dropout, 0, 0.99,
+                          &c->embedding_dropout));
+    CB_TRY(cb_read_number(r, keys->head_dropout, c->hidden_dropout, 0, 0.99, &c->head_dropout));
+    c->transform_activation = c->family->transforms_with_gelu ? CB_GELU : c->activation;
+    return c->family->is_rotary ? cb_config_read_modernbert(c, r) : CB_OK;
+}
+
+static cb_status parse(cb_config *c, const char *path, cb_error *err) {
+    const cb_config_reader r = {c->json, path, err};
+    CB_TRY(read_family(r, &c->family));
+    CB_TRY(refuse_variants(r, c));
+    ignore(c, WEIGHTS_KEY);
+    CB_TRY(check_weights_file(r));
+    if (!c->family->defaults)
+        return read_values(r, c);
+    json_t *whole = json_loads(c->family->defaults, 0, NULL);
+    json_object_update(whole, c->json);
+    cb_status status = cb_json_memory(err);
+    if (status == CB_OK)
+        status = read_values((cb_config_reader){whole, path, err}, c);
+    json_decref(whole);
+    return status;
 }
 
 cb_status cb_config_read(cb_config *config, const char *path, cb_error *err) {
@@ -314,6 +269,8 @@ cb_status cb_config_write(const cb_config *config, json_t *entries, const char *
         json_object_del(json, outdated[i]);
     json_object_set_new(json, "model_type", json_string(config->family->model_type));
     json_object_update(json, entries);
+    if (config->family->is_rotary)
+        cb_json_merge(json, cb_config_thetas(config));
     const cb_status status = cb_json_write(path, json, err);
     json_decref(entries);
     json_decref(json);

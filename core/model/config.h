@@ -2,11 +2,18 @@
 #ifndef CB_MODEL_CONFIG_H
 #define CB_MODEL_CONFIG_H
 
-#include <jansson.h>
-
-#include "core/backend.h"
 #include "core/io/first_format.h"
+#include "core/model/config_reader.h"
 #include "core/model/family.h"
+
+enum { CB_MOST_LAYERS = 1 << 10 };
+
+// Attention with rotary positions, which in some layers is local.
+typedef struct {
+    bool is_local[CB_MOST_LAYERS];
+    int window;       // how far such a layer sees, either way
+    double thetas[2]; // of the global layers, and of the local ones
+} cb_rotary_config;
 
 typedef struct {
     const cb_family *family;
@@ -18,9 +25,16 @@ typedef struct {
     cb_activation activation;
     double epsilon;             // of LayerNorm
     double initializer_range;   // the standard deviation of new weights
+    double initializer_cutoff;  // if not 0, they are within so many deviations
     bool starts_with_sinusoids; // in new position embeddings
-    double hidden_dropout, attention_dropout;
+    double embedding_dropout, hidden_dropout, attention_dropout;
     double head_dropout, tag_dropout, span_dropout; // in the heads for sequences, tags and spans
+    cb_activation transform_activation; // in the MLM head, and in others that share its transform
+    bool pools_by_mean; // the head for sequences reads all tokens, and not the first
+    struct {
+        bool norms, attention, feed_forward, transform, mlm_output;
+    } lacks_bias;
+    cb_rotary_config rotary; // if the family has no position embeddings
     // If the file names no class: the suffix, such as "ForMaskedLM", that the weights imply; or
     // NULL.
     const char *stored_head;
@@ -59,8 +73,18 @@ json_t *cb_config_architectures(const cb_config *config, const char *head);
 // Whether the model's class has that suffix.
 bool cb_config_has_head(const cb_config *config, const char *head);
 
+// modernbert_config.c: reads the keys that only ModernBERT has, and spells its thetas as
+// Transformers 4 does.
+cb_status cb_config_read_modernbert(cb_config *config, cb_config_reader reader);
+json_t *cb_config_thetas(const cb_config *config);
+
 // uer_config.c: if the JSON is UER-py's, replaces it with Transformers' for the same shape.
 cb_status cb_config_translate_uer(json_t **json, const char *path, cb_error *err);
+
+// Of a new matrix that writes to a pre-norm residual stream, so that depth does not widen that.
+static inline double cb_config_output_deviation(const cb_config *config) {
+    return config->initializer_range / sqrt(2.0 * config->layers);
+}
 
 // The most tokens that a sequence can have.
 static inline int cb_config_longest(const cb_config *config) {

@@ -10,12 +10,17 @@ enum { MOST_LOOKUPS = 3 };
 static void declare_embeddings(cb_encoder *e, cb_registry *registry) {
     const cb_config *c = e->config;
     snprintf(registry->scope, sizeof registry->scope, "%s", c->family->prefix);
-    e->words = registry->words =
-        cb_declare_embedding(registry, "embeddings.word_embeddings", c->vocabulary);
-    e->positions = cb_declare_embedding(registry, "embeddings.position_embeddings", c->positions);
+    const cb_layer_names *names = c->family->names;
+    e->words = registry->words = cb_declare_embedding(
+        registry, names->words ? names->words : "embeddings.word_embeddings", c->vocabulary);
+    if (!c->family->is_rotary)
+        e->positions =
+            cb_declare_embedding(registry, "embeddings.position_embeddings", c->positions);
     if (c->types > 0)
         e->types = cb_declare_embedding(registry, "embeddings.token_type_embeddings", c->types);
-    cb_declare_norm(registry, &e->embedding_norm, "embeddings.LayerNorm", c->embedding);
+    cb_declare_norm(registry, &e->embedding_norm,
+                    names->embedding_norm ? names->embedding_norm : "embeddings.LayerNorm",
+                    c->embedding);
     if (c->family->position_bias)
         cb_declare_position_bias(registry, &e->position_bias, c->family->position_bias);
     cb_declare_tensor(registry, &e->embedded, registry->activation_type, c->hidden);
@@ -35,7 +40,7 @@ static void declare_layer(cb_encoder *e, cb_registry *registry, int index) {
     cb_layer *layer = &e->layers[index];
     *layer = (cb_layer){.config = e->config,
                         .index = index,
-                        .is_last = index == e->config->layers - 1,
+                        .is_last = index == e->config->layers - 1 && !e->averages,
                         .needs_input_gradient = index >= e->frozen_stages,
                         .input = index == 0 ? &e->embedded : e->layers[index - 1].output,
                         .d_hidden = &e->d_hidden,
@@ -51,9 +56,10 @@ static void declare_layer(cb_encoder *e, cb_registry *registry, int index) {
 }
 
 cb_status cb_encoder_declare(cb_encoder *e, cb_registry *registry, cb_backend *backend,
-                             int frozen_stages, cb_error *err) {
+                             int frozen_stages, bool averages, cb_error *err) {
     const cb_config *c = registry->config;
-    *e = (cb_encoder){.config = c, .backend = backend, .frozen_stages = frozen_stages};
+    *e = (cb_encoder){
+        .config = c, .backend = backend, .frozen_stages = frozen_stages, .averages = averages};
     CB_TRY(CB_NEW(e->layers, c->layers, err));
     CB_TRY(CB_NEW(e->own_states, c->layers * c->family->block->own_size, err));
     CB_TRY(CB_NEW(e->shared_state, c->family->block->shared_size, err));
@@ -64,6 +70,8 @@ cb_status cb_encoder_declare(cb_encoder *e, cb_registry *registry, cb_backend *b
         registry->frozen = frozen_stages > i + 1;
         declare_layer(e, registry, i);
     }
+    if (averages)
+        cb_declare_tensor(registry, &e->means, registry->activation_type, c->hidden);
     if (registry->training) {
         cb_declare_tensor(registry, &e->d_hidden, CB_F32, c->hidden);
         cb_declare_tensor(registry, &e->d_sum, CB_F32, c->hidden);
@@ -77,12 +85,13 @@ static int list_lookups(const cb_encoder *e, const cb_micro_batch *mb,
     lookups[count++] = (cb_lookup){e->words, mb->words, e->config->padding_id};
     if (e->types)
         lookups[count++] = (cb_lookup){e->types, mb->types, -1};
-    lookups[count++] = (cb_lookup){e->positions, mb->positions, e->config->first_position - 1};
+    if (e->positions)
+        lookups[count++] = (cb_lookup){e->positions, mb->positions, e->config->first_position - 1};
     return count;
 }
 
 static cb_dropout embedding_dropout(const cb_encoder *e, const cb_pass *pass) {
-    return cb_pass_dropout(pass, 0, CB_SITE_EMBEDDINGS, e->config->hidden_dropout);
+    return cb_pass_dropout(pass, 0, CB_SITE_EMBEDDINGS, e->config->embedding_dropout);
 }
 
 // embedded = projection(dropout(norm(word + type + position))), if there is a projection
@@ -120,9 +129,14 @@ void cb_encoder_forward(cb_encoder *e, const cb_pass *pass, int stage) {
         embeddings_forward(e, pass);
     else
         e->config->family->block->forward(&e->layers[stage - 1], e->backend, pass);
+    if (e->averages && stage == e->config->layers)
+        e->backend->average(e->backend, &pass->micro_batch->tokens, *e->layers[stage - 1].output,
+                            e->means);
 }
 
 void cb_encoder_backward(cb_encoder *e, const cb_pass *pass, int stage) {
+    if (e->averages && stage == e->config->layers)
+        e->backend->average_backward(e->backend, &pass->micro_batch->tokens, e->d_sum, e->d_hidden);
     if (stage == 0)
         embeddings_backward(e, pass);
     else
@@ -130,7 +144,11 @@ void cb_encoder_backward(cb_encoder *e, const cb_pass *pass, int stage) {
 }
 
 cb_tensor cb_encoder_output(const cb_encoder *e) {
-    return *e->layers[e->config->layers - 1].output;
+    return e->averages ? e->means : *e->layers[e->config->layers - 1].output;
+}
+
+cb_tensor cb_encoder_output_gradient(const cb_encoder *e) {
+    return e->averages ? e->d_sum : e->d_hidden;
 }
 
 cb_param *cb_encoder_params(const cb_encoder *e, int stage, size_t *count) {

@@ -9,6 +9,8 @@ typedef struct {
     const cb_config *config;
     cb_backend *backend;
     int frozen_stages;
+    bool averages;   // a sequence's one wanted row is the mean of all its tokens
+    cb_tensor means; // [sequences, H]
 
     cb_param *words, *positions, *types; // the embedding matrices
     cb_norm embedding_norm;
@@ -29,13 +31,14 @@ typedef struct {
 
 // Free the encoder whatever the result.
 cb_status cb_encoder_declare(cb_encoder *encoder, cb_registry *registry, cb_backend *backend,
-                             int frozen_stages, cb_error *err);
+                             int frozen_stages, bool averages, cb_error *err);
 void cb_encoder_free(cb_encoder *encoder);
 
 // Run the stages upwards. The last computes only the micro-batch's wanted rows, into this tensor:
 void cb_encoder_forward(cb_encoder *encoder, const cb_pass *pass, int stage);
 cb_tensor cb_encoder_output(const cb_encoder *encoder);
-// With the output's gradient in d_hidden, run the stages that are not frozen downwards.
+// With the output's gradient in this tensor, run the stages that are not frozen downwards.
+cb_tensor cb_encoder_output_gradient(const cb_encoder *encoder);
 void cb_encoder_backward(cb_encoder *encoder, const cb_pass *pass, int stage);
 
 // The parameters of a stage, which are consecutive.

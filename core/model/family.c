@@ -25,6 +25,25 @@ static const cb_config_keys DISTILBERT_KEYS = {
     .span_dropout = "qa_dropout",
 };
 
+static const cb_config_keys MODERNBERT_KEYS = {
+    .layers = "num_hidden_layers",
+    .hidden = "hidden_size",
+    .heads = "num_attention_heads",
+    .intermediate = "intermediate_size",
+    .activation = "hidden_activation",
+    .epsilon = "norm_eps",
+    .embedding_dropout = "embedding_dropout",
+    .hidden_dropout = "mlp_dropout",
+    .attention_dropout = "attention_dropout",
+    .head_dropout = "classifier_dropout",
+};
+
+static const char MODERNBERT_DEFAULTS[] =
+    "{\"vocab_size\": 50368, \"pad_token_id\": 50283, \"max_position_embeddings\": 8192,"
+    " \"num_hidden_layers\": 22, \"intermediate_size\": 1152, \"norm_eps\": 1e-5,"
+    " \"local_rope_theta\": 10000, \"initializer_cutoff_factor\": 2, \"embedding_dropout\": 0,"
+    " \"mlp_dropout\": 0, \"attention_dropout\": 0, \"classifier_dropout\": 0}";
+
 static const cb_layer_names NAMES = {
     .layer = "encoder.layer.",
     .query = "attention.self.query",
@@ -59,6 +78,19 @@ static const cb_layer_names MPNET_NAMES = {
     .ffn_up = "intermediate.dense",
     .ffn_down = "output.dense",
     .output_norm = "output.LayerNorm",
+};
+
+static const cb_layer_names MODERNBERT_NAMES = {
+    .words = "embeddings.tok_embeddings",
+    .embedding_norm = "embeddings.norm",
+    .final_norm = "final_norm",
+    .layer = "layers.",
+    .query = "attn.Wqkv",
+    .projection = "attn.Wo",
+    .attention_norm = "attn_norm",
+    .ffn_up = "mlp.Wi",
+    .ffn_down = "mlp.Wo",
+    .output_norm = "mlp_norm",
 };
 
 #define ROBERTA_HEADS                                                                              \
@@ -131,6 +163,23 @@ const cb_family CB_FAMILIES[] = {
         .lacks_types = true,
         .counts_from_padding = true,
         ROBERTA_HEADS,
+    },
+    {
+        .model_type = "modernbert",
+        .class = "ModernBert",
+        .prefix = "model.",
+        .block = &CB_PRE_NORM_BLOCK,
+        .keys = &MODERNBERT_KEYS,
+        .names = &MODERNBERT_NAMES,
+        .defaults = MODERNBERT_DEFAULTS,
+        .is_rotary = true,
+        .lacks_types = true,
+        .shares_transform = true,
+        .pooler = "head.dense",
+        .classifier = "classifier",
+        .mlm_transform = "head.dense",
+        .mlm_norm = "head.norm",
+        .mlm_output = "decoder",
     },
     {0},
 };

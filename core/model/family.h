@@ -14,11 +14,15 @@ typedef struct {
     const char *epsilon;   // NULL if it is always BERT's
     const char *sinusoids; // or NULL
     const char *hidden_dropout, *attention_dropout, *head_dropout, *tag_dropout, *span_dropout;
+    const char *embedding_dropout;
 } cb_config_keys;
 
-// Modules, each with a .weight and a .bias.
+// Modules, each with a .weight and perhaps a .bias. Of a pre-norm block, `query` is the fused
+// projection, and the norms stand before attention and before the feed-forward network.
 typedef struct {
-    const char *layer; // followed by its number, a dot and one of these:
+    const char *words, *embedding_norm; // NULL for BERT's
+    const char *final_norm;             // after the last pre-norm layer
+    const char *layer;                  // followed by its number, a dot and one of these:
     const char *query, *key, *value, *projection, *attention_norm;
     const char *ffn_up, *ffn_down, *output_norm;
 } cb_layer_names;
@@ -30,7 +34,9 @@ typedef struct {
     const cb_block_kind *block;
     const cb_config_keys *keys;
     const cb_layer_names *names;
+    const char *defaults;      // as JSON, where they are not BERT's; or NULL
     const char *position_bias; // the module of a relative one, which all layers share; or NULL
+    bool is_rotary;            // it has no position embeddings
     bool lacks_types, lacks_projection_dropout;
     bool transforms_with_gelu; // in the MLM head, whatever the layers' activation
     bool counts_from_padding;  // positions start after the padding token's id
@@ -40,6 +46,8 @@ typedef struct {
     const char *pooler, *classifier;
     cb_activation pooling;
     bool drops_before_pooling;
+    // Instead, every head is the MLM head's transform, dropout and `classifier`.
+    bool shares_transform;
 
     // The MLM head. Its output weight is tied to the word embeddings, so that module has only a
     // bias.

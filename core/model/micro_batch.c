@@ -79,7 +79,7 @@ static void add_tokens(packer *p, const cb_example *example) {
     const cb_micro_batch *mb = p->mb;
     const cb_config *config = mb->config;
     for (int i = 0, position = config->first_position; i < example->length; i++) {
-        const int row = add_row(p, TOKENS, i, 0);
+        const int row = add_row(p, TOKENS, i, p->counts[TOKENS]);
         const bool is_padding =
             config->family->counts_from_padding && example->ids[i] == config->padding_id;
         array_of(mb, mb->host_indices, WORDS)[row] = example->ids[i];

@@ -18,7 +18,8 @@ static void declare_head(cb_head *head, cb_head_spec spec, cb_registry *registry
     const int hidden = registry->config->hidden;
     head->spec = spec;
     registry->frozen = !registry->training;
-    spec.kind->declare(head, registry);
+    head->shares_transform = registry->config->family->shares_transform && spec.kind->is_for_a_task;
+    (head->shares_transform ? cb_declare_transform_head : spec.kind->declare)(head, registry);
     cb_declare_tensor(registry, &head->input, registry->activation_type, hidden);
     cb_declare_tensor(registry, &head->logits, CB_F32, spec.outputs);
     cb_declare_tensor(registry, &head->targets, CB_F32, cb_target_columns(spec));
@@ -45,7 +46,9 @@ cb_status cb_model_plan(cb_model *model, const cb_model_spec *spec, cb_backend *
     CB_TRY(cb_registry_reserve(&model->registry, err));
     CB_TRY(cb_micro_batch_declare(&model->micro_batch, &model->registry, spec->heads,
                                   spec->head_count, err));
-    CB_TRY(cb_encoder_declare(&model->encoder, &model->registry, backend, frozen_stages, err));
+    const bool averages = spec->config->pools_by_mean && spec->heads[0].kind == &CB_SEQUENCE_HEAD;
+    CB_TRY(cb_encoder_declare(&model->encoder, &model->registry, backend, frozen_stages, averages,
+                              err));
     for (int h = 0; h < spec->head_count; h++) {
         model->registry.head_rows = rows_for_marks(spec, spec->heads[h].most_marks);
         declare_head(&model->heads[h], spec->heads[h], &model->registry);
@@ -168,23 +171,25 @@ static bool forward(cb_model *model, const cb_pass *pass, const cb_hooks *hooks)
         const cb_rows *rows = &model->micro_batch.of_head[h];
         b->gather(b, rows, cb_encoder_output(&model->encoder), head->input);
         drop_head_input(model, pass, h, head->input);
-        head->spec.kind->forward(head, b, rows, head_dropout(model, pass, h));
+        (head->shares_transform ? cb_transform_forward : head->spec.kind->forward)(
+            head, b, rows, head_dropout(model, pass, h));
     }
     return true;
 }
 
 static void heads_backward(cb_model *model, const cb_pass *pass, const float *weights) {
     cb_backend *b = model->backend;
-    b->clear(b, &model->micro_batch.wanted, model->encoder.d_hidden);
+    b->clear(b, &model->micro_batch.wanted, cb_encoder_output_gradient(&model->encoder));
     for (int h = 0; h < model->spec.head_count; h++) {
         cb_head *head = &model->heads[h];
         const cb_rows *rows = &model->micro_batch.of_head[h];
         b->loss(b, rows,
                 &(cb_objective){head->spec.loss, head->logits, head->d_logits, head->targets,
                                 head->class_weights, weights[h], .counts_hits = h == 0});
-        head->spec.kind->backward(head, b, rows, head_dropout(model, pass, h));
+        (head->shares_transform ? cb_transform_backward : head->spec.kind->backward)(
+            head, b, rows, head_dropout(model, pass, h));
         drop_head_input(model, pass, h, head->d_input);
-        b->scatter_add(b, rows, head->d_input, model->encoder.d_hidden);
+        b->scatter_add(b, rows, head->d_input, cb_encoder_output_gradient(&model->encoder));
     }
 }
 

@@ -50,7 +50,9 @@ static cb_param *declare_param(cb_registry *registry, const char *module, const 
                                cb_param_kind kind, int rows, int columns, cb_init init) {
     assert(module && "the family's row in family.c lacks this module's name");
     assert(registry->param_count < registry->capacity);
-    registry->origins[registry->param_count] = (cb_origin){registry->part, init};
+    registry->origins[registry->param_count] = (cb_origin){
+        registry->part, init,
+        registry->deviation > 0 ? registry->deviation : registry->config->initializer_range};
     cb_param *param = &registry->params[registry->param_count++];
     *param = (cb_param){.kind = kind,
                         .rows = rows,
@@ -59,6 +61,12 @@ static cb_param *declare_param(cb_registry *registry, const char *module, const 
                         .frozen = registry->frozen};
     snprintf(param->name, sizeof param->name, "%s%s.%s", registry->scope, module, member);
     return param;
+}
+
+static cb_param *declare_bias(cb_registry *registry, const char *module, int width,
+                              bool is_lacking) {
+    return is_lacking ? NULL
+                      : declare_param(registry, module, "bias", CB_VECTOR, 1, width, CB_INIT_ZEROS);
 }
 
 cb_param *cb_declare_embedding(cb_registry *registry, const char *module, int entries) {
@@ -71,7 +79,7 @@ void cb_declare_dense(cb_registry *registry, cb_dense *dense, const char *module
     dense->weight =
         declare_param(registry, module, "weight", CB_MATRIX, outputs, inputs, CB_INIT_NORMAL);
     dense->weight->takes_int8 = registry->takes_int8;
-    dense->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, outputs, CB_INIT_ZEROS);
+    dense->bias = declare_bias(registry, module, outputs, registry->lacks_bias);
     dense->activation = activation;
     if (activation != CB_IDENTITY && !registry->frozen)
         cb_declare_tensor(registry, &dense->derivative, registry->activation_type, outputs);
@@ -82,13 +90,13 @@ void cb_declare_tied_dense(cb_registry *registry, cb_dense *dense, const char *m
     dense->weight->kind = CB_MATRIX;
     dense->weight->is_tied = true;
     dense->weight->most_rows = registry->head_rows;
-    dense->bias =
-        declare_param(registry, module, "bias", CB_VECTOR, 1, dense->weight->rows, CB_INIT_ZEROS);
+    dense->bias = declare_bias(registry, module, dense->weight->rows,
+                               registry->config->lacks_bias.mlm_output);
 }
 
 void cb_declare_norm(cb_registry *registry, cb_norm *norm, const char *module, int width) {
     norm->weight = declare_param(registry, module, "weight", CB_VECTOR, 1, width, CB_INIT_ONES);
-    norm->bias = declare_param(registry, module, "bias", CB_VECTOR, 1, width, CB_INIT_ZEROS);
+    norm->bias = declare_bias(registry, module, width, registry->config->lacks_bias.norms);
     norm->epsilon = (float)registry->config->epsilon;
     if (!registry->frozen) {
         cb_declare_tensor(registry, &norm->normalized, registry->activation_type, width);

@@ -15,6 +15,7 @@ typedef enum { CB_INIT_ZEROS, CB_INIT_ONES, CB_INIT_NORMAL } cb_init;
 typedef struct {
     cb_part part;
     cb_init init;
+    double deviation; // of CB_INIT_NORMAL
 } cb_origin;
 
 typedef struct {
@@ -32,7 +33,9 @@ typedef struct {
     int head_rows; // if not 0, instead of max_rows
     cb_part part;
     bool frozen, takes_int8;
-    char scope[48]; // the prefix of parameters' names
+    bool lacks_bias;  // of a linear layer
+    double deviation; // of new weights; 0 for the config's initializer_range
+    char scope[48];   // the prefix of parameters' names
 } cb_registry;
 
 // Allocates the lists for everything that a model of `registry->config` can declare.

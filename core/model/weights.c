@@ -152,8 +152,9 @@ static cb_status check_unused(const cb_config *config, const char *path, const c
                    name);
         return CB_OK;
     }
-    const bool is_encoders = module != name || has_prefix(name, "embeddings") ||
-                             has_prefix(name, "encoder.") || has_prefix(name, "transformer.");
+    const bool is_encoders =
+        module != name || has_prefix(name, "embeddings") || has_prefix(name, "encoder.") ||
+        has_prefix(name, family->names->layer) || has_prefix(name, "transformer.");
     if (!is_encoders || has_prefix(module, "pooler."))
         return CB_OK;
     return CB_FAIL(err, CB_BAD_INPUT,
@@ -212,8 +213,8 @@ typedef struct {
     const cb_stored_tensor *tensor; // or else:
     cb_init init;
     uint64_t key;
-    float deviation;
-    size_t first, count; // elements
+    float deviation, cutoff; // the second in deviations, or 0
+    size_t first, count;     // elements
     float *values;
     cb_status statuses[CHUNK_FLOATS / ITEM_FLOATS];
     cb_error errors[CHUNK_FLOATS / ITEM_FLOATS];
@@ -230,6 +231,13 @@ static cb_status read_values(const chunk *c, size_t begin, size_t end, cb_error 
     return CB_OK;
 }
 
+static float draw_normal(const chunk *c, size_t element) {
+    float value = cb_random_normal(c->key, element);
+    for (uint64_t again = 0; c->cutoff > 0 && fabsf(value) > c->cutoff; again++)
+        value = cb_random_normal(cb_random(~c->key, again), element);
+    return value;
+}
+
 static void fill_chunk(void *context, size_t item, int thread) {
     chunk *c = context;
     (void)thread;
@@ -239,9 +247,8 @@ static void fill_chunk(void *context, size_t item, int thread) {
         return;
     }
     for (size_t i = begin; i < end; i++)
-        c->values[i] = c->init == CB_INIT_NORMAL
-                           ? c->deviation * cb_random_normal(c->key, c->first + i)
-                           : (float)(c->init == CB_INIT_ONES);
+        c->values[i] = c->init == CB_INIT_NORMAL ? c->deviation * draw_normal(c, c->first + i)
+                                                 : (float)(c->init == CB_INIT_ONES);
 }
 
 // A file's values of the parameter are those in memory times this.
@@ -288,7 +295,8 @@ static cb_status load_param(cb_model *model, cb_weight_source source, size_t ind
                .init = model->registry.origins[index].init,
                .key = cb_random(cb_random(source.seed, CB_STREAM_WEIGHTS),
                                 cb_hash(0, param->name, strlen(param->name))),
-               .deviation = (float)config->initializer_range,
+               .deviation = (float)model->registry.origins[index].deviation,
+               .cutoff = (float)config->initializer_cutoff,
                .values = values};
     CB_TRY(find_tensor(model, source, index, &c.tensor, err));
     const int chunk_rows = CHUNK_FLOATS / param->columns;

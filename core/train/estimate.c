@@ -68,15 +68,30 @@ double cb_estimate_seconds(cb_speed speed, double flops, double weights) {
     return flops / (GEMM_SHARE * speed.flops) + weights / speed.weights;
 }
 
+// The weights that a token meets in a layer, but for those of its key and value.
+static double row_weights(const cb_config *config) {
+    const double H = config->hidden,
+                 matrices = config->family->is_rotary ? 3 : 2; // with the gate's
+    return 2 * H * H + matrices * H * config->intermediate;
+}
+
+// That a query sees, in the mean layer.
+static double mean_keys(const cb_config *config, double length) {
+    double keys = 0;
+    for (int i = 0; i < config->layers; i++)
+        keys += config->rotary.is_local[i] ? fmin(length, 2 * config->rotary.window + 1) : length;
+    return keys / config->layers;
+}
+
 double cb_forward_flops(const cb_config *config, double sequences, double tokens) {
     const double H = config->hidden, length = sequences > 0 ? tokens / sequences : 0;
     const double keys_and_values = 2 * H * H;
-    const double the_rest = 2 * H * H + 2 * H * config->intermediate + 2 * length * H;
+    const double the_rest = row_weights(config) + 2 * mean_keys(config, length) * H;
     const double rows = (config->layers - 1) * tokens + sequences;
     return 2 * (config->layers * tokens * keys_and_values + rows * the_rest);
 }
 
 double cb_masked_flops(const cb_config *config, double tokens) {
-    const double H = config->hidden, last_layer = 2 * H * H + 2 * H * config->intermediate;
+    const double H = config->hidden, last_layer = row_weights(config);
     return 2 * tokens * (last_layer + H * H + H * config->vocabulary);
 }

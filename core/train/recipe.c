@@ -71,8 +71,8 @@ cb_status cb_recipe_complete(cb_recipe *recipe, cb_config *config, cb_learning_r
     if (recipe->epsilon == CB_UNSET)
         recipe->epsilon = OPTIMIZERS[recipe->optimizer].epsilon;
     if (recipe->dropout != CB_UNSET)
-        config->hidden_dropout = config->attention_dropout = config->head_dropout =
-            config->tag_dropout = config->span_dropout = recipe->dropout;
+        config->embedding_dropout = config->hidden_dropout = config->attention_dropout =
+            config->head_dropout = config->tag_dropout = config->span_dropout = recipe->dropout;
     return CB_OK;
 }
 

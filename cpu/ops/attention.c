@@ -1,6 +1,6 @@
 // Attention over packed sequences. A work item is one head of one sequence. It takes a band of
 // queries at a time, so only a band's scores ever exist. As in FlashAttention, the backward pass
-// recomputes them from the saved logsumexp.
+// recomputes them from the saved logsumexp. With a window, a band takes only the keys that it sees.
 #include "cpu/state.h"
 
 enum { BAND = 48 }; // queries
@@ -14,15 +14,16 @@ typedef struct {
     cb_type type;
     int head, size, padded_size;
     int first_query, queries;
-    int first_key, keys, padded_keys;
+    int first_token, length;        // of the sequence
+    int skipped, keys, padded_keys; // those of its keys that are packed
     float scale;
     cb_word *by_key;          // [steps of keys][D]: the values, or backward the keys
     cb_word *key_t, *value_t; // [steps of size][K]
     cb_word *left, *right;    // packed operands: [BAND][D or K] and [BAND][D]
-    float *d_key, *d_value;   // [keys][D]
+    float *d_key, *d_value;   // [length][D]
     float *band;              // [BAND][D]
     float *scores, *d_scores; // [BAND][K]
-    float *bias, *d_bias;     // [1 - keys .. keys - 1] by a key's offset, over the scale
+    float *bias, *d_bias;     // [1 - length .. length - 1] by a key's offset, over the scale
 } head;
 
 typedef struct {
@@ -45,11 +46,11 @@ static head find_head(const job *j, size_t item, int thread) {
               .head = (int)(item % op->heads),
               .size = op->query.columns / op->heads,
               .first_query = op->queries->start[sequence],
-              .first_key = op->keys->start[sequence]};
+              .first_token = op->keys->start[sequence]};
     h.queries = op->queries->start[sequence + 1] - h.first_query;
-    h.keys = op->keys->start[sequence + 1] - h.first_key;
+    h.length = op->keys->start[sequence + 1] - h.first_token;
     h.padded_size = CB_ROUND_UP(h.size, CB_PAD);
-    h.padded_keys = CB_ROUND_UP(h.keys, CB_PAD);
+    h.padded_keys = CB_ROUND_UP(h.length, CB_PAD);
     h.scale = 1 / sqrtf((float)h.size);
 
     const size_t matrix = (size_t)h.padded_keys * h.padded_size;
@@ -85,8 +86,8 @@ static void pack_down(const head *h, cb_word *to, cb_view from, int rows) {
 
 // to[steps of size][K] = the head's keys or values, transposed
 static void pack_across(const head *h, cb_word *to, cb_tensor from) {
-    cb_pack_rows(h->kernels, to, h->type, h->padded_keys, columns_of_head(h, from, h->first_key),
-                 h->keys, h->size);
+    cb_pack_rows(h->kernels, to, h->type, h->padded_keys,
+                 columns_of_head(h, from, h->first_token + h->skipped), h->keys, h->size);
 }
 
 // from[rows][depth] as a left operand, which is a copy only if it has to be.
@@ -115,7 +116,7 @@ static void mix_keys(const head *h, float *weights, int rows) {
                                cb_steps_of(h->type, h->keys), false);
 }
 
-// matrix[keys][D] += weights[rows][keys]' * band[rows][size]
+// The packed keys' rows of matrix[length][D] += weights[rows][keys]' * band[rows][size]
 static void spread_to_keys(const head *h, float *matrix, const float *weights, cb_view band,
                            int rows) {
     cb_strided left = {(const cb_word *)weights, 1, h->padded_keys};
@@ -125,8 +126,8 @@ static void spread_to_keys(const head *h, float *matrix, const float *weights, c
         left.words = h->left;
     }
     pack_down(h, h->right, band, rows);
-    h->kernels->multiply_small(matrix, h->type, left, h->right, h->keys, h->padded_size,
-                               cb_steps_of(h->type, rows), true);
+    h->kernels->multiply_small(matrix + (size_t)h->skipped * h->padded_size, h->type, left,
+                               h->right, h->keys, h->padded_size, cb_steps_of(h->type, rows), true);
 }
 
 static cb_dropout dropout_of(const head *h, int query) {
@@ -148,30 +149,26 @@ static void add_row(float *restrict to, const float *restrict from, int count) {
 
 static void look_up_bias(const head *h) {
     const float *table = cb_param_data(h->op->bias.table, CB_VALUE);
-    for (int offset = 1 - h->keys; offset < h->keys; offset++) {
+    for (int offset = 1 - h->length; offset < h->length; offset++) {
         h->bias[offset] = table[cb_position_bucket(offset) * h->op->heads + h->head] / h->scale;
         h->d_bias[offset] = 0;
     }
 }
 
-// scores[rows][K] = query * key' + bias, for the queries from `first` on. The softmax scales them.
-static void find_scores(const head *h, int first, int rows) {
-    against_keys(h, h->scores, columns_of_head(h, h->op->query, first), h->key_t, rows);
-    for (int i = 0; h->op->bias.table && i < rows; i++)
-        add_row(h->scores + i * h->padded_keys, h->bias - h->op->queries->position[first + i],
-                h->keys);
+// Of the first packed key from a query.
+static int first_offset(const head *h, int query) {
+    return h->skipped - h->op->queries->position[query];
 }
 
 static void sum_by_offset(const head *h, int first, int rows) {
     for (int i = 0; i < rows; i++)
-        add_row(h->d_bias - h->op->queries->position[first + i], h->d_scores + i * h->padded_keys,
-                h->keys);
+        add_row(h->d_bias + first_offset(h, first + i), h->d_scores + i * h->padded_keys, h->keys);
 }
 
 static void sum_by_bucket(const head *h, size_t sequence) {
     const cb_tensor to = h->op->bias.partial_sums;
     float sums[CB_POSITION_BUCKETS] = {0}, *row = (float *)to.data + sequence * to.columns;
-    for (int offset = 1 - h->keys; offset < h->keys; offset++)
+    for (int offset = 1 - h->length; offset < h->length; offset++)
         sums[cb_position_bucket(offset)] += h->d_bias[offset];
     for (int bucket = 0; bucket < CB_POSITION_BUCKETS; bucket++)
         row[bucket * h->op->heads + h->head] = sums[bucket] / h->scale;
@@ -179,17 +176,46 @@ static void sum_by_bucket(const head *h, size_t sequence) {
 
 // ---- Work items
 
+// Returns whether the band sees other keys than those that are packed. A short sequence's are all
+// taken, as that costs less than packing some of them again.
+static bool choose_keys(head *h, int done, int rows) {
+    const int window = h->op->window;
+    const bool takes_all = window == 0 || h->length <= 2 * window + BAND;
+    const int skipped = takes_all ? 0 : CB_MAX(done - window, 0);
+    const int keys = (takes_all ? h->length : CB_MIN(done + rows + window, h->length)) - skipped;
+    const bool are_new = skipped != h->skipped || keys != h->keys;
+    h->skipped = skipped, h->keys = keys, h->padded_keys = CB_ROUND_UP(keys, CB_PAD);
+    return are_new;
+}
+
+static void mask_outside_window(const head *h, float *scores, int query) {
+    const int own = -first_offset(h, query);
+    for (int key = 0; key < own - h->op->window; key++)
+        scores[key] = -INFINITY;
+    for (int key = own + h->op->window + 1; key < h->keys; key++)
+        scores[key] = -INFINITY;
+}
+
+// scores[rows][K] = query * key' + bias, for the queries from `first` on. The softmax scales them.
+static void find_scores(const head *h, int first, int rows) {
+    against_keys(h, h->scores, columns_of_head(h, h->op->query, first), h->key_t, rows);
+    for (int i = 0; h->op->bias.table && i < rows; i++)
+        add_row(h->scores + i * h->padded_keys, h->bias + first_offset(h, first + i), h->keys);
+    for (int i = 0; h->op->window > 0 && i < rows; i++)
+        mask_outside_window(h, h->scores + i * h->padded_keys, first + i);
+}
+
 static head start_head(const job *j, size_t item, int thread) {
     const head h = find_head(j, item, thread);
     // All at once, so that the waits for memory overlap.
     const cb_tensor by_key[] = {j->op->key, j->op->value, j->d_key, j->d_value};
     const cb_tensor by_query[] = {j->op->query, j->context, j->d_query};
     for (size_t i = 0; i < CB_COUNT(by_key) && by_key[i].data; i++)
-        cb_view_prefetch(columns_of_head(&h, by_key[i], h.first_key), CB_MIN(h.keys, BAND), h.size);
+        cb_view_prefetch(columns_of_head(&h, by_key[i], h.first_token), CB_MIN(h.length, BAND),
+                         h.size);
     for (size_t i = 0; i < CB_COUNT(by_query) && by_query[i].data; i++)
         cb_view_prefetch(columns_of_head(&h, by_query[i], h.first_query), CB_MIN(h.queries, BAND),
                          h.size);
-    pack_across(&h, h.key_t, j->op->key);
     if (j->op->bias.table)
         look_up_bias(&h);
     return h;
@@ -197,15 +223,19 @@ static head start_head(const job *j, size_t item, int thread) {
 
 static void forward_item(void *context, size_t item, int thread) {
     const job *j = context;
-    const head h = start_head(j, item, thread);
-    pack_down(&h, h.by_key, columns_of_head(&h, j->op->value, h.first_key), h.keys);
+    head h = start_head(j, item, thread);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
+        if (choose_keys(&h, done, rows)) {
+            pack_across(&h, h.key_t, j->op->key);
+            pack_down(&h, h.by_key, columns_of_head(&h, j->op->value, h.first_token + h.skipped),
+                      h.keys);
+        }
         find_scores(&h, first, rows);
         for (int i = 0; i < rows; i++)
             *logsumexp_of(&h, first + i) =
                 h.kernels->softmax(h.scores + i * h.padded_keys, h.keys, h.scale,
-                                   dropout_of(&h, first + i), h.head * h.keys);
+                                   dropout_of(&h, first + i), h.head * h.length + h.skipped);
         mix_keys(&h, h.scores, rows);
         put(&h, j->context, first, rows, h.band);
     }
@@ -213,21 +243,26 @@ static void forward_item(void *context, size_t item, int thread) {
 
 static void backward_item(void *context, size_t item, int thread) {
     const job *j = context;
-    const head h = start_head(j, item, thread);
-    pack_across(&h, h.value_t, j->op->value);
-    pack_down(&h, h.by_key, columns_of_head(&h, j->op->key, h.first_key), h.keys);
-    memset(h.d_key, 0, sizeof(float) * h.keys * h.padded_size);
-    memset(h.d_value, 0, sizeof(float) * h.keys * h.padded_size);
+    head h = start_head(j, item, thread);
+    memset(h.d_key, 0, sizeof(float) * h.length * h.padded_size);
+    memset(h.d_value, 0, sizeof(float) * h.length * h.padded_size);
     for (int done = 0; done < h.queries; done += BAND) {
         const int first = h.first_query + done, rows = CB_MIN(BAND, h.queries - done);
         const cb_view query = columns_of_head(&h, j->op->query, first);
         const cb_view d_context = columns_of_head(&h, j->context, first);
+        if (choose_keys(&h, done, rows)) {
+            pack_across(&h, h.key_t, j->op->key);
+            pack_across(&h, h.value_t, j->op->value);
+            pack_down(&h, h.by_key, columns_of_head(&h, j->op->key, h.first_token + h.skipped),
+                      h.keys);
+        }
         find_scores(&h, first, rows);
         against_keys(&h, h.d_scores, d_context, h.value_t, rows);
         for (int i = 0; i < rows; i++)
-            h.kernels->softmax_backward(
-                h.scores + i * h.padded_keys, h.d_scores + i * h.padded_keys, h.keys, h.scale,
-                *logsumexp_of(&h, first + i), dropout_of(&h, first + i), h.head * h.keys);
+            h.kernels->softmax_backward(h.scores + i * h.padded_keys,
+                                        h.d_scores + i * h.padded_keys, h.keys, h.scale,
+                                        *logsumexp_of(&h, first + i), dropout_of(&h, first + i),
+                                        h.head * h.length + h.skipped);
         if (j->op->bias.partial_sums.data)
             sum_by_offset(&h, first, rows);
         spread_to_keys(&h, h.d_value, h.scores, d_context, rows);
@@ -235,8 +270,8 @@ static void backward_item(void *context, size_t item, int thread) {
         mix_keys(&h, h.d_scores, rows);
         put(&h, j->d_query, first, rows, h.band);
     }
-    put(&h, j->d_key, h.first_key, h.keys, h.d_key);
-    put(&h, j->d_value, h.first_key, h.keys, h.d_value);
+    put(&h, j->d_key, h.first_token, h.length, h.d_key);
+    put(&h, j->d_value, h.first_token, h.length, h.d_value);
     if (j->op->bias.partial_sums.data)
         sum_by_bucket(&h, item / j->op->heads);
 }
@@ -245,8 +280,11 @@ static void backward_item(void *context, size_t item, int thread) {
 static double gemm_flops(const cb_attention *op) {
     const int32_t *queries = op->queries->start, *keys = op->keys->start;
     double pairs = 0;
-    for (int i = 0; i < op->keys->sequences; i++)
-        pairs += (double)(queries[i + 1] - queries[i]) * (keys[i + 1] - keys[i]);
+    for (int i = 0; i < op->keys->sequences; i++) {
+        const int length = keys[i + 1] - keys[i];
+        pairs += (double)(queries[i + 1] - queries[i]) *
+                 (op->window > 0 ? CB_MIN(length, 2 * op->window + BAND) : length);
+    }
     return 2 * pairs * op->query.columns;
 }
 

@@ -107,7 +107,7 @@ static void multiply_forward(cb_cpu *cpu, const cb_rows *rows, cb_tensor input,
     for (int i = 0; i < count; i++) {
         const cb_dense *layer = branches[i].layer;
         cb_cpu_finish_update_of(cpu, cb_storage_of(layer->weight));
-        epilogue.bias = cb_param_data(layer->bias, CB_VALUE);
+        epilogue.bias = cb_bias_data(layer->bias, CB_VALUE);
         epilogue.activation = layer->activation;
         epilogue.derivative = cb_view_of(layer->derivative);
         epilogue.output = cb_view_of(branches[i].values);
@@ -130,7 +130,7 @@ static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
                        cb_dropout dropout, const cb_norm *norm, cb_tensor input, cb_tensor residual,
                        cb_tensor output) {
     cb_cpu *cpu = cb_cpu_of(backend);
-    const cb_branch branch = {layer, cb_norm_input_for(cpu, output)};
+    const cb_branch branch = {layer, cb_norm_input_for(cpu, norm, output)};
     multiply_forward(
         cpu, rows, input, &branch, 1,
         (cb_epilogue){.dropout = dropout, .tokens = rows, .addend = cb_view_of(residual)});
@@ -141,7 +141,7 @@ static void dense_norm(cb_backend *backend, const cb_rows *rows, const cb_dense 
 static void add_weight_gradient(job *j, cb_panels input, cb_branch branch, double share) {
     cb_storage *weight = cb_storage_of(branch.layer->weight);
     // In int8 the bias gradient is summed before the rounding.
-    float *d_bias = cb_param_data(branch.layer->bias, CB_GRADIENT);
+    float *d_bias = cb_bias_data(branch.layer->bias, CB_GRADIENT);
     const cb_packing packing = {.depth_first = true, .column_sums = d_bias};
     const cb_term term = {input, add_packing(j, branch.values, CB_SIDE_B, packing)};
     const bool is_summed = j->cpu->accumulates || j->cpu->comm || weight->param->is_tied;

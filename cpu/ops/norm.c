@@ -13,11 +13,12 @@ static void forward_item(void *context, size_t item, int thread) {
     const cb_norm *norm = j->norm;
     (void)thread;
     const cb_block block = cb_row_item_block(item, j->rows, j->output.columns);
+    const float *input = cb_norm_input_for(j->cpu, norm, j->output).data;
+    const float *bias = norm->bias ? cb_param_data(norm->bias, CB_VALUE) : j->cpu->zeros;
     for (int i = block.row; i < block.row + block.rows; i++) {
         const float rstd = j->cpu->kernels.normalize(
-            j->cpu->norm_input + (size_t)i * block.columns, block.columns,
-            cb_param_data(norm->weight, CB_VALUE), cb_param_data(norm->bias, CB_VALUE),
-            norm->epsilon, cb_view_at(cb_view_of(norm->normalized), i, 0),
+            input + (size_t)i * block.columns, block.columns, cb_param_data(norm->weight, CB_VALUE),
+            bias, norm->epsilon, cb_view_at(cb_view_of(norm->normalized), i, 0),
             cb_view_at(cb_view_of(j->output), i, 0));
         if (norm->rstd.data)
             ((float *)norm->rstd.data)[i] = rstd;
@@ -26,13 +27,14 @@ static void forward_item(void *context, size_t item, int thread) {
 
 void cb_cpu_normalize(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor output) {
     const cb_work work = {"norm, forward",
-                          .bytes = cb_bytes_of(cb_norm_input_for(cpu, output), rows) +
+                          .bytes = cb_bytes_of(cb_norm_input_for(cpu, norm, output), rows) +
                                    cb_bytes_of(norm->normalized, rows) + cb_bytes_of(output, rows)};
     cb_parallel_work(work, cb_row_items(rows), forward_item,
                      &(forward_job){cpu, rows, norm, output});
 }
 
 typedef struct {
+    const cb_cpu *cpu;
     const cb_kernels *kernels;
     const cb_rows *rows;
     const cb_norm *norm;
@@ -47,17 +49,23 @@ static void sum_parameter_gradients(const backward_job *j, cb_block strip) {
     const cb_view normalized = cb_view_at(cb_view_of(j->norm->normalized), 0, strip.column);
     j->kernels->sum_columns(d_output, normalized, strip.rows, strip.columns,
                             cb_param_data(j->norm->weight, CB_GRADIENT) + strip.column);
-    j->kernels->sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
-                            cb_param_data(j->norm->bias, CB_GRADIENT) + strip.column);
+    if (j->norm->bias)
+        j->kernels->sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
+                                cb_param_data(j->norm->bias, CB_GRADIENT) + strip.column);
 }
 
-static void find_input_gradient(const backward_job *j, cb_block block) {
+static void find_input_gradient(const backward_job *j, cb_block block, float *scratch) {
     const float *rstd = j->norm->rstd.data;
-    for (int i = block.row; i < block.row + block.rows; i++)
+    const bool adds = j->norm->stream.data != NULL;
+    const cb_epilogue sum = {cb_view_of_floats(scratch, 0), .addend = j->d_sum, .output = j->d_sum};
+    for (int i = block.row; i < block.row + block.rows; i++) {
         j->kernels->normalize_backward(cb_view_at(j->d_output, i, 0),
                                        cb_view_at(cb_view_of(j->norm->normalized), i, 0), j->width,
                                        cb_param_data(j->norm->weight, CB_VALUE), rstd[i],
-                                       cb_view_at(j->d_sum, i, 0).data);
+                                       adds ? scratch : cb_view_at(j->d_sum, i, 0).data);
+        if (adds)
+            j->kernels->epilogue(&sum, (cb_block){i, 1, 0, j->width});
+    }
     if (j->d_linear.data)
         j->kernels->epilogue(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
                                             .factor = cb_view_of(j->norm->input_derivative),
@@ -69,18 +77,19 @@ static void find_input_gradient(const backward_job *j, cb_block block) {
 
 static void backward_item(void *context, size_t item, int thread) {
     const backward_job *j = context;
-    (void)thread;
     const size_t strips = cb_column_items(j->width);
     if (item < strips)
         sum_parameter_gradients(j, cb_column_item_block(item, j->rows->count, j->width));
     else
-        find_input_gradient(j, cb_row_item_block(item - strips, j->rows->count, j->width));
+        find_input_gradient(j, cb_row_item_block(item - strips, j->rows->count, j->width),
+                            cb_scratch_of(j->cpu, thread));
 }
 
 static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_norm *norm,
                           cb_dropout dropout, cb_tensor d_output, cb_tensor d_sum,
                           cb_tensor d_linear) {
-    backward_job j = {.kernels = &cb_cpu_of(backend)->kernels,
+    backward_job j = {.cpu = cb_cpu_of(backend),
+                      .kernels = &cb_cpu_of(backend)->kernels,
                       .rows = rows,
                       .norm = norm,
                       .dropout = dropout,

@@ -53,7 +53,7 @@ static void embed(cb_backend *backend, const cb_rows *rows, const cb_lookup *loo
                        lookups, count,       cb_view_of_floats(cpu->norm_input, output.columns)};
     const cb_work work = {"embeddings",
                           .bytes = (count + 1) *
-                                   cb_bytes_of(cb_norm_input_for(cpu, output), rows->count)};
+                                   cb_bytes_of(cb_norm_input_for(cpu, norm, output), rows->count)};
     for (const cb_lookup *l = lookups; l < lookups + count; l++)
         if (l->embedding->is_tied)
             cb_cpu_finish_update_of(cpu, cb_storage_of(l->embedding));

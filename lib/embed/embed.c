@@ -54,7 +54,7 @@ static cb_status embed_batch(command *c, const cb_records *rows, cb_error *err) 
 static cb_status embed_rows(command *c, cb_error *err) {
     for (cb_records rows;;) {
         CB_TRY(cb_result_stream_flush(&c->output, err));
-        CB_TRY(cb_row_reader_next(&c->texts.input, "embedding", &rows, err));
+        CB_TRY(cb_prompted_texts_next(&c->texts, "embedding", &rows, err));
         if (rows.count == 0)
             return cb_vector_writer_finish(&c->writer, c->texts.input.count, &c->output.file, err);
         CB_TRY(embed_batch(c, &rows, err));

@@ -3,6 +3,9 @@
 #include <utf8proc.h>
 
 #include "core/base/arithmetic.h"
+#include "core/base/figure.h"
+#include "core/data/schema/cell.h"
+#include "core/data/schema/names.h"
 
 const cb_option CB_PROMPT_OPTIONS[] = {
     {"prompt", "TEXT", "what to put first, such as 'query: ' (default: the model's own)", CB_STRING,
@@ -48,6 +51,7 @@ cb_status cb_prompted_texts_open(cb_prompted_texts *t, cb_error *err) {
     CB_TRY(cb_row_reader_check(&t->input, err));
     CB_TRY(cb_layout_of(&t->input.columns, &layout, err));
     layout.label_type = CB_LABEL_CLASS;
+    t->input.has_warned_of_blank = true; // they are counted here instead
     CB_TRY(cb_row_reader_open(&t->input, &layout, err));
     if (rows->is_pair && !layout.text)
         return CB_FAIL(err, CB_BAD_INPUT,
@@ -58,6 +62,57 @@ cb_status cb_prompted_texts_open(cb_prompted_texts *t, cb_error *err) {
     if (t->input.data && t->prompt[0])
         cb_log_fact("prompt", "'%.200s'", t->prompt);
     return CB_OK;
+}
+
+static bool names_text(cb_text name) {
+    return cb_name_role(name) == CB_ROLE_TEXT || cb_name_role(name) == CB_ROLE_LIKELY_TEXT;
+}
+
+// A JSON object or a row of one-word fields, with a text column's usual name.
+static bool starts_table(cb_text line) {
+    json_error_t problem;
+    json_t *object = cb_text_starts_with(line, cb_text_of("{"))
+                         ? cb_json_load(line, 0, false, &problem)
+                         : NULL,
+           *value;
+    const char *key;
+    bool has_text = false;
+    json_object_foreach(object, key, value) has_text |= names_text(cb_text_of(key));
+    json_decref(object);
+    for (const char *delimiter = ",;\t"; *delimiter && !cb_cell_holds(line, ' '); delimiter++) {
+        for (size_t start = 0, end = 0; cb_cell_holds(line, *delimiter) && end <= line.size;
+             end++) {
+            if (end < line.size && line.bytes[end] != *delimiter)
+                continue;
+            const size_t quote = end - start > 2 && line.bytes[start] == '"';
+            has_text |= names_text((cb_text){line.bytes + start + quote, end - start - 2 * quote});
+            start = end + 1;
+        }
+    }
+    return has_text;
+}
+
+cb_status cb_prompted_texts_next(cb_prompted_texts *t, const char *stage, cb_records *rows,
+                                 cb_error *err) {
+    const cb_row_reader *in = &t->input;
+    CB_TRY(cb_row_reader_next(&t->input, stage, rows, err));
+    if (!in->data && !in->columns.no_header && rows->count > 0 && rows->items->line == 1 &&
+        starts_table(rows->items->first))
+        return CB_FAIL(err, CB_BAD_INPUT,
+                       "standard input:1: this looks like the start of a table. Add --data - to "
+                       "read one, or --no-header to take each whole line as a text.");
+    for (const cb_record *row = rows->items; row < rows->items + rows->count; row++)
+        if (cb_cell_is_blank(row->first) && cb_cell_is_blank(row->second) && t->blanks++ == 0)
+            t->first_blank_line = row->line;
+    if (rows->count == 0 && in->count == 0)
+        cb_log(CB_WARNING, "%s has no rows.", cb_stream_name(cb_row_reader_path(in)));
+    if (rows->count == 0 && t->blanks > 0)
+        cb_log(CB_WARNING,
+               "%s: there is no text in %s, from line %zu on. Such rows get a result too, which "
+               "means little.",
+               cb_stream_name(cb_row_reader_path(in)), cb_format_amount(t->blanks, "row").text,
+               t->first_blank_line);
+    return cb_json_memory(err);
 }
 
 void cb_prompted_texts_free(cb_prompted_texts *t) {

@@ -14,6 +14,7 @@ typedef struct {
 
     cb_module_list modules;
     cb_sentence_settings settings;
+    size_t blanks, first_blank_line;
     cb_buffer bytes; // of the batch's texts
     cb_record items[CB_INFERENCE_ROWS];
 } cb_prompted_texts;
@@ -26,6 +27,9 @@ cb_status cb_prompted_texts_read_model(cb_prompted_texts *texts, const cb_predic
                                        cb_sentence_model kind, int *max_length, cb_error *err);
 // Reads the start of the table, if there is one.
 cb_status cb_prompted_texts_open(cb_prompted_texts *texts, cb_error *err);
+// The next rows as they were read; none only at the end.
+cb_status cb_prompted_texts_next(cb_prompted_texts *texts, const char *stage, cb_records *rows,
+                                 cb_error *err);
 void cb_prompted_texts_free(cb_prompted_texts *texts);
 
 // Appends a row's text. Several columns are joined with spaces.

@@ -150,7 +150,7 @@ static cb_status score_rows(command *c, cb_error *err) {
     const cb_record query = {cb_text_of(c->query), .second = {"", 0}};
     CB_TRY(cb_append_prompted(&c->texts, &c->prompted_query, c->texts.prompt, &query, err));
     for (cb_records rows;;) {
-        CB_TRY(cb_row_reader_next(&c->texts.input, "scoring", &rows, err));
+        CB_TRY(cb_prompted_texts_next(&c->texts, "scoring", &rows, err));
         if (rows.count == 0)
             return cb_check_cancelled(); // which may have cut a pipe's input short
         CB_TRY(CB_WITHIN_MEMORY(rows.path, score_batch(c, &rows, err), err));

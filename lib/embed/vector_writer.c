@@ -35,7 +35,8 @@ cb_status cb_vector_writer_finish(const cb_vector_writer *w, size_t rows, cb_wri
 
 cb_status cb_vector_writer_choose(cb_vector_writer *w, const char *path, cb_error *err) {
     w->rows.format = path ? cb_output_format_of(path) : CB_FORMAT_PLAIN;
-    if (!path || w->rows.format != CB_FORMAT_PLAIN)
+    if (!path ||
+        (w->rows.format != CB_FORMAT_PLAIN && !cb_name_is_listed(cb_path_ending(path), "json")))
         return CB_OK;
     const cb_text ending = cb_path_ending(cb_path_name(path));
     w->is_npy = cb_name_is_listed(ending, "npy");

@@ -46,6 +46,12 @@ cb_status cb_result_stream_flush(cb_result_stream *s, cb_error *err) {
 
 cb_status cb_result_stream_close(cb_result_stream *s, cb_status status, size_t rows,
                                  const char *noun, cb_error *err) {
+    if (status == CB_OK && rows == 0 && s->path && !s->file.in_place && !s->overwrite &&
+        cb_is_taken(s->path))
+        status = CB_FAIL(
+            err, CB_BAD_INPUT,
+            "the input has no rows, so %s keeps what it held. Check the input, or add --overwrite.",
+            s->path);
     status = cb_writer_close(&s->file, status, err);
     cb_buffer_free(&s->pending);
     if (status != CB_OK || !s->path)

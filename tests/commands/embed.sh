@@ -127,6 +127,26 @@ test_several_columns_are_joined_and_a_pair_is_refused() {
     refuses '--text is for a table' embed --model model --text 1
 }
 
+test_a_table_is_not_taken_for_lines() {
+    refuses 'Add --data - to read one' embed --model model <rows.csv
+    refuses 'Add --data - to read one' embed --model model <<<'"id";"body"'
+    refuses 'Add --data - to read one' embed --model model <<<'{"id": 1, "text": "red"}'
+    embed --data - <rows.csv
+    same "$out" wanted
+    embed --no-header <rows.csv
+    equal "$(wc -l <"$out")" 4
+    embed <<<'my text, your text'
+}
+
+test_rows_without_text_keep_their_places_and_are_counted() {
+    embed --text title,body --data <(printf '%s\n' id,title,body '1,red hat,' 2,, '3,,red hat' 4,,)
+    equal "$(sed -n '1p; 3p' "$out" | uniq)" "$(head -n 1 wanted)"
+    equal "$(wc -l <"$out")" 4
+    said 'there is no text in 2 rows, from line 3 on'
+    embed < <(printf 'red\n\nhat\n')
+    said 'standard input: there is no text in 1 row, from line 2 on'
+}
+
 test_rows_come_back_with_their_embeddings() {
     embed --data rows.csv --output out.csv
     equal "$(cut -d , -f 1-3,35- out.csv | head -n 1)" id,text,embedding_0,embedding_32
@@ -143,11 +163,15 @@ test_a_numpy_array() {
     equal "$(head -c 10 out.npy | od -An -tx1)" ' 93 4e 55 4d 50 59 01 00 76 00'
     equal "$(head -c 128 out.npy | tail -c +11 | tr -d ' ')" "{'descr':'<f4','fortran_order':False,'shape':(3,33),}"
     close 1e-6 "$(od -An -v -tf4 -j 128 out.npy)" "$(<wanted)"
-    embed --output out.npy </dev/null
+    cp out.npy before.npy
+    refuses 'the input has no rows, so out.npy keeps what it held' embed --model model --output out.npy
+    same out.npy before.npy
+    embed --output out.npy --overwrite
     equal "$(wc -c <out.npy)" 128
     mkfifo pipe.npy
     refuses 'cannot go through a pipe' embed --model model --output pipe.npy
     refuses 'writes no such format' embed --model model --output out.parquet
+    refuses 'writes no such format' embed --model model --output out.json
 }
 
 test_only_an_earlier_result_is_replaced() {

@@ -83,8 +83,13 @@ test_a_model_that_the_gpu_cannot_run_takes_the_cpu() {
     same {run,wanted}/model.safetensors
     succeeds eval --model run --data words.csv
     succeeds doctor --model run --quick
+    succeeds tune --model mpnet --train words.csv --dev words.csv --test words.csv --trials 2 --epochs 1 --output search
+    said 'this runs on the CPU'
     exits 1 predict --model run --device cuda <<<w1
     said 'which MPNet needs' '--device cpu'
+    sed -i 's/mpnet/modernbert/' mpnet.json
+    succeeds pretrain --data mpnet-shards --model mpnet.json --max-steps 1 --output modern
+    said 'the CUDA backend lacks rotary positions, which ModernBert needs'
 }
 
 test_embed() {

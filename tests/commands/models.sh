@@ -236,6 +236,24 @@ test_mpnet_trains_resumes_and_freezes_its_position_bias() {
     refuses '"pad_token_id" is 0, but must be 1' "${run[@]}"
 }
 
+test_modernbert_trains_and_resumes_and_its_variants_are_refused() {
+    local run=(train --model modern --train words.csv --max-steps 4 --batch-size 2 --lr 1e-2 --dropout 0.1) setting
+    write_mpnet
+    write_shape | sed 's/{/{"model_type": "modernbert", "local_attention": 2, /; s/layers": 1/layers": 2/' >shape.json
+    succeeds pretrain --data mpnet-shards --model shape.json --max-steps 2 --output modern
+    succeeds "${run[@]}" --output whole
+    said 'Unused tensors: decoder. New tensors: classifier.'
+    exits 75 "${run[@]}" --output run --stop-after 2
+    succeeds "${run[@]}" --output run
+    same {run,whole}/model.safetensors
+    cp modern/config.json good.json
+    for setting in '"rope_scaling": {"rope_type": "yarn"}' '"layer_types": ["full_attention"]' '"classifier_pooling": "max"' '"mlp_bias": 1'; do
+        sed "1s/{/{$setting,/" good.json >modern/config.json
+        setting=${setting#*\{}
+        refuses "${setting%%:*}" "${run[@]}"
+    done
+}
+
 test_a_learnt_vocabulary_has_no_name_from_one_row() {
     printf '%s\n' 'Quorvath or Quorvath,warm' 'a hat for Wimplejuk,cold' 'A hat for Wimplejuk!,cold' \
         'a red scarf,warm' 'a blue scarf,cold' >>colours.csv

@@ -24,8 +24,9 @@ static bool is_key_bias(const cb_param *param) {
 
 static void check_direction(rig *r, cb_param *param, const float *gradient, const float *towards) {
     const size_t count = size_of(param);
-    // A central difference is off by h squared times a third derivative, which is larger in MPNet.
-    const double h = r->config.family->position_bias ? 0.005 : 0.01,
+    // A central difference is off by h squared times a third derivative, which is larger in other
+    // families.
+    const double h = r->config.family == CB_FAMILIES ? 0.01 : 0.005,
                  length = length_of(towards, count);
     const float *start = rig_read(r, param, CB_VALUE);
     float *moved = rig_memory(count, sizeof *moved);
@@ -86,9 +87,20 @@ static void masked_words_with_tied_weights_match_finite_differences(void **state
 
 static void a_position_bias_matches_finite_differences(void **state) {
     (void)state;
-    check_finite_differences((rig_options){.is_mpnet = true});
+    check_finite_differences((rig_options){.family = RIG_MPNET});
     check_finite_differences(
-        (rig_options){.is_mpnet = true, .heads = {WORDS}, .budget = RIG_LONGEST});
+        (rig_options){.family = RIG_MPNET, .heads = {WORDS}, .budget = RIG_LONGEST});
+}
+
+static void the_pre_norm_block_matches_finite_differences(void **state) {
+    (void)state;
+    check_finite_differences((rig_options){.family = RIG_MODERNBERT,
+                                           .is_even = true,
+                                           .layers = 3,
+                                           .heads = {WORDS},
+                                           .budget = RIG_LONGEST});
+    check_finite_differences(
+        (rig_options){.family = RIG_MODERNBERT RIG_MEAN_WITH_BIASES, .is_even = true});
 }
 
 // The second step's gradient phase, so that every buffer has been used before.
@@ -131,7 +143,8 @@ static void the_token_budget_changes_only_rounding(void **state) {
     const rig_options models[] = {{.is_wide = true},
                                   {.is_wide = true, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger()}},
-                                  {.is_mpnet = true},
+                                  {.family = RIG_MPNET},
+                                  {.family = RIG_MODERNBERT RIG_MEAN_WITH_BIASES, .is_even = true},
                                   {.heads = {WORDS, PAIRS}},
                                   {.heads = {WORDS}, .precision = CB_PRECISION_BF16},
                                   {.heads = {tagger(), REGRESSOR}}};
@@ -176,12 +189,18 @@ static void one_micro_batch_stores_matrix_gradients_rounded_to_bf16(void **state
 static void frozen_stages_leave_the_other_gradients_as_they_were(void **state) {
     (void)state;
     EACH_PRECISION(precision) {
-        double loss;
-        rig_options options = {.layers = 3, .precision = precision, .budget = 70};
-        rig *learning = with_gradients(options, &loss);
-        for (options.frozen_stages = 1; options.frozen_stages <= 4; options.frozen_stages++)
-            assert_matches(options, learning, loss, 0);
-        rig_close(learning);
+        for (int is_modern = 0; is_modern < 2; is_modern++) {
+            double loss;
+            rig_options options = {.layers = 3,
+                                   .precision = precision,
+                                   .budget = 70,
+                                   .family = is_modern ? RIG_MODERNBERT : NULL,
+                                   .is_even = is_modern};
+            rig *learning = with_gradients(options, &loss);
+            for (options.frozen_stages = 1; options.frozen_stages <= 4; options.frozen_stages++)
+                assert_matches(options, learning, loss, 0);
+            rig_close(learning);
+        }
     }
 }
 
@@ -387,6 +406,7 @@ int main(void) {
         rig_test(two_heads_in_micro_batches_match_finite_differences),
         rig_test(masked_words_with_tied_weights_match_finite_differences),
         rig_test(a_position_bias_matches_finite_differences),
+        rig_test(the_pre_norm_block_matches_finite_differences),
         rig_test(the_norm_of_a_tied_gradient_counts_the_lookups),
         rig_test(scoring_gives_the_loss_of_training),
         rig_test(the_token_budget_changes_only_rounding),

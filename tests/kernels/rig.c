@@ -33,13 +33,13 @@ static void read_config(cb_config *config, rig_options o) {
     const double on = o.without_dropout ? 0 : 1;
     char text[1024];
     snprintf(text, sizeof text,
-             "{\"model_type\": \"%s\","
+             "{%s"
              " \"vocab_size\": %d, \"max_position_embeddings\": %d, \"num_hidden_layers\": %d,"
              " \"hidden_size\": %d, \"num_attention_heads\": 3, \"intermediate_size\": %d,"
              " \"hidden_act\": \"%s\", \"initializer_range\": %g, \"hidden_dropout_prob\": %g,"
              " \"attention_probs_dropout_prob\": %g, \"classifier_dropout\": %g}",
-             o.is_mpnet ? "mpnet" : "bert", o.vocabulary ? o.vocabulary : RIG_WORDS,
-             RIG_LONGEST + 2, o.layers ? o.layers : 2, (o.is_wide ? 69 : 21) + 3 * o.is_even,
+             o.family ? o.family : "", o.vocabulary ? o.vocabulary : RIG_WORDS, RIG_LONGEST + 2,
+             o.layers ? o.layers : 2, (o.is_wide ? 69 : 21) + 3 * o.is_even,
              (o.is_wide ? 131 : 37) + 3 * o.is_even, o.activation ? o.activation : "gelu",
              o.is_wide ? 0.12 : 0.22, on * RIG_HIDDEN_DROPOUT, on * RIG_ATTENTION_DROPOUT,
              on * RIG_HEAD_DROPOUT);
@@ -131,9 +131,8 @@ static double count_tokens(const cb_head *head, const cb_example *example) {
 
 const cb_head_kind *token_head(void) {
     static cb_head_kind kind;
-    kind = (cb_head_kind){
-        declare_token_head,        pick_tokens, count_tokens, CB_SEQUENCE_HEAD.forward,
-        CB_SEQUENCE_HEAD.backward, NULL};
+    kind = (cb_head_kind){declare_token_head, pick_tokens, count_tokens, CB_SEQUENCE_HEAD.forward,
+                          .backward = CB_SEQUENCE_HEAD.backward};
     return &kind;
 }
 

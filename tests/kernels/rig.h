@@ -13,6 +13,16 @@ enum { RIG_WORDS = 211, RIG_LONGEST = 53, RIG_CLASSES = 3 };
 #define RIG_ATTENTION_DROPOUT 0.25
 #define RIG_HEAD_DROPOUT 0.4
 
+#define RIG_MPNET "\"model_type\": \"mpnet\","
+// It needs `is_even`. Its window is narrow enough that a band of queries sees only some keys.
+#define RIG_MODERNBERT                                                                             \
+    "\"model_type\": \"modernbert\", \"pad_token_id\": 0, \"local_attention\": 4, "                \
+    "\"mlp_dropout\": 0.1,"                                                                        \
+    " \"attention_dropout\": 0.25, \"embedding_dropout\": 0.2,"
+#define RIG_MEAN_WITH_BIASES                                                                       \
+    "\"classifier_pooling\": \"mean\", \"norm_bias\": true, \"mlp_bias\": true, "                  \
+    "\"attention_bias\": true, \"classifier_bias\": true,"
+
 #define EACH_PRECISION(p) for (cb_precision p = CB_PRECISION_FP32; (p) <= CB_PRECISION_INT8; (p)++)
 
 // What is left zero takes the default.
@@ -27,9 +37,10 @@ typedef struct {
     int budget;                       // enough for a batch
     cb_precision precision;           // fp32
     int frozen_stages;
-    bool is_wide; // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
-    bool is_even; // 3 more each way, so that bf16 rows are whole words, as in real models
-    bool is_mpnet, without_dropout, for_inference;
+    bool is_wide;       // 69 x 131 instead of 21 x 37: more than a work item or a tile covers
+    bool is_even;       // 3 more each way, so that bf16 rows are whole words, as in real models
+    const char *family; // more of the config, such as RIG_MPNET; BERT
+    bool without_dropout, for_inference;
     bool accumulates; // even in a step of one micro-batch, so that every gradient is stored in fp32
 } rig_options;
 

@@ -35,7 +35,8 @@ static void assert_identical(snapshot got, snapshot want) {
 
 typedef struct {
     cb_precision precision;
-    bool is_even, is_one_micro_batch, is_mpnet;
+    const char *family;
+    bool is_even, is_one_micro_batch;
     bool reads_each_step; // which leaves no update to overlap with the next forward pass
     int threads;
     cb_update_result last;
@@ -46,7 +47,7 @@ static cb_status train_in_pool(void *context) {
     pool_run *run = context;
     rig *r = rig_open((rig_options){.is_wide = true,
                                     .is_even = run->is_even,
-                                    .is_mpnet = run->is_mpnet,
+                                    .family = run->family,
                                     .precision = run->precision,
                                     .budget = run->is_one_micro_batch ? 0 : 110,
                                     .heads = {[1] = {token_head(), 2, .loss = CB_CROSS_ENTROPY}}});
@@ -69,7 +70,8 @@ static void weights_are_identical_for_any_thread_count(void **state) {
         {.precision = CB_PRECISION_BF16},
         {.precision = CB_PRECISION_BF16, .is_even = true, .is_one_micro_batch = true},
         {.precision = CB_PRECISION_INT8},
-        {.precision = CB_PRECISION_INT8, .is_mpnet = true},
+        {.precision = CB_PRECISION_INT8, .family = RIG_MPNET},
+        {.precision = CB_PRECISION_INT8, .family = RIG_MODERNBERT, .is_even = true},
         {.precision = CB_PRECISION_INT8, .is_one_micro_batch = true}};
     for (size_t kind = 0; kind < CB_COUNT(kinds); kind++) {
         pool_run runs[CB_COUNT(threads)];

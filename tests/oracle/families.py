@@ -18,14 +18,19 @@ FAMILIES = {
     "xlm-roberta": ("FacebookAI/xlm-roberta-base", LIKE_ROBERTA),
     "electra": (peer.BASE, WIDE | {"embedding_size": 32}),
     "mpnet": ("sentence-transformers/all-mpnet-base-v2", WIDE | {"max_position_embeddings": 514}),
+    # Most of the tests' texts are several windows long.
+    "modernbert": (
+        "answerdotai/ModernBERT-base",
+        WIDE | {"num_hidden_layers": 4, "local_attention": 8, "classifier_pooling": "mean"},
+    ),
 }
 
 
-def save_random(family, head, folder, labels=None):
+def save_random(family, head, folder, labels=None, **changes):
     """Biases and norms are random too, so that none can be left out unnoticed."""
     name, settings = FAMILIES[family]
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    settings = settings | (peer.label_maps(labels) if labels else {})
+    settings = settings | changes | (peer.label_maps(labels) if labels else {})
     config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **settings)
     torch.manual_seed(1)
     model = getattr(transformers, f"AutoModelFor{head}").from_config(config)

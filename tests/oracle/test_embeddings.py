@@ -86,7 +86,7 @@ def test_every_pooling_with_a_prompt(includes_prompt, texts, rows, tmp_path):
     check(embed(model, rows, prompt=""), theirs.encode(texts, prompt=""))
 
 
-@pytest.mark.parametrize("family", ["distilbert", "roberta", "mpnet"])
+@pytest.mark.parametrize("family", ["distilbert", "roberta", "mpnet", "modernbert"])
 def test_modules_after_the_pooling(family, texts, rows, tmp_path):
     modules = [
         Pooling(48, "cls"),
@@ -110,7 +110,9 @@ def test_modules_after_the_pooling(family, texts, rows, tmp_path):
 
 def check_ranking(model, query, texts, rows):
     ours = corebert_lines("rerank", model=model, query=query, data=rows, precision="fp32")
-    theirs = CrossEncoder(str(model), device="cpu").predict([(query, t) for t in texts], batch_size=1)
+    theirs = CrossEncoder(str(model), device="cpu").predict(
+        [(query, t) for t in texts], batch_size=1
+    )
     scores = [row["score"] for row in ours]
     assert scores == sorted(scores, reverse=True)
     assert sorted((row["index"], row["text"]) for row in ours) == list(enumerate(texts))

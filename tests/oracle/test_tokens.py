@@ -27,6 +27,7 @@ MODELS = [
     "FacebookAI/xlm-roberta-base",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "sentence-transformers/all-mpnet-base-v2",
+    "answerdotai/ModernBERT-base",
 ]
 # Emoji with joiners, flags and skin tones; combining marks; compatibility forms; many scripts.
 ODD_PIECES = [

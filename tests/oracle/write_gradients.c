@@ -24,7 +24,8 @@ static cb_status load_model(job *j, cb_error *err) {
     char path[CB_PATH_SIZE];
     CB_TRY(cb_path_join(path, j->folder, "config.json", err));
     CB_TRY(cb_config_read(&j->config, path, err));
-    j->config.hidden_dropout = j->config.attention_dropout = j->config.head_dropout = 0;
+    j->config.embedding_dropout = j->config.hidden_dropout = j->config.attention_dropout =
+        j->config.head_dropout = 0;
     CB_TRY(cb_path_join(path, j->folder, "model.safetensors", err));
     CB_TRY(cb_tensor_file_open(&j->weights, path, err));
     CB_TRY(cb_cpu_open(CB_ISA_BEST, j->precision, &j->backend, err));

@@ -139,7 +139,8 @@ static cb_status find_bytes(cb_roberta *self, const char *path, cb_error *err) {
         const size_t size = utf8proc_encode_char(is_visible ? byte : stand_in++, bytes);
         self->byte_ids[byte] =
             cb_vocabulary_find(&self->lexicon.vocabulary, (cb_text){(const char *)bytes, size});
-        if (self->byte_ids[byte] == CB_NO_ID)
+        const bool is_in_utf8 = byte < 0xF5 && byte != 0xC0 && byte != 0xC1;
+        if (self->byte_ids[byte] == CB_NO_ID && is_in_utf8)
             return cb_wrong_type(path, "model.vocab", "byte-level, with a token for every byte",
                                  err);
     }
@@ -178,11 +179,15 @@ static void set_prefix_space(json_t *pipeline, bool adds) {
 static cb_status load(cb_roberta *self, const cb_tokenizer_files *files, cb_error *err) {
     static const cb_pipeline_step pre_tokenizer[] = {
         {.type = "ByteLevel", .fields = "{\"use_regex\": [true]}"}, {0}};
+    static const cb_pipeline_step nfc[] = {{.type = "NFC", .is_optional = true}, {0}};
+    // RoBERTa's own class has no normalizer.
+    const cb_pipeline_step *normalizer = files->is_generic ? nfc : nfc + 1;
     const char *path = files->pipeline.path;
     const json_t *model = json_object_get(self->pipeline, "model");
     const json_t *merges = json_object_get(model, "merges");
     CB_TRY(cb_check_steps(&files->pipeline, "pre_tokenizer", pre_tokenizer, err));
-    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", &(cb_pipeline_step){0}, err));
+    CB_TRY(cb_check_steps(&files->pipeline, "normalizer", normalizer, err));
+    self->composes = cb_find_step(self->pipeline, "normalizer", "NFC") != NULL;
     CB_TRY(cb_check_model(&files->pipeline,
                           "{\"dropout\": [0.0, 0], \"ignore_merges\": [false], "
                           "\"continuing_subword_prefix\": [\"\"], \"end_of_word_suffix\": [\"\"]}",

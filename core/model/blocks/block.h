@@ -35,5 +35,7 @@ struct cb_block_kind {
 
 // BERT's: LayerNorm after each residual connection.
 extern const cb_block_kind CB_POST_NORM_BLOCK;
+// ModernBERT's: LayerNorm before each sublayer, rotary positions and a gated activation.
+extern const cb_block_kind CB_PRE_NORM_BLOCK;
 
 #endif

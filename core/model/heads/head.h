@@ -24,6 +24,7 @@ typedef struct {
     void (*backward)(cb_head *head, cb_backend *backend, const cb_rows *rows, cb_dropout dropout);
     // How many positions pick_rows() lists; NULL for one.
     int (*count_rows)(const cb_example *example);
+    bool is_for_a_task; // then a family that shares its transform has that in place of these layers
 } cb_head_kind;
 
 typedef struct {
@@ -40,6 +41,7 @@ typedef struct {
 
 struct cb_head {
     cb_head_spec spec;
+    bool shares_transform;
     cb_tensor input, d_input;                    // [rows, hidden]
     cb_tensor logits, d_logits;                  // [rows, outputs] fp32
     cb_tensor targets, class_weights;            // as in cb_objective
@@ -68,7 +70,7 @@ static inline size_t cb_count_logits(cb_head_spec spec, const cb_example *exampl
     return rows * spec.outputs;
 }
 
-// One row of logits for each sequence, from its first token.
+// One row of logits for each sequence, from its first token, or as the config says from their mean.
 extern const cb_head_kind CB_SEQUENCE_HEAD;
 // The same, for next-sentence or sentence-order prediction.
 extern const cb_head_kind CB_PAIR_HEAD;
@@ -81,6 +83,15 @@ extern const cb_head_kind CB_SPAN_HEAD;
 // The last hidden state of each token, or of the first alone. Either must be a model's only head,
 // and cannot be trained.
 extern const cb_head_kind CB_STATES_HEAD, CB_FIRST_STATE_HEAD;
+
+// transform.c: logits = output(dropout(norm(activation(transform(input))))). The MLM head declares
+// its own output layer. The second is all of any other head, in a family that shares the transform.
+void cb_declare_transform(cb_head *head, cb_registry *registry);
+void cb_declare_transform_head(cb_head *head, cb_registry *registry);
+void cb_transform_forward(cb_head *head, cb_backend *backend, const cb_rows *rows,
+                          cb_dropout dropout);
+void cb_transform_backward(cb_head *head, cb_backend *backend, const cb_rows *rows,
+                           cb_dropout dropout);
 
 // token.c: for the kinds that read marks, or all tokens.
 int cb_pick_marks(const cb_head *head, const cb_example *example, int32_t *positions,

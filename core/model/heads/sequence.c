@@ -61,6 +61,7 @@ static void backward(cb_head *head, cb_backend *b, const cb_rows *rows, cb_dropo
                       (cb_input_gradient){.into = head->d_input});
 }
 
-const cb_head_kind CB_SEQUENCE_HEAD = {declare, pick_rows, count_terms, forward, backward, NULL};
+const cb_head_kind CB_SEQUENCE_HEAD = {declare, pick_rows, count_terms,
+                                       forward, backward,  .is_for_a_task = true};
 const cb_head_kind CB_PAIR_HEAD = {declare_for_pairs, pick_rows, count_terms,
-                                   forward,           backward,  NULL};
+                                   forward,           backward,  .is_for_a_task = false};

@@ -47,8 +47,8 @@ int cb_count_marks(const cb_example *example) {
     return example->mark_count;
 }
 
-const cb_head_kind CB_TAG_HEAD = {declare_for_tags, cb_pick_marks, cb_weigh_marks,
-                                  forward,          backward,      cb_count_marks};
+const cb_head_kind CB_TAG_HEAD = {declare_for_tags, cb_pick_marks,  cb_weigh_marks,       forward,
+                                  backward,         cb_count_marks, .is_for_a_task = true};
 
 static void declare_for_spans(cb_head *head, cb_registry *registry) {
     declare_output(head, registry, "qa_outputs");
@@ -76,5 +76,6 @@ int cb_count_tokens(const cb_example *example) {
     return example->length;
 }
 
-const cb_head_kind CB_SPAN_HEAD = {declare_for_spans, pick_all, count_one,
-                                   forward,           backward, cb_count_tokens};
+const cb_head_kind CB_SPAN_HEAD = {
+    declare_for_spans,    pick_all, count_one, forward, backward, cb_count_tokens,
+    .is_for_a_task = true};

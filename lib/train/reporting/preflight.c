@@ -135,7 +135,8 @@ static void log_cost(const cb_run_plan *plan, double seconds) {
         cb_log_fact("time", "under a second");
 
     const bool pretrains = in->scoring.is_masked;
-    const cb_config small = {.layers = pretrains ? 4 : 6,
+    const cb_config small = {.family = CB_FAMILIES,
+                             .layers = pretrains ? 4 : 6,
                              .hidden = pretrains ? 256 : 384,
                              .intermediate = pretrains ? 1024 : 1536,
                              .vocabulary = in->files.config.vocabulary};
