@@ -87,13 +87,17 @@ cb_status cb_session_open(cb_session *session, cb_error *err) {
     return CB_OK;
 }
 
-cb_status cb_session_enter(cb_session *session, cb_status (*body)(void *context), void *context) {
-    cb_note_kernels(session->backend->kernels);
-    // On a GPU, --memory-limit is about the device.
+// On a GPU, --memory-limit is about the device.
+static void limit_host_memory(const cb_session *session) {
     const uint64_t free = session->machine.memory_bytes;
     const uint64_t limit =
         session->backend->has_own_memory ? free : cb_memory_limit(free, &session->settings);
     cb_memory_set_limit(limit, limit != free);
+}
+
+cb_status cb_session_enter(cb_session *session, cb_status (*body)(void *context), void *context) {
+    cb_note_kernels(session->backend->kernels);
+    limit_host_memory(session);
     return session->only_describes && !session->machine.topology
                ? body(context)
                : cb_plan_run(&session->machine, &session->plan, body, context);
@@ -121,6 +125,7 @@ static cb_status reopen_on_cpu(cb_session *session, cb_error *err) {
     cb_note_kernels(backend->kernels);
     session->backend->destroy(session->backend);
     session->backend = backend;
+    limit_host_memory(session);
     name_device(session);
     return CB_OK;
 }

@@ -109,9 +109,13 @@ static cb_status read_shape(cb_config_reader r, cb_config *c) {
 }
 
 // Transformers' MPNet computes with these values, whatever its config says.
-static cb_status check_position_bias(cb_config_reader r) {
+static cb_status check_position_bias(cb_config_reader r, const cb_config *c) {
     int value;
-    CB_TRY(cb_read_count(r, "pad_token_id", 1, 1, 1, &value));
+    if (c->padding_id != 1)
+        return CB_FAIL(r.err, CB_BAD_INPUT,
+                       "%s: MPNet pads with id 1, not %d. Use MPNet's tokenizer, and correct any "
+                       "\"pad_token_id\".",
+                       r.path, c->padding_id);
     return cb_read_count(r, "relative_attention_num_buckets", CB_POSITION_BUCKETS,
                          CB_POSITION_BUCKETS, CB_POSITION_BUCKETS, &value);
 }
@@ -119,7 +123,7 @@ static cb_status check_position_bias(cb_config_reader r) {
 static cb_status read_values(cb_config_reader r, cb_config *c) {
     CB_TRY(read_shape(r, c));
     if (c->family->position_bias)
-        CB_TRY(check_position_bias(r));
+        CB_TRY(check_position_bias(r, c));
     const cb_config_keys *keys = c->family->keys;
     CB_TRY(cb_read_activation(r, keys->activation, &c->activation));
     c->starts_with_sinusoids =

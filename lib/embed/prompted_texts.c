@@ -39,6 +39,7 @@ cb_status cb_prompted_texts_read_model(cb_prompted_texts *t, const cb_predictor 
     t->modules.model = p->names.model;
     CB_TRY(cb_module_list_read(&t->modules, err));
     CB_TRY(cb_sentence_settings_read(&t->settings, &t->modules, kind, err));
+    t->lowering = t->settings.lowercases ? p->files.tokenizer : NULL;
     CB_TRY(cb_model_files_check_length(&p->files, given, err));
     *max_length = given > 0 ? (int)given
                             : CB_MIN(t->settings.max_length, cb_config_longest(&p->files.config));
@@ -64,32 +65,30 @@ cb_status cb_prompted_texts_open(cb_prompted_texts *t, cb_error *err) {
     return CB_OK;
 }
 
-static bool names_text(cb_text name) {
-    return cb_name_role(name) == CB_ROLE_TEXT || cb_name_role(name) == CB_ROLE_LIKELY_TEXT;
+// Whether one of the fields has a usual name of a text or an id. Prose has a space after a comma.
+static bool is_header(cb_text line, char delimiter) {
+    bool has_name = false;
+    for (size_t start = 0, end = 0; end <= line.size; end++) {
+        if (end < line.size && line.bytes[end] != delimiter)
+            continue;
+        if (start < end && line.bytes[start] == ' ')
+            return false;
+        const size_t quote = end - start > 2 && line.bytes[start] == '"';
+        const cb_role role =
+            cb_name_role((cb_text){line.bytes + start + quote, end - start - 2 * quote});
+        const bool is_alone = start == 0 && end == line.size;
+        has_name |=
+            role == CB_ROLE_TEXT || (!is_alone && start < end &&
+                                     (role == CB_ROLE_LIKELY_TEXT || role == CB_ROLE_BOOKKEEPING));
+        start = end + 1;
+    }
+    return has_name;
 }
 
-// A JSON object or a row of one-word fields, with a text column's usual name.
 static bool starts_table(cb_text line) {
-    json_error_t problem;
-    json_t *object = cb_text_starts_with(line, cb_text_of("{"))
-                         ? cb_json_load(line, 0, false, &problem)
-                         : NULL,
-           *value;
-    const char *key;
-    bool has_text = false;
-    json_object_foreach(object, key, value) has_text |= names_text(cb_text_of(key));
-    json_decref(object);
-    for (const char *delimiter = ",;\t"; *delimiter && !cb_cell_holds(line, ' '); delimiter++) {
-        for (size_t start = 0, end = 0; cb_cell_holds(line, *delimiter) && end <= line.size;
-             end++) {
-            if (end < line.size && line.bytes[end] != *delimiter)
-                continue;
-            const size_t quote = end - start > 2 && line.bytes[start] == '"';
-            has_text |= names_text((cb_text){line.bytes + start + quote, end - start - 2 * quote});
-            start = end + 1;
-        }
-    }
-    return has_text;
+    return cb_text_starts_with(line, cb_text_of("{\"")) ||
+           cb_text_starts_with(line, cb_text_of("[{")) || cb_text_equal(line, cb_text_of("[")) ||
+           is_header(line, ',') || is_header(line, ';') || is_header(line, '\t');
 }
 
 cb_status cb_prompted_texts_next(cb_prompted_texts *t, const char *stage, cb_records *rows,
@@ -112,7 +111,7 @@ cb_status cb_prompted_texts_next(cb_prompted_texts *t, const char *stage, cb_rec
                "means little.",
                cb_stream_name(cb_row_reader_path(in)), cb_format_amount(t->blanks, "row").text,
                t->first_blank_line);
-    return cb_json_memory(err);
+    return CB_OK;
 }
 
 void cb_prompted_texts_free(cb_prompted_texts *t) {
@@ -122,36 +121,51 @@ void cb_prompted_texts_free(cb_prompted_texts *t) {
     cb_buffer_free(&t->bytes);
 }
 
-// As Python does, it keeps the dot of a Turkish capital I.
-static cb_status append_in_case(cb_buffer *to, cb_text text, bool lowercases, cb_error *err) {
+// The size of the special token that starts the text, or 0.
+static size_t special_size(const cb_tokenizer *t, cb_text text) {
+    const int32_t ids[] = {t->cls_id, t->sep_id, t->unknown_id, t->pad_id, t->mask_id};
+    for (size_t i = 0; i < CB_COUNT(ids); i++)
+        if (ids[i] >= 0 && cb_text_starts_with(text, cb_text_of(t->id_to_token(t, ids[i]))))
+            return strlen(t->id_to_token(t, ids[i]));
+    return 0;
+}
+
+// In lower case if there is a tokenizer, but for its special tokens. As in Python, a Turkish
+// capital I keeps its dot.
+static cb_status append_in_case(cb_buffer *to, cb_text text, const cb_tokenizer *lowering,
+                                cb_error *err) {
     enum { DOTTED_CAPITAL_I = 0x130 };
     size_t at = 0;
     int32_t code;
-    for (size_t size; lowercases && at < text.size && (size = cb_char_decode(text, at, &code)) > 0;
-         at += size) {
+    for (size_t size; lowering && at < text.size && (size = cb_char_decode(text, at, &code)) > 0;) {
         utf8proc_uint8_t lower[4];
-        CB_TRY(cb_buffer_append(to, lower,
-                                (size_t)utf8proc_encode_char(utf8proc_tolower(code), lower), err));
+        const size_t special = special_size(lowering, (cb_text){text.bytes + at, text.size - at});
+        CB_TRY(special > 0 ? cb_buffer_append(to, text.bytes + at, special, err)
+                           : cb_buffer_append(
+                                 to, lower,
+                                 (size_t)utf8proc_encode_char(utf8proc_tolower(code), lower), err));
         if (code == DOTTED_CAPITAL_I)
             CB_TRY(cb_buffer_append(to, "\xcc\x87", 2, err));
+        at += special > 0 ? special : size;
     }
     return cb_buffer_append(to, text.bytes + at, text.size - at, err);
 }
 
-static cb_status append_row(cb_buffer *to, const cb_record *row, bool lowercases, cb_error *err) {
-    CB_TRY(append_in_case(to, row->first, lowercases, err));
+static cb_status append_row(cb_buffer *to, const cb_record *row, const cb_tokenizer *lowering,
+                            cb_error *err) {
+    CB_TRY(append_in_case(to, row->first, lowering, err));
     CB_TRY(cb_buffer_append(to, " ", row->first.size > 0 && row->second.size > 0, err));
-    return append_in_case(to, row->second, lowercases, err);
+    return append_in_case(to, row->second, lowering, err);
 }
 
 cb_status cb_append_row_text(cb_buffer *to, const cb_record *row, cb_error *err) {
-    return append_row(to, row, false, err);
+    return append_row(to, row, NULL, err);
 }
 
 cb_status cb_append_prompted(const cb_prompted_texts *t, cb_buffer *to, const char *prompt,
                              const cb_record *row, cb_error *err) {
-    CB_TRY(append_in_case(to, cb_text_of(prompt), t->settings.lowercases, err));
-    return append_row(to, row, t->settings.lowercases, err);
+    CB_TRY(append_in_case(to, cb_text_of(prompt), t->lowering, err));
+    return append_row(to, row, t->lowering, err);
 }
 
 cb_status cb_prompted_texts_make(cb_prompted_texts *t, const char *prompt, const cb_records *rows,

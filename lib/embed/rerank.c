@@ -75,6 +75,11 @@ static cb_status check_model(const command *c, cb_error *err) {
         return refuse_model(p, "it gives neither one score nor two classes", err);
     if (p->task.text && !p->task.is_pair)
         return refuse_model(p, "it was trained on single texts", err);
+    if (has_two_classes && !p->task.text && !p->is_cross_encoder)
+        cb_log(CB_WARNING,
+               "%s is a classifier, and nothing shows that it was trained on pairs. If it was not, "
+               "this order ignores the query.",
+               p->names.model);
     return CB_OK;
 }
 

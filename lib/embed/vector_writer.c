@@ -100,34 +100,9 @@ cb_status cb_vector_writer_add(const cb_vector_writer *w, cb_input_row row, cons
     return CB_OK;
 }
 
-static bool is_column(const cb_row_writer *rows, const char *name) {
-    bool is_found = !rows->names && cb_text_starts_with(cb_text_of(name), cb_text_of("column_"));
-    for (size_t i = 0; rows->names && i < rows->columns; i++)
-        is_found |= cb_text_equal(rows->names[i], cb_text_of(name));
-    return is_found && rows->format == CB_FORMAT_JSONL;
-}
-
-// Other programs write vectors under this key too, so the row may have no other keys than ours.
-static bool has_our_keys(const cb_vector_writer *w, cb_text line) {
-    char key[sizeof w->rows.prefix + sizeof NAME];
-    snprintf(key, sizeof key, "%s" NAME, w->rows.prefix);
-    json_error_t problem;
-    json_t *row = cb_json_load(line, 0, false, &problem);
-    bool has_keys = json_array_size(json_object_get(row, key)) == (size_t)w->width;
-    const char *name;
-    json_t *value;
-    json_object_foreach(row, name, value) has_keys &=
-        strcmp(name, key) == 0 || is_column(&w->rows, name);
-    json_decref(row);
-    return has_keys;
-}
-
 bool cb_vector_writer_is_own(const cb_vector_writer *w, cb_text header, cb_text old) {
     if (w->is_npy) // up to the first space before the count
         return cb_text_starts_with(old,
                                    (cb_text){header.bytes, NPY_PREAMBLE_SIZE + sizeof NPY_FIELDS});
-    if (cb_is_delimited(w->rows.format))
-        return cb_starts_with_header(old, header);
-    cb_scanner lines = cb_scanner_start(cb_text_trim(old));
-    return (w->json || w->rows.format == CB_FORMAT_JSONL) && has_our_keys(w, cb_scan_line(&lines));
+    return cb_is_delimited(w->rows.format) && cb_starts_with_header(old, header);
 }

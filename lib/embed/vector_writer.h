@@ -24,8 +24,8 @@ cb_status cb_vector_writer_add(const cb_vector_writer *writer, cb_input_row row,
 cb_status cb_vector_writer_finish(const cb_vector_writer *writer, size_t rows, cb_writer *file,
                                   cb_error *err);
 
-// Whether a file that starts with `old` was written in this way too. Plain numbers could be
-// anybody's.
+// Whether a file that starts with `old` was written in this way too. Plain numbers and JSON could
+// be anybody's.
 bool cb_vector_writer_is_own(const cb_vector_writer *writer, cb_text header, cb_text old);
 
 #endif

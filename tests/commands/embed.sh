@@ -115,8 +115,12 @@ test_the_models_own_length_and_case() {
     embed <<<'RED Hat box'
     equal "$(<"$out")" "$(head -n 1 wanted)"
     said '1 of 1 row truncated to 4 tokens'
-    embed --max-length 5 <<<'red hat box'
+    embed --max-length 5 <<<'RED[SEP]box'
     empty "$err"
+    cp "$out" lowered
+    with sentence_bert_config.json '{}'
+    embed <<<'red[SEP]box'
+    same "$out" lowered
 }
 
 test_several_columns_are_joined_and_a_pair_is_refused() {
@@ -128,14 +132,15 @@ test_several_columns_are_joined_and_a_pair_is_refused() {
 }
 
 test_a_table_is_not_taken_for_lines() {
-    refuses 'Add --data - to read one' embed --model model <rows.csv
-    refuses 'Add --data - to read one' embed --model model <<<'"id";"body"'
-    refuses 'Add --data - to read one' embed --model model <<<'{"id": 1, "text": "red"}'
+    local line
+    for line in id,text '"id";"body"' 'id,some words' text '{"id": 1, "text": "red"}' '[{"text": "red"},' '['; do
+        refuses 'Add --data - to read one' embed --model model <<<"$line"
+    done
     embed --data - <rows.csv
     same "$out" wanted
     embed --no-header <rows.csv
     equal "$(wc -l <"$out")" 4
-    embed <<<'my text, your text'
+    for line in 'text, or not' 'red,hat,' review '[red]'; do embed <<<"$line"; done
 }
 
 test_rows_without_text_keep_their_places_and_are_counted() {
@@ -176,14 +181,14 @@ test_a_numpy_array() {
 
 test_only_an_earlier_result_is_replaced() {
     local file
-    for file in out.{npy,csv,jsonl}; do
+    embed --data rows.csv --output out.jsonl
+    for file in out.{npy,csv}; do
         embed --data rows.csv --output "$file"
         embed --data rows.csv --output "$file"
         said 'in place of what it held'
     done
     sed -i 's/(  *3, 33)/(3, 33)/' out.npy
     sed -i '1s/^id/key/' out.csv
-    sed -i 's/^{/{"source": "elsewhere", /' out.jsonl
     for file in out.{npy,csv,jsonl}; do
         refuses 'add --overwrite' embed --model model --data rows.csv --output "$file"
     done

@@ -233,7 +233,7 @@ test_mpnet_trains_resumes_and_freezes_its_position_bias() {
     succeeds tokenize --model run <<<'W1 x'
     printed '<s> w1 [UNK] </s>'
     sed -i 's/"pad_token_id": 1/"pad_token_id": 0/' mpnet/config.json
-    refuses '"pad_token_id" is 0, but must be 1' "${run[@]}"
+    refuses 'MPNet pads with id 1, not 0' "${run[@]}"
 }
 
 test_modernbert_trains_and_resumes_and_its_variants_are_refused() {

@@ -93,6 +93,9 @@ test_other_models_are_refused() {
     refuses 'neither one score nor two classes' rerank --model three --query hat
     constant_model single 'a b'
     refuses 'trained on single texts' rerank --model single --query hat
+    sed -i 's/"corebert"/"other"/' single/config.json
+    rerank --model single <lines
+    said 'nothing shows that it was trained on pairs'
     add_modules model Dense
     refuses 'lists sentence_transformers.models.Dense' rerank --model model --query hat
 }

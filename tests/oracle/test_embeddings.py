@@ -13,7 +13,13 @@ from families import save_random
 from glue import RTE, SST
 from program import corebert, corebert_lines, run
 
-ODD = ["", "  spaces around ", "\u0130STANBUL \u00c9T\u00c9", "\u4e2d\u6587 \U0001f600", "a\nb\tc"]
+ODD = [
+    "",
+    " spaces [SEP] around ",
+    "\u0130STANBUL \u00c9T\u00c9",
+    "\u4e2d\u6587 \U0001f600",
+    "a\nb\tc",
+]
 
 
 @pytest.fixture(scope="module")
