@@ -25,7 +25,7 @@ test_predict() {
 test_embed() {
     add_modules whole Pooling Normalize
     echo '{"include_prompt": false}' >whole/1_Pooling/config.json
-    at_each_site nothing gives_the_same_result embed --model whole --prompt 'red ' --json
+    at_each_site nothing gives_the_same_result embed --model whole --prompt 'red ' --no-header --json
     ln -s run run.npy
     succeeds embed --model whole --data dev.csv --output wanted.npy
     mv wanted.npy wanted
@@ -35,7 +35,7 @@ test_embed() {
 test_rerank() {
     printf '%s\n' sentence1,sentence2,label red,hat,1 blue,cup,0 >pairs.csv
     succeeds train --model "$fixture/model" --train pairs.csv --max-steps 0 --output pairs
-    at_each_site nothing gives_the_same_result rerank --model pairs --query red --json
+    at_each_site nothing gives_the_same_result rerank --model pairs --query red --data - --json
 }
 
 test_export() {
