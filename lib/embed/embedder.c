@@ -94,11 +94,11 @@ cb_status cb_embedder_load(cb_embedder *e, cb_error *err) {
     const cb_pooling *pooling = &e->pooling;
     const bool reads_first =
         pooling->mode_count == 1 && pooling->modes[0] == CB_POOL_CLS && e->prompt_tokens == 0;
-    const cb_model_spec spec = {
-        .config = &p->files.config,
-        .heads = {{reads_first ? &CB_FIRST_STATE_HEAD : &CB_STATES_HEAD, pooling->hidden}},
-        .head_count = 1,
-        .max_length = p->task.max_length};
+    const cb_model_spec spec = {.config = &p->files.config,
+                                .heads = {{reads_first ? &CB_FIRST_STATE_HEAD : &CB_STATES_HEAD,
+                                           .outputs = pooling->hidden}},
+                                .head_count = 1,
+                                .max_length = p->task.max_length};
     CB_TRY(cb_predictor_load_as(p, spec, err));
     e->room = cb_pooling_room(pooling);
     CB_TRY(CB_NEW(e->states, (size_t)p->model.spec.token_budget * pooling->hidden, err));

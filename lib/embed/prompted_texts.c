@@ -24,9 +24,11 @@ static cb_status choose_prompt(cb_prompted_texts *t, const char *model, cb_error
     if (t->prompt)
         return CB_OK;
     char names[256] = "";
-    CB_TRY(cb_sentence_prompt(&t->settings, t->prompt_name, &t->prompt, err));
+    const char *own;
+    CB_TRY(cb_sentence_prompt(&t->settings, t->prompt_name, &own, err));
+    t->prompt = own;
     cb_sentence_prompt_names(&t->settings, names, sizeof names);
-    if (names[0] && !t->prompt[0] && !t->prompt_name)
+    if (names[0] && !own[0] && !t->prompt_name)
         cb_log(CB_WARNING,
                "%s was trained with prompts, but gets none. Give --prompt-name one of: %s.", model,
                names);
