@@ -17,8 +17,9 @@ AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers@<:@=LIST@:>@],
 cb_checks="-Wall -Wextra -Wshadow -Wvla"
 AS_IF([test "$enable_werror" = yes], [cb_checks="$cb_checks -Werror"])
 AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
+dnl A sanitizer's checks keep clang from vectorising an "omp simd" loop, of which it warns.
 AS_IF([test "${enable_sanitizers:-no}" != no],
-    [cb_checks="$cb_checks -fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+    [cb_checks="$cb_checks -fsanitize=$enable_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer -Wno-pass-failed"])
 AC_SUBST([CB_CFLAGS], ["-std=c11 -ffp-contract=off -fno-math-errno $cb_checks -Wstrict-prototypes -Wmissing-prototypes"])
 AC_SUBST([CB_CXXFLAGS], ["-std=c++17 $cb_checks"])])
 
