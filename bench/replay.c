@@ -107,16 +107,20 @@ static double summed_seconds(void) {
 }
 
 // The weights are all zero, which takes as long as any others.
-static cb_status replay(bench *b, int cores, double *seconds) {
+static cb_status take_step(bench *b, int key) {
     static const cb_optimizer_step step = {2e-5, 0.01, 0.9, 0.999, 1e-8, 1, 1, .clip = 1};
+    cb_update_result result;
+    cb_model_gradients(&b->model, b->batch, b->rows, key, NULL);
+    return b->backend->update(b->backend, &step, &result, &b->err);
+}
+
+static cb_status replay(bench *b, int cores, double *seconds) {
     trace.cores = cores;
     for (int repeat = 0; repeat < REPEATS; repeat++) {
-        cb_update_result result;
         trace.count = 0;
         trace.is_first_repeat = repeat == 0;
         trace.mark = cb_wall_seconds();
-        cb_model_gradients(&b->model, b->batch, b->rows, repeat, NULL);
-        CB_TRY(b->backend->update(b->backend, &step, &result, &b->err));
+        CB_TRY(take_step(b, repeat));
     }
     *seconds = modelled_seconds();
     return CB_OK;
@@ -137,6 +141,7 @@ static cb_status run(void *context) {
     CB_TRY(cb_model_plan(&b->model, &spec, b->backend, &b->err));
     CB_TRY(cb_model_allocate(&b->model, &b->err));
     double alone, seconds;
+    CB_TRY(take_step(b, 0)); // so that each repeat has a deferred update, and the same work items
     CB_TRY(replay(b, 1, &alone));
     for (char **word = b->cores; *word; word++) {
         const long cores = strtol(*word, NULL, 10);
