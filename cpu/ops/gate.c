@@ -26,8 +26,8 @@ static void forward_item(void *context, size_t item, int thread) {
         block);
 }
 
-// With d the output's gradient after dropout, d_g = activation(u) * d and d_u = activation'(u) * g
-// * d.
+// With d the output's gradient after dropout:
+//     d_g = activation(u) * d      d_u = activation'(u) * g * d
 static void backward_item(void *context, size_t item, int thread) {
     const job *j = context;
     const cb_kernels *kernels = &j->cpu->kernels;

@@ -35,7 +35,6 @@ void cb_cpu_normalize(cb_cpu *cpu, int rows, const cb_norm *norm, cb_tensor outp
 
 typedef struct {
     const cb_cpu *cpu;
-    const cb_kernels *kernels;
     const cb_rows *rows;
     const cb_norm *norm;
     cb_dropout dropout;
@@ -47,11 +46,11 @@ typedef struct {
 static void sum_parameter_gradients(const backward_job *j, cb_block strip) {
     const cb_view d_output = cb_view_at(j->d_output, 0, strip.column);
     const cb_view normalized = cb_view_at(cb_view_of(j->norm->normalized), 0, strip.column);
-    j->kernels->sum_columns(d_output, normalized, strip.rows, strip.columns,
-                            cb_param_data(j->norm->weight, CB_GRADIENT) + strip.column);
+    j->cpu->kernels.sum_columns(d_output, normalized, strip.rows, strip.columns,
+                                cb_param_data(j->norm->weight, CB_GRADIENT) + strip.column);
     if (j->norm->bias)
-        j->kernels->sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
-                                cb_param_data(j->norm->bias, CB_GRADIENT) + strip.column);
+        j->cpu->kernels.sum_columns(d_output, (cb_view){0}, strip.rows, strip.columns,
+                                    cb_param_data(j->norm->bias, CB_GRADIENT) + strip.column);
 }
 
 static void find_input_gradient(const backward_job *j, cb_block block, float *scratch) {
@@ -59,20 +58,20 @@ static void find_input_gradient(const backward_job *j, cb_block block, float *sc
     const bool adds = j->norm->stream.data != NULL;
     const cb_epilogue sum = {cb_view_of_floats(scratch, 0), .addend = j->d_sum, .output = j->d_sum};
     for (int i = block.row; i < block.row + block.rows; i++) {
-        j->kernels->normalize_backward(cb_view_at(j->d_output, i, 0),
-                                       cb_view_at(cb_view_of(j->norm->normalized), i, 0), j->width,
-                                       cb_param_data(j->norm->weight, CB_VALUE), rstd[i],
-                                       adds ? scratch : cb_view_at(j->d_sum, i, 0).data);
+        j->cpu->kernels.normalize_backward(
+            cb_view_at(j->d_output, i, 0), cb_view_at(cb_view_of(j->norm->normalized), i, 0),
+            j->width, cb_param_data(j->norm->weight, CB_VALUE), rstd[i],
+            adds ? scratch : cb_view_at(j->d_sum, i, 0).data);
         if (adds)
-            j->kernels->epilogue(&sum, (cb_block){i, 1, 0, j->width});
+            j->cpu->kernels.epilogue(&sum, (cb_block){i, 1, 0, j->width});
     }
     if (j->d_linear.data)
-        j->kernels->epilogue(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
-                                            .factor = cb_view_of(j->norm->input_derivative),
-                                            .dropout = j->dropout,
-                                            .tokens = j->rows,
-                                            .output = j->d_linear},
-                             block);
+        j->cpu->kernels.epilogue(&(cb_epilogue){.input = cb_view_at(j->d_sum, block.row, 0),
+                                                .factor = cb_view_of(j->norm->input_derivative),
+                                                .dropout = j->dropout,
+                                                .tokens = j->rows,
+                                                .output = j->d_linear},
+                                 block);
 }
 
 static void backward_item(void *context, size_t item, int thread) {
@@ -89,7 +88,7 @@ static void norm_backward(cb_backend *backend, const cb_rows *rows, const cb_nor
                           cb_dropout dropout, cb_tensor d_output, cb_tensor d_sum,
                           cb_tensor d_linear) {
     backward_job j = {.cpu = cb_cpu_of(backend),
-                      .kernels = &cb_cpu_of(backend)->kernels,
+
                       .rows = rows,
                       .norm = norm,
                       .dropout = dropout,

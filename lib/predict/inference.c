@@ -66,7 +66,7 @@ cb_status cb_inference_run(cb_inference *in, const cb_records *batch, cb_row_cal
         if (cb_ends_row(example))
             status = on_row(context, record++, &in->prediction, err);
     }
-    in->rows += batch->count, in->truncated += dataset.truncated;
+    in->truncated += dataset.truncated;
     cb_dataset_free(&dataset);
     return status;
 }

@@ -16,7 +16,7 @@ typedef struct {
     cb_prediction prediction; // of the last row
     float *logits;
     size_t logit_capacity;
-    size_t rows, truncated; // so far
+    size_t truncated; // rows so far
 } cb_inference;
 
 #define CB_NEW_INFERENCE                                                                           \

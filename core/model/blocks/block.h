@@ -22,6 +22,32 @@ typedef struct {
     size_t param_count;
 } cb_layer;
 
+// What attention saves for its backward pass.
+typedef struct {
+    cb_tensor query, key, value, context; // [rows, H]
+    cb_tensor logsumexp;                  // [rows, heads] fp32
+} cb_attention_tensors;
+
+// The layer's attention of these queries to all the micro-batch's tokens.
+static inline cb_attention cb_layer_attention(const cb_layer *layer, const cb_pass *pass,
+                                              const cb_rows *queries,
+                                              const cb_attention_tensors *t) {
+    const cb_config *c = layer->config;
+    return (cb_attention){
+        .queries = queries,
+        .keys = &pass->micro_batch->tokens,
+        .heads = c->heads,
+        .dropout = cb_pass_dropout(pass, layer->index, CB_SITE_ATTENTION, c->attention_dropout),
+        .query = t->query,
+        .key = t->key,
+        .value = t->value,
+        .logsumexp = t->logsumexp,
+        .context = t->context,
+        .bias = *layer->position_bias,
+        .window = c->rotary.is_local[layer->index] ? c->rotary.window : 0,
+    };
+}
+
 struct cb_block_kind {
     size_t own_size, shared_size; // in bytes
     // Declares the layer's parameters and tensors, and sets `output`. The layers are declared from

@@ -5,9 +5,9 @@
 #include "core/model/blocks/block.h"
 
 typedef struct {
-    cb_tensor query, key, value, context, attended, output; // [rows, H]
-    cb_tensor intermediate;                                 // [rows, I]
-    cb_tensor logsumexp;                                    // [rows, heads] fp32
+    cb_attention_tensors attention;
+    cb_tensor attended, output; // [rows, H]
+    cb_tensor intermediate;     // [rows, I]
 } activations;
 
 typedef struct {
@@ -26,11 +26,12 @@ typedef struct {
 
 static void declare_activations(activations *a, cb_registry *registry) {
     const cb_config *c = registry->config;
-    cb_tensor *hidden[] = {&a->query, &a->key, &a->value, &a->context, &a->attended, &a->output};
+    cb_tensor *hidden[] = {&a->attention.query,   &a->attention.key, &a->attention.value,
+                           &a->attention.context, &a->attended,      &a->output};
     for (size_t i = 0; i < CB_COUNT(hidden); i++)
         cb_declare_tensor(registry, hidden[i], registry->activation_type, c->hidden);
     cb_declare_tensor(registry, &a->intermediate, registry->activation_type, c->intermediate);
-    cb_declare_tensor(registry, &a->logsumexp, CB_F32, c->heads);
+    cb_declare_tensor(registry, &a->attention.logsumexp, CB_F32, c->heads);
 }
 
 static void declare_scratch(shared_state *s, cb_registry *registry) {
@@ -94,18 +95,7 @@ static arguments arguments_of(const cb_layer *layer, const cb_pass *pass) {
         .projection_dropout = cb_pass_dropout(pass, index, CB_SITE_PROJECTION, projection_rate),
         .output_dropout = cb_pass_dropout(pass, index, CB_SITE_FEED_FORWARD, c->hidden_dropout),
     };
-    x.attention = (cb_attention){
-        .queries = x.rows,
-        .keys = x.tokens,
-        .heads = c->heads,
-        .dropout = cb_pass_dropout(pass, index, CB_SITE_ATTENTION, c->attention_dropout),
-        .query = a->query,
-        .key = a->key,
-        .value = a->value,
-        .logsumexp = a->logsumexp,
-        .context = a->context,
-        .bias = *layer->position_bias,
-    };
+    x.attention = cb_layer_attention(layer, pass, x.rows, &a->attention);
     return x;
 }
 
@@ -114,15 +104,17 @@ static void forward(const cb_layer *layer, cb_backend *b, const cb_pass *pass) {
     const activations *a = l->activations;
     const arguments x = arguments_of(layer, pass);
 
-    const cb_branch branches[] = {{&l->key, a->key}, {&l->value, a->value}, {&l->query, a->query}};
+    const cb_branch branches[] = {{&l->key, a->attention.key},
+                                  {&l->value, a->attention.value},
+                                  {&l->query, a->attention.query}};
     b->dense(b, x.tokens, x.input, branches, layer->is_last ? 2 : 3);
     if (layer->is_last) {
         b->gather(b, x.rows, x.input, x.row_input);
-        cb_dense_forward(b, x.rows, &l->query, x.row_input, a->query);
+        cb_dense_forward(b, x.rows, &l->query, x.row_input, a->attention.query);
     }
-    b->attend(b, &x.attention, a->context);
-    b->dense_norm(b, x.rows, &l->projection, x.projection_dropout, &l->attention_norm, a->context,
-                  x.row_input, a->attended);
+    b->attend(b, &x.attention, a->attention.context);
+    b->dense_norm(b, x.rows, &l->projection, x.projection_dropout, &l->attention_norm,
+                  a->attention.context, x.row_input, a->attended);
 
     cb_dense_forward(b, x.rows, &l->ffn_up, a->attended, a->intermediate);
     b->dense_norm(b, x.rows, &l->ffn_down, x.output_dropout, &l->output_norm, a->intermediate,
@@ -150,7 +142,7 @@ static void backward(const cb_layer *layer, cb_backend *b, const cb_pass *pass) 
     b->norm_backward(b, x.rows, &l->attention_norm, x.projection_dropout, d_attended, d_row_input,
                      s->d_linear);
     const cb_tensor d_context = d_attended; // free again
-    cb_dense_backward(b, x.rows, &l->projection, a->context, s->d_linear,
+    cb_dense_backward(b, x.rows, &l->projection, a->attention.context, s->d_linear,
                       (cb_input_gradient){.into = d_context});
     b->attend_backward(b, &x.attention, d_context, s->d_query, s->d_key, s->d_value);
 

@@ -9,9 +9,9 @@
 #include "core/model/blocks/block.h"
 
 typedef struct {
-    cb_tensor query, key, value, context, attended, output; // [rows, H]
-    cb_tensor ungated;                                      // [rows, 2 I]
-    cb_tensor logsumexp;                                    // [rows, heads] fp32
+    cb_attention_tensors attention;
+    cb_tensor attended, output; // [rows, H]
+    cb_tensor ungated;          // [rows, 2 I]
 } activations;
 
 typedef struct {
@@ -35,11 +35,12 @@ typedef struct {
 
 static void declare_activations(activations *a, cb_registry *registry) {
     const cb_config *c = registry->config;
-    cb_tensor *hidden[] = {&a->query, &a->key, &a->value, &a->context, &a->attended, &a->output};
+    cb_tensor *hidden[] = {&a->attention.query,   &a->attention.key, &a->attention.value,
+                           &a->attention.context, &a->attended,      &a->output};
     for (size_t i = 0; i < CB_COUNT(hidden); i++)
         cb_declare_tensor(registry, hidden[i], registry->activation_type, c->hidden);
     cb_declare_tensor(registry, &a->ungated, registry->activation_type, 2 * c->intermediate);
-    cb_declare_tensor(registry, &a->logsumexp, CB_F32, c->heads);
+    cb_declare_tensor(registry, &a->attention.logsumexp, CB_F32, c->heads);
 }
 
 static void declare_scratch(shared_state *s, cb_registry *registry) {
@@ -126,12 +127,11 @@ static arguments arguments_of(const cb_layer *layer, const cb_pass *pass) {
     const shared_state *s = layer->shared;
     const activations *a = l->activations;
     const int index = layer->index;
-    const bool is_local = c->rotary.is_local[index];
     arguments x = {
         .tokens = &pass->micro_batch->tokens,
         .rows = layer->is_last ? &pass->micro_batch->wanted : &pass->micro_batch->tokens,
-        .angles = s->angles[is_local],
-        .row_context = layer->is_last ? s->picked_context : a->context,
+        .angles = s->angles[c->rotary.is_local[index]],
+        .row_context = layer->is_last ? s->picked_context : a->attention.context,
         .attended_norm = l->attended_norm,
         .output_norm = l->output_norm,
         .gate = {c->activation,
@@ -140,18 +140,7 @@ static arguments arguments_of(const cb_layer *layer, const cb_pass *pass) {
             cb_pass_dropout(pass, index, CB_SITE_PROJECTION, c->attention_dropout),
     };
     x.attended_norm.stream = x.output_norm.stream = layer->is_last ? s->picked_stream : s->stream;
-    x.attention = (cb_attention){
-        .queries = x.tokens,
-        .keys = x.tokens,
-        .heads = c->heads,
-        .dropout = cb_pass_dropout(pass, index, CB_SITE_ATTENTION, c->attention_dropout),
-        .query = a->query,
-        .key = a->key,
-        .value = a->value,
-        .logsumexp = a->logsumexp,
-        .context = a->context,
-        .window = is_local ? c->rotary.window : 0,
-    };
+    x.attention = cb_layer_attention(layer, pass, x.tokens, &a->attention);
     return x;
 }
 
@@ -168,10 +157,11 @@ static void forward(const cb_layer *layer, cb_backend *b, const cb_pass *pass) {
     }
 
     cb_dense_forward(b, x.tokens, &l->qkv, *layer->input, s->fused);
-    b->rotate(b, x.tokens, s->fused, &(cb_rotary){x.angles, a->query, a->key, a->value});
-    b->attend(b, &x.attention, a->context);
+    b->rotate(b, x.tokens, s->fused,
+              &(cb_rotary){x.angles, a->attention.query, a->attention.key, a->attention.value});
+    b->attend(b, &x.attention, a->attention.context);
     if (layer->is_last) {
-        b->gather(b, x.rows, a->context, x.row_context);
+        b->gather(b, x.rows, a->attention.context, x.row_context);
         b->gather(b, x.rows, s->stream, stream);
     }
     b->dense_norm(b, x.rows, &l->projection, x.projection_dropout, &x.attended_norm, x.row_context,
